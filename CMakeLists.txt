@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(Jobmill VERSION 0.1.0 LANGUAGES CXX)
+
+option(JOBMILL_TESTS "Build the tests" OFF)
+option(JOBMILL_BENCH "Build the benchmarks" OFF)
+option(JOBMILL_FUZZ "Build the fuzz targets; needs clang" OFF)
+option(JOBMILL_WERROR "Treat warnings as errors" OFF)
+set(JOBMILL_SANITIZE "" CACHE STRING "Value for -fsanitize=")
+
+include(GNUInstallDirs)
+include(cmake/Modules.cmake)
+
+add_subdirectory(plugins)
+add_subdirectory(daemon)
+add_subdirectory(tests)

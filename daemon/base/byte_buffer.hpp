@@ -1,0 +1,68 @@
+// A queue of bytes in one block of memory, for batched reads and writes. Unlike std::string it
+// can be read into without zeroing, and a parser may look kPadding bytes past its end.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+namespace jobmill {
+
+class ByteBuffer {
+ public:
+  static constexpr std::size_t kPadding = 64;
+
+  std::string_view view() const { return {bytes_.get() + begin_, size()}; }
+  char* data() { return bytes_.get() + begin_; }
+  std::size_t size() const { return end_ - begin_; }
+  bool empty() const { return begin_ == end_; }
+  std::size_t capacity() const { return capacity_; }
+
+  // Room for `count` more bytes, which join the content through commit().
+  char* prepare(std::size_t count) {
+    if (capacity_ - end_ < count) make_room(count);
+    return bytes_.get() + end_;
+  }
+  void commit(std::size_t count) { end_ += count; }
+
+  void append(std::string_view text) {
+    if (text.empty()) return;
+    std::memcpy(prepare(text.size()), text.data(), text.size());
+    end_ += text.size();
+  }
+
+  void consume(std::size_t count) {
+    begin_ += count;
+    if (empty()) clear();
+  }
+  void clear() { begin_ = end_ = 0; }
+
+  // Gives the memory back if the buffer is empty.
+  void shrink() {
+    if (empty()) *this = ByteBuffer();
+  }
+
+ private:
+  void make_room(std::size_t count) {
+    const std::size_t held = size();
+    if (held + count <= capacity_ && begin_ >= held) {
+      std::memcpy(bytes_.get(), data(), held);
+    } else {
+      capacity_ = std::max({held + count, 2 * held, std::size_t{1024}});
+      auto larger = std::make_unique_for_overwrite<char[]>(capacity_ + kPadding);
+      if (held > 0) std::memcpy(larger.get(), data(), held);
+      bytes_ = std::move(larger);
+    }
+    begin_ = 0;
+    end_ = held;
+  }
+
+  std::unique_ptr<char[]> bytes_;
+  std::size_t capacity_ = 0;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+};
+
+}  // namespace jobmill

@@ -1,0 +1,71 @@
+#include "base/processes.hpp"
+
+#include <dirent.h>
+
+#include <cctype>
+#include <csignal>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
+
+namespace jobmill {
+
+std::optional<ProcessStatus> read_process_status(const std::string& stat_path) {
+  // Positions after the name, which may itself hold spaces and parentheses.
+  enum Field { kState, kParent, kSession = 3, kThreads = 17 };
+  const auto text = read_file(stat_path);
+  const std::size_t name_end = text ? text->rfind(") ") : std::string::npos;
+  if (name_end == std::string::npos) return std::nullopt;
+  const auto fields = split(std::string_view(*text).substr(name_end + 2), ' ');
+  if (fields.size() <= kThreads) return std::nullopt;
+  const auto number = [](std::string_view at) { return std::atoi(&at.front()); };  // NOLINT
+  return ProcessStatus{number(*text), fields[kState][0], number(fields[kParent]),
+                       number(fields[kSession]), number(fields[kThreads])};
+}
+
+std::vector<ProcessStatus> list_processes() {
+  std::vector<ProcessStatus> processes;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir("/proc"), ::closedir);
+  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
+    if (std::isdigit(entry->d_name[0]) == 0) continue;
+    const auto status = read_process_status(std::string("/proc/") + entry->d_name + "/stat");
+    if (status) processes.push_back(*status);
+  }
+  return processes;
+}
+
+std::vector<pid_t> find_families(const ProcessTest& is_root) {
+  std::vector<pid_t> found;
+  std::multimap<pid_t, pid_t> children;
+  for (const ProcessStatus& process : list_processes()) {
+    if (process.state == 'Z' && process.threads <= 1) continue;
+    if (is_root(process)) {
+      found.push_back(process.pid);
+    } else {
+      children.emplace(process.parent, process.pid);
+    }
+  }
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    const auto [first, last] = children.equal_range(found[next]);
+    for (auto child = first; child != last; ++child) found.push_back(child->second);
+  }
+  return found;
+}
+
+void kill_families(const ProcessTest& is_root) {
+  constexpr int kMostRounds = 100;
+  std::set<pid_t> killed;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const std::size_t before = killed.size();
+    for (const pid_t pid : find_families(is_root)) {
+      if (killed.insert(pid).second) ::kill(pid, SIGKILL);
+    }
+    if (killed.size() == before) return;
+  }
+}
+
+}  // namespace jobmill

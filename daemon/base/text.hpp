@@ -1,0 +1,22 @@
+// Helpers for showing users' text in messages, logs and terminals, where it must stay text.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jobmill {
+
+// Escapes control characters and bytes that are not UTF-8, as \n or \x1b.
+std::string printable(std::string_view text);
+
+// Printable, cut to a length that fits a message, in single quotes.
+std::string quoted_name(std::string_view text);
+
+// "; did you mean 'x'?" for the nearest name, or nothing if none is near.
+std::string suggestion(std::string_view typed, const std::vector<std::string>& names);
+
+std::string_view trimmed(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+}  // namespace jobmill

@@ -1,0 +1,6 @@
+if(JOBMILL_TESTS)
+  add_subdirectory(unit)
+endif()
+if(JOBMILL_BENCH)
+  add_subdirectory(bench)
+endif()

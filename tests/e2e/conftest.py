@@ -1,0 +1,33 @@
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from harness import Connection, Daemon
+
+# Plugin files that others can write are refused.
+os.umask(0o022)
+
+
+@pytest.fixture
+def folder() -> Iterator[Path]:
+    """Unlike tmp_path, short enough for a socket's name and open to a second user."""
+    with tempfile.TemporaryDirectory(prefix="jobmill-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+@pytest.fixture
+def daemon(folder: Path) -> Iterator[Daemon]:
+    """A daemon that the test starts itself."""
+    instance = Daemon(folder)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def client(daemon: Daemon) -> Connection:
+    """A connection to a running daemon with default settings and the test tasks."""
+    daemon.install("probes")
+    return daemon.start()

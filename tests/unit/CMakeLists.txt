@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# Each folder here tests the module of the same name, as the program unit/<name>_test.
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(module ${entries})
+  file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
+  if(sources AND TARGET jobmill_${module})
+    add_executable(${module}_test ${sources})
+    target_link_libraries(${module}_test PRIVATE jobmill_${module} GTest::gmock_main rapidcheck)
+    target_compile_options(${module}_test PRIVATE -O0)  # halves the time to build them
+    set_target_properties(${module}_test PROPERTIES
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+  endif()
+endforeach()
