@@ -11,7 +11,9 @@
 #include <span>
 #include <vector>
 
+#include "pool/cores.hpp"
 #include "pool/settings.hpp"
+#include "pool/threads.hpp"
 
 namespace jobmill::pool {
 
@@ -44,9 +46,15 @@ class Hooks {
   ~Hooks() = default;
 };
 
+// What the pool asks of the machine, so that a test can stand in for it.
+struct Machine {
+  std::uint32_t (*count_cores)() = usable_cores;
+  int (*start_worker)(void* (*body)(void*), void* argument) = start_thread;
+};
+
 class Pool {
  public:
-  Pool(const Settings& settings, Hooks& hooks);
+  Pool(const Settings& settings, Hooks& hooks, const Machine& machine = {});
   ~Pool();  // runs what is queued, then joins the workers
 
   // Work starts in the order given, except that short kinds may pass long computing ones.

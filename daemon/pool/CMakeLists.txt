@@ -1,0 +1,1 @@
+jobmill_module(pool PUBLIC jobmill_base)

@@ -1,0 +1,205 @@
+#include "pool/pool.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "pool/state.hpp"
+
+namespace jobmill::pool {
+
+Pool::State::State(const Settings& settings, Hooks& hooks, const Machine& machine)
+    : hooks_(hooks), machine_(machine), settings_(settings), cores_(machine.count_cores()) {}
+
+void Pool::State::start() {
+  Lock lock(mutex_);
+  monitor_ = std::thread([this] { monitor(); });
+  width_ = is_classic() ? ceiling_of(settings_) : width_for(0, cores_);
+  update_lookahead();
+  add_workers(lock, floor_of(settings_), Cause::kNone);
+}
+
+void Pool::State::drain() {
+  {
+    const Lock lock(mutex_);
+    stopping_ = true;
+    call_monitor();
+  }
+  monitor_.join();
+}
+
+void Pool::State::submit(std::span<Work* const> work) {
+  if (work.empty()) return;
+  const Worker* const self = this_worker && &this_worker->pool == this ? this_worker : nullptr;
+  Lock lock(mutex_);
+  backlog_.push(work);
+  has_backlog_.store(true, std::memory_order_relaxed);
+  if (self && self->polling) return;  // it takes the work itself, and dispatches what it leaves
+  const bool is_next_step = self && work.size() == 1 && work.front() == self->running;
+  dispatch_and_unlock(lock, is_next_step ? 0 : 2);
+}
+
+std::vector<Work*> Pool::State::withdraw(const std::function<bool(const Work&)>& test) {
+  Lock lock(mutex_);
+  while (!batched_.empty()) take_back_batch(*batched_.back());
+  std::vector<Work*> work = backlog_.withdraw(test);
+  has_backlog_.store(!backlog_.empty(), std::memory_order_relaxed);
+  dispatch_and_unlock(lock);
+  return work;
+}
+
+std::size_t Pool::State::waiting() {
+  const Lock lock(mutex_);
+  std::size_t count = backlog_.size();
+  for (const Worker* worker : batched_) {
+    const std::size_t size = worker->batch.size();
+    count += size - std::min(size, worker->next.load(std::memory_order_relaxed));
+  }
+  return count;
+}
+
+void Pool::State::configure(const Settings& settings) {
+  Lock lock(mutex_);
+  if (settings.grow_when != settings_.grow_when) width_expiry_ = {};
+  settings_ = settings;
+  memory_.next_shrink = {};
+  width_ = is_classic() ? ceiling_of(settings_) : std::max(width_, width_for(0, cores_));
+  update_lookahead();
+  if (counted_threads() > ceiling_of(settings_)) {
+    dismiss_idle(counted_threads() - ceiling_of(settings_), Cause::kCeiling);
+  } else if (counted_threads() < floor_of(settings_)) {
+    add_workers(lock, floor_of(settings_) - counted_threads(), Cause::kFloor);
+  }
+  call_monitor();
+  dispatch_and_unlock(lock);
+}
+
+Report Pool::State::report() {
+  Report report;
+  std::vector<std::pair<pid_t, pid_t>> busy;
+  {
+    const Lock lock(mutex_);
+    report.threads = threads_;
+    report.blocked = excused_;
+    report.idle = counted_threads() - busy_;
+    last_change_.copy(report.last_change.data(), report.last_change.size() - 1);
+    for (const Worker& worker : workers_) {
+      if (worker.claim) busy.emplace_back(worker.thread, worker.delegate.load());
+    }
+  }
+  Probe probe;
+  for (const auto& [thread, delegate] : busy) {
+    ++(probe.look(thread, delegate) == Activity::kRunnable ? report.running : report.blocked);
+  }
+  return report;
+}
+
+void Pool::State::set_excused(Worker& self, bool excused) {
+  if (!self.running || self.excused == excused) return;
+  Lock lock(mutex_);
+  self.excused = excused;
+  if (excused) {
+    ++excused_;
+    set_claim(self, std::nullopt);
+    take_back_batch(self);
+  } else {
+    --excused_;
+    set_claim(self, Claim{self.kind, admission_.profile(self.kind).load()});
+    if (counted_threads() > ceiling_of(settings_)) dismiss_idle(1, Cause::kCeiling);
+    if (counted_threads() == floor_of(settings_) + 1) call_monitor();  // to time the shrinking
+  }
+  dispatch_and_unlock(lock);
+}
+
+// How many more workers the backlog and the cores have use for.
+std::size_t Pool::State::startable() {
+  if (!is_classic()) return admission_.find_opening_worth_waking(backlog_, cores_).count;
+  const std::size_t batch = std::max(settings_.batch, 1U);
+  return (backlog_.size() + batch - 1) / batch;
+}
+
+// Sees to it that waiting work gets a worker now, or else the monitor's attention. Each woken
+// worker does the same, so a few wake-ups here spread as far as they are needed.
+void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken) {
+  std::array<Worker*, 2> woken{};
+  bool needs_monitor = false;
+  if (work_waits()) {
+    const std::size_t wanted = std::min<std::size_t>(startable(), width_ - std::min(width_, busy_));
+    for (std::size_t count = 0; count < most_woken && searching() < wanted; ++count) {
+      if (parked_.empty()) {
+        needs_monitor =
+            searching() == 0 && counted_threads() < ceiling_of(settings_) && !retry_threads_at_;
+        break;
+      }
+      woken.at(count) = parked_.back();
+      parked_.pop_back();
+    }
+    if (!batched_.empty() || backlog_.size() > std::min<std::size_t>(wanted, searching())) {
+      work_waited_ = true;
+      needs_monitor |= !monitor_watching_;
+    }
+    needs_monitor = needs_monitor && !std::exchange(monitor_called_, true);
+  }
+  lock.unlock();
+  for (Worker* const worker : woken) {
+    if (worker) worker->wake_up.post();
+  }
+  if (needs_monitor) monitor_wake_up_.post();
+}
+
+void Pool::State::take_back_batch(Worker& worker) {
+  if (std::erase(batched_, &worker) == 0) return;
+  const std::size_t size = worker.batch.size();
+  const std::size_t next = worker.next.exchange(size, std::memory_order_relaxed);
+  if (next >= size) return;
+  backlog_.put_back(worker.kind, std::span(worker.batch).subspan(next));
+  has_backlog_.store(true, std::memory_order_relaxed);
+}
+
+void Pool::State::call_monitor() {
+  if (!std::exchange(monitor_called_, true)) monitor_wake_up_.post();
+}
+
+void Pool::State::update_lookahead() {
+  constexpr double kSecondsAhead = 0.002;
+  constexpr double kLeast = 16;
+  constexpr double kMost = 4096;
+  const std::uint32_t ceiling = ceiling_of(settings_);
+  const double workers = std::min(std::max(busy_, cores_), ceiling);
+  const double pace = recent_seconds_ > 0 ? workers * recent_pieces_ / recent_seconds_ : 0;
+  // Enough for the pool to double, or for workers that started together to end together.
+  const double growth = std::min(is_classic() ? threads_ : width_, ceiling) / 2.0;
+  const double batches = workers * settings_.batch;
+  const double wanted = std::clamp(pace * kSecondsAhead + growth + batches, kLeast, kMost);
+  lookahead_.store(static_cast<std::size_t>(wanted), std::memory_order_relaxed);
+}
+
+Pool::Pool(const Settings& settings, Hooks& hooks, const Machine& machine)
+    : state_(std::make_unique<State>(settings, hooks, machine)) {
+  state_->start();
+}
+
+Pool::~Pool() { state_->drain(); }
+
+void Pool::submit(std::span<Work* const> work) { state_->submit(work); }
+
+std::vector<Work*> Pool::withdraw(const std::function<bool(const Work&)>& test) {
+  return state_->withdraw(test);
+}
+
+std::size_t Pool::waiting() const { return state_->waiting(); }
+std::size_t Pool::lookahead() const { return state_->lookahead(); }
+void Pool::configure(const Settings& settings) { state_->configure(settings); }
+Report Pool::report() const { return state_->report(); }
+
+void Pool::set_delegate(pid_t process) {
+  State::Worker* const self = State::this_worker;
+  if (!self || !self->running) return;
+  self->delegate.store(process, std::memory_order_relaxed);
+  self->has_delegated |= process > 0;
+}
+
+void Pool::set_excused(bool excused) {
+  if (State::Worker* const self = State::this_worker) self->pool.set_excused(*self, excused);
+}
+
+}  // namespace jobmill::pool

@@ -1,0 +1,38 @@
+#include "pool/threads.hpp"
+
+#include <cerrno>
+#include <ctime>
+
+namespace jobmill::pool {
+
+int start_thread(void* (*body)(void*), void* argument) {
+  constexpr std::size_t kStackBytes = std::size_t{8} << 20;
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_t thread{};
+  const int error = ::pthread_create(&thread, &attributes, body, argument);
+  ::pthread_attr_destroy(&attributes);
+  return error;
+}
+
+Duration thread_cpu_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+void Semaphore::wait(std::optional<Duration> timeout) {
+  timespec deadline{};
+  if (timeout) {
+    const Duration end = Clock::now().time_since_epoch() + *timeout;
+    deadline = {end / std::chrono::seconds(1), (end % std::chrono::seconds(1)).count()};
+  }
+  while (true) {
+    const int result = timeout ? ::sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &deadline)
+                               : ::sem_wait(&semaphore_);
+    if (result == 0 || errno != EINTR) return;
+  }
+}
+
+}  // namespace jobmill::pool

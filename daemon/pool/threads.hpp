@@ -1,0 +1,33 @@
+// The thread primitives that the standard library lacks: a chosen stack size, a thread's CPU time,
+// and a semaphore that neither spins nor, as GCC 12's is reported to, loses wake-ups.
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include <optional>
+
+#include "base/clock.hpp"
+
+namespace jobmill::pool {
+
+// Starts a joinable thread with an 8 MiB stack, whatever `ulimit -s` says. Gives 0 or an errno.
+int start_thread(void* (*body)(void*), void* argument);
+
+Duration thread_cpu_time();
+
+class Semaphore {
+ public:
+  Semaphore() { ::sem_init(&semaphore_, 0, 0); }
+  Semaphore(const Semaphore&) = delete;
+  Semaphore& operator=(const Semaphore&) = delete;
+  ~Semaphore() { ::sem_destroy(&semaphore_); }
+
+  void post() { ::sem_post(&semaphore_); }
+  void wait(std::optional<Duration> timeout = std::nullopt);
+
+ private:
+  sem_t semaphore_{};
+};
+
+}  // namespace jobmill::pool

@@ -1,0 +1,173 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "pool/state.hpp"
+
+namespace jobmill::pool {
+namespace {
+
+// Only after work this brief is more likely to arrive within a spin.
+constexpr Duration kBriefTurn = std::chrono::microseconds(500);
+
+// A thread is demoted for being stuck, which no shorter turn can have been.
+constexpr Duration kSuspectTurn = std::chrono::milliseconds(1);
+
+}  // namespace
+
+void* Pool::State::worker_main(void* worker) {
+  this_worker = static_cast<Worker*>(worker);
+  ::pthread_setname_np(::pthread_self(), "worker");
+  this_worker->pool.serve(*this_worker);
+  this_worker = nullptr;
+  return nullptr;
+}
+
+void Pool::State::serve(Worker& self) {
+  const pid_t thread = ::gettid();
+  hooks_.worker_started();
+  Lock lock(mutex_);
+  self.handle = ::pthread_self();
+  self.thread = thread;
+  Instant now = Clock::now();
+  bool has_polled = false;
+  bool is_hot = false;
+  bool demoted = false;
+  while (!self.dismissed) {
+    const bool is_unwanted = demoted || counted_threads() > ceiling_of(settings_);
+    if (!is_unwanted && take(self, now)) {
+      const Instant start = std::exchange(now, run(self, lock, now));
+      is_hot = now - start < kBriefTurn;
+      demoted = now - start > kSuspectTurn && is_demoted(thread);
+      has_polled = false;
+      continue;
+    }
+    if (!has_polled) {
+      search(self, lock, is_hot && !is_unwanted);
+    } else if (is_unwanted) {
+      --threads_;
+      note_change(threads_ + 1, demoted ? Cause::kNone : Cause::kCeiling);
+      break;
+    } else {
+      park(self, lock, now);
+      is_hot = false;
+    }
+    has_polled = !has_polled;
+    now = Clock::now();
+  }
+  leave(self, lock);
+}
+
+bool Pool::State::take(Worker& self, Instant now) {
+  if (backlog_.empty()) return false;
+  std::uint32_t kind = backlog_.kinds().front();
+  if (!is_classic()) {
+    // Work that blocked a while ago vouches for nothing now.
+    if (now > width_expiry_) width_ = std::min(width_, width_for(busy_, cores_));
+    const Opening opening = admission_.find_opening(backlog_, cores_);
+    if (opening.count == 0 || busy_ >= width_) return false;
+    kind = opening.kind;
+  }
+  const std::size_t most =
+      settings_.batch > 0 ? settings_.batch : admission_.profile(kind).batch_size();
+  backlog_.take(kind, most, self.batch);
+  has_backlog_.store(!backlog_.empty(), std::memory_order_relaxed);
+  if (self.batch.size() > 1) batched_.push_back(&self);
+  self.next.store(1, std::memory_order_relaxed);
+  self.kind = kind;
+  self.since = now;
+  self.was_runnable.reset();
+  ++self.turn;
+  set_claim(self, admission_.predict(kind));
+  return true;
+}
+
+// Runs the batch just taken and learns from it. Gives the time at which it ended.
+Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
+  const bool is_light = self.claim->is_light;
+  const bool is_low = backlog_.size() < lookahead() / 2;
+  dispatch_and_unlock(lock);
+  if (is_low) hooks_.running_low();
+  if (is_low || !is_light) start = Clock::now();
+
+  // The CPU clock takes a system call, which light work cannot afford and does not need.
+  const Duration cpu_before = is_light ? Duration() : thread_cpu_time();
+  const auto count = static_cast<std::int64_t>(run_batch(self));
+  const Duration cpu = is_light ? Duration() : thread_cpu_time() - cpu_before;
+  const Instant end = Clock::now();
+
+  lock.lock();
+  if (self.batch.size() > 1) std::erase(batched_, &self);
+  set_claim(self, std::nullopt);
+  Profile& profile = admission_.profile(self.kind);
+  if (std::exchange(self.has_delegated, false)) profile.learn_delegation();
+  if (!is_light) profile.learn_cpu_time(cpu / count, (end - start) / count);
+  profile.learn_wall_time((end - start) / count);
+
+  constexpr double kFading = 0.875;
+  recent_seconds_ = recent_seconds_ * kFading + to_seconds(profile.wall_time() * count);
+  recent_pieces_ = recent_pieces_ * kFading + static_cast<double>(count);
+  completed_ += count;
+  update_lookahead();
+  return end;
+}
+
+std::size_t Pool::State::run_batch(Worker& self) {
+  const std::size_t size = self.batch.size();
+  std::size_t done = 0;
+  do {
+    Work* const work = self.batch[done++].work;
+    self.running = work;
+    work->run();
+    self.delegate.store(0, std::memory_order_relaxed);
+    if (self.excused) set_excused(self, false);
+  } while (done < size && self.next.fetch_add(1, std::memory_order_relaxed) < size);
+  self.running = nullptr;
+  return done;
+}
+
+void Pool::State::search(Worker& self, Lock& lock, bool may_spin) {
+  const bool spins = may_spin && !spinning_ && !stopping_ && admission_.has_free_core(cores_);
+  spinning_ |= spins;
+  lock.unlock();
+  const auto poll = [this] {
+    hooks_.poll();
+    return has_backlog_.load(std::memory_order_relaxed);
+  };
+  self.polling = true;
+  if (!poll() && spins) spinner_.spin(poll);
+  self.polling = false;
+  lock.lock();
+  if (spins) spinning_ = false;
+}
+
+void Pool::State::park(Worker& self, Lock& lock, Instant now) {
+  self.since = now;
+  parked_.push_back(&self);
+  if (stopping_) call_monitor();
+  dispatch_and_unlock(lock, 0);
+  self.wake_up.wait();
+  lock.lock();
+}
+
+void Pool::State::leave(Worker& self, Lock& lock) {
+  dispatch_and_unlock(lock);
+  hooks_.worker_stopping();
+  lock.lock();
+  departed_.push_back(&self);
+  call_monitor();
+}
+
+void Pool::State::set_claim(Worker& worker, const std::optional<Claim>& claim) {
+  if (worker.claim) {
+    admission_.remove(*worker.claim);
+    --busy_;
+  }
+  worker.claim = claim;
+  if (claim) {
+    admission_.add(*claim);
+    ++busy_;
+  }
+}
+
+}  // namespace jobmill::pool
