@@ -29,10 +29,11 @@ void Pool::State::drain() {
 
 void Pool::State::submit(std::span<Work* const> work) {
   if (work.empty()) return;
-  const Worker* const self = this_worker && &this_worker->pool == this ? this_worker : nullptr;
+  Worker* const self = this_worker && &this_worker->pool == this ? this_worker : nullptr;
   Lock lock(mutex_);
   backlog_.push(work);
   has_backlog_.store(true, std::memory_order_relaxed);
+  if (self) self->has_submitted = true;
   if (self && self->polling) return;  // it takes the work itself, and dispatches what it leaves
   const bool is_next_step = self && work.size() == 1 && work.front() == self->running;
   dispatch_and_unlock(lock, is_next_step ? 0 : 2);

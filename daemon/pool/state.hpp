@@ -49,6 +49,7 @@ class Pool::State {
     const Work* running = nullptr;
     std::uint32_t kind = 0;  // others read it under mutex_, which covers the write
     bool polling = false;
+    bool has_submitted = false;  // in this turn
     bool excused = false;
     bool has_delegated = false;
   };
@@ -70,7 +71,7 @@ class Pool::State {
   static inline thread_local Worker* this_worker = nullptr;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<BriefMutex>;
 
   // One look of the monitor at one busy worker.
   struct Look {
@@ -125,7 +126,7 @@ class Pool::State {
   Spinner spinner_;  // for the worker that set spinning_
   Semaphore monitor_wake_up_;
 
-  std::mutex mutex_;  // guards all from here to the monitor's own
+  BriefMutex mutex_;  // guards all from here to the monitor's own
   Settings settings_;
   std::uint32_t cores_;
   Backlog backlog_;

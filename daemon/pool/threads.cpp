@@ -22,6 +22,20 @@ Duration thread_cpu_time() {
   return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
+void pause_for(Duration time) {
+  const Instant end = Clock::now() + time;
+  while (Clock::now() < end) continue;
+}
+
+void BriefMutex::lock_contended() {
+  constexpr int kTries = 8;
+  for (int attempt = 1; attempt <= kTries; ++attempt) {
+    pause_for(attempt * Duration(100));
+    if (mutex_.try_lock()) return;
+  }
+  mutex_.lock();
+}
+
 void Semaphore::wait(std::optional<Duration> timeout) {
   timespec deadline{};
   if (timeout) {

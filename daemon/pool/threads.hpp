@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include <mutex>
 #include <optional>
 
 #include "base/clock.hpp"
@@ -15,6 +16,23 @@ namespace jobmill::pool {
 int start_thread(void* (*body)(void*), void* argument);
 
 Duration thread_cpu_time();
+
+// Passes time without a system call or a touch of shared memory.
+void pause_for(Duration time);
+
+// Tries for a moment before it sleeps: it is held for less time than a wake-up takes.
+class BriefMutex {
+ public:
+  void lock() {
+    if (!mutex_.try_lock()) lock_contended();
+  }
+  void unlock() { mutex_.unlock(); }
+
+ private:
+  void lock_contended();
+
+  std::mutex mutex_;
+};
 
 class Semaphore {
  public:

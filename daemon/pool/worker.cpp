@@ -10,6 +10,8 @@ namespace {
 // Only after work this brief is more likely to arrive within a spin.
 constexpr Duration kBriefTurn = std::chrono::microseconds(500);
 
+constexpr Duration kGathering = std::chrono::microseconds(20);
+
 // A thread is demoted for being stuck, which no shorter turn can have been.
 constexpr Duration kSuspectTurn = std::chrono::milliseconds(1);
 
@@ -86,6 +88,8 @@ bool Pool::State::take(Worker& self, Instant now) {
 Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   const bool is_light = self.claim->is_light;
   const bool is_low = backlog_.size() < lookahead() / 2;
+  const bool took_all = backlog_.empty();
+  self.has_submitted = false;
   dispatch_and_unlock(lock);
   if (is_low) hooks_.running_low();
   if (is_low || !is_light) start = Clock::now();
@@ -95,6 +99,10 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   const auto count = static_cast<std::int64_t>(run_batch(self));
   const Duration cpu = is_light ? Duration() : thread_cpu_time() - cpu_before;
   const Instant end = Clock::now();
+
+  // Another thread is adding light work piece by piece. Taking it so would fight it for the lock.
+  const bool is_fed = took_all && !self.has_submitted && has_backlog_.load();
+  if (is_light && is_fed) pause_for(kGathering);
 
   lock.lock();
   if (self.batch.size() > 1) std::erase(batched_, &self);
