@@ -1,0 +1,110 @@
+// tasks, stats, schedules, pause, resume and reload: the daemon as a whole.
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/formats.hpp"
+#include "cli/session.hpp"
+#include "cli/stats_view.hpp"
+
+namespace jobmill::cli {
+namespace {
+
+// Prints a reply as JSON if that was asked for, or else through `show`.
+int show_reply(const CommandLine& line, const Reply& reply,
+               const std::function<void(JsonView)>& show) {
+  if (line.json()) {
+    print_json_line(reply.json().text());
+  } else {
+    show(reply.json());
+  }
+  return kSuccess;
+}
+
+std::string listed(JsonView names) {
+  std::string text;
+  for (const JsonView name : names.elements()) text += (text.empty() ? "" : ", ") + name.string();
+  return printable(text);
+}
+
+int change_pause(CommandLine& line, std::string_view method) {
+  const Words tasks = line.parse();
+  Session session(line);
+  Reply reply = tasks.empty() ? session.call(method) : Reply({});
+  for (const std::string& task : tasks)
+    reply = session.call(method, ObjectText().bytes("task", task));
+  return show_reply(line, reply, [](JsonView result) {
+    const std::string paused = listed(result["paused"]);
+    print_line(paused.empty() ? "nothing is paused" : "paused: " + paused);
+  });
+}
+
+void print_schedules(JsonView result) {
+  Table table({"NAME", "CRON", "TIMEZONE", "TASK", "NEXT", "LAST", "LAST JOB"});
+  for (const JsonView entry : result["schedules"].elements()) {
+    table.add(
+        {entry["name"].string(), entry["cron"].string(), entry["timezone"].string(),
+         entry["task"].string(), format_local_time(entry["next_at"]),
+         format_local_time(entry["last_at"]),
+         entry["last_request_id"].string() + (entry["running"].is_true() ? " (running)" : "")});
+  }
+  table.print();
+}
+
+}  // namespace
+
+int tasks_command(CommandLine& line) {
+  bool names_only = false;
+  line.flag("--names", "Print only the names", names_only);
+  line.parse(0);
+  return show_reply(line, Session(line).call("tasks"), [&](JsonView result) {
+    Table table({"TASK", "PLUGIN", "DESCRIPTION"});
+    for (const JsonView task : result["tasks"].elements()) {
+      if (names_only) print_line(printable(task["name"].string()));
+      table.add({task["name"].string(), task["plugin"].string(), task["description"].string()});
+    }
+    if (!names_only) table.print();
+  });
+}
+
+int stats_command(CommandLine& line) {
+  ObjectText params;
+  line.flag("--prometheus", "Print metrics in Prometheus's text format",
+            [&] { params.bytes("format", "prometheus"); });
+  line.parse(0);
+  return show_reply(line, Session(line).call("stats", params), [&](JsonView stats) {
+    if (!params.empty()) return print(Stream::kOut, stats["text"].string());
+    const auto width = is_terminal(Stream::kOut) ? terminal_size(Stream::kOut).columns : kAnyWidth;
+    for (const std::string& text : summary_lines(stats, width)) print_line(text);
+    print_line("");
+    task_table(stats, width).print();
+  });
+}
+
+int schedules_command(CommandLine& line) {
+  const Words words = line.parse(2);
+  if (words.empty()) return show_reply(line, Session(line).call("schedules"), print_schedules);
+  if (words.size() != 2 || words[0] != "run") throw Error("expected nothing, or 'run NAME'");
+  const Reply reply = Session(line).call("schedules.run", ObjectText().bytes("name", words[1]));
+  return show_reply(line, reply, [](JsonView job) { print_json_line(job["request_id"].string()); });
+}
+
+int pause_command(CommandLine& line) { return change_pause(line, "pause"); }
+
+int resume_command(CommandLine& line) { return change_pause(line, "resume"); }
+
+int reload_command(CommandLine& line) {
+  line.parse(0);
+  const Reply reply = Session(line).call("reload");
+  show_reply(line, reply, [](JsonView result) {
+    std::string text;
+    for (const std::string key : {"added", "replaced", "removed", "settings"}) {
+      if (const auto names = listed(result[key]); !names.empty()) text += key + ": " + names + '\n';
+    }
+    print(Stream::kOut, text.empty() ? "nothing changed\n" : text);
+  });
+  const std::vector<JsonView> errors = reply["errors"].elements();
+  for (const JsonView error : errors) say(error.string());
+  return errors.empty() ? kSuccess : kRefusedOrUnreachable;
+}
+
+}  // namespace jobmill::cli

@@ -1,0 +1,20 @@
+// One job in the foreground: its output as it comes, and Ctrl-C to cancel it.
+#pragma once
+
+#include "cli/session.hpp"
+
+namespace jobmill::cli {
+
+struct ForegroundJob {
+  ObjectText params;  // of `run`
+  bool json = false;
+  bool forward_stdin = false;
+};
+
+// Returns the outcome. After an interrupt it waits for the job to end, then ends the program.
+Reply run_in_foreground(Session& session, ForegroundJob job);
+
+// Stores the job and prints its request_id.
+int submit_and_print(Session& session, const ObjectText& params, bool json);
+
+}  // namespace jobmill::cli

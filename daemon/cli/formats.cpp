@@ -1,0 +1,98 @@
+#include "cli/formats.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <optional>
+
+#include "base/units.hpp"
+
+namespace jobmill::cli {
+namespace {
+
+std::optional<WallTime> parse_rfc3339(const std::string& text) {
+  std::tm fields{};
+  const char* rest = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
+  if (rest == nullptr) return std::nullopt;
+  char* zone = nullptr;
+  const double fraction = *rest == '.' ? std::strtod(rest, &zone) : 0;
+  if (::strptime(zone != nullptr ? zone : rest, "%z", &fields) == nullptr) return std::nullopt;
+  const long offset = fields.tm_gmtoff;
+  return WallTime(std::chrono::seconds(::timegm(&fields) - offset)) +
+         std::chrono::round<WallTime::duration>(from_seconds(fraction));
+}
+
+std::string format_time(WallTime time, const char* format, decltype(&::gmtime_r) convert) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm fields{};
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, convert(&seconds, &fields))};
+}
+
+}  // namespace
+
+std::string replaced(std::string_view text, std::string_view mark, std::string_view value) {
+  std::string filled;
+  for (std::size_t at = 0; (at = text.find(mark)) != std::string_view::npos;) {
+    filled.append(text.substr(0, at)).append(value);
+    text.remove_prefix(at + mark.size());
+  }
+  return filled.append(text);
+}
+
+std::string format_amount(double amount) {
+  const bool millions = amount >= 999'500;
+  const bool thousands = !millions && amount >= 9'999.5;
+  const double number = amount / (millions ? 1e6 : thousands ? 1e3 : 1);
+  std::array<char, 32> digits{};
+  std::snprintf(digits.data(), digits.size(), number < 99.95 ? "%.1f" : "%.0f", number);
+  std::string text = digits.data();
+  if (text.ends_with(".0")) text.resize(text.size() - 2);
+  return text + (millions ? "M" : thousands ? "k" : "");
+}
+
+std::string format_counted(std::size_t count, const char* noun) {
+  return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
+}
+
+std::string format_seconds(client::JsonView seconds) {
+  return seconds.number() > 0 ? format_duration(from_seconds(seconds.number())) : "";
+}
+
+std::string format_bar(double fraction, std::size_t width) {
+  fraction = std::clamp(fraction, 0.0, 1.0);
+  const auto filled = static_cast<std::size_t>(fraction * static_cast<double>(width));
+  std::string bar;
+  for (std::size_t column = 0; column < width; ++column) bar += column < filled ? "█" : "░";
+  return bar + ' ' + std::to_string(static_cast<int>(fraction * 100)) + '%';
+}
+
+std::string format_rfc3339(WallTime time) {
+  constexpr long kPerSecond = 1'000'000;
+  const long microseconds = time.time_since_epoch().count() % kPerSecond;
+  return format_time(time, "%Y-%m-%dT%H:%M:%S.", ::gmtime_r) +
+         std::to_string(kPerSecond + std::max(microseconds, 0L)).substr(1) + 'Z';
+}
+
+std::string format_age(client::JsonView time) {
+  const auto then = parse_rfc3339(time.string());
+  if (!then) return "";
+  return format_duration(std::max<Duration>(wall_now() - *then, Duration::zero()));
+}
+
+std::string format_local_time(client::JsonView time) {
+  const auto then = parse_rfc3339(time.string());
+  return then ? format_time(*then, "%Y-%m-%d %H:%M:%S", ::localtime_r) : time.string();
+}
+
+Cell state_cell(client::JsonView state) {
+  const std::string name = state.string();
+  if (name == "succeeded") return {name, Colour::kGreen};
+  if (name == "failed") return {name, Colour::kRed};
+  if (name == "running") return {name, Colour::kCyan};
+  return {name, name == "cancelled" ? Colour::kYellow : Colour::kNone};
+}
+
+}  // namespace jobmill::cli

@@ -1,0 +1,124 @@
+// wait, logs, cancel and retry: jobs that were started earlier.
+#include "base/units.hpp"
+#include "cli/commands.hpp"
+#include "cli/formats.hpp"
+#include "cli/job_display.hpp"
+#include "cli/selection.hpp"
+
+namespace jobmill::cli {
+namespace {
+
+Reply wait_until(Session& session, ObjectText params, client::Deadline deadline) {
+  std::optional<Reply> reply;
+  const auto wait = [&] {
+    if (deadline != client::kNoDeadline) {
+      const auto left = std::max<Duration>(deadline - Clock::now(), Duration::zero());
+      params.seconds("timeout", std::chrono::ceil<std::chrono::milliseconds>(left));
+    }
+    reply = session.call("wait", params);
+  };
+  session.ride_out_restarts(wait, deadline);
+  return *reply;
+}
+
+int show_wait_counts(const Reply& counts, bool json) {
+  const auto count = static_cast<std::size_t>(counts["count"].number());
+  print_line(json ? std::string(counts.json().text())
+                  : format_counted(count, "job") + ": " + counts["succeeded"].string() +
+                        " succeeded, " + counts["failed"].string() + " failed, " +
+                        counts["cancelled"].string() + " cancelled");
+  return counts["succeeded"].number() == counts["count"].number() ? kSuccess : kJobFailed;
+}
+
+// Goes on after a refusal for one job, and returns the worst exit code.
+int for_each_id(const Words& ids, const std::function<int(const std::string&)>& action) {
+  int code = kSuccess;
+  for (const std::string& id : ids) {
+    try {
+      code = std::max(code, action(id));
+    } catch (const client::Refusal& refusal) {
+      say(refusal.what());
+      code = kRefusedOrUnreachable;
+    }
+  }
+  return code;
+}
+
+int replay(Session& session, ObjectText params, bool json) {
+  const auto show = [&](const Message& message) {
+    show_notification(message, json);
+    if (message.method == "output") params.json("after_seq", message.body["seq"].text());
+  };
+  const auto call = [&] { session.call("logs", params, show); };
+  if (params["follow"]) {
+    session.ride_out_restarts(call);
+  } else {
+    call();
+  }
+  show_status("");
+  return kSuccess;
+}
+
+struct Change {
+  const char* method;
+  const char* past_tense;
+};
+
+int change_jobs(CommandLine& line, Change change) {
+  bool dry_run = false;
+  line.flag("-n,--dry-run", "Only say what it would do", dry_run);
+  Selection selection(line);
+  Session session(line);
+  const std::string verb = dry_run ? std::string("would ") + change.method : change.past_tense;
+  if (selection.by_filter()) {
+    ObjectText params = selection.filter();
+    if (dry_run) params.json("dry_run", "true");
+    const Reply reply = session.call(change.method, params);
+    const auto count = static_cast<std::size_t>(reply["count"].number());
+    print_line(line.json() ? std::string(reply.json().text())
+                           : verb + ' ' + format_counted(count, "job"));
+    return kSuccess;
+  }
+  return selection.call_each(session, dry_run ? "get" : change.method, [&](JsonView record) {
+    const std::string summary = record["request_id"].string() + ' ' + record["state"].string();
+    print_json_line(line.json() ? std::string(record.text())
+                                : summary + (dry_run ? ", left as it is" : ""));
+  });
+}
+
+}  // namespace
+
+int wait_command(CommandLine& line) {
+  client::Deadline deadline = client::kNoDeadline;
+  line.option("--timeout", "DURATION", "Give up after this long; 0 only looks",
+              [&](const std::string& value) { deadline = Clock::now() + parse_duration(value); });
+  Selection selection(line);
+  Session session(line);
+  if (selection.by_filter()) {
+    return show_wait_counts(wait_until(session, selection.filter(), deadline), line.json());
+  }
+  return for_each_id(selection.ids(session), [&](const std::string& id) {
+    const Reply outcome = wait_until(session, selection.naming(id), deadline);
+    return show_outcome(outcome.json(), line.json(), false);
+  });
+}
+
+int logs_command(CommandLine& line) {
+  ObjectText options;
+  line.flag("-f,--follow", "Go on until the job ends", [&] { options.json("follow", "true"); });
+  line.option("--after-seq", "N", "Skip the first N pieces of output",
+              [&](const std::string& value) {
+                options.json("after_seq", std::to_string(parse_count(value)));
+              });
+  Selection selection(line);
+  Session session(line);
+  return for_each_id(selection.ids(session), [&](const std::string& id) {
+    return replay(session, selection.naming(id).merge(JsonView(options.text())), line.json());
+  });
+}
+
+int cancel_command(CommandLine& line) { return change_jobs(line, {"cancel", "cancelled"}); }
+
+int retry_command(CommandLine& line) { return change_jobs(line, {"retry", "reopened"}); }
+
+}  // namespace jobmill::cli

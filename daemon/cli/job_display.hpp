@@ -1,0 +1,37 @@
+// Shows a job's output and outcome.
+#pragma once
+
+#include <optional>
+
+#include "cli/output.hpp"
+#include "cli/session.hpp"
+
+namespace jobmill::cli {
+
+struct CommandOutput {
+  Stream stream;
+  std::string bytes;
+};
+
+// For output of the form {"stdout": bytes} or {"stderr": bytes}.
+std::optional<CommandOutput> as_command_output(JsonView data);
+
+// A command's output goes to its stream byte for byte, and any other is a line of JSON.
+void show_notification(const Message& message, bool json);
+
+bool succeeded(JsonView outcome);
+
+// "kind: message", or nothing where there is no error.
+std::string describe_error(JsonView error);
+
+// "failed (timeout): ..." or "was cancelled".
+std::string describe_failure(JsonView outcome);
+void show_backtrace(JsonView error, Stream stream);
+
+// Prints the value, or says why there is none. Returns the exit code.
+int show_outcome(JsonView outcome, bool json, bool is_command);
+
+// Whether the value is only a command's {"exit_code": 0}, which would spoil its output.
+bool looks_like_command_value(JsonView outcome);
+
+}  // namespace jobmill::cli

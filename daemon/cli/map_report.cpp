@@ -1,0 +1,141 @@
+#include "cli/map_report.hpp"
+
+#include "cli/formats.hpp"
+#include "cli/job_display.hpp"
+
+namespace jobmill::cli {
+
+MapReport::Slot MapReport::open(std::size_t line, std::string_view arguments) {
+  if (free_.empty()) {
+    entries_.emplace_back();
+    free_.push_back(entries_.size());
+  }
+  const Slot slot = free_.back();
+  free_.pop_back();
+  Entry& job = entry(slot);
+  job.line = line;
+  job.arguments = arguments;
+  job.has_output = job.ended = false;
+  open_bytes_ += arguments.size();
+  ++opened_;
+  if (style_.ordered) order_.push_back(slot);
+  return slot;
+}
+
+void MapReport::add_output(Slot slot, JsonView data) {
+  Entry& job = entry(slot);
+  if (!style_.raw) {
+    if (!job.has_output) hold_heading(job);
+    hold_json(job, std::exchange(job.has_output, true) ? "," : R"("output":[)");
+    hold_json(job, data.text());
+  } else if (const auto output = as_command_output(data)) {
+    spool_.append(output->stream == Stream::kOut ? job.out : job.error, output->bytes);
+  }
+}
+
+void MapReport::finish(Slot slot, JsonView result) {
+  if (style_.detached && result["joined"].is_true()) ++joined_;
+  const bool good = style_.detached || succeeded(result);
+  end(slot, result, good ? "" : "the job " + describe_failure(result));
+}
+
+void MapReport::fail_input(Slot slot, const char* message) {
+  fail_without_job(slot, "bad_input", message);
+}
+
+void MapReport::fail_refused(Slot slot, const client::Refusal& refusal) {
+  refused_ = true;
+  fail_without_job(slot, refusal.reason(), refusal.what());
+}
+
+void MapReport::fail_without_job(Slot slot, const std::string& kind, const char* message) {
+  const std::string error = ObjectText().bytes("kind", kind).bytes("message", message).text();
+  end(slot, JsonView(R"({"state":"failed","attempts":0,"error":)" + error + '}'), message);
+}
+
+void MapReport::hold_json(Entry& job, std::string_view text) {
+  spool_.append(job.out, terminal_safe(text, scratch_));
+}
+
+void MapReport::hold_heading(Entry& job) {
+  spool_.append(job.out, R"({"line":)");
+  spool_.append(job.out, std::to_string(job.line));
+  if (!job.arguments.empty()) {
+    spool_.append(job.out, R"(,"args":)");
+    hold_json(job, job.arguments);
+  }
+  spool_.append(job.out, ",");
+}
+
+void MapReport::end(Slot slot, JsonView result, const std::string& failure) {
+  Entry& job = entry(slot);
+  if (!style_.raw) {
+    if (job.has_output) {
+      spool_.append(job.out, "],");
+    } else {
+      hold_heading(job);
+    }
+    hold_json(job, result.text().substr(1));
+    spool_.append(job.out, "\n");
+  }
+  if (!failure.empty()) {
+    ++failed_;
+    spool_.append(job.error, message_line("line " + std::to_string(job.line) + ": " + failure));
+  }
+  job.ended = true;
+  ++ended_;
+  if (!style_.ordered) release(slot);
+  for (; !order_.empty() && entry(order_.front()).ended; order_.pop_front()) {
+    release(order_.front());
+  }
+}
+
+void MapReport::release(Slot slot) {
+  Entry& job = entry(slot);
+  spool_.release(job.out, Stream::kOut);
+  spool_.release(job.error, Stream::kError);
+  open_bytes_ -= job.arguments.size();
+  job.arguments.clear();
+  if (job.arguments.capacity() > kKiB) job.arguments.shrink_to_fit();
+  free_.push_back(slot);
+}
+
+client::Deadline MapReport::show_progress(std::optional<double> input_fraction) {
+  constexpr auto kInterval = std::chrono::milliseconds(200);
+  constexpr std::size_t kProgressWidth = 24;
+  if (style_.quiet || !is_terminal(Stream::kError) || opened_ == 0) return client::kNoDeadline;
+  const Instant now = Clock::now();
+  if (now < shown_at_ + kInterval) return shown_at_ + kInterval;
+  shown_at_ = now;
+
+  const auto ended = static_cast<double>(ended_);
+  const double seconds = to_seconds(now - start_);
+  std::string text = std::to_string(ended_) + " done  " + format_amount(ended / seconds) + "/s";
+  if (failed_ > 0) text += "  " + std::to_string(failed_) + " failed";
+  if (input_fraction) {
+    const double fraction = *input_fraction * ended / static_cast<double>(opened_);
+    text = format_bar(fraction, kProgressWidth) + "  " + text;
+    if (fraction > 0) {
+      const double left = std::min(seconds / fraction - seconds, to_seconds(kLongestDuration));
+      text += "  " + format_duration(std::chrono::ceil<std::chrono::seconds>(from_seconds(left))) +
+              " left";
+    }
+  }
+  show_status(text);
+  return now + kInterval;
+}
+
+int MapReport::conclude(bool complete) {
+  show_status("");
+  std::string text =
+      format_counted(ended_, "line") + " in " + format_duration(Clock::now() - start_);
+  text += ": " + std::to_string(ended_ - failed_ - joined_);
+  text += style_.detached ? " added, " + std::to_string(joined_) + " already there" : " succeeded";
+  text += ", " + std::to_string(failed_) + " failed";
+  if (!complete) text += "; stopped with " + std::to_string(opened_ - ended_) + " in flight";
+  if (!style_.quiet || failed_ > 0) say(text);
+  if (refused_) return kRefusedOrUnreachable;
+  return failed_ > 0 ? kJobFailed : kSuccess;
+}
+
+}  // namespace jobmill::cli

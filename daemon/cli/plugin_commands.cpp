@@ -1,0 +1,88 @@
+// new and try: for plugin authors. Neither needs a daemon.
+#include <fcntl.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/formats.hpp"
+#include "cli/job_arguments.hpp"
+#include "cli/output.hpp"
+#include "cli/project_files.hpp"
+
+namespace jobmill::cli {
+namespace {
+
+void check_project_name(const std::string& name) {
+  constexpr std::array kBuildTargets{"all", "clean", "help", "install", "package", "test"};
+  const auto is_letter = [](char letter) {
+    return std::isalpha(static_cast<unsigned char>(letter)) != 0;
+  };
+  const auto is_allowed = [&](char letter) {
+    return is_letter(letter) || (letter >= '0' && letter <= '9') || letter == '_' || letter == '-';
+  };
+  if (name.empty() || !is_letter(name.front()) || !std::ranges::all_of(name, is_allowed)) {
+    throw Error(quoted_name(name) + " cannot name a plugin: start with a letter, then use " +
+                "letters, digits, _ and -");
+  }
+  if (std::ranges::find(kBuildTargets, name) != kBuildTargets.end()) {
+    throw Error("CMake keeps " + quoted_name(name) + " for itself; choose another name");
+  }
+}
+
+void write_new_file(const std::string& path, std::string_view content) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file || !write_all(file.get(), content)) throw_errno("cannot write " + quoted_name(path));
+}
+
+}  // namespace
+
+int new_command(CommandLine& line) {
+  namespace fs = std::filesystem;
+  const Words words = line.parse(1);
+  if (words.empty()) throw Error("name the plugin");
+  fs::path folder = words.front();
+  if (!folder.has_filename()) folder = folder.parent_path();
+  const std::string name = folder.filename();
+  check_project_name(name);
+  if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
+    throw Error(quoted_name(folder.string()) + " is there already; choose another name");
+  }
+
+  // Both a build tree and an installation have the package one level above this program's folder.
+  const std::string prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  fs::create_directories(folder);
+  for (const ProjectFile& file : kProjectFiles) {
+    write_new_file(folder / replaced(file.name, "@NAME@", name),
+                   replaced(replaced(file.content, "@NAME@", name), "@PREFIX@", prefix));
+  }
+  const std::string shown = printable(folder.string());
+  print(Stream::kError,
+        "Made " + shown + ". Next:\n  cd " + shown +
+            "\n  cmake -B build && cmake --build build && ctest --test-dir build\n" +
+            "  jobmill try build/" + name + ".so " + name + " name=world\n");
+  return kSuccess;
+}
+
+int try_command(CommandLine& line) {
+  JobArguments arguments(line);
+  std::string settings = "{}";
+  line.option("--settings", "JSON", "The plugin's settings",
+              [&](const std::string& value) { settings = json_option(value); });
+  const Words words = line.parse();
+  if (words.size() < 2) throw Error("name a plugin's file and one of its tasks");
+
+  // The runner takes over this process, so a debugger follows it into the task.
+  const std::string runner = runner_program_path();
+  const std::string file = std::filesystem::absolute(words[0]);
+  const std::string args = arguments.text(std::span(words).subspan(2));
+  ::execl(runner.c_str(), "jobmill-runner", "--try", file.c_str(), words[1].c_str(), args.c_str(),
+          settings.c_str(), nullptr);
+  throw_errno("cannot start " + runner);
+}
+
+}  // namespace jobmill::cli

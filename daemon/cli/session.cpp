@@ -1,0 +1,64 @@
+#include "cli/session.hpp"
+
+#include <thread>
+
+#include "cli/output.hpp"
+
+namespace jobmill::cli {
+
+void throw_if_refusal(const Message& message) {
+  if (message.kind == Message::Kind::kRefusal) throw client::Refusal(message.body);
+}
+
+Reply Session::call(std::string_view method, const ObjectText& params,
+                    const Listener& on_notification) {
+  constexpr client::CallId kCall = 1'000'000'000;  // apart from ids that commands pick themselves
+  connection_.send(kCall, method, {params.text()});
+  while (true) {
+    const Message message = receive();
+    if (message.call != kCall && message.call != 0) continue;
+    throw_if_refusal(message);
+    if (message.kind == Message::Kind::kResult) return Reply(message.body);
+    if (on_notification) on_notification(message);
+  }
+}
+
+Message Session::receive() {
+  while (true) {
+    if (const auto message = connection_.next()) return *message;
+    flush();
+    connection_.exchange();
+  }
+}
+
+void Session::ride_out_restarts(const std::function<void()>& action, client::Deadline deadline) {
+  for (bool told = false;; told = true) {
+    try {
+      return action();
+    } catch (const client::Refusal& refusal) {
+      if (refusal.reason() != "shutting_down" || Clock::now() >= deadline) throw;
+    } catch (const client::ConnectionError&) {
+      if (Clock::now() >= deadline) throw;
+    }
+    if (!told) say("the daemon has stopped; waiting for it to come back");
+    flush();
+    reconnect(deadline);
+  }
+}
+
+void Session::reconnect(client::Deadline deadline) {
+  constexpr auto kPause = std::chrono::milliseconds(100);
+  constexpr auto kLongestRestart = std::chrono::minutes(5);
+  deadline = std::min(deadline, Clock::now() + kLongestRestart);
+  while (true) {
+    std::this_thread::sleep_for(kPause);
+    try {
+      connection_ = client::Connection(connection_.socket_path());
+      return;
+    } catch (const client::ConnectionError&) {
+      if (Clock::now() >= deadline) throw;
+    }
+  }
+}
+
+}  // namespace jobmill::cli

@@ -1,0 +1,215 @@
+#include "cli/stats_view.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "cli/formats.hpp"
+
+namespace jobmill::cli {
+namespace {
+
+constexpr std::size_t kLongestHistory = 1000;
+constexpr std::size_t kWideScreen = 110;
+
+std::string amount(JsonView number) { return format_amount(number.number()); }
+
+// "3 running, 40 queued" for the keys given.
+std::string counts(JsonView object, std::initializer_list<const char*> keys) {
+  std::string text;
+  for (const char* key : keys) text += (text.empty() ? "" : ", ") + amount(object[key]) + ' ' + key;
+  return text;
+}
+
+std::string labelled(const char* label, const std::string& text, std::size_t width,
+                     Colour colour = Colour::kNone) {
+  const std::size_t label_width = std::min<std::size_t>(9, width);
+  return painted(fitted(label, label_width), Colour::kBold) +
+         painted(shortened(printable(text), width - label_width), colour);
+}
+
+std::string explain_hold(const std::string& cause) {
+  constexpr auto kMeanings = std::to_array<std::pair<std::string_view, const char*>>({
+      {"paused", "it is paused; 'jobmill resume' starts it"},
+      {"concurrency", "it is at its concurrency limit"},
+      {"rate", "it is at its rate limit"},
+      {"plugin", "its plugin is missing or still starting"},
+      {"client", "its caller is not reading results"},
+      {"storage", "the store cannot write, or is behind"},
+      {"max_threads", "its pool is at max_threads"},
+      {"cpu", "its workers use all the cores they can get"},
+      {"cluster", "no host has taken them yet"},
+  });
+  for (const auto& [name, meaning] : kMeanings) {
+    if (name == cause) return meaning;
+  }
+  return cause;
+}
+
+std::vector<JsonView> busiest_first(JsonView stats) {
+  std::vector<JsonView> tasks = stats["tasks"].elements();
+  const auto load = [](JsonView task) {
+    return std::array{task["queued"].number(), task["running"].number(), task["rate"].number()};
+  };
+  std::ranges::stable_sort(tasks, std::greater(), load);
+  return tasks;
+}
+
+Table running_table(JsonView running) {
+  constexpr std::size_t kLongestId = 24;
+  constexpr std::size_t kJobBarWidth = 12;
+  std::vector<JsonView> jobs = running.elements();
+  std::ranges::stable_sort(jobs, {}, [](JsonView job) { return job["started_at"].text(); });
+  Table table({"RUNNING", "TASK", ">AGE", "PROGRESS"});
+  for (const JsonView job : jobs) {
+    const JsonView progress = job["progress"];
+    const std::string bar = format_bar(progress["fraction"].number(), kJobBarWidth);
+    table.add({shortened(printable(job["request_id"].string()), kLongestId), job["task"].string(),
+               format_age(job["started_at"]),
+               progress ? bar + ' ' + progress["note"].string() : ""});
+  }
+  return table;
+}
+
+std::string chart(const char* label, const std::deque<double>& values, std::size_t width,
+                  Colour colour) {
+  constexpr std::size_t kLabelsWidth = 28;
+  const std::size_t shown = std::min(values.size(), width - std::min(width, kLabelsWidth));
+  const auto first = values.end() - static_cast<std::ptrdiff_t>(shown);
+  const std::string now = labelled(label, fitted(format_amount(values.back()), 7), width);
+  if (shown == 0) return now;
+  return now + painted(sparkline(values, width - kLabelsWidth), colour) +
+         painted("  max " + format_amount(*std::max_element(first, values.end())), Colour::kDim);
+}
+
+// Adds a blank line and a table, cut to `room` lines in all.
+void add_section(Lines& frame, Lines table, std::size_t room) {
+  constexpr std::size_t kLeastRoom = 3;
+  if (room < kLeastRoom) return;
+  if (table.size() >= room) {
+    const std::size_t hidden = table.size() - (room - 2);
+    table.resize(room - 2);
+    table.push_back(painted("+" + std::to_string(hidden) + " more", Colour::kDim));
+  }
+  frame.emplace_back();
+  frame.insert(frame.end(), table.begin(), table.end());
+}
+
+}  // namespace
+
+Lines summary_lines(JsonView stats, std::size_t width) {
+  const auto size = [](JsonView bytes) {
+    return format_size(static_cast<std::size_t>(bytes.number()));
+  };
+  const JsonView store = stats["store"];
+  Lines lines{
+      labelled("jobmill",
+               stats["version"].string() + ", up " + format_seconds(stats["uptime"]) + ", " +
+                   format_counted(static_cast<std::size_t>(stats["connections"].number()),
+                                  "connection") +
+                   ", queue " + size(stats["queue_bytes"]) + ", store " + size(store["bytes"]),
+               width),
+      labelled("jobs", counts(stats, {"running", "queued", "waiting", "succeeded", "failed"}),
+               width),
+      labelled("workers", counts(stats["workers"], {"running", "blocked", "idle"}), width)};
+  if (store["error"]) {
+    lines.push_back(labelled("store", store["error"].string(), width, Colour::kRed));
+  }
+  if (const JsonView cluster = stats["cluster"]) {
+    const bool connected = cluster["connected"].is_true();
+    const std::string text = (connected ? "connected, " : "not connected, ") +
+                             counts(cluster, {"backlog", "outstanding", "running"}) +
+                             (cluster["error"] ? ": " + cluster["error"].string() : "");
+    lines.push_back(labelled("cluster", text, width, connected ? Colour::kNone : Colour::kRed));
+  }
+  if (const auto tasks = busiest_first(stats); !tasks.empty() && tasks.front()["held_by"]) {
+    const JsonView task = tasks.front();
+    lines.push_back(labelled("backlog",
+                             task["name"].string() + " has " + amount(task["queued"]) +
+                                 " queued: " + explain_hold(task["held_by"].string()),
+                             width, Colour::kYellow));
+  }
+  return lines;
+}
+
+Table task_table(JsonView stats, std::size_t width) {
+  constexpr std::size_t kLongestNarrowName = 13;
+  const bool wide = width >= kWideScreen;
+  std::vector<std::string_view> headings{"TASK", ">QUEUED", ">RUN",    ">DONE/S", ">FAIL/S",
+                                         ">P50", ">P99",    ">OLDEST", "HELD BY"};
+  if (wide) headings.insert(headings.end(), {">DONE", ">FAILED", "LAST ERROR"});
+  Table table(headings);
+  for (const JsonView task : busiest_first(stats)) {
+    const std::string name = printable(task["name"].string());
+    const JsonView failures = task["failure_rate"];
+    std::vector<Cell> row{
+        shortened(name, wide ? kAnyWidth : kLongestNarrowName),
+        amount(task["queued"]),
+        amount(task["running"]),
+        amount(task["rate"]),
+        {amount(failures), failures.number() > 0 ? Colour::kRed : Colour::kNone},
+        format_seconds(task["latency"]["p50"]),
+        format_seconds(task["latency"]["p99"]),
+        format_seconds(task["oldest_wait"]),
+        {task["held_by"].string(), task["held_by"] ? Colour::kYellow : Colour::kNone}};
+    if (wide) {
+      row.insert(row.end(),
+                 {amount(task["succeeded"]), amount(task["failed"]), task["last_error"].string()});
+    }
+    table.add(std::move(row));
+  }
+  return table;
+}
+
+std::string sparkline(const std::deque<double>& values, std::size_t width) {
+  constexpr std::array kBlocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
+  const std::size_t shown = std::min(values.size(), width);
+  const auto first = values.end() - static_cast<std::ptrdiff_t>(shown);
+  const double largest = shown == 0 ? 0 : *std::max_element(first, values.end());
+  std::string line(width - shown, ' ');
+  for (auto value = first; value != values.end(); ++value) {
+    const double share = largest > 0 ? *value / largest : 0;
+    line += kBlocks.at(static_cast<std::size_t>(std::ceil(share * (kBlocks.size() - 1))));
+  }
+  return line;
+}
+
+void TopView::add_sample(JsonView stats, Instant now) {
+  const double ended = stats["succeeded"].number() + stats["failed"].number();
+  double rate = 0;
+  if (throughput_.empty()) {
+    for (const JsonView task : stats["tasks"].elements()) rate += task["rate"].number();
+  } else {
+    rate = std::max(0.0, ended - last_ended_) / to_seconds(now - last_time_);
+  }
+  last_ended_ = ended;
+  last_time_ = now;
+  throughput_.push_back(rate);
+  queued_.push_back(stats["queued"].number());
+  threads_.push_back(stats["threads"].number());
+  if (throughput_.size() <= kLongestHistory) return;
+  for (auto* history : {&throughput_, &queued_, &threads_}) history->pop_front();
+}
+
+Lines TopView::frame(JsonView stats, JsonView running, TerminalSize size) const {
+  constexpr std::size_t kRoomForRunning = 6;
+  const std::size_t width = size.columns;
+  Lines frame = summary_lines(stats, width);
+  frame.insert(frame.end(), {"", chart("done/s", throughput_, width, Colour::kGreen),
+                             chart("queued", queued_, width, Colour::kYellow),
+                             chart("threads", threads_, width, Colour::kCyan)});
+  const auto room = [&](std::size_t kept) {
+    return size.rows - std::min(size.rows, frame.size() + kept);
+  };
+  const Lines jobs = running_table(running).lines(width);
+  const bool any_running = jobs.size() > 1;
+  add_section(frame, task_table(stats, width).lines(width),
+              room(any_running ? kRoomForRunning : 0));
+  if (any_running) add_section(frame, jobs, room(0));
+  frame.resize(std::min(frame.size(), size.rows));
+  return frame;
+}
+
+}  // namespace jobmill::cli
