@@ -39,6 +39,9 @@ class Hooks {
   // again while it spins, so that the owner can fetch and submit() work with no thread woken.
   virtual void poll() {}
 
+  // A worker has polled for the last time and is about to sleep.
+  virtual void parking() {}
+
   // A worker has taken work, is about to run it, and left less than half of lookahead() queued.
   virtual void running_low() {}
 

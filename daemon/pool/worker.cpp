@@ -154,6 +154,7 @@ void Pool::State::park(Worker& self, Lock& lock, Instant now) {
   parked_.push_back(&self);
   if (stopping_) call_monitor();
   dispatch_and_unlock(lock, 0);
+  hooks_.parking();
   self.wake_up.wait();
   lock.lock();
 }
