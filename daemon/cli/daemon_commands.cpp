@@ -97,8 +97,10 @@ int reload_command(CommandLine& line) {
   const Reply reply = Session(line).call("reload");
   show_reply(line, reply, [](JsonView result) {
     std::string text;
-    for (const std::string key : {"added", "replaced", "removed", "settings"}) {
-      if (const auto names = listed(result[key]); !names.empty()) text += key + ": " + names + '\n';
+    for (const char* key : {"added", "replaced", "removed", "settings"}) {
+      if (const auto names = listed(result[key]); !names.empty()) {
+        text.append(key).append(": ").append(names).append("\n");
+      }
     }
     print(Stream::kOut, text.empty() ? "nothing changed\n" : text);
   });

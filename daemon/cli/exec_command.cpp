@@ -44,7 +44,10 @@ int end_as_the_program_did(JsonView outcome, bool json) {
   if (json) print_json_line(outcome.text());
   if (error["signal"]) die_by_signal(static_cast<int>(error["signal"].number()));
   const int code = static_cast<int>(error["exit_code"].number());
-  if (code == kCannotRun || code == kNotFound) say(error["message"].string());
+  // With these codes a shell would have said why, unless the program itself chose them.
+  const std::string message = error["message"].string();
+  const bool started = message.find(" exited with code ") != std::string::npos;
+  if ((code == kCannotRun || code == kNotFound) && !started) say(message);
   return code == 0 ? kJobFailed : code;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -50,10 +51,10 @@ std::string explain_hold(const std::string& cause) {
 
 std::vector<JsonView> busiest_first(JsonView stats) {
   std::vector<JsonView> tasks = stats["tasks"].elements();
-  const auto load = [](JsonView task) {
-    return std::array{task["queued"].number(), task["running"].number(), task["rate"].number()};
-  };
-  std::ranges::stable_sort(tasks, std::greater(), load);
+  std::ranges::sort(tasks, {}, [](JsonView task) {
+    return std::tuple(-task["queued"].number(), -task["running"].number(), -task["rate"].number(),
+                      task["name"].text());
+  });
   return tasks;
 }
 
@@ -61,7 +62,9 @@ Table running_table(JsonView running) {
   constexpr std::size_t kLongestId = 24;
   constexpr std::size_t kJobBarWidth = 12;
   std::vector<JsonView> jobs = running.elements();
-  std::ranges::stable_sort(jobs, {}, [](JsonView job) { return job["started_at"].text(); });
+  std::ranges::sort(jobs, {}, [](JsonView job) {
+    return std::pair(job["started_at"].text(), job["request_id"].text());
+  });
   Table table({"RUNNING", "TASK", ">AGE", "PROGRESS"});
   for (const JsonView job : jobs) {
     const JsonView progress = job["progress"];
@@ -78,20 +81,21 @@ std::string chart(const char* label, const std::deque<double>& values, std::size
   constexpr std::size_t kLabelsWidth = 28;
   const std::size_t shown = std::min(values.size(), width - std::min(width, kLabelsWidth));
   const auto first = values.end() - static_cast<std::ptrdiff_t>(shown);
-  const std::string now = labelled(label, fitted(format_amount(values.back()), 7), width);
+  std::string now = labelled(label, fitted(format_amount(values.back()), 7), width);
   if (shown == 0) return now;
   return now + painted(sparkline(values, width - kLabelsWidth), colour) +
          painted("  max " + format_amount(*std::max_element(first, values.end())), Colour::kDim);
 }
 
 // Adds a blank line and a table, cut to `room` lines in all.
-void add_section(Lines& frame, Lines table, std::size_t room) {
+void add_section(Lines& frame, Lines table, std::size_t width, std::size_t room) {
   constexpr std::size_t kLeastRoom = 3;
   if (room < kLeastRoom) return;
   if (table.size() >= room) {
     const std::size_t hidden = table.size() - (room - 2);
     table.resize(room - 2);
-    table.push_back(painted("+" + std::to_string(hidden) + " more", Colour::kDim));
+    table.push_back(
+        painted(shortened("+" + std::to_string(hidden) + " more", width), Colour::kDim));
   }
   frame.emplace_back();
   frame.insert(frame.end(), table.begin(), table.end());
@@ -205,9 +209,9 @@ Lines TopView::frame(JsonView stats, JsonView running, TerminalSize size) const 
   };
   const Lines jobs = running_table(running).lines(width);
   const bool any_running = jobs.size() > 1;
-  add_section(frame, task_table(stats, width).lines(width),
+  add_section(frame, task_table(stats, width).lines(width), width,
               room(any_running ? kRoomForRunning : 0));
-  if (any_running) add_section(frame, jobs, room(0));
+  if (any_running) add_section(frame, jobs, width, room(0));
   frame.resize(std::min(frame.size(), size.rows));
   return frame;
 }

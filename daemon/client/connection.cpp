@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <charconv>
 #include <jobmill/connection.hpp>
+#include <ranges>
 
 #include "base/byte_buffer.hpp"
 #include "base/spinner.hpp"
@@ -171,9 +172,9 @@ RequestIds::RequestIds() {
 }
 
 const std::string& RequestIds::next() {
-  for (auto digit = last_.rbegin(); digit != last_.rend(); ++digit) {
-    *digit = kIdDigits[(kIdDigits.find(*digit) + 1) % kIdDigits.size()];
-    if (*digit != kIdDigits.front()) break;
+  for (char& digit : std::views::reverse(last_)) {
+    digit = kIdDigits[(kIdDigits.find(digit) + 1) % kIdDigits.size()];
+    if (digit != kIdDigits.front()) break;
   }
   return last_;
 }

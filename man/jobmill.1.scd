@@ -1,0 +1,141 @@
+jobmill(1)
+
+# NAME
+
+jobmill - run and inspect background jobs
+
+# SYNOPSIS
+
+*jobmill* [*--socket* _path_] [*--json*] _command_ [_option_...] [_argument_...]
+
+# DESCRIPTION
+
+*jobmill* sends jobs to *jobmilld*(8) and shows what becomes of them. Results go
+to stdout and messages to stderr. *--json* prints records as the socket gives
+them. *jobmill* _command_ *--help* lists every option of a command, and
+*jobmill --version* prints the version.
+
+A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
+*-* reads stdin. Durations are 500ms, 30s, 5m, 2h, 7d or bare seconds.
+
+# COMMANDS
+
+*run* _task_ [_argument_...]
+	Run one job, and print its output and its value. Ctrl-C cancels it.
+
+*submit* _task_ [_argument_...]
+	Store a job and print its request_id.
+
+*map* _task_ [_argument_...], *map --* _program_ [_argument_...]
+	Run a job for each line of stdin or of *--input* _file_. A line is JSON
+	arguments, or with *--lines* _key_ the text of that argument. For a program
+	it replaces each {}, or else comes last. *-0* splits at NUL, *--ordered*
+	keeps the order, and *--jobs* _n_ bounds the jobs in flight. *--detach*
+	*--tag* _name_ stores the jobs; run again, it adds only what is missing.
+
+*exec* [*--*] _program_ [_argument_...]
+	Run a program with its three streams, and end with its exit code or signal.
+	A daemon of the same user gets the caller's environment, and any other only
+	what *--env* _name_[*=*_value_] names. *--detach* stores the job, and
+	*--no-stdin* leaves stdin unread.
+
+*wait* _id_... | _filter_
+	Wait for jobs to end, across a restart of the daemon, or until *--timeout*.
+
+*get* _id_... | _filter_
+	Show whole records.
+
+*logs* _id_... | _filter_
+	Replay stored output. *--follow* goes on until the job ends.
+
+*cancel* _id_... | _filter_, *retry* _id_... | _filter_
+	Stop jobs, or reopen failed and cancelled ones. *--dry-run* changes nothing.
+
+*list* [_filter_]
+	List the newest 100 jobs, or *--limit* _n_, or *--all*.
+
+*watch* [_filter_]
+	Print jobs as they change state.
+
+*tasks*
+	List the tasks that can be run.
+
+*stats*, *top*
+	Show counts, rates and what holds jobs up, once or live.
+	*stats --prometheus* prints metrics.
+
+*schedules* [*run* _name_]
+	List schedules, or start one now.
+
+*pool* [*set* _key_*=*_value_... | *add* _count_ | *dismiss* _count_ [*--join*]]
+	Show or change the pools, or one with *--plugin* _name_. Keys that start
+	with queue. or results. change the sizes of those queues.
+
+*pause* [_task_...], *resume* [_task_...]
+	Stop or resume the starting of jobs.
+
+*reload*
+	Read the settings and plugins again.
+
+*new* _name_
+	Make a plugin project with a test.
+
+*try* _file.so_ _task_ [_argument_...] [*--settings* _json_]
+	Run one job in this process, with no daemon.
+
+# JOB OPTIONS
+
+*--id* _id_, *--unique-key* _key_, *--tag* _name_
+	Name the job, join an unfinished one with the same key, or name its group.
+
+*--priority* _n_, *--delay* _duration_, *--at* _time_, *--after* _id_
+	When it starts.
+
+*--timeout* _duration_, *--retries* _n_, *--backoff* _first_[*,*_max_]
+	The limit for one attempt, further attempts, and the wait before each.
+
+*--rerun*, *--no-rerun*
+	Whether it runs again after an interruption.
+
+*--on-success* _job_, *--on-failure* _job_, *--on-finish* _job_
+	A task's name, or job options as JSON, to run next.
+
+*--cwd* _folder_, *--admit-timeout* _duration_, *--cluster*, *--durable*
+	Where relative paths start, how long to wait on a full queue, whether other
+	hosts may run it, and whether it is stored.
+
+# FILTERS
+
+Any of *--task*, *--state*, *--tag*, *--user*, *--error-kind*, *--since* and
+*--before*. A time is RFC 3339, or a duration back from now. In place of an id,
+*-* reads ids from stdin.
+
+# EXIT STATUS
+
+0 for success, 1 for a job that did not succeed, 2 for wrong usage, and 3 where
+the daemon refused or could not be reached.
+
+# ENVIRONMENT
+
+*JOBMILL_SOCKET*
+	The socket, unless *--socket* names one. Without either, the user's own
+	daemon is tried, then /run/jobmill/jobmill.sock.
+
+*NO_COLOR*
+	Turns colour off.
+
+*TMPDIR*
+	Where *map* holds large output until its turn.
+
+# EXAMPLES
+
+```
+jobmill run sha256 path=/etc/hosts
+find . -type f -print0 | jobmill map sha256 -0 --lines path
+jobmill exec --detach --timeout 2h -- ./backup.sh
+jobmill retry --tag march --state failed
+```
+
+# SEE ALSO
+
+*jobmilld*(8), *xargs*(1)

@@ -1,0 +1,138 @@
+// The client library against the daemon at JOBMILL_SOCKET, which must have the test plugin.
+#include <gtest/gtest.h>
+
+#include <jobmill/client.hpp>
+#include <set>
+
+namespace jobmill::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+Job endless_job() { return {.task = "hold", .args = {{"gate", "/no/such/gate"}}}; }
+
+TEST(Client, CollectsBlockingTimedAndAtOnce) {
+  Client client;
+  EXPECT_FALSE(client.collect());
+  const std::string held = client.run(endless_job());
+  EXPECT_FALSE(client.try_collect());
+  EXPECT_FALSE(client.collect(20ms));
+  EXPECT_FALSE(client.collect(held, 20ms));
+  EXPECT_EQ(client.in_flight(), 1);
+
+  client.run({.task = "echo", .args = 7, .request_id = "mine"});
+  std::optional<Result> result;
+  while (!result) result = client.try_collect();
+  EXPECT_EQ(result->request_id(), "mine");
+  EXPECT_EQ(result->value(), 7);
+
+  client.call("cancel", {{"request_id", held}});
+  EXPECT_EQ(client.collect()->state(), "cancelled");
+}
+
+TEST(Client, CollectsByRequestIdInAnyOrder) {
+  Client client;
+  std::vector<std::string> ids(1000);
+  for (std::size_t at = 0; at < ids.size(); ++at)
+    ids[at] = client.run({.task = "echo", .args = at});
+  for (std::size_t at = ids.size(); at-- > 0;) EXPECT_EQ(client.collect(ids[at])->value(), at);
+  EXPECT_FALSE(client.collect(ids[0]));
+}
+
+TEST(Client, SendsEachResultToItsCallback) {
+  Client client;
+  std::multiset<std::string> seen;
+  const Callbacks callbacks{
+      .on_result = [&](const Result& result) { seen.insert("ok " + result.request_id()); },
+      .on_error =
+          [&](const Result& result) { seen.insert(result.state() + ' ' + result.error_kind()); },
+      .on_output = [&](JsonView data) { seen.insert("output " + data.string()); }};
+  client.run({.task = "hold", .args = {{"say", "hi"}}, .request_id = "a"}, callbacks);
+  client.run({.task = "fail"}, callbacks);
+  client.run({.task = "nonesuch"}, callbacks);
+  client.run({.task = "echo", .options = {{"retrys", 1}}}, callbacks);
+  EXPECT_FALSE(client.collect());
+  EXPECT_EQ(seen, (std::multiset<std::string>{"ok a", "output hi", "failed exception",
+                                              "refused unknown_task", "refused invalid"}));
+}
+
+TEST(Client, ReportsProgressToACallbackThatUsesTheClient) {
+  Client client;
+  Job job = endless_job();
+  job.args["note"] = "half";
+  job.request_id = "slow";
+  client.run(job, {.on_progress = [&](double fraction, const std::string& note) {
+               EXPECT_EQ(fraction, 0.5);
+               EXPECT_EQ(note, "half");
+               client.call("cancel", {{"request_id", "slow"}});
+             }});
+  EXPECT_EQ(client.collect()->state(), "cancelled");
+}
+
+TEST(Client, LosesNoResultToACallbackThatThrows) {
+  constexpr int kJobs = 300;
+  Client client;
+  const Callbacks throwing{.on_result = [](const Result&) { throw std::logic_error("mine"); }};
+  for (int job = 0; job < kJobs; ++job)
+    client.run({.task = "echo"}, job % 3 == 0 ? throwing : Callbacks());
+  int collected = 0;
+  int thrown = 0;
+  while (collected + thrown < kJobs) {
+    try {
+      ASSERT_TRUE(client.collect());
+      ++collected;
+    } catch (const std::logic_error&) {
+      ++thrown;
+    }
+  }
+  EXPECT_EQ(thrown, kJobs / 3);
+  EXPECT_FALSE(client.collect());
+}
+
+TEST(Client, FloodsTinyQueuesWithoutDeadlock) {
+  constexpr int kJobs = 3000;
+  Client client;
+  client.call("configure", {{"queue", {{"capacity", 4}}}, {"results", {{"capacity", 4}}}});
+  const Job job{.task = "echo", .args_text = json_string(std::string(2000, 'x'))};
+  for (int sent = 0; sent < kJobs; ++sent) client.run(job);
+  int good = 0;
+  while (const auto result = client.collect())
+    good += result->value_text() == job.args_text ? 1 : 0;
+  EXPECT_EQ(good, kJobs);
+}
+
+TEST(Client, RefusesBadJobsAndGoesOn) {
+  Client client;
+  EXPECT_THROW(client.run({.task = "echo", .args_text = R"(1,"task":"fail")"}),
+               std::invalid_argument);
+  EXPECT_THROW(client.run({.task = "echo", .args_text = json_string(std::string(17 << 20, 'x'))}),
+               std::invalid_argument);
+  EXPECT_THROW(client.call("get", {{"request_id", "nobody"}}), Refusal);
+  client.run({.task = "echo", .args_text = "[1,\n2]"});
+  EXPECT_EQ(client.collect()->value(), nlohmann::json({1, 2}));
+}
+
+TEST(Client, FollowsAJobThatAnotherSubmitted) {
+  std::string id;
+  {
+    Client first;
+    id = first.submit({.task = "echo", .args = "kept"});
+    ASSERT_TRUE(first.collect()->ok());
+  }
+  Client second;
+  second.follow(id);
+  EXPECT_EQ(second.collect()->value(), "kept");
+}
+
+TEST(Client, EndsEveryJobWhenTheDaemonDies) {
+  Client client;
+  client.run(endless_job());
+  client.run({.task = "fail", .args = {{"how", "daemon"}}});
+  EXPECT_EQ(client.collect()->error_kind(), "disconnected");
+  EXPECT_EQ(client.collect()->state(), "unknown");
+  EXPECT_FALSE(client.collect());
+  EXPECT_THROW(client.run({.task = "echo"}), ConnectionError);
+}
+
+}  // namespace
+}  // namespace jobmill::client
