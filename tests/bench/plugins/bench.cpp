@@ -1,0 +1,67 @@
+// The tasks that the benchmarks run through the daemon. None tells the pool how it behaves.
+#include <jobmill/task.hpp>
+
+#include "workloads.hpp"
+
+namespace {
+
+using bench::Microseconds;
+
+class JsonEcho : public jobmill::Task {
+ public:
+  explicit JsonEcho(nlohmann::json args) : args_(std::move(args)) {}
+
+  bool run() override {
+    set_result(args_);
+    return true;
+  }
+
+ private:
+  nlohmann::json args_;
+};
+
+class Stream : public jobmill::Task {
+ public:
+  explicit Stream(const nlohmann::json& args) : count_(args.at("count")) {}
+
+  bool run() override {
+    for (int index = 0; index < count_; ++index) emit(index);
+    return true;
+  }
+
+ private:
+  int count_;
+};
+
+class Steps : public jobmill::Task {
+ public:
+  explicit Steps(const nlohmann::json& args)
+      : steps_(args.at("steps")), pause_(args.value("pause_us", 0)) {}
+
+  bool run() override {
+    if (--steps_ <= 0) return true;
+    if (pause_ > Microseconds::zero()) resume_after(pause_);
+    return false;
+  }
+
+ private:
+  int steps_;
+  Microseconds pause_;
+};
+
+// Gives the time at which it started, on the machine's steady clock.
+double work(int compute_us, int sleep_us) {
+  const std::chrono::duration<double> start = std::chrono::steady_clock::now().time_since_epoch();
+  bench::compute_then_sleep(Microseconds(compute_us), Microseconds(sleep_us));
+  return start.count();
+}
+
+void convoy(int compute_us) { bench::compute_under_lock(Microseconds(compute_us)); }
+
+}  // namespace
+
+JOBMILL_TASK(JsonEcho, "json_echo", "Parses its arguments and writes them out again");
+JOBMILL_TASK(Stream, "stream", "Emits `count` numbers");
+JOBMILL_TASK(Steps, "steps", "Takes `steps` empty steps, `pause_us` apart");
+JOBMILL_FUNCTION(work, "work", "compute_us", "sleep_us");
+JOBMILL_FUNCTION(convoy, "convoy", "compute_us");
