@@ -17,13 +17,13 @@ void Backlog::push(std::span<Work* const> work) {
 
 void Backlog::take(std::uint32_t kind, std::size_t most, std::vector<Entry>& batch) {
   auto& queue = queues_[kind];
-  const bool leads_others = kinds_.size() > 1 && kinds_[0] == kind;
-  const std::uint64_t stop = leads_others ? queues_[kinds_[1]].front().ticket : next_ticket_;
-  batch.clear();
-  do {
-    batch.push_back(queue.front());
-    queue.pop_front();
-  } while (batch.size() < most && !queue.empty() && queue.front().ticket < stop);
+  auto end = queue.begin() + static_cast<std::ptrdiff_t>(std::min(most, queue.size()));
+  if (kinds_.size() > 1 && kinds_[0] == kind) {
+    const std::uint64_t rival = queues_[kinds_[1]].front().ticket;
+    end = std::ranges::lower_bound(queue.begin(), end, rival, {}, &Entry::ticket);
+  }
+  batch.assign(queue.begin(), end);
+  queue.erase(queue.begin(), end);
   size_ -= batch.size();
   rank(kind);
 }
@@ -34,8 +34,8 @@ void Backlog::put_back(std::uint32_t kind, std::span<const Entry> entries) {
   const auto later = std::ranges::lower_bound(queue, entries.back().ticket, {}, &Entry::ticket);
   const auto earlier = later - queue.begin();
   queue.insert(later, entries.begin(), entries.end());
-  std::ranges::inplace_merge(queue.begin(), queue.begin() + earlier,
-                             queue.begin() + earlier + std::ssize(entries), {}, &Entry::ticket);
+  std::ranges::sort(queue.begin(), queue.begin() + earlier + std::ssize(entries), {},
+                    &Entry::ticket);
   size_ += entries.size();
   rank(kind);
 }

@@ -6,9 +6,10 @@
 namespace jobmill::pool {
 namespace {
 
-// How long a batch may take before its unstarted pieces go back to the backlog.
+// Unstarted pieces go back to the backlog once an automatic batch has taken this long, or once one
+// piece has in a batch whose size the operator fixed.
 constexpr Duration kAutomaticBatchPatience = std::chrono::milliseconds(1);
-constexpr Duration kFixedBatchPatience = std::chrono::milliseconds(30);
+constexpr Duration kFixedBatchPatience = std::chrono::milliseconds(150);
 
 constexpr Duration kHogAge = std::chrono::milliseconds(10);
 constexpr Duration kWidthLife = std::chrono::milliseconds(50);
@@ -58,6 +59,7 @@ void Pool::State::monitor() {
     }
 
     const Observation seen = observe(lock);
+    memory_.width = width_;  // narrower, if it has expired
     const Decision decision = decide(settings_, seen, memory_);
     memory_ = decision.memory;
     width_ = decision.width;
@@ -102,12 +104,13 @@ Observation Pool::State::observe(Lock& lock) {
 
 // Frees the work that waits behind, or for, a worker whose batch has proved slow.
 void Pool::State::rescue_batches(Instant now) {
-  const Duration patience = settings_.batch > 0 ? kFixedBatchPatience : kAutomaticBatchPatience;
   for (Worker& worker : workers_) {
-    if (!worker.claim) continue;
-    if (now - worker.since >= patience) take_back_batch(worker);
-    if (worker.claim->is_light && now - worker.since >= kAutomaticBatchPatience) {
-      set_claim(worker, Claim{worker.kind, worker.claim->load});
+    if (!worker.claim || now - worker.since < kAutomaticBatchPatience) continue;
+    if (worker.claim->is_light) set_claim(worker, Claim{worker.kind, worker.claim->load});
+    const std::size_t next = worker.next.load(std::memory_order_relaxed);
+    if (std::exchange(worker.seen_next, next) != next) worker.seen_moving = now;
+    if (settings_.batch == 0 || now - worker.seen_moving >= kFixedBatchPatience) {
+      take_back_batch(worker);
     }
   }
 }
@@ -148,6 +151,7 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
     const bool runnable = look.activity == Activity::kRunnable;
     Profile& profile = admission_.profile(look.kind);
     if (look.delegate > 0) profile.learn_delegation();
+    if (look.activity == Activity::kBlocked) profile.learn_sleep();
     if (look.is_random) {
       profile.learn_state(runnable, admission_.claims_of(look.kind));
       ++seen.sampled;
@@ -173,7 +177,6 @@ bool Pool::State::correct_claim(const Look& look, Instant now) {
   }
   // A family of processes cannot be read in one instant, so one look may miss the running member.
   if (look.delegate == 0 || confirmed) set_claim(worker, Claim{look.kind, 0});
-  if (profile.is_light()) profile.learn_stall();
   return held_core;
 }
 

@@ -4,11 +4,12 @@
 
 namespace jobmill::pool {
 
-void Profile::learn_wall_time(Duration each) {
+void Profile::learn_wall_time(Duration each, std::int64_t pieces) {
   // One batch that lost its core for a time slice must not make light work look heavy.
   constexpr int kSteepestRise = 3;
   each = std::max(each, Duration(1));
   wall_time_ = is_known() ? std::min((wall_time_ + each) / 2, wall_time_ * kSteepestRise) : each;
+  probation_ -= std::min(probation_, pieces);
   if (is_light()) {
     cpu_time_ = wall_time_;
     runnable_share_ = 1;
@@ -20,7 +21,9 @@ void Profile::learn_cpu_time(Duration cpu, Duration wall) {
   cpu_time_ = cpu_time_ == Duration::zero() ? cpu : (cpu_time_ + cpu) / 2;
   // Only a lower bound: the rest of the time may have been spent waiting for a core.
   const double share = std::min(1.0, to_seconds(cpu) / to_seconds(std::max(wall, Duration(1))));
-  if (share > runnable_share_) runnable_share_ += (share - runnable_share_) / 4;
+  constexpr Duration kMemory = std::chrono::milliseconds(3);
+  const double weight = to_seconds(cpu) / to_seconds(cpu + kMemory);
+  if (share > runnable_share_) runnable_share_ += (share - runnable_share_) * weight;
 }
 
 void Profile::learn_state(bool runnable, std::uint32_t peers) {
@@ -30,7 +33,10 @@ void Profile::learn_state(bool runnable, std::uint32_t peers) {
   runnable_share_ += ((runnable ? 1 : 0) - runnable_share_) / (looks_ + 1);
 }
 
-void Profile::learn_stall() { wall_time_ = std::max(wall_time_, 2 * kLight); }
+void Profile::learn_sleep() {
+  constexpr std::int64_t kProbation = 2000;
+  probation_ = kProbation;
+}
 
 std::size_t Profile::batch_size() const {
   constexpr Duration kBatchTime = std::chrono::microseconds(50);
@@ -40,11 +46,11 @@ std::size_t Profile::batch_size() const {
 
 Load Profile::load() const {
   if (delegates_) return kWholeCore;
-  // Work that often sleeps wakes at random, so cores stay full only if some of it queues for them.
-  // It is counted at a quarter of its share, and work that hardly sleeps at a whole core.
+  // Work that sleeps wakes at random, so cores stay full only if some of it queues for them. With
+  // the square of the share, the queue settles near the square root of the number of workers.
   constexpr double kComputing = 0.9;
-  const double share = std::min(1.0, runnable_share_ / kComputing);
-  return static_cast<Load>(kWholeCore * share * (1 + 3 * share * share) / 4);
+  const double share = runnable_share_;
+  return share >= kComputing ? kWholeCore : static_cast<Load>(kWholeCore * share * share * 0.75);
 }
 
 }  // namespace jobmill::pool

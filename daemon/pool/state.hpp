@@ -43,6 +43,8 @@ class Pool::State {
     std::uint64_t turn = 0;            // counts its batches
     Instant since;                     // when it took its batch, or parked
     std::optional<bool> was_runnable;  // at the monitor's last look in this turn
+    std::size_t seen_next = 0;
+    Instant seen_moving;  // when the monitor last found `next` changed
     bool dismissed = false;
 
     // Only for its own thread.

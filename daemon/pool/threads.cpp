@@ -28,7 +28,7 @@ void pause_for(Duration time) {
 }
 
 void BriefMutex::lock_contended() {
-  constexpr int kTries = 8;
+  constexpr int kTries = 14;
   for (int attempt = 1; attempt <= kTries; ++attempt) {
     pause_for(attempt * Duration(100));
     if (mutex_.try_lock()) return;

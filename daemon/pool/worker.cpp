@@ -79,6 +79,7 @@ bool Pool::State::take(Worker& self, Instant now) {
   self.kind = kind;
   self.since = now;
   self.was_runnable.reset();
+  self.seen_next = 0;
   ++self.turn;
   set_claim(self, admission_.predict(kind));
   return true;
@@ -110,7 +111,7 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   Profile& profile = admission_.profile(self.kind);
   if (std::exchange(self.has_delegated, false)) profile.learn_delegation();
   if (!is_light) profile.learn_cpu_time(cpu / count, (end - start) / count);
-  profile.learn_wall_time((end - start) / count);
+  profile.learn_wall_time((end - start) / count, count);
 
   constexpr double kFading = 0.875;
   recent_seconds_ = recent_seconds_ * kFading + to_seconds(profile.wall_time() * count);
