@@ -36,6 +36,7 @@ class Admission {
   void add(const Claim& claim);
   void remove(const Claim& claim);
 
+  bool has_light_claims() const { return light_ > 0; }
   bool has_free_core(std::uint32_t cores) const { return load_ < cores * kWholeCore; }
 
   // For a worker that is awake anyway.

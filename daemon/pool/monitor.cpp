@@ -83,7 +83,7 @@ Observation Pool::State::observe(Lock& lock) {
     lock.lock();
     cores_ = cores;
   }
-  if (work_waits()) rescue_batches(seen.now);
+  if (!batched_.empty() || admission_.has_light_claims()) rescue_batches(seen.now);
   if (!backlog_.empty() && !is_classic()) sample(lock, seen);
 
   seen.cores = cores_;
@@ -104,7 +104,8 @@ Observation Pool::State::observe(Lock& lock) {
 
 // Frees the work that waits behind, or for, a worker whose batch has proved slow.
 void Pool::State::rescue_batches(Instant now) {
-  for (Worker& worker : workers_) {
+  for (const auto& owned : workers_) {
+    Worker& worker = *owned;
     if (!worker.claim || now - worker.since < kAutomaticBatchPatience) continue;
     if (worker.claim->is_light) set_claim(worker, Claim{worker.kind, worker.claim->load});
     const std::size_t next = worker.next.load(std::memory_order_relaxed);
@@ -115,21 +116,19 @@ void Pool::State::rescue_batches(Instant now) {
   }
 }
 
-// A few busy workers in rotation, and those that claim a whole core, since they hold work back.
+// A few busy workers in rotation and, if they hold work back, those that claim a whole core.
 std::vector<Pool::State::Look> Pool::State::choose_looks() {
-  std::vector<Worker*> busy;
-  for (Worker& worker : workers_) {
-    if (worker.claim && !worker.claim->is_light) busy.push_back(&worker);
-  }
+  constexpr std::size_t kStride = 7919;  // a prime, as neighbours tend to sleep and wake together
+  const std::size_t most = kRandomLooks + (admission_.has_free_core(cores_) ? 0 : 2 * cores_);
   std::vector<Look> looks;
-  const std::size_t most = kRandomLooks + width_for(0, cores_);
-  const std::size_t stride = std::max<std::size_t>(busy.size() / kRandomLooks, 1);
-  ++next_sampled_;
-  for (std::size_t index = 0; index < busy.size(); ++index) {
-    Worker* const worker = busy[(next_sampled_ + index) % busy.size()];
-    const bool is_random = index % stride == 0;
-    if (is_random || (worker->claim->load == kWholeCore && looks.size() < most)) {
-      looks.push_back({worker, worker->turn, worker->kind, is_random});
+  std::size_t position = next_sampled_;
+  for (std::size_t left = workers_.size(); left > 0 && looks.size() < most; --left) {
+    Worker& worker = *workers_[position++ * kStride % workers_.size()];
+    if (!worker.claim || worker.claim->is_light) continue;
+    const bool is_random = looks.size() < kRandomLooks;
+    if (is_random) next_sampled_ = position % workers_.size();
+    if (is_random || worker.claim->load == kWholeCore) {
+      looks.push_back({&worker, worker.turn, worker.kind, is_random});
     }
   }
   return looks;
@@ -183,13 +182,13 @@ bool Pool::State::correct_claim(const Look& look, Instant now) {
 void Pool::State::add_workers(Lock& lock, std::uint32_t count, Cause cause) {
   const std::uint32_t before = threads_;
   for (; count > 0 && counted_threads() < ceiling_of(settings_); --count) {
-    const auto worker = workers_.emplace(workers_.end(), *this);
+    Worker* const worker = workers_.emplace_back(std::make_unique<Worker>(*this)).get();
     ++threads_;
     lock.unlock();
-    const int error = machine_.start_worker(worker_main, &*worker);
+    const int error = machine_.start_worker(worker_main, worker);
     lock.lock();
     if (error != 0) {
-      workers_.erase(worker);
+      std::erase_if(workers_, [=](const auto& owned) { return owned.get() == worker; });
       --threads_;
       retry_threads_at_ = Clock::now() + kThreadRetry;
       last_change_ = "stayed at " + std::to_string(threads_) +
@@ -218,7 +217,9 @@ void Pool::State::join_departed(Lock& lock) {
   for (const Worker* worker : departed) ::pthread_join(worker->handle, nullptr);
   std::ranges::sort(departed);
   lock.lock();
-  workers_.remove_if([&](Worker& worker) { return std::ranges::binary_search(departed, &worker); });
+  std::erase_if(workers_, [&](const auto& owned) {
+    return std::ranges::binary_search(departed, owned.get());
+  });
 }
 
 void Pool::State::note_change(std::uint32_t before, Cause cause) {

@@ -83,8 +83,8 @@ Report Pool::State::report() {
     report.blocked = excused_;
     report.idle = counted_threads() - busy_;
     last_change_.copy(report.last_change.data(), report.last_change.size() - 1);
-    for (const Worker& worker : workers_) {
-      if (worker.claim) busy.emplace_back(worker.thread, worker.delegate.load());
+    for (const auto& worker : workers_) {
+      if (worker->claim) busy.emplace_back(worker->thread, worker->delegate.load());
     }
   }
   Probe probe;

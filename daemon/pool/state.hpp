@@ -7,7 +7,7 @@
 
 #include <atomic>
 #include <deque>
-#include <list>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -133,7 +133,7 @@ class Pool::State {
   std::uint32_t cores_;
   Backlog backlog_;
   Admission admission_;
-  std::list<Worker> workers_;
+  std::vector<std::unique_ptr<Worker>> workers_;
   std::deque<Worker*> parked_;    // the longest idle first
   std::vector<Worker*> batched_;  // those that took several pieces
   std::vector<Worker*> departed_;

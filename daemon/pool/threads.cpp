@@ -29,11 +29,15 @@ void pause_for(Duration time) {
 
 void BriefMutex::lock_contended() {
   constexpr int kTries = 14;
-  for (int attempt = 1; attempt <= kTries; ++attempt) {
+  // If others wait too, the holder has probably lost its core, and trying would only delay it.
+  const int tries = contenders_.fetch_add(1, std::memory_order_relaxed) == 0 ? kTries : 0;
+  bool locked = false;
+  for (int attempt = 1; attempt <= tries && !locked; ++attempt) {
     pause_for(attempt * Duration(100));
-    if (mutex_.try_lock()) return;
+    locked = mutex_.try_lock();
   }
-  mutex_.lock();
+  if (!locked) mutex_.lock();
+  contenders_.fetch_sub(1, std::memory_order_relaxed);
 }
 
 void Semaphore::wait(std::optional<Duration> timeout) {

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -32,6 +33,7 @@ class BriefMutex {
   void lock_contended();
 
   std::mutex mutex_;
+  std::atomic<int> contenders_ = 0;
 };
 
 class Semaphore {

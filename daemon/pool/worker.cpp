@@ -10,10 +10,11 @@ namespace {
 // Only after work this brief is more likely to arrive within a spin.
 constexpr Duration kBriefTurn = std::chrono::microseconds(500);
 
+constexpr std::uint32_t kCrowd = 64;
 constexpr Duration kGathering = std::chrono::microseconds(20);
 
 // A thread is demoted for being stuck, which no shorter turn can have been.
-constexpr Duration kSuspectTurn = std::chrono::milliseconds(1);
+constexpr Duration kSuspectTurn = std::chrono::milliseconds(20);
 
 }  // namespace
 
@@ -88,6 +89,8 @@ bool Pool::State::take(Worker& self, Instant now) {
 // Runs the batch just taken and learns from it. Gives the time at which it ended.
 Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   const bool is_light = self.claim->is_light;
+  // The CPU clock takes a system call. Light work has no need of it, and a crowd of just a few.
+  const bool times_cpu = !is_light && (busy_ < kCrowd || self.turn % 8 == 0);
   const bool is_low = backlog_.size() < lookahead() / 2;
   const bool took_all = backlog_.empty();
   self.has_submitted = false;
@@ -95,10 +98,9 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   if (is_low) hooks_.running_low();
   if (is_low || !is_light) start = Clock::now();
 
-  // The CPU clock takes a system call, which light work cannot afford and does not need.
-  const Duration cpu_before = is_light ? Duration() : thread_cpu_time();
+  const Duration cpu_before = times_cpu ? thread_cpu_time() : Duration();
   const auto count = static_cast<std::int64_t>(run_batch(self));
-  const Duration cpu = is_light ? Duration() : thread_cpu_time() - cpu_before;
+  const Duration cpu = times_cpu ? thread_cpu_time() - cpu_before : Duration();
   const Instant end = Clock::now();
 
   // Another thread is adding light work piece by piece. Taking it so would fight it for the lock.
@@ -110,7 +112,7 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   set_claim(self, std::nullopt);
   Profile& profile = admission_.profile(self.kind);
   if (std::exchange(self.has_delegated, false)) profile.learn_delegation();
-  if (!is_light) profile.learn_cpu_time(cpu / count, (end - start) / count);
+  if (times_cpu) profile.learn_cpu_time(cpu / count, (end - start) / count);
   profile.learn_wall_time((end - start) / count, count);
 
   constexpr double kFading = 0.875;

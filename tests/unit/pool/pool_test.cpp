@@ -199,7 +199,7 @@ TEST_F(PoolTest, ADemotedWorkerTakesNoMoreWork) {
     const sched_param none{};
     ::sched_setscheduler(0, SCHED_IDLE, &none);
     gate.block();
-    compute_for(2ms);
+    std::this_thread::sleep_for(25ms);
   });
   ASSERT_TRUE(arrivals_reach(3 * kCores));
   gate.open();
