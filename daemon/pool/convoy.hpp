@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/clock.hpp"
 
@@ -11,7 +12,7 @@ namespace jobmill::pool {
 
 class Convoy {
  public:
-  Convoy(Instant now, std::uint32_t width);
+  Convoy(Instant now, std::uint32_t width, std::uint32_t narrowest);
 
   // Takes the completions since the last call, and gives the most workers that may be busy.
   std::uint32_t advance(Instant now, std::uint32_t busy, std::uint64_t completed);
@@ -22,17 +23,18 @@ class Convoy {
   void begin_round(Instant now, std::uint32_t width);
   void judge_round(Instant now, std::uint32_t busy);
 
-  std::uint32_t width_ = 0;
+  std::uint32_t narrowest_;
+  std::uint32_t width_;
   Instant round_start_;
   std::uint64_t round_completed_ = 0;
 
   std::uint32_t proven_width_ = 0;  // zero unless a wider one is on trial
   double proven_rate_ = 0;
-  Instant next_trial_;
+  std::optional<Instant> rest_end_;  // after a trial that failed
   Duration rest_ = kFirstRest;
 
   Instant last_progress_;
-  Duration usual_gap_{};  // between completions
+  Duration longest_gap_{};  // between completions, of late
 };
 
 }  // namespace jobmill::pool

@@ -41,13 +41,15 @@ bool process_is_runnable(pid_t process) {
 }
 
 // The file holds the number of the system call in progress, and then its arguments.
-bool waits_for_lock(const std::string& thread_folder) {
+Activity kind_of_wait(const std::string& thread_folder) {
   constexpr std::size_t kFutexTimeout = 4;
   const std::string text = read_file(thread_folder + "/syscall").value_or("");
   const auto fields = split(text, ' ');
-  if (fields.size() <= kFutexTimeout) return false;
+  if (text.starts_with("running")) return Activity::kRunnable;
+  if (fields.size() <= kFutexTimeout) return Activity::kBlocked;
   const long call = std::strtol(text.c_str(), nullptr, 10);
-  return call == SYS_flock || (call == SYS_futex && fields[kFutexTimeout] == "0x0");
+  const bool locked = call == SYS_flock || (call == SYS_futex && fields[kFutexTimeout] == "0x0");
+  return locked ? Activity::kLocked : Activity::kBlocked;
 }
 
 }  // namespace
@@ -66,7 +68,7 @@ Activity Probe::look(pid_t thread, pid_t delegate) {
   if (status && status->state == 'R') {
     return is_demoted(thread) ? Activity::kBlocked : Activity::kRunnable;
   }
-  return delegate == 0 && waits_for_lock(folder) ? Activity::kLocked : Activity::kBlocked;
+  return delegate == 0 ? kind_of_wait(folder) : Activity::kBlocked;
 }
 
 bool Probe::family_is_runnable(pid_t leader) {

@@ -14,18 +14,16 @@ constexpr Duration kLongestInterval = std::chrono::milliseconds(20);
 constexpr std::uint32_t kLargestAutomaticStep = 32;
 
 std::uint32_t choose_width(const Observation& seen, Memory& memory) {
-  const std::uint32_t narrowest = width_for(0, seen.cores);
   if (!seen.work_waited) {
     memory.convoy.reset();
     memory.locked_share = 0;
   }
-  if (seen.sampled > 0) {
-    const double locked = seen.blocked > 0 ? 1.0 * seen.locked / seen.blocked : 0;
-    memory.locked_share += (locked - memory.locked_share) / (seen.blocked > 0 ? 2 : 16);
+  if (seen.blocked > 0) {
+    memory.locked_share += (1.0 * seen.locked / seen.blocked - memory.locked_share) / 2;
   }
   if (memory.locked_share < 0.1) memory.convoy.reset();
   if (memory.locked_share >= 0.5 && !memory.convoy) {
-    memory.convoy.emplace(seen.now, std::max(narrowest, seen.busy + 1));
+    memory.convoy.emplace(seen.now, seen.busy + 1, width_for(0, seen.cores));
   }
   if (memory.convoy) return memory.convoy->advance(seen.now, seen.busy, seen.completed);
 

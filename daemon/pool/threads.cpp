@@ -1,5 +1,7 @@
 #include "pool/threads.hpp"
 
+#include <sys/resource.h>
+
 #include <cerrno>
 #include <ctime>
 
@@ -16,10 +18,12 @@ int start_thread(void* (*body)(void*), void* argument) {
   return error;
 }
 
-Duration thread_cpu_time() {
+Usage thread_usage() {
   timespec time{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+  rusage usage{};  // its own times move only at the kernel's ticks
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return {std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec), usage.ru_nvcsw};
 }
 
 void pause_for(Duration time) {

@@ -1,4 +1,4 @@
-// The thread primitives that the standard library lacks: a chosen stack size, a thread's CPU time,
+// The thread primitives that the standard library lacks: a chosen stack size, a thread's usage,
 // and a semaphore that neither spins nor, as GCC 12's is reported to, loses wake-ups.
 #pragma once
 
@@ -16,7 +16,12 @@ namespace jobmill::pool {
 // Starts a joinable thread with an 8 MiB stack, whatever `ulimit -s` says. Gives 0 or an errno.
 int start_thread(void* (*body)(void*), void* argument);
 
-Duration thread_cpu_time();
+// Of the calling thread, since its start.
+struct Usage {
+  Duration cpu{};
+  long sleeps = 0;
+};
+Usage thread_usage();
 
 // Passes time without a system call or a touch of shared memory.
 void pause_for(Duration time);

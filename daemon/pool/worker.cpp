@@ -89,7 +89,7 @@ bool Pool::State::take(Worker& self, Instant now) {
 // Runs the batch just taken and learns from it. Gives the time at which it ended.
 Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   const bool is_light = self.claim->is_light;
-  // The CPU clock takes a system call. Light work has no need of it, and a crowd of just a few.
+  // Usage takes system calls. Light work has no need of it, and of a crowd a sample is enough.
   const bool times_cpu = !is_light && (busy_ < kCrowd || self.turn % 8 == 0);
   const bool is_low = backlog_.size() < lookahead() / 2;
   const bool took_all = backlog_.empty();
@@ -98,9 +98,9 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   if (is_low) hooks_.running_low();
   if (is_low || !is_light) start = Clock::now();
 
-  const Duration cpu_before = times_cpu ? thread_cpu_time() : Duration();
+  const Usage before = times_cpu ? thread_usage() : Usage();
   const auto count = static_cast<std::int64_t>(run_batch(self));
-  const Duration cpu = times_cpu ? thread_cpu_time() - cpu_before : Duration();
+  const Usage after = times_cpu ? thread_usage() : Usage();
   const Instant end = Clock::now();
 
   // Another thread is adding light work piece by piece. Taking it so would fight it for the lock.
@@ -112,7 +112,11 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   set_claim(self, std::nullopt);
   Profile& profile = admission_.profile(self.kind);
   if (std::exchange(self.has_delegated, false)) profile.learn_delegation();
-  if (times_cpu) profile.learn_cpu_time(cpu / count, (end - start) / count);
+  if (times_cpu) {
+    // If it never slept, it spent the rest of the time waiting for a core.
+    const Duration cpu = (after.cpu - before.cpu) / count;
+    profile.learn_cpu_time(cpu, after.sleeps == before.sleeps ? cpu : (end - start) / count);
+  }
   profile.learn_wall_time((end - start) / count, count);
 
   constexpr double kFading = 0.875;

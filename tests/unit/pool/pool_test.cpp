@@ -72,9 +72,9 @@ TEST_F(PoolTest, ComputingWorkGetsAboutOneThreadACore) {
 }
 
 TEST_F(PoolTest, DoesNotGrowWhenOthersTakeTheCpu) {
-  std::vector<std::jthread> rivals;
-  for (std::uint32_t count = 0; count < 3 * usable_cores(); ++count) {
-    rivals.emplace_back([](const std::stop_token& stop) {
+  std::vector<std::jthread> rivals(std::size_t{3} * usable_cores());
+  for (std::jthread& rival : rivals) {
+    rival = std::jthread([](const std::stop_token& stop) {
       while (!stop.stop_requested()) continue;
     });
   }

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include <algorithm>
+
 namespace jobmill::pool {
 namespace {
 
@@ -83,20 +85,22 @@ TEST(Sizing, AShrinkStepComesOnceEachIdleTimeout) {
   EXPECT_EQ(decide(kClassic, later, first.memory).remove, 5);
 }
 
-// The width after two seconds of workers that all wait for locks, `capacity` of which are served
-// at a time. Each job takes a millisecond, and none ends while fewer than `quorum` have started.
+// The usual width over four seconds of workers that all wait for locks, `capacity` of which are
+// served at a time. Each job takes a millisecond, and none ends while fewer than `quorum` have
+// started.
 std::uint32_t width_behind_lock(std::uint32_t capacity, std::uint32_t quorum) {
   Decision decision{.width = 2};
-  std::uint32_t narrowest_of_late = UINT32_MAX;
-  for (int tick = 0; tick < 2000; ++tick) {
+  std::vector<std::uint32_t> widths;
+  for (int tick = 0; tick < 4000; ++tick) {
     Observation seen = saturated(decision.width, decision.width, 1000);
     seen.now += tick * 1ms;
     seen.locked = seen.blocked;
     seen.completed = seen.busy >= quorum ? std::min(seen.busy, capacity) : 0;
     decision = decide({}, seen, decision.memory);
-    if (tick > 1500) narrowest_of_late = std::min(narrowest_of_late, decision.width);
+    widths.push_back(decision.width);
   }
-  return narrowest_of_late;
+  std::ranges::sort(widths);
+  return widths[widths.size() / 2];
 }
 
 TEST(Sizing, StopsWhereMoreThreadsBringNoMoreCompletions) {

@@ -22,7 +22,7 @@ TEST_F(PoolTest, EveryJobRunsOnceAmidResizingAndWithdrawal) {
   constexpr int kLargestRound = 40;
   start();
   const std::jthread meddler([&](const std::stop_token& stop) {
-    std::mt19937 random(1);
+    std::mt19937 random(testing::UnitTest::GetInstance()->random_seed());
     while (!stop.stop_requested()) {
       pool->configure(random_settings(random));
       pool->submit(pool->withdraw([&](const Work&) { return random() % 2 == 0; }));

@@ -66,8 +66,8 @@ class Gate {
 };
 
 inline void compute_for(Duration length) {
-  const Duration end = thread_cpu_time() + length;
-  while (thread_cpu_time() < end) continue;
+  const Duration end = thread_usage().cpu + length;
+  while (thread_usage().cpu < end) continue;
 }
 
 inline void raise_to(std::atomic<int>& peak, int value) {
