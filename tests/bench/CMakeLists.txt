@@ -18,6 +18,5 @@ bench_driver(pools LIBRARIES jobmill_pool Boost::headers TBB::tbb)
 bench_driver(client LIBRARIES jobmill_client)
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench-plugins)
-jobmill_add_plugin(bench_tasks plugins/bench.cpp)
-jobmill_add_plugin(bench_copy plugins/copy.cpp)
-add_dependencies(bench bench_tasks bench_copy)
+jobmill_add_plugin(bench_tasks tasks.cpp)
+add_dependencies(bench bench_tasks)

@@ -145,12 +145,8 @@ def jobmill(settings: Json = None, plugins: dict[str, bytes] | None = None) -> I
             daemon.close()
 
 
-def plugin(name: str) -> bytes:
-    return (BUILD / "bench-plugins" / f"{name}.so").read_bytes()
-
-
 def jobmill_with_tasks(settings: Json = None) -> AbstractContextManager[Jobmill]:
-    return jobmill(settings, {"bench_tasks": plugin("bench_tasks")})
+    return jobmill(settings, {"bench_tasks": (BUILD / "bench-plugins/bench_tasks.so").read_bytes()})
 
 
 def call(task: str, args: Json = "@payload", **options: Json) -> str:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from functools import partial
 
-from .servers import call, jobmill, jobmill_with_tasks, load, load_fresh, plugin
+from harness import BUILD
+
+from .servers import call, jobmill, jobmill_with_tasks, load, load_fresh
 from .session import Contender, Sample, Session, duration, number
 
 MILLISECONDS = 400
@@ -17,9 +19,10 @@ def run(settings: object = None, driver: str = "load", **options: object) -> Con
 
 
 def many_plugins() -> Sample:
-    copies = {f"copy_{index}": plugin("bench_copy").replace(b"copy_#", b"copy_%d" % index)
-              for index in range(PLUGINS)}
-    return load_fresh(partial(jobmill, None, copies), params=call("copy_@digit"),
+    """Copies of the echo plugin, each with the task's name rewritten."""
+    echo = (BUILD / "plugins/echo.so").read_bytes()
+    copies = {f"copy{index}": echo.replace(b"echo", b"ech%d" % index) for index in range(PLUGINS)}
+    return load_fresh(partial(jobmill, None, copies), params=call("ech@digit"),
                       milliseconds=MILLISECONDS)
 
 
