@@ -35,6 +35,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.81 REQUIRED)
 find_package(fmt REQUIRED)
+find_library(CCTZ cctz REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
 # Makes the library jobmill_<name> from this folder's sources, less main.cpp.

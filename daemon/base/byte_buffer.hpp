@@ -27,10 +27,12 @@ class ByteBuffer {
   }
   void commit(std::size_t count) { end_ += count; }
 
-  void append(std::string_view text) {
-    if (text.empty()) return;
-    std::memcpy(prepare(text.size()), text.data(), text.size());
-    end_ += text.size();
+  template <typename... Texts>
+  void append(const Texts&... texts) {
+    const std::size_t count = (std::string_view(texts).size() + ...);
+    char* at = prepare(count);
+    ((at += std::string_view(texts).copy(at, std::string_view::npos)), ...);
+    end_ += count;
   }
 
   void consume(std::size_t count) {

@@ -30,4 +30,6 @@ std::vector<pid_t> find_families(const ProcessTest& is_root);
 // Sends SIGKILL to those, again while more appear.
 void kill_families(const ProcessTest& is_root);
 
+std::string signal_name(int number);  // as SIGSEGV
+
 }  // namespace jobmill

@@ -16,6 +16,14 @@ std::string quoted_name(std::string_view text);
 // "; did you mean 'x'?" for the nearest name, or nothing if none is near.
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names);
 
+template <typename Map>
+std::vector<std::string> keys_of(const Map& map) {
+  std::vector<std::string> keys;
+  keys.reserve(map.size());
+  for (const auto& entry : map) keys.emplace_back(entry.first);
+  return keys;
+}
+
 std::string_view trimmed(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -74,7 +74,8 @@ inline std::string decode_base64(std::string_view text) {
     std::array<std::uint8_t, 256> values{};
     values.fill(kNoDigit);
     std::uint8_t value = 0;
-    for (const char digit : detail::kBase64Digits) values[static_cast<std::size_t>(digit)] = value++;
+    for (const char digit : detail::kBase64Digits)
+      values[static_cast<std::size_t>(digit)] = value++;
     return values;
   }();
   while (text.ends_with('=')) text.remove_suffix(1);

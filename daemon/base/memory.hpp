@@ -1,0 +1,18 @@
+// The daemon and the runners give memory back when traffic stops, and not in between.
+#pragma once
+
+#include <malloc.h>
+
+#include "base/units.hpp"
+
+namespace jobmill {
+
+// By default the allocator returns large blocks at once, and each large job faults them in again.
+inline void keep_freed_memory() {
+  ::mallopt(M_MMAP_THRESHOLD, 32 * kMiB);
+  ::mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
+}
+
+inline void release_freed_memory() { ::malloc_trim(0); }
+
+}  // namespace jobmill

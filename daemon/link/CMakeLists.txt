@@ -1,0 +1,1 @@
+jobmill_module(link PUBLIC jobmill_base)

@@ -1,0 +1,149 @@
+// The frames between the daemon and a runner: a header, fixed fields, then texts. Both ends come
+// from one build, so fields cross as they lie in memory. Reading checks every length, because a
+// plugin can corrupt its runner.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <stdexcept>
+#include <string_view>
+#include <type_traits>
+
+#include "base/byte_buffer.hpp"
+#include "base/units.hpp"
+
+namespace jobmill::link {
+
+// The descriptors that a runner starts with.
+inline constexpr int kLinkDescriptor = 3;
+inline constexpr int kTableDescriptor = 4;
+inline constexpr int kPluginDescriptor = 5;
+inline constexpr int kProgramDescriptor = 6;
+
+inline constexpr std::size_t kMaxFrameFromRunner = kMaxLineBytes + kKiB;
+inline constexpr std::size_t kMaxMessageBytes = 4 * kKiB;
+
+enum class Type : std::uint32_t {
+  // To the runner.
+  kSetup,      // pool::Settings, kill_grace, the plugin's settings as JSON
+  kConfigure,  // pool::Settings, kill_grace
+  kJob,        // JobFields, request_id, cwd, prerequisites, args
+  kWake,       // the slot's orders have changed
+  kPurge,      // jobs have been recalled
+  kInput,      // whether it is the last, bytes
+  // To the daemon. Each kJob gets exactly one of kSucceeded, kFailed and kDropped.
+  kReady,       // a text of frames, each with a task's name and description
+  kLoadFailed,  // whether to try again, why
+  kCredit,      // how many jobs in all the daemon may have sent
+  kReport,      // pool::Report; the daemon asks with an empty one
+  kStarted,
+  kOutput,    // JSON
+  kProgress,  // fraction, note
+  kLog,       // abi::Level, message
+  kBlocked,   // whether it holds a thread
+  kWantsInput,
+  kSucceeded,  // JSON
+  kFailed,     // FailureFields, message
+  kDropped,    // recalled, or stopped between steps
+};
+
+struct JobFields {
+  std::uint32_t ticket;
+  std::uint32_t task;
+  std::uint32_t attempt;
+  std::uint8_t announces_start;
+  std::uint8_t awaits_go;
+  std::uint16_t unused = 0;
+};
+
+enum class Cause : std::uint32_t { kException, kExit, kTooLarge };
+
+struct FailureFields {
+  Cause cause;
+  std::uint32_t permanent;
+  std::int32_t exit_code;
+  std::int32_t signal;
+};
+
+struct Header {
+  std::uint32_t size;  // of what follows
+  Type type;
+  std::uint32_t slot;
+};
+
+class Corrupt : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+
+template <typename Part>
+std::size_t size_of(const Part& part) {
+  if constexpr (std::is_convertible_v<Part, std::string_view>) {
+    return sizeof(std::uint32_t) + std::string_view(part).size();
+  } else {
+    return sizeof part;
+  }
+}
+
+template <typename Part>
+void put(char*& at, const Part& part) {
+  if constexpr (std::is_convertible_v<Part, std::string_view>) {
+    const std::string_view text(part);
+    put(at, static_cast<std::uint32_t>(text.size()));
+    at = std::copy(text.begin(), text.end(), at);
+  } else {
+    static_assert(std::is_trivially_copyable_v<Part>);
+    std::memcpy(at, &part, sizeof part);
+    at += sizeof part;
+  }
+}
+
+}  // namespace detail
+
+template <typename... Parts>
+void write_frame(ByteBuffer& out, Type type, std::uint32_t slot, const Parts&... parts) {
+  const std::size_t size = (std::size_t{0} + ... + detail::size_of(parts));
+  char* at = out.prepare(sizeof(Header) + size);
+  detail::put(at, Header{static_cast<std::uint32_t>(size), type, slot});
+  (detail::put(at, parts), ...);
+  out.commit(sizeof(Header) + size);
+}
+
+// One frame's parts, to be taken in order. Throws Corrupt where they run out.
+struct Frame {
+  Type type;
+  std::uint32_t slot;
+  std::string_view rest;
+
+  template <typename Fields>
+  Fields take() {
+    Fields fields;
+    std::memcpy(&fields, take_bytes(sizeof fields).begin(), sizeof fields);
+    return fields;
+  }
+  std::string_view take_text() { return take_bytes(take<std::uint32_t>()); }
+  bool take_flag() { return take<std::uint8_t>() != 0; }
+
+  std::string_view take_bytes(std::size_t count) {
+    if (rest.size() < count) throw Corrupt("a frame is cut short");
+    const std::string_view bytes = rest.substr(0, count);
+    rest.remove_prefix(count);
+    return bytes;
+  }
+};
+
+// Takes the next frame off `bytes`, if all of it is there.
+inline std::optional<Frame> read_frame(std::string_view& bytes, std::size_t limit) {
+  if (bytes.size() < sizeof(Header)) return std::nullopt;
+  Frame whole{{}, 0, bytes};
+  const auto header = whole.take<Header>();
+  if (header.size > limit) throw Corrupt("a frame is too long");
+  if (whole.rest.size() < header.size) return std::nullopt;
+  bytes.remove_prefix(sizeof header + header.size);
+  return Frame{header.type, header.slot, whole.rest.substr(0, header.size)};
+}
+
+}  // namespace jobmill::link

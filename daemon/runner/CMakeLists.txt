@@ -1,0 +1,7 @@
+jobmill_module(runner PUBLIC jobmill_link jobmill_pool PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(jobmill-runner main.cpp)
+target_link_libraries(jobmill-runner PRIVATE jobmill_runner)
+# A plugin's call of exit() must reach the one in crash.cpp.
+target_link_options(jobmill-runner PRIVATE LINKER:--export-dynamic-symbol=exit)
+install(TARGETS jobmill-runner RUNTIME DESTINATION lib/jobmill)

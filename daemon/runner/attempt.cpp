@@ -1,0 +1,230 @@
+#include "runner/attempt.hpp"
+
+#include <algorithm>
+#include <new>
+
+#include "runner/crash.hpp"
+
+namespace jobmill::runner {
+namespace {
+
+using link::Type;
+
+// A worker that waits this long for the disk is not yet worth replacing.
+constexpr Duration kUsualSync = std::chrono::milliseconds(50);
+
+std::int32_t this_thread() {
+  static thread_local const pid_t id = ::gettid();
+  return id;
+}
+
+std::string_view cut_to_message(std::string_view text) {
+  return text.substr(0, link::kMaxMessageBytes);
+}
+
+}  // namespace
+
+Attempt* Attempt::create(Workshop& workshop, link::Frame frame) {
+  void* memory = ::operator new(sizeof(Attempt) + frame.rest.size());
+  char* tail = static_cast<char*>(memory) + sizeof(Attempt);
+  frame.rest = {tail, frame.rest.copy(tail, frame.rest.size())};
+  return ::new (memory) Attempt(workshop, frame);
+}
+
+Attempt::Attempt(Workshop& workshop, link::Frame frame)
+    : workshop_(workshop),
+      slot_(frame.slot),
+      fields_(frame.take<link::JobFields>()),
+      request_id_(frame.take_text()),
+      cwd_(frame.take_text()),
+      prerequisites_(frame.take_text()),
+      args_(frame.take_text()) {
+  kind = fields_.task;
+}
+
+void Attempt::run() noexcept {
+  if (task_ == nullptr && !begin()) {
+    end(abi::Step::kAgain);
+    return;
+  }
+  const abi::Task& task = workshop_.tasks[kind];
+  abi::Step step = abi::Step::kAgain;
+  while (true) {
+    // A wake that was meant for the slot's last job must not cut a sleep short.
+    if (resume_at_ != Instant() && Clock::now() < resume_at_ && give_way()) return;
+    if (ordered(link::kCancel)) break;
+    slot().thread.store(this_thread(), std::memory_order_relaxed);
+    current_job = slot_ + 1;
+    if (task_ == nullptr) {
+      task_ = task.create(&host(), reinterpret_cast<abi::Job*>(this), abi::text(args_));
+    }
+    resume_at_ = {};
+    if (task_ != nullptr) step = task.step(task_);
+    awaited_process = 0;
+    if (step != abi::Step::kAgain || failure_) break;
+    current_job = 0;
+    slot().thread.store(0, std::memory_order_relaxed);
+    if (give_way()) return;
+  }
+  end(step);
+}
+
+void Attempt::drop() {
+  ++workshop_.taken;
+  end(abi::Step::kAgain);
+}
+
+WaitingRoom& Attempt::waiting_room() {
+  has_waited_ = true;
+  return workshop_.waiting_room;
+}
+
+bool Attempt::begin() {
+  const std::uint64_t taken = ++workshop_.taken;
+  slot().started_at.store(Clock::now(), std::memory_order_relaxed);
+  if (!slot().start(fields_.ticket)) return false;
+  Outbox& outbox = workshop_.outbox;
+  if (fields_.awaits_go != 0) {
+    outbox.send(Type::kStarted, slot_);
+    await_go();
+    return true;
+  }
+  if (fields_.announces_start != 0) outbox.post(Type::kStarted, slot_);
+  // This step may be long, and the other workers must not run dry meanwhile.
+  if (taken + workshop_.pool->lookahead() / 2 >= outbox.credit_sent()) outbox.flush();
+  return true;
+}
+
+void Attempt::await_go() {
+  const auto answered = [this] { return ordered(link::kGo | link::kCancel); };
+  pool::Pool::set_delegate(pool::Pool::kBusy);
+  const bool soon = waiting_room().block_until(slot_, Clock::now() + kUsualSync, answered);
+  pool::Pool::set_delegate(0);
+  if (!soon) {
+    pool::Pool::set_excused(true);
+    waiting_room().block_until(slot_, Instant::max(), answered);
+    pool::Pool::set_excused(false);
+  }
+  slot().started_at.store(Clock::now(), std::memory_order_relaxed);
+}
+
+// True if the next step is left to a later run(), which may already have begun.
+bool Attempt::give_way() {
+  if (resume_at_ != Instant()) {
+    const auto cancelled = [this] { return ordered(link::kCancel); };
+    return waiting_room().suspend_unless(slot_, *this, resume_at_, cancelled);
+  }
+  if (!may_send()) {
+    workshop_.outbox.send(Type::kBlocked, slot_, false);
+    return waiting_room().suspend_unless(slot_, *this, Instant::max(),
+                                         [this] { return may_send(); });
+  }
+  if (workshop_.pool->waiting() == 0) return false;
+  pool::Work* const self = this;
+  workshop_.pool->submit({&self, 1});
+  return true;
+}
+
+void Attempt::end(abi::Step step) {
+  if (task_ != nullptr) {
+    slot().thread.store(this_thread(), std::memory_order_relaxed);
+    current_job = slot_ + 1;
+    workshop_.tasks[kind].destroy(task_);
+  }
+  current_job = 0;
+  if (has_waited_) workshop_.waiting_room.leave(slot_);
+  Outbox& outbox = workshop_.outbox;
+  workshop_.ended.fetch_add(1, std::memory_order_relaxed);
+  if (failure_) {
+    outbox.post(Type::kFailed, slot_, *failure_, result_);
+  } else if (step == abi::Step::kDone) {
+    outbox.post(Type::kSucceeded, slot_, result_.empty() ? "null" : std::string_view(result_));
+  } else {
+    outbox.post(Type::kDropped, slot_);
+  }
+  // If it was worth a sync to start, its end must not be lost with a neighbour's crash.
+  if (fields_.awaits_go != 0 && outbox.has_frames()) outbox.flush();
+  delete this;
+}
+
+void Attempt::emit(std::string_view json) {
+  if (refuse_if_too_large(json, "a piece of output")) return;
+  if (!may_send()) {
+    workshop_.outbox.send(Type::kBlocked, slot_, true);
+    pool::Pool::set_excused(true);
+    waiting_room().block_until(slot_, Instant::max(), [this] { return may_send(); });
+    pool::Pool::set_excused(false);
+  }
+  // A cancelled job is not made to wait, so what it says to a full queue is dropped.
+  if (!ordered(link::kHold) || !ordered(link::kCancel)) {
+    workshop_.outbox.post(Type::kOutput, slot_, json);
+  }
+}
+
+void Attempt::fail(link::FailureFields fields, std::string_view message) {
+  if (failure_) return;
+  failure_ = fields;
+  result_ = cut_to_message(message);
+}
+
+bool Attempt::refuse_if_too_large(std::string_view json, std::string_view what) {
+  if (json.size() <= kMaxLineBytes) return false;
+  fail({link::Cause::kTooLarge, 1, 0, 0}, std::string(what) + " has " + format_size(json.size()) +
+                                              ", and the limit is " + format_size(kMaxLineBytes));
+  return true;
+}
+
+abi::Input Attempt::read_input(abi::Text& bytes) {
+  if (input_.last) return abi::Input::kEnd;
+  if (auto input = waiting_room().take_input(slot_)) {
+    input_ = std::move(*input);
+    input_requested_ = false;
+    bytes = abi::text(input_.bytes);
+    return input_.bytes.empty() ? read_input(bytes) : abi::Input::kData;
+  }
+  if (!std::exchange(input_requested_, true)) workshop_.outbox.post(Type::kWantsInput, slot_);
+  return abi::Input::kNotYet;
+}
+
+const abi::Host& Attempt::host() {
+  using abi::Job;
+  using abi::Text;
+  static constexpr auto of = [](Job* job) -> Attempt& { return *reinterpret_cast<Attempt*>(job); };
+  static constexpr abi::Host kHost{
+      [](Job* job, Text json) {
+        if (of(job).failure_ || of(job).refuse_if_too_large(view(json), "the result")) return;
+        of(job).result_ = view(json);
+      },
+      [](Job* job, const abi::Failure* failure) {
+        const auto cause = failure->is_exit ? link::Cause::kExit : link::Cause::kException;
+        of(job).fail({cause, failure->permanent, failure->exit_code, failure->signal},
+                     view(failure->message));
+      },
+      [](Job* job, Text json) { of(job).emit(view(json)); },
+      [](Job* job, double fraction, Text note) {
+        of(job).workshop_.outbox.post(Type::kProgress, of(job).slot_, fraction,
+                                      cut_to_message(view(note)));
+      },
+      [](Job* job, abi::Level level, Text message) {
+        of(job).workshop_.outbox.post(Type::kLog, of(job).slot_, level,
+                                      cut_to_message(view(message)));
+      },
+      [](Job* job) { return of(job).ordered(link::kCancel) || of(job).failure_.has_value(); },
+      [](Job* job, double seconds) {
+        const double bounded = seconds > 0 ? std::min(seconds, to_seconds(kLongestDuration)) : 0;
+        of(job).resume_at_ = Clock::now() + from_seconds(bounded);
+      },
+      [](Job* job, abi::Fact fact) {
+        if (fact == abi::Fact::kRequestId) return abi::text(of(job).request_id_);
+        return abi::text(fact == abi::Fact::kCwd ? of(job).cwd_ : of(job).prerequisites_);
+      },
+      [](Job* job) { return of(job).fields_.attempt; },
+      [](Job* job, Text* bytes) { return of(job).read_input(*bytes); },
+      [](Job* job) { return of(job).waiting_room().wake_descriptor(of(job).slot_); },
+      [](Job*, std::int32_t pid) { pool::Pool::set_delegate(awaited_process = pid); },
+      [](Job* job) { return to_seconds(of(job).workshop_.kill_grace); },
+  };
+  return kHost;
+}
+
+}  // namespace jobmill::runner

@@ -1,0 +1,78 @@
+// One attempt of one job inside the runner: makes the task, runs its steps as pool work, and
+// serves the calls that the task makes. It deletes itself when it has sent its last frame.
+#pragma once
+
+#include <atomic>
+#include <jobmill/abi.hpp>
+#include <span>
+#include <string>
+
+#include "link/frames.hpp"
+#include "link/table.hpp"
+#include "pool/pool.hpp"
+#include "runner/outbox.hpp"
+#include "runner/waiting_room.hpp"
+
+namespace jobmill::runner {
+
+// What all attempts of a runner share.
+struct Workshop {
+  link::Table& table;
+  Outbox& outbox;
+  WaitingRoom& waiting_room;
+  pool::Pool* pool = nullptr;
+  std::span<const abi::Task> tasks;
+  std::atomic<Duration> kill_grace{};
+  std::atomic<std::uint64_t> taken = 0;  // jobs started or dropped
+  std::atomic<std::uint64_t> ended = 0;
+};
+
+class Attempt final : public pool::Work {
+ public:
+  // From a kJob frame, whose bytes it copies.
+  static Attempt* create(Workshop& workshop, link::Frame frame);
+
+  void run() noexcept override;
+
+  bool recalled() const { return slot().recalled(fields_.ticket); }
+  void drop();
+
+  static void operator delete(void* memory) { ::operator delete(memory); }  // it has a tail
+
+ private:
+  Attempt(Workshop& workshop, link::Frame frame);
+
+  link::Slot& slot() const { return workshop_.table[slot_]; }
+  bool ordered(std::uint32_t orders) const { return (slot().orders.load() & orders) != 0; }
+  bool may_send() const { return !ordered(link::kHold) || ordered(link::kCancel); }
+  WaitingRoom& waiting_room();
+
+  bool begin();
+  void await_go();
+  bool give_way();
+  void end(abi::Step step);
+
+  static const abi::Host& host();
+  void emit(std::string_view json);
+  void fail(link::FailureFields fields, std::string_view message);
+  bool refuse_if_too_large(std::string_view json, std::string_view what);
+  abi::Input read_input(abi::Text& bytes);
+
+  Workshop& workshop_;
+  const std::uint32_t slot_;
+  const link::JobFields fields_;
+  const std::string_view request_id_;
+  const std::string_view cwd_;
+  const std::string_view prerequisites_;
+  const std::string_view args_;
+
+  void* task_ = nullptr;
+  Instant resume_at_;
+  std::string result_;  // the value, or the message once it has failed
+  std::optional<link::FailureFields> failure_;
+  WaitingRoom::Input input_;
+  bool input_requested_ = false;
+  bool has_waited_ = false;
+};
+
+}  // namespace jobmill::runner

@@ -1,0 +1,148 @@
+#include "runner/crash.hpp"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <execinfo.h>
+#include <sys/mman.h>
+
+#include <bit>
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "link/frames.hpp"
+
+namespace jobmill::runner {
+namespace {
+
+constexpr std::array kFaults{SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+constexpr std::size_t kSignalStackBytes = 64 * kKiB;
+constexpr int kMostFrames = 32;
+constexpr std::size_t kLongestSymbol = 500;
+
+link::CrashNote* crash_note = nullptr;
+pid_t runner_pid = 0;  // a task's forked child inherits the handlers, and must leave no note
+std::atomic<pid_t> dying_thread = 0;
+thread_local std::unique_ptr<char[]> signal_stack;
+
+// dladdr() knows only exported names, so look in the plugin's own symbol table.
+const char* plugin_symbol(std::uintptr_t offset) {
+  static const auto* file =
+      static_cast<const char*>(::mmap(nullptr, ::lseek(link::kPluginDescriptor, 0, SEEK_END),
+                                      PROT_READ, MAP_PRIVATE, link::kPluginDescriptor, 0));
+  if (file == MAP_FAILED) return nullptr;
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(file);
+  const std::span sections(reinterpret_cast<const Elf64_Shdr*>(file + header->e_shoff),
+                           header->e_shnum);
+  for (const Elf64_Shdr& section : sections) {
+    if (section.sh_type != SHT_SYMTAB) continue;
+    const std::span symbols(reinterpret_cast<const Elf64_Sym*>(file + section.sh_offset),
+                            section.sh_size / sizeof(Elf64_Sym));
+    for (const Elf64_Sym& symbol : symbols) {
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+      if (offset - symbol.st_value >= symbol.st_size) continue;
+      return file + sections[section.sh_link].sh_offset + symbol.st_name;
+    }
+  }
+  return nullptr;
+}
+
+void note_frame(std::span<char>& room, const void* address) {
+  const auto put = [&room](std::string_view text) {
+    room = room.subspan(text.copy(room.data(), std::min(kLongestSymbol, room.size() - 1)));
+  };
+  Dl_info place{};
+  if (::dladdr(address, &place) == 0) return;
+  const std::uintptr_t offset =
+      static_cast<const char*>(address) - static_cast<const char*>(place.dli_fbase);
+  const std::string_view file = place.dli_fname;
+  if (file.starts_with("jobmill-runner")) return;
+  const bool in_plugin = file.starts_with("/proc/self/fd/");
+  const char* name = in_plugin ? plugin_symbol(offset) : nullptr;
+  if (name == nullptr) name = place.dli_sname;
+  std::array<char, 16> digits{};
+  put(name != nullptr ? name : "?");
+  put(" ");
+  put(in_plugin ? "plugin" : file.substr(file.rfind('/') + 1));
+  put("+0x");
+  put({digits.begin(), std::to_chars(digits.begin(), digits.end(), offset, 16).ptr});
+  put("\n");
+}
+
+void leave_note(const void* fault) {
+  if (crash_note == nullptr || ::getpid() != runner_pid) return;
+  pid_t first = 0;
+  if (!dying_thread.compare_exchange_strong(first, ::gettid())) {
+    if (first == ::gettid()) return;
+    while (true) ::pause();  // the first thread to fault ends the process
+  }
+  crash_note->culprit = current_job;
+  ::alarm(1);  // in case the broken process deadlocks below
+  std::array<void*, kMostFrames> frames{};
+  const int count = ::backtrace(frames.data(), kMostFrames);
+  std::span<char> room(crash_note->backtrace);
+  // A return address may lie just past its function, so step back into the call. The address
+  // of the fault itself is exact, and may be a function's first.
+  for (const void* frame : std::span(frames).first(count)) {
+    const auto* address = static_cast<const char*>(frame);
+    note_frame(room, address == fault ? address : address - 1);
+  }
+}
+
+const void* fault_address([[maybe_unused]] const ucontext_t& context) {
+#if defined(__x86_64__)
+  return std::bit_cast<const void*>(context.uc_mcontext.gregs[REG_RIP]);
+#elif defined(__aarch64__)
+  return std::bit_cast<const void*>(context.uc_mcontext.pc);
+#else
+  return nullptr;
+#endif
+}
+
+void on_fault(int signal, siginfo_t* information, void* context) {
+  const bool from_outside = information->si_code <= 0 && information->si_pid != ::getpid();
+  if (!from_outside) leave_note(fault_address(*static_cast<ucontext_t*>(context)));
+  ::signal(signal, SIG_DFL);
+  ::raise(signal);
+}
+
+}  // namespace
+
+void catch_crashes(link::CrashNote& note) {
+  crash_note = &note;
+  runner_pid = ::getpid();
+  void* frame = nullptr;
+  ::backtrace(&frame, 1);  // its first call loads the unwinder, which a handler could not
+  struct sigaction action{};
+  action.sa_sigaction = on_fault;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  for (const int signal : kFaults) ::sigaction(signal, &action, nullptr);
+}
+
+void add_signal_stack() {
+  stack_t stack{};
+  ::sigaltstack(nullptr, &stack);
+  if ((stack.ss_flags & SS_DISABLE) == 0) return;
+  signal_stack = std::make_unique_for_overwrite<char[]>(kSignalStackBytes);
+  stack = {signal_stack.get(), 0, kSignalStackBytes};
+  ::sigaltstack(&stack, nullptr);
+}
+
+void remove_signal_stack() {
+  const stack_t off{nullptr, SS_DISABLE, 0};
+  if (signal_stack) ::sigaltstack(&off, nullptr);
+  signal_stack.reset();
+}
+
+}  // namespace jobmill::runner
+
+// Stands in for the C library's, which would destroy the plugin's globals under running jobs.
+extern "C" [[gnu::visibility("default")]] void exit(int status) noexcept {
+  jobmill::runner::leave_note(nullptr);
+  std::fflush(nullptr);
+  ::_exit(status);
+}

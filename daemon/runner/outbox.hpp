@@ -1,0 +1,76 @@
+// The runner's writing end of the link. Frames from all workers are gathered and written in
+// batches, and each write tops up the daemon's credit for more jobs. Writes may block, since the
+// daemon always reads.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+#include "base/clock.hpp"
+#include "link/frames.hpp"
+
+namespace jobmill::runner {
+
+class Outbox {
+ public:
+  // `credit` gives the number of jobs that the daemon may have sent in all. `start_ticks` asks
+  // for calls of tick() until it returns false.
+  Outbox(std::function<std::uint64_t()> credit, std::function<void()> start_ticks)
+      : credit_(std::move(credit)), start_ticks_(std::move(start_ticks)) {}
+
+  // Writes at once unless the last write was a moment ago. The frame then goes with a later one,
+  // or with the next flush() or tick().
+  template <typename... Parts>
+  void post(link::Type type, std::uint32_t slot, const Parts&... parts) {
+    const Instant now = Clock::now();
+    std::unique_lock lock(gather_mutex_);
+    link::write_frame(gathered_, type, slot, parts...);
+    has_frames_.store(true, std::memory_order_relaxed);
+    const bool due = now - last_write_ >= kLongestGathering || gathered_.size() >= kMostGathered;
+    const bool needs_ticks = !due && !std::exchange(ticking_, true);
+    deferred_ |= !due;
+    lock.unlock();
+    if (due) flush();
+    if (needs_ticks) start_ticks_();
+  }
+
+  template <typename... Parts>
+  void send(link::Type type, std::uint32_t slot, const Parts&... parts) {
+    {
+      const std::scoped_lock lock(gather_mutex_);
+      link::write_frame(gathered_, type, slot, parts...);
+    }
+    flush();
+  }
+
+  void flush();
+  bool tick();
+  void shrink();
+
+  bool has_frames() const { return has_frames_.load(std::memory_order_relaxed); }
+  std::uint64_t credit_sent() const { return credit_sent_.load(std::memory_order_relaxed); }
+
+ private:
+  static constexpr Duration kLongestGathering = std::chrono::microseconds(100);
+  static constexpr std::size_t kMostGathered = 128 * kKiB;
+
+  const std::function<std::uint64_t()> credit_;
+  const std::function<void()> start_ticks_;
+  std::atomic<bool> has_frames_ = false;
+  std::atomic<std::uint64_t> credit_sent_ = 0;
+
+  std::mutex write_mutex_;  // guards writing_, and is taken before gather_mutex_
+  ByteBuffer writing_;
+
+  std::mutex gather_mutex_;  // guards the rest
+  ByteBuffer gathered_;
+  Instant last_write_;
+  bool ticking_ = false;
+  bool deferred_ = false;
+};
+
+// The process that this worker's step waits for, as told to the pool.
+inline thread_local pid_t awaited_process = 0;
+
+}  // namespace jobmill::runner

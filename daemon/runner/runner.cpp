@@ -1,0 +1,215 @@
+#include "runner/runner.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <future>
+#include <thread>
+
+#include "base/memory.hpp"
+#include "base/processes.hpp"
+#include "runner/crash.hpp"
+#include "runner/plugin.hpp"
+
+namespace jobmill::runner {
+namespace {
+
+constexpr Duration kTick = std::chrono::microseconds(500);
+constexpr Duration kQuietBeforeTidying = std::chrono::seconds(1);
+constexpr Duration kTimeToStopPlugin = std::chrono::seconds(1);
+constexpr std::size_t kReadBytes = 256 * kKiB;
+
+// The main thread adopts orphans. A worker's own children are left for it to wait for.
+void reap_orphans() {
+  while (::waitpid(-1, nullptr, WNOHANG | __WNOTHREAD) > 0) continue;
+}
+
+}  // namespace
+
+void kill_descendants_and_exit() {
+  kill_families([self = ::getpid()](const ProcessStatus& other) { return other.parent == self; });
+  ::_exit(0);
+}
+
+Runner::Runner()
+    : main_thread_event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      outbox_([this] { return ready_ ? workshop_.taken + workshop_.pool->lookahead() : 0; },
+              [this] { wake_main_thread(); }),
+      waiting_room_([this] { wake_main_thread(); }) {
+  ::close(link::kTableDescriptor);
+  ::close(link::kProgramDescriptor);
+  ::fcntl(link::kLinkDescriptor, F_SETFD, FD_CLOEXEC);
+  ::fcntl(link::kPluginDescriptor, F_SETFD, FD_CLOEXEC);
+  ::prctl(PR_SET_NAME, "jobmill-runner");
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  ::prctl(PR_SET_PDEATHSIG, SIGCONT);  // a stopped runner must still see its link close
+  std::signal(SIGPIPE, [](int) {});  // unlike SIG_IGN, programs that tasks start do not inherit it
+  keep_freed_memory();
+  catch_crashes(table_.crash_note());
+}
+
+void Runner::serve() {
+  Instant tidy_at = Instant::max();
+  std::vector<pool::Work*> resumed;
+  while (true) {
+    const bool hot = worker_polled_.exchange(false);
+    link_unwatched_ = hot;
+    if (!hot) {
+      const std::scoped_lock lock(read_mutex_);
+      read_link();
+    }
+    Instant deadline = waiting_room_.resume_due(resumed);
+    if (!resumed.empty()) workshop_.pool->submit(resumed);
+    resumed.clear();
+    const Instant now = Clock::now();
+    if (outbox_.tick() || hot) {
+      deadline = std::min(deadline, now + kTick);
+    } else {
+      reap_orphans();
+    }
+    if (now >= tidy_at) tidy();
+    tidy_at = now >= tidy_at ? Instant::max() : now + kQuietBeforeTidying;
+    sleep_until(std::min(deadline, tidy_at), !hot);
+  }
+}
+
+void Runner::worker_started() { add_signal_stack(); }
+
+void Runner::worker_stopping() { remove_signal_stack(); }
+
+void Runner::poll() {
+  if (!ready_) return;
+  if (outbox_.has_frames()) outbox_.flush();
+  const std::unique_lock lock(read_mutex_, std::try_to_lock);
+  if (!lock) return;
+  worker_polled_.store(true, std::memory_order_relaxed);
+  read_link();
+}
+
+void Runner::parking() {
+  worker_polled_ = false;
+  if (link_unwatched_.exchange(false)) wake_main_thread();
+}
+
+void Runner::load(const pool::Settings& pool_settings, const std::string& plugin_settings) {
+  try {
+    plugin_ = &open_plugin("/proc/self/fd/" + std::to_string(link::kPluginDescriptor));
+  } catch (const std::exception& error) {
+    outbox_.send(link::Type::kLoadFailed, 0, false, error.what());
+    return;
+  }
+  if (const char* error = plugin_->start(abi::text(plugin_settings))) {
+    outbox_.send(link::Type::kLoadFailed, 0, true, error);
+    return;
+  }
+  workshop_.tasks = tasks_of(*plugin_);
+  workshop_.pool = new pool::Pool(pool_settings, *this);  // lasts as long as the process
+  ByteBuffer names;
+  for (const abi::Task& task : workshop_.tasks) {
+    link::write_frame(names, link::Type::kReady, 0, task.name, task.description);
+  }
+  ready_ = true;
+  outbox_.send(link::Type::kReady, 0, names.view());
+}
+
+void Runner::wake_main_thread() const { ::eventfd_write(main_thread_event_.get(), 1); }
+
+void Runner::sleep_until(Instant deadline, bool watches_link) {
+  const short link_events = watches_link ? POLLIN : 0;
+  std::array<pollfd, 2> watched{
+      {{link::kLinkDescriptor, link_events}, {main_thread_event_.get(), POLLIN}}};
+  const auto left = std::max(deadline - Clock::now(), Duration::zero()).count();
+  const timespec timeout{left / std::nano::den, left % std::nano::den};
+  ::ppoll(watched.data(), watched.size(), deadline == Instant::max() ? nullptr : &timeout, nullptr);
+  if ((watched[0].revents & ~POLLIN) != 0) shut_down();
+  if (watched[0].revents != 0) {
+    const std::scoped_lock lock(read_mutex_);
+    read_link();
+  }
+  eventfd_t count = 0;
+  if (watched[1].revents != 0) ::eventfd_read(main_thread_event_.get(), &count);
+}
+
+void Runner::read_link() {
+  const ssize_t count =
+      ::recv(link::kLinkDescriptor, incoming_.prepare(kReadBytes), kReadBytes, MSG_DONTWAIT);
+  if (count <= 0) return;
+  incoming_.commit(count);
+  std::string_view bytes = incoming_.view();
+  while (const auto frame = link::read_frame(bytes, UINT32_MAX)) handle(*frame);
+  incoming_.consume(incoming_.size() - bytes.size());
+  if (!arrivals_.empty()) workshop_.pool->submit(arrivals_);
+  arrivals_.clear();
+}
+
+void Runner::handle(link::Frame frame) {
+  switch (frame.type) {
+    case link::Type::kJob:
+      ++received_;
+      if (ready_) arrivals_.push_back(Attempt::create(workshop_, frame));
+      break;
+    case link::Type::kSetup: {
+      const auto pool_settings = frame.take<pool::Settings>();
+      workshop_.kill_grace = frame.take<Duration>();
+      std::thread(&Runner::load, this, pool_settings, std::string(frame.take_text())).detach();
+      break;
+    }
+    case link::Type::kConfigure:
+      if (!ready_) break;
+      workshop_.pool->configure(frame.take<pool::Settings>());
+      workshop_.kill_grace = frame.take<Duration>();
+      break;
+    case link::Type::kReport:
+      outbox_.send(link::Type::kReport, 0, ready_ ? workshop_.pool->report() : pool::Report());
+      break;
+    case link::Type::kWake:
+      waiting_room_.wake(frame.slot, arrivals_);
+      break;
+    case link::Type::kInput: {
+      const bool last = frame.take_flag();
+      waiting_room_.deliver(frame.slot, {std::string(frame.take_text()), last});
+      break;
+    }
+    case link::Type::kPurge:
+      purge();
+      break;
+    default:
+      throw link::Corrupt("the daemon sent an unknown frame");
+  }
+}
+
+void Runner::purge() {
+  const auto recalled = [](const pool::Work& work) {
+    return static_cast<const Attempt&>(work).recalled();
+  };
+  workshop_.pool->submit(arrivals_);
+  arrivals_.clear();
+  for (pool::Work* work : workshop_.pool->withdraw(recalled)) static_cast<Attempt*>(work)->drop();
+  outbox_.flush();
+}
+
+void Runner::tidy() {
+  outbox_.shrink();
+  const std::scoped_lock lock(read_mutex_);
+  incoming_.shrink();
+  release_freed_memory();
+}
+
+void Runner::shut_down() {
+  read_mutex_.lock();  // no more jobs
+  std::future<void> stopped;
+  if (ready_ && workshop_.ended == received_) {
+    stopped = std::async(std::launch::async, plugin_->stop);
+    stopped.wait_for(kTimeToStopPlugin);
+  }
+  // An exec ends every other thread, so none can start a program behind the search for them.
+  ::execl("/proc/self/exe", "jobmill-runner", "--clean-up", nullptr);
+  kill_descendants_and_exit();
+}
+
+}  // namespace jobmill::runner

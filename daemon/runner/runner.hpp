@@ -1,0 +1,51 @@
+// The process that holds one plugin and its pool. While traffic is hot, a worker that runs dry
+// reads the link itself, so a job changes threads nowhere. The main thread reads it otherwise,
+// and runs none of the plugin's code, so it always notices when the daemon has gone.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "runner/attempt.hpp"
+
+namespace jobmill::runner {
+
+[[noreturn]] void kill_descendants_and_exit();
+
+class Runner final : private pool::Hooks {
+ public:
+  Runner();
+  [[noreturn]] void serve();
+
+ private:
+  void worker_started() override;
+  void worker_stopping() override;
+  void poll() override;
+  void parking() override;
+
+  void load(const pool::Settings& pool_settings, const std::string& plugin_settings);
+  void wake_main_thread() const;
+  void sleep_until(Instant deadline, bool watches_link);
+  void read_link();
+  void handle(link::Frame frame);
+  void purge();
+  void tidy();
+  [[noreturn]] void shut_down();
+
+  const Descriptor main_thread_event_;
+  link::Table table_{link::kTableDescriptor};
+  Outbox outbox_;
+  WaitingRoom waiting_room_;
+  Workshop workshop_{table_, outbox_, waiting_room_};
+  const abi::Plugin* plugin_ = nullptr;
+  std::atomic<bool> ready_ = false;  // publishes plugin_ and the workshop's pool and tasks
+  std::atomic<bool> worker_polled_ = false;
+  std::atomic<bool> link_unwatched_ = false;
+
+  std::mutex read_mutex_;  // guards the rest
+  ByteBuffer incoming_;
+  std::vector<pool::Work*> arrivals_;
+  std::uint64_t received_ = 0;
+};
+
+}  // namespace jobmill::runner

@@ -1,0 +1,62 @@
+#include "runner/try.hpp"
+
+#include <filesystem>
+#include <iostream>
+#include <jobmill/local_job.hpp>
+#include <thread>
+
+#include "base/text.hpp"
+#include "runner/plugin.hpp"
+
+namespace jobmill::runner {
+namespace {
+
+constexpr int kJobFailed = 1;
+constexpr int kWrongUsage = 2;
+
+class PrintedJob final : public LocalJob {
+  void on_output(std::string_view json) override { std::cout << json << '\n' << std::flush; }
+  void on_progress(double fraction, std::string_view note) override {
+    std::cerr << static_cast<int>(fraction * 100) << "% " << printable(note) << '\n';
+  }
+  void on_log(std::string_view message) override { std::cerr << printable(message) << '\n'; }
+  void on_resume_after(double seconds) override {
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  }
+};
+
+int complain(int exit_code, std::string_view message) {
+  std::cerr << "jobmill: " << printable(message) << '\n';
+  return exit_code;
+}
+
+}  // namespace
+
+int try_task(const std::string& file, const std::string& task_name, const std::string& args,
+             const std::string& settings) {
+  const abi::Plugin* plugin = nullptr;
+  try {
+    plugin = &open_plugin(std::filesystem::absolute(file));
+  } catch (const std::exception& error) {
+    return complain(kWrongUsage, "cannot load " + file + ": " + error.what());
+  }
+  std::vector<std::string> names;
+  for (const abi::Task& task : tasks_of(*plugin)) {
+    names.emplace_back(task.name);
+    if (task.name != task_name) continue;
+    if (const char* error = plugin->start(abi::text(settings))) {
+      return complain(kJobFailed, file + " did not start: " + error);
+    }
+    PrintedJob job;
+    job.cwd = std::filesystem::current_path();
+    const bool succeeded = job.run(task, args);
+    plugin->stop();
+    if (!succeeded) return complain(kJobFailed, task_name + " failed: " + job.error);
+    std::cout << job.value << '\n';
+    return 0;
+  }
+  return complain(kWrongUsage,
+                  file + " has no task " + quoted_name(task_name) + suggestion(task_name, names));
+}
+
+}  // namespace jobmill::runner

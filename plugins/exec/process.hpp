@@ -1,0 +1,42 @@
+// A child program in a session of its own, with pipes for its three streams.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "base/descriptor.hpp"
+#include "base/spawn.hpp"
+
+namespace jobmill::exec {
+
+class Process {
+ public:
+  // Finds argv[0] as a shell would. Throws ExitError with its codes, 127 or 126, if it cannot run.
+  explicit Process(Spawn launch);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  pid_t pid() const { return pid_; }
+
+  // These reach descendants too, also those that left the session or lost their parent.
+  void terminate_all() const;
+  void kill_all() const;
+  bool any_alive() const;
+
+  // Waits for the program itself, and gives its status as waitpid() does.
+  int reap();
+
+  Descriptor input;  // does not block
+  Descriptor output;
+  Descriptor errors;
+  Descriptor ended;  // readable once the program has ended
+
+ private:
+  pid_t pid_ = 0;
+  bool reaped_ = false;
+  std::string marker_;  // the entry in the environment by which its descendants are known
+};
+
+}  // namespace jobmill::exec

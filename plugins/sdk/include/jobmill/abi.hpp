@@ -1,0 +1,74 @@
+// The interface between a runner and a plugin. It holds only C types, so that the two may come
+// from different compilers, and no exception crosses it. Plugins use <jobmill/task.hpp> instead.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace jobmill::abi {
+
+// Raised when the layout below changes in any way but by adding to the end of Host.
+inline constexpr std::uint32_t kVersion = 1;
+inline constexpr const char* kEntryPoint = "jobmill_plugin_entry";
+
+extern "C" {
+
+struct Text {
+  const char* data;
+  std::size_t size;
+};
+
+enum class Fact : std::int32_t { kRequestId, kCwd, kPrerequisites };
+enum class Level : std::int32_t { kDebug, kInfo, kWarning, kError };
+enum class Input : std::int32_t { kNotYet, kData, kEnd };
+enum class Step : std::int32_t { kAgain, kDone, kFailed };
+
+struct Failure {
+  Text message;
+  bool permanent;
+  bool is_exit;  // a command ended with one of the two below
+  std::int32_t exit_code;
+  std::int32_t signal;
+};
+
+struct Job;
+
+struct Host {
+  void (*set_result)(Job*, Text json);
+  void (*fail)(Job*, const Failure*);
+  void (*emit)(Job*, Text json);
+  void (*progress)(Job*, double fraction, Text note);
+  void (*log)(Job*, Level, Text message);
+  bool (*cancelled)(Job*);
+  void (*resume_after)(Job*, double seconds);
+  Text (*fact)(Job*, Fact);
+  std::uint32_t (*attempt)(Job*);
+  Input (*read_input)(Job*, Text* bytes);
+  std::int32_t (*wake_descriptor)(Job*);
+  void (*wait_for_process)(Job*, std::int32_t pid);
+  double (*kill_grace)(Job*);
+};
+
+struct Task {
+  const char* name;
+  const char* description;
+  void* (*create)(const Host*, Job*, Text args);  // null after Host::fail
+  Step (*step)(void* task);
+  void (*destroy)(void* task);
+};
+
+struct Plugin {
+  std::uint32_t version;
+  std::uint32_t task_count;
+  const Task* tasks;
+  const char* (*start)(Text settings);  // null, or why it failed
+  void (*stop)();
+};
+
+}  // extern "C"
+
+inline Text text(std::string_view view) { return {view.data(), view.size()}; }
+inline std::string_view view(Text text) { return {text.data, text.size}; }
+
+}  // namespace jobmill::abi

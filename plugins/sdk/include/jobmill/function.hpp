@@ -1,0 +1,116 @@
+// Turns a plain function into a task that takes its arguments by position or by name.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <jobmill/registry.hpp>
+#include <tuple>
+
+namespace jobmill::detail {
+
+template <typename Signature>
+struct Parameters;
+
+template <typename Result, typename... Arguments>
+struct Parameters<std::function<Result(Arguments...)>> {
+  using Tuple = std::tuple<std::decay_t<Arguments>...>;
+  static constexpr bool kReadable =
+      (requires(nlohmann::json json) { json.get<std::decay_t<Arguments>>(); } && ...);
+  static constexpr bool kWritable =
+      std::is_void_v<Result> || std::is_constructible_v<nlohmann::json, Result>;
+};
+
+template <auto kFunction>
+using ParametersOf = Parameters<decltype(std::function(kFunction))>;
+
+template <auto kFunction>
+class FunctionTask final : public Task {
+ public:
+  using Tuple = typename ParametersOf<kFunction>::Tuple;
+  static constexpr std::size_t kCount = std::tuple_size_v<Tuple>;
+  static inline std::array<std::string_view, kCount> names;
+
+  explicit FunctionTask(const nlohmann::json& args) : args_(args) {}
+
+  bool run() override {
+    check_shape();
+    call(std::make_index_sequence<kCount>());
+    return true;
+  }
+
+ private:
+  static bool named() { return kCount == 0 || !names.front().empty(); }
+
+  void check_shape() const {
+    if (args_.is_array() && args_.size() == kCount) return;
+    if (!args_.is_object() || !named()) {
+      throw PermanentError("the arguments must be a list of " + std::to_string(kCount) +
+                           (named() ? ", or an object" : ""));
+    }
+    for (const auto& member : args_.items()) {
+      if (std::find(names.begin(), names.end(), member.key()) == names.end()) {
+        throw PermanentError("unknown argument '" + member.key() + "'");
+      }
+    }
+  }
+
+  template <std::size_t kIndex>
+  auto argument() const {
+    using Type = std::tuple_element_t<kIndex, Tuple>;
+    const std::string name = named() ? std::string(names[kIndex]) : std::to_string(kIndex + 1);
+    if (args_.is_object() && !args_.contains(name)) {
+      throw PermanentError("missing argument '" + name + "'");
+    }
+    const nlohmann::json& value = args_.is_array() ? args_[kIndex] : args_[name];
+    try {
+      return convert<Type>(value);
+    } catch (const std::exception& error) {
+      throw PermanentError("argument '" + name + "': " + error.what());
+    }
+  }
+
+  template <typename Type>
+  static Type convert(const nlohmann::json& value) {
+    if constexpr (std::is_same_v<Type, std::string>) {
+      return bytes_from_json(value);
+    } else if constexpr (std::is_integral_v<Type>) {
+      // nlohmann/json would cut 1.5 or 2^40 down to an int without a word.
+      const Type number = value.get<Type>();
+      if (nlohmann::json(number) != value || (std::is_unsigned_v<Type> && value < 0)) {
+        throw std::out_of_range(value.dump() + " does not fit its integer type");
+      }
+      return number;
+    } else {
+      return value.get<Type>();
+    }
+  }
+
+  template <std::size_t... kIndex>
+  void call(std::index_sequence<kIndex...> /*indexes*/) {
+    Tuple values{argument<kIndex>()...};
+    if constexpr (std::is_void_v<decltype(std::apply(kFunction, std::move(values)))>) {
+      std::apply(kFunction, std::move(values));
+    } else {
+      set_result(nlohmann::json(std::apply(kFunction, std::move(values))));
+    }
+  }
+
+  const nlohmann::json& args_;
+};
+
+template <auto kFunction, typename... Names>
+bool register_function(const char* name, Names... parameter_names) {
+  using Traits = ParametersOf<kFunction>;
+  constexpr bool names_fit =
+      sizeof...(Names) == 0 || sizeof...(Names) == std::tuple_size_v<typename Traits::Tuple>;
+  static_assert(names_fit, "JOBMILL_FUNCTION: give a name for each parameter, or none");
+  static_assert(Traits::kReadable, "JOBMILL_FUNCTION: a parameter cannot be read from JSON");
+  static_assert(Traits::kWritable, "JOBMILL_FUNCTION: the result cannot be written as JSON");
+  if constexpr (names_fit && Traits::kReadable && Traits::kWritable) {
+    FunctionTask<kFunction>::names = {parameter_names...};
+    register_task<FunctionTask<kFunction>>(name);
+  }
+  return true;
+}
+
+}  // namespace jobmill::detail

@@ -1,0 +1,26 @@
+// All that a plugin needs: subclass jobmill::Task, or wrap a function, and register it.
+#pragma once
+
+#include <jobmill/function.hpp>
+#include <jobmill/registry.hpp>
+#include <jobmill/task_base.hpp>
+
+#define JOBMILL_DETAIL_JOIN(a, b) a##b
+#define JOBMILL_DETAIL_ON_LOAD(count) \
+  [[maybe_unused]] static const bool JOBMILL_DETAIL_JOIN(jobmill_registered_, count)
+
+// JOBMILL_TASK(Class, "name") or JOBMILL_TASK(Class, "name", "What it does")
+#define JOBMILL_TASK(Class, ...) \
+  JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::register_task<Class>(__VA_ARGS__)
+
+// JOBMILL_FUNCTION(function, "name", "first parameter", "second parameter", ...)
+#define JOBMILL_FUNCTION(function, ...) \
+  JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::register_function<function>(__VA_ARGS__)
+
+// Describes a task registered above it, such as a function.
+#define JOBMILL_DESCRIBE(name, description) \
+  JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::describe(name, description)
+
+// One object for all the plugin's tasks to share, through jobmill::plugin_state<State>().
+#define JOBMILL_PLUGIN(State) \
+  JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::register_state<State>()

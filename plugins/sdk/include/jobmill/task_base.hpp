@@ -1,0 +1,154 @@
+// The class that tasks derive from. Include <jobmill/task.hpp> to use it.
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <jobmill/abi.hpp>
+#include <jobmill/json.hpp>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+namespace jobmill {
+
+// JSON text that is passed on unparsed. As a task's arguments it lasts as long as the task.
+struct RawJson {
+  std::string_view text;
+};
+
+// Fails the job at once, whatever retries it has left.
+class PermanentError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Fails the attempt with the kind `exit`, for a task that runs a program.
+class ExitError : public std::runtime_error {
+ public:
+  ExitError(const std::string& message, int code, int signal_number = 0)
+      : std::runtime_error(message), exit_code(code), signal(signal_number) {}
+
+  int exit_code;
+  int signal;
+};
+
+namespace detail {
+
+struct Binding {
+  const abi::Host* host = nullptr;
+  abi::Job* job = nullptr;
+};
+
+// Set while a task is constructed, so that its constructor can already use the job.
+inline thread_local Binding constructing;
+
+struct Access;
+
+}  // namespace detail
+
+// Writes to the daemon's log, with the task's name and the request_id.
+class Logger {
+ public:
+  explicit Logger(detail::Binding binding) : binding_(binding) {}
+
+  void debug(std::string_view message) const { write(abi::Level::kDebug, message); }
+  void info(std::string_view message) const { write(abi::Level::kInfo, message); }
+  void warn(std::string_view message) const { write(abi::Level::kWarning, message); }
+  void error(std::string_view message) const { write(abi::Level::kError, message); }
+
+ private:
+  void write(abi::Level level, std::string_view message) const {
+    binding_.host->log(binding_.job, level, abi::text(message));
+  }
+
+  detail::Binding binding_;
+};
+
+// One object is made for each attempt. Its steps may run on different threads, never two at once.
+class Task {
+ public:
+  Task() : binding_(detail::constructing) {
+    if (job() == nullptr) throw std::logic_error("run a task with jobmill::testing::run()");
+  }
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() noexcept(false) = default;
+
+  // One step. Called until it returns true.
+  virtual bool run() = 0;
+
+  // The job's value, null by default.
+  void set_result(const nlohmann::json& value) { set_result(RawJson{dump_exact(value)}); }
+  void set_result(std::same_as<RawJson> auto value) {
+    host().set_result(job(), abi::text(value.text));
+  }
+
+  // Sends output to the caller now. Blocks, like a pipe, while the caller is not reading.
+  void emit(const nlohmann::json& data) { emit(RawJson{dump_exact(data)}); }
+  void emit(std::same_as<RawJson> auto data) { host().emit(job(), abi::text(data.text)); }
+
+  void progress(double fraction, std::string_view note = "") {
+    host().progress(job(), fraction, abi::text(note));
+  }
+
+  // True after a cancel or a timeout. Return soon: the value is no longer wanted.
+  bool cancelled() const { return host().cancelled(job()); }
+
+  // Delays the next step, and holds no thread meanwhile. Return false after it.
+  void resume_after(std::chrono::duration<double> delay) {
+    host().resume_after(job(), delay.count());
+  }
+
+  std::string request_id() const { return std::string(fact(abi::Fact::kRequestId)); }
+  int attempt() const { return static_cast<int>(host().attempt(job())); }
+  Logger log() const { return Logger(binding_); }
+
+  // The caller's folder; empty if it gave none.
+  std::string cwd() const { return std::string(fact(abi::Fact::kCwd)); }
+
+  // A path from the arguments, made absolute. Throws if it is relative and there is no cwd().
+  std::string resolve(const std::string& path) const {
+    if (path.find('\0') != std::string::npos) throw PermanentError("a path cannot hold a NUL");
+    if (path.starts_with('/')) return path;
+    if (cwd().empty()) {
+      throw PermanentError("the path '" + path + "' is relative and the job has no cwd");
+    }
+    return cwd() + "/" + path;
+  }
+
+  // The outcomes of the jobs named in `after`, in that order.
+  nlohmann::json prerequisites() const {
+    const std::string_view text = fact(abi::Fact::kPrerequisites);
+    return text.empty() ? nlohmann::json::array() : nlohmann::json::parse(text);
+  }
+
+  // The next bytes sent with the `input` method: empty if none have come yet, and no value at
+  // the end. They last until the next call.
+  std::optional<std::string_view> read_input() {
+    abi::Text bytes{};
+    if (host().read_input(job(), &bytes) == abi::Input::kEnd) return std::nullopt;
+    return abi::view(bytes);
+  }
+
+  // An eventfd to poll, signalled when the job is cancelled or input comes. Read it to reset it.
+  int wake_descriptor() { return host().wake_descriptor(job()); }
+
+  // Says that this step waits for a child, so that the pool counts the child's use of the CPU.
+  void wait_for_process(int pid) { host().wait_for_process(job(), pid); }
+
+  // How long a job has to stop once cancelled() is true.
+  std::chrono::duration<double> kill_grace() const {
+    return std::chrono::duration<double>(host().kill_grace(job()));
+  }
+
+ private:
+  friend struct detail::Access;
+
+  const abi::Host& host() const { return *binding_.host; }
+  abi::Job* job() const { return binding_.job; }
+  std::string_view fact(abi::Fact which) const { return abi::view(host().fact(job(), which)); }
+
+  detail::Binding binding_;
+};
+
+}  // namespace jobmill

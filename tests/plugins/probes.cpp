@@ -1,0 +1,173 @@
+// Tasks that behave, and misbehave, on request.
+#include <sys/mman.h>
+
+#include <csignal>
+#include <thread>
+
+#include "gate.hpp"
+
+using nlohmann::json;
+
+[[gnu::noinline, gnu::no_sanitize("undefined")]] static void write_through_null() {
+  volatile int* volatile nowhere = nullptr;
+  *nowhere = 1;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+[[gnu::noinline]] static int recurse(int depth) { return depth < 0 ? 0 : recurse(depth + 1) + 1; }
+
+namespace {
+
+class Probe : public jobmill::Task {
+ public:
+  explicit Probe(const json& given) : args(given) { trace(args, request_id()); }
+
+ protected:
+  const json& args;
+};
+
+std::string all_bytes() {
+  std::string bytes;
+  for (int byte = 1; byte <= 256; ++byte) bytes += static_cast<char>(byte);
+  return bytes;
+}
+
+// Waits at its gate, then tells what it knows.
+class Hold : public Probe {
+ public:
+  using Probe::Probe;
+  bool run() override {
+    if (args.contains("say")) emit(args["say"]);
+    if (args.contains("note")) progress(0.5, args["note"].get<std::string>());
+    if (args.contains("log")) log().warn(args["log"].get<std::string>());
+    pass_gate(args, *this);
+    set_result({{"pid", ::getpid()}, {"args", args}, {"prerequisites", prerequisites()}});
+    return true;
+  }
+};
+JOBMILL_TASK(Hold, "hold");
+JOBMILL_TASK(Hold, "hold_too");
+
+// Emits `count` pieces of `size` bytes, in one step or in a step each.
+class Stream : public Probe {
+ public:
+  using Probe::Probe;
+  bool run() override {
+    const std::string piece = '"' + std::string(args.value("size", 1), 'x') + '"';
+    while (sent_ < args.at("count") && !cancelled()) {
+      emit(jobmill::RawJson{piece});
+      ++sent_;
+      if (args.value("stepwise", false)) return false;
+    }
+    set_result(sent_);
+    return true;
+  }
+
+ private:
+  long sent_ = 0;
+};
+JOBMILL_TASK(Stream, "stream");
+
+class Nap : public Probe {
+ public:
+  using Probe::Probe;
+  bool run() override {
+    resume_after(std::chrono::milliseconds(args.at("ms")));
+    return std::exchange(slept_, true);
+  }
+
+ private:
+  bool slept_ = false;
+};
+JOBMILL_TASK(Nap, "nap");
+
+// Computes for `ms`, or for ever, and never looks at cancelled().
+class Spin : public Probe {
+ public:
+  using Probe::Probe;
+  bool run() override {
+    if (args.contains("pids")) std::ofstream(args["pids"], std::ios::app) << ::getpid() << "\n";
+    const auto length = std::chrono::milliseconds(args.value("ms", 3'600'000));
+    const auto end = std::chrono::steady_clock::now() + length;
+    while (std::chrono::steady_clock::now() < end) continue;
+    return true;
+  }
+};
+JOBMILL_TASK(Spin, "spin");
+
+// Fails in the way named by `how`, on attempts up to `attempts`.
+class Fail : public Probe {
+ public:
+  explicit Fail(const json& given) : Probe(given), how_(given.value("how", "throw")) {
+    if (how_ == "constructor") throw std::runtime_error("no object today");
+  }
+  ~Fail() noexcept(false) override {
+    if (how_ == "destructor") throw std::runtime_error("too late");
+  }
+
+  bool run() override {
+    pass_gate(args, *this);
+    if (attempt() > args.value("attempts", 1'000'000)) return true;
+    if (how_ == "throw") throw std::runtime_error(args.value("message", "it broke"));
+    if (how_ == "permanent") throw jobmill::PermanentError("never again");
+    if (how_ == "int") throw 42;             // NOLINT(bugprone-std-exception-baseclass)
+    if (how_ == "bytes") throw all_bytes();  // NOLINT(bugprone-std-exception-baseclass)
+    if (how_ == "segfault") write_through_null();
+    if (how_ == "thread") std::thread(write_through_null).join();
+    if (how_ == "abort") std::abort();
+    if (how_ == "overflow") set_result(recurse(0));
+    if (how_ == "exit") std::exit(7);
+    if (how_ == "_exit") ::_exit(0);
+    if (how_ == "sigkill") ::raise(SIGKILL);
+    if (how_ == "daemon") kill_daemon();
+    if (how_ == "link") scribble_on_link();
+    return true;
+  }
+
+ private:
+  static void kill_daemon() {
+    ::kill(::getppid(), SIGKILL);
+    ::pause();
+  }
+
+  static void scribble_on_link() {
+    const std::string noise(64, '\xff');
+    if (::write(3, noise.data(), noise.size()) > 0) ::pause();
+  }
+
+  std::string how_;
+};
+JOBMILL_TASK(Fail, "fail");
+
+class Bytes : public jobmill::Task {
+ public:
+  bool run() override {
+    emit(all_bytes());
+    set_result({{"bytes", jobmill::bytes_to_json(all_bytes())}});
+    return true;
+  }
+};
+JOBMILL_TASK(Bytes, "bytes");
+
+// Gives `text`, repeated `times`, as raw JSON.
+class Raw : public Probe {
+ public:
+  using Probe::Probe;
+  bool run() override {
+    std::string text;
+    for (int left = args.value("times", 1); left > 0; --left) text += args.at("text");
+    if (args.value("emit", false)) emit(jobmill::RawJson{text});
+    set_result(jobmill::RawJson{text});
+    return true;
+  }
+};
+JOBMILL_TASK(Raw, "raw");
+
+int leak(std::size_t mebibytes) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+  const void* block = ::mmap(nullptr, mebibytes << 20, PROT_READ | PROT_WRITE, flags, -1, 0);
+  return block != MAP_FAILED ? ::getpid() : 0;
+}
+JOBMILL_FUNCTION(leak, "leak", "mebibytes");
+
+}  // namespace
