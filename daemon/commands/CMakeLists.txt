@@ -1,0 +1,1 @@
+jobmill_module(commands PUBLIC jobmill_protocol)

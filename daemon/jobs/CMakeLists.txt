@@ -1,0 +1,1 @@
+jobmill_module(jobs PUBLIC jobmill_base Boost::headers fmt::fmt)

@@ -1,0 +1,74 @@
+#include "jobs/job_table.hpp"
+
+#include "jobs/request_queue.hpp"
+
+namespace jobmill::jobs {
+
+JobTable::Name JobTable::name_in(const Job* job) { return {job->lane->user->id, job->name()}; }
+
+Job& JobTable::add(JobPointer owned) {
+  Job& job = *owned.release();
+  if (by_serial_.empty() || by_serial_.rbegin()->serial < job.serial) {
+    by_serial_.push_back(job);
+  } else {
+    by_serial_.insert(job);
+  }
+  if (job.name_size > 0) by_name_.insert(&job);
+  const std::string& key = job.options->unique_key;
+  if (!key.empty()) by_key_.emplace(Name(job.lane->user->id, key), &job);
+  return job;
+}
+
+void JobTable::destroy(Job& job) {
+  const JobPointer owned(&job);
+  by_serial_.erase(by_serial_.iterator_to(job));
+  if (job.name_size > 0) by_name_.erase(&job);
+  release_key(job);
+}
+
+Job* JobTable::find(Serial serial) {
+  const auto found = by_serial_.find(serial);
+  return found != by_serial_.end() ? &*found : nullptr;
+}
+
+Job* JobTable::find(UserId user, std::string_view request_id) {
+  if (const auto found = by_name_.find(Name(user, request_id)); found != by_name_.end()) {
+    return *found;
+  }
+  const auto serial = GeneratedId::parse(request_id);
+  Job* job = serial ? find(*serial) : nullptr;
+  return job != nullptr && job->name_size == 0 && job->lane->user->id == user ? job : nullptr;
+}
+
+Job* JobTable::find_by_key(UserId user, const std::string& unique_key) {
+  const auto found = by_key_.find(Name(user, unique_key));
+  return found != by_key_.end() ? found->second : nullptr;
+}
+
+void JobTable::release_key(const Job& job) {
+  if (job.options->unique_key.empty()) return;
+  const auto found = by_key_.find(Name(job.lane->user->id, job.options->unique_key));
+  if (found != by_key_.end() && found->second == &job) by_key_.erase(found);
+}
+
+Job* JobTable::next_above(Serial serial) {
+  const auto found = by_serial_.upper_bound(serial);
+  return found != by_serial_.end() ? &*found : nullptr;
+}
+
+Job* JobTable::next_below(Serial serial) {
+  const auto found = by_serial_.lower_bound(serial);
+  return found != by_serial_.begin() ? &*std::prev(found) : nullptr;
+}
+
+Job* JobTable::after(Job& job) {
+  const auto next = std::next(by_serial_.iterator_to(job));
+  return next != by_serial_.end() ? &*next : nullptr;
+}
+
+Job* JobTable::before(Job& job) {
+  const auto place = by_serial_.iterator_to(job);
+  return place != by_serial_.begin() ? &*std::prev(place) : nullptr;
+}
+
+}  // namespace jobmill::jobs

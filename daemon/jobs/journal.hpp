@@ -1,0 +1,50 @@
+// Changes that wait for the disk. They are committed a batch at a time, all or nothing.
+#pragma once
+
+#include "jobs/record.hpp"
+
+namespace jobmill::jobs {
+
+struct Change {
+  enum class Type : std::uint8_t {
+    kAccept,  // a new job, refused if the commit fails; so is kReopen
+    kReopen,
+    kSpawn,   // a callback or a schedule's run, which waits for the disk instead
+    kUpdate,  // state, attempts and history; the record has no arguments
+    kFinish,
+  };
+
+  Type type;
+  Record record;
+  std::vector<Serial> prerequisites;
+
+  bool refusable() const { return type == Type::kAccept || type == Type::kReopen; }
+};
+
+// What a piece of output weighs beyond its data.
+inline constexpr std::size_t kBytesPerOutput = 64;
+
+struct StoredOutput {
+  Serial serial = 0;
+  std::uint64_t seq = 0;
+  std::uint32_t attempt = 0;
+  std::string data;  // JSON; empty where the output was cut
+};
+
+struct ScheduleMark {
+  std::string name;
+  WallTime handled_until;
+  WallTime last_run;
+  Serial last_job = 0;
+};
+
+struct Batch {
+  std::vector<Change> changes;
+  std::vector<StoredOutput> output;
+  std::vector<ScheduleMark> marks;
+  std::size_t result_bytes = 0;  // of values and output, which no other limit covers
+
+  bool empty() const { return changes.empty() && output.empty() && marks.empty(); }
+};
+
+}  // namespace jobmill::jobs

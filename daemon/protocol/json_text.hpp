@@ -1,0 +1,117 @@
+// Reads JSON without building a tree. simdjson validates the text and finds its tokens; a
+// JsonValue is a position among them, and can give any value back as the text it came in.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace jobmill::protocol {
+
+class JsonValue;
+
+class JsonReader {
+ public:
+  JsonReader();
+  ~JsonReader();
+
+  // ByteBuffer::kPadding bytes past the text must be readable. The value lasts as long as the text
+  // and until the next call. Throws Error if the text is not JSON or nests too deep.
+  JsonValue read_padded(std::string_view text);
+  JsonValue read(std::string_view text);
+  void check_padded(std::string_view text);
+
+  // Gives back the memory that a long text needed.
+  void shrink();
+
+ private:
+  friend class JsonValue;
+  struct Parser;
+
+  std::string_view unescape(std::string_view quoted);
+
+  std::unique_ptr<Parser> parser_;
+  const char* text_ = nullptr;
+  bool may_have_escapes_ = false;
+  std::string copy_;
+  std::deque<std::string> unescaped_;
+};
+
+class JsonValue {
+ public:
+  JsonValue() = default;  // an absent value, which is null
+
+  bool present() const { return token_ != nullptr; }
+  bool is_null() const { return !present() || first() == 'n'; }
+  bool is_object() const { return present() && first() == '{'; }
+  bool is_array() const { return present() && first() == '['; }
+  bool is_string() const { return present() && first() == '"'; }
+  bool is_boolean() const { return present() && (first() == 't' || first() == 'f'); }
+  bool is_number() const { return present() && first() != '"' && first() <= '9'; }
+
+  std::string_view raw() const { return text_until(end()); }
+
+  // It must be a string.
+  std::string_view string() const {
+    const std::string_view quoted = text_until(token_ + 1);
+    if (reader_->may_have_escapes_) return reader_->unescape(quoted);
+    return {quoted.data() + 1, quoted.size() - 2};
+  }
+
+  // It must be an object. Calls visit(name, value).
+  template <typename Visit>
+  void for_each_member(Visit&& visit) const {
+    if (at(token_ + 1) == '}') return;
+    for (const std::uint32_t* before = token_; at(before) != '}';) {
+      const JsonValue value(reader_, before + 3);
+      visit(JsonValue(reader_, before + 1).string(), value);
+      before = value.end();
+    }
+  }
+
+  // It must be an array.
+  template <typename Visit>
+  void for_each_element(Visit&& visit) const {
+    if (at(token_ + 1) == ']') return;
+    for (const std::uint32_t* before = token_; at(before) != ']';) {
+      const JsonValue value(reader_, before + 1);
+      visit(value);
+      before = value.end();
+    }
+  }
+
+  // Absent if this is no object or has no such member.
+  JsonValue operator[](std::string_view name) const;
+
+ private:
+  friend class JsonReader;
+
+  JsonValue(JsonReader* reader, const std::uint32_t* token) : reader_(reader), token_(token) {}
+
+  char at(const std::uint32_t* token) const { return reader_->text_[*token]; }
+  char first() const { return at(token_); }
+
+  const std::uint32_t* end() const {
+    const std::uint32_t* token = token_;
+    int depth = 0;
+    do {
+      const char symbol = at(token++);
+      depth += static_cast<int>(symbol == '{' || symbol == '[');
+      depth -= static_cast<int>(symbol == '}' || symbol == ']');
+    } while (depth > 0);
+    return token;
+  }
+
+  std::string_view text_until(const std::uint32_t* next) const {
+    const char* stop = reader_->text_ + *next;
+    while (static_cast<unsigned char>(stop[-1]) <= ' ') --stop;
+    return {reader_->text_ + *token_, stop};
+  }
+
+  JsonReader* reader_ = nullptr;
+  const std::uint32_t* token_ = nullptr;
+};
+
+}  // namespace jobmill::protocol

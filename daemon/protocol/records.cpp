@@ -1,0 +1,225 @@
+#include "protocol/records.hpp"
+
+#include <charconv>
+#include <map>
+
+#include "protocol/json_object.hpp"
+#include "protocol/params.hpp"
+#include "protocol/users.hpp"
+
+namespace jobmill::protocol {
+namespace {
+
+enum class Audience { kStore, kClient, kList };
+
+// Copies an object, with `change` giving each member's new JSON, or nothing to drop it.
+template <typename Change>
+JsonObject rewritten(JsonValue object, Change change) {
+  JsonObject copy;
+  object.for_each_member([&](std::string_view name, JsonValue value) {
+    if (const std::string json = change(name, value); !json.empty()) copy.raw(name, json);
+  });
+  return copy;
+}
+
+std::string without_secrets(std::string_view task, std::string_view args) {
+  if (task != "exec" || !args.starts_with('{')) return std::string(args);
+  const auto hide = [](std::string_view, JsonValue) { return R"-("(hidden)")-"; };
+  const auto hide_env = [&hide](std::string_view name, JsonValue value) -> std::string {
+    if (name != "env") return std::string(value.raw());
+    return value.is_object() ? rewritten(value, hide).close() : hide(name, value);
+  };
+  try {
+    return rewritten(JsonReader().read(args), hide_env).close();
+  } catch (const std::runtime_error&) {
+    return "null";  // a callback's arguments can nest deeper than a line may
+  }
+}
+
+void add_options(JsonObject& object, const jobs::Options& options, Audience audience);
+
+std::string blueprint_json(const jobs::Blueprint& blueprint, Audience audience) {
+  JsonObject object;
+  object.text("task", blueprint.task).text_if_any("request_id", blueprint.request_id);
+  if (audience == Audience::kList) return object.close();
+  const bool whole = audience == Audience::kStore;
+  object.raw("args", whole ? blueprint.args : without_secrets(blueprint.task, blueprint.args));
+  add_options(object, blueprint.options, audience);
+  return object.close();
+}
+
+void add_options(JsonObject& object, const jobs::Options& options, Audience audience) {
+  if (options.priority) object.scalar("priority", *options.priority);
+  if (options.timeout) object.scalar("timeout", to_seconds(*options.timeout));
+  if (options.retries) object.scalar("retries", *options.retries);
+  if (options.backoff) {
+    object.raw("backoff", JsonObject()
+                              .scalar("initial", to_seconds(options.backoff->initial))
+                              .scalar("max", to_seconds(options.backoff->max))
+                              .close());
+  }
+  if (options.rerun) object.scalar("rerun", *options.rerun);
+  if (options.delay) object.scalar("delay", to_seconds(*options.delay));
+  if (options.at) object.text("at", format_time(*options.at));
+  if (options.cluster) object.scalar("cluster", true);
+  object.text_if_any("tag", options.tag).text_if_any("unique_key", options.unique_key);
+  if (!options.cwd.empty()) object.raw("cwd", json_bytes(options.cwd));
+  if (!options.after.empty()) object.list("after", options.after, json_string);
+  for (std::size_t trigger = 0; trigger < options.callbacks.size(); ++trigger) {
+    if (const auto& callback = options.callbacks[trigger]) {
+      object.raw(jobs::kTriggerNames[trigger], blueprint_json(*callback, audience));
+    }
+  }
+}
+
+std::string attempt_error_json(const jobs::Failure& failure) {
+  return JsonObject()
+      .scalar("attempt", failure.attempt)
+      .text("kind", name_of(failure.kind))
+      .text("message", failure.message)
+      .close();
+}
+
+void add_history(JsonObject& object, const jobs::History& history) {
+  if (history.failure) object.raw("error", failure_json(*history.failure));
+  if (!history.errors.empty()) object.list("errors", history.errors, attempt_error_json);
+  if (history.due) object.text("due_at", format_time(*history.due));
+  if (history.progress) {
+    object.raw("progress", JsonObject()
+                               .scalar("fraction", history.progress->fraction)
+                               .text("note", history.progress->note)
+                               .close());
+  }
+  if (!history.callbacks.empty()) object.list("callbacks", history.callbacks, json_string);
+  object.text_if_any("parent", history.parent).text_if_any("schedule", history.schedule);
+  object.text_if_any("host", history.host);
+}
+
+std::string text_in(JsonValue value) {
+  return std::string(value.is_string() ? value.string() : "");
+}
+
+template <typename Number>
+Number number_or_zero(JsonValue value) {
+  Number number{};
+  if (value.is_number()) std::from_chars(value.raw().begin(), value.raw().end(), number);
+  return number;
+}
+
+std::string canonical(JsonValue value) {
+  if (value.is_string()) return json_string(value.string());
+  std::string text;
+  if (value.is_array()) {
+    value.for_each_element([&text](JsonValue element) { text += canonical(element) + ','; });
+    return '[' + text + ']';
+  }
+  if (!value.is_object()) return std::string(value.raw());
+  std::map<std::string_view, JsonValue> members;
+  value.for_each_member([&](std::string_view name, JsonValue member) { members[name] = member; });
+  for (const auto& [name, member] : members) text += json_string(name) + canonical(member) + ',';
+  return '{' + text + '}';
+}
+
+}  // namespace
+
+std::string record_json(const jobs::Record& record, bool brief) {
+  JsonObject object;
+  object.text("request_id", record.request_id()).text("task", record.task);
+  object.text("state", name_of(record.state)).scalar("attempts", record.attempts);
+  object.text("user", user_name(record.user)).scalar("durable", record.durable);
+  std::vector<std::string_view> omitted;
+  if (brief && (record.args.empty() || record.args.size() > kLongestInList)) {
+    omitted.emplace_back("args");
+  } else {
+    object.raw("args", without_secrets(record.task, record.args));
+  }
+  if (record.state == jobs::State::kSucceeded) {
+    if (brief && (record.value.empty() || record.value.size() > kLongestInList)) {
+      omitted.emplace_back("value");
+    } else {
+      object.raw("value", record.value);
+    }
+  }
+  if (!omitted.empty()) object.list("omitted", omitted, json_string);
+  add_options(object, *record.options, brief ? Audience::kList : Audience::kClient);
+  object.text("created_at", format_time(record.created));
+  if (record.started != WallTime()) object.text("started_at", format_time(record.started));
+  if (record.finished != WallTime()) object.text("finished_at", format_time(record.finished));
+  if (record.history) add_history(object, *record.history);
+  return object.close();
+}
+
+std::string callback_args(std::string_view given, const jobs::Record& parent) {
+  static thread_local JsonReader reader;
+  const auto keep = [](std::string_view name, JsonValue value) {
+    return std::string(name == "job" ? "" : value.raw());
+  };
+  return rewritten(reader.read(given), keep).raw("job", record_json(parent)).close();
+}
+
+std::string failure_json(const jobs::Failure& failure) {
+  JsonObject object;
+  object.text("kind", name_of(failure.kind)).text("message", failure.message);
+  if (failure.exit_code != 0) object.scalar("exit_code", failure.exit_code);
+  if (failure.signal != 0) object.scalar("signal", failure.signal);
+  object.text_if_any("backtrace", failure.backtrace);
+  return object.text_if_any("prerequisite", failure.prerequisite).close();
+}
+
+jobs::Failure read_failure(JsonValue object) {
+  const auto kind = std::ranges::find(jobs::kKindNames, text_in(object["kind"]));
+  const bool known = kind != jobs::kKindNames.end();
+  return {.kind = static_cast<jobs::Kind>(known ? kind - jobs::kKindNames.begin() : 0),
+          .message = text_in(object["message"]),
+          .exit_code = number_or_zero<int>(object["exit_code"]),
+          .signal = number_or_zero<int>(object["signal"]),
+          .backtrace = text_in(object["backtrace"]),
+          .prerequisite = text_in(object["prerequisite"]),
+          .attempt = number_or_zero<std::uint32_t>(object["attempt"])};
+}
+
+std::string options_json(const jobs::Options& options) {
+  JsonObject object;
+  add_options(object, options, Audience::kStore);
+  return object.close();
+}
+
+std::string history_json(const jobs::History& history) {
+  JsonObject object;
+  add_history(object, history);
+  if (history.failures > 0) object.scalar("failures", history.failures);
+  if (history.daemon_deaths > 0) object.scalar("daemon_deaths", history.daemon_deaths);
+  return object.close();
+}
+
+jobs::History read_history(JsonValue object) {
+  jobs::History history{.failures = number_or_zero<std::uint32_t>(object["failures"]),
+                        .daemon_deaths = number_or_zero<std::uint32_t>(object["daemon_deaths"]),
+                        .parent = text_in(object["parent"]),
+                        .schedule = text_in(object["schedule"]),
+                        .host = text_in(object["host"])};
+  if (const JsonValue error = object["error"]; error.present())
+    history.failure = read_failure(error);
+  if (const JsonValue due = object["due_at"]; due.present())
+    history.due = Param{"due_at", due}.time();
+  if (const JsonValue progress = object["progress"]; progress.present()) {
+    history.progress = {number_or_zero<double>(progress["fraction"]), text_in(progress["note"])};
+  }
+  if (const JsonValue errors = object["errors"]; errors.is_array()) {
+    errors.for_each_element(
+        [&](JsonValue error) { history.errors.push_back(read_failure(error)); });
+  }
+  if (const JsonValue ids = object["callbacks"]; ids.is_array()) {
+    ids.for_each_element([&](JsonValue id) { history.callbacks.push_back(text_in(id)); });
+  }
+  return history;
+}
+
+bool same_value(std::string_view left, std::string_view right) {
+  if (left == right) return true;
+  JsonReader reader;
+  const std::string first = canonical(reader.read(left));
+  return first == canonical(reader.read(right));
+}
+
+}  // namespace jobmill::protocol

@@ -1,0 +1,29 @@
+// Records and their parts as JSON. The store keeps options and history in these same forms, so a
+// member that has been released keeps its name and meaning.
+#pragma once
+
+#include "jobs/record.hpp"
+#include "protocol/json_text.hpp"
+
+namespace jobmill::protocol {
+
+inline constexpr std::size_t kLongestInList = 4096;
+
+// For clients. Environments are hidden, and `brief` leaves out large arguments and values.
+std::string record_json(const jobs::Record& record, bool brief = false);
+
+// `given` is an object. Gives it with the parent's record as `job`.
+std::string callback_args(std::string_view given, const jobs::Record& parent);
+
+std::string failure_json(const jobs::Failure& failure);
+jobs::Failure read_failure(JsonValue object);
+
+std::string options_json(const jobs::Options& options);
+
+std::string history_json(const jobs::History& history);
+jobs::History read_history(JsonValue object);
+
+// Whether two JSON texts differ only in spacing, escapes and the order of members.
+bool same_value(std::string_view left, std::string_view right);
+
+}  // namespace jobmill::protocol

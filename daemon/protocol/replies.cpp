@@ -1,0 +1,121 @@
+#include "protocol/replies.hpp"
+
+#include "protocol/json_object.hpp"
+#include "protocol/records.hpp"
+
+namespace jobmill::protocol {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr auto kReplyStart = R"({"jsonrpc":"2.0","id":)"sv;
+
+struct WireError {
+  int code;
+  std::string_view reason;
+};
+
+WireError on_wire(Reason reason) {
+  constexpr int kRefused = -32000;
+  switch (reason) {
+    case Reason::kParse:
+      return {-32700, ""};
+    case Reason::kInvalidRequest:
+      return {-32600, ""};
+    case Reason::kUnknownMethod:
+      return {-32601, ""};
+    case Reason::kInvalidParams:
+      return {-32602, ""};
+    case Reason::kUnknownTask:
+      return {kRefused, "unknown_task"};
+    case Reason::kUnknownJob:
+      return {kRefused, "unknown_job"};
+    case Reason::kQueueFull:
+      return {kRefused, "queue_full"};
+    case Reason::kTooLarge:
+      return {kRefused, "too_large"};
+    case Reason::kForbidden:
+      return {kRefused, "forbidden"};
+    case Reason::kConflict:
+      return {kRefused, "conflict"};
+    case Reason::kStorage:
+      return {kRefused, "storage"};
+    case Reason::kTimeout:
+      return {kRefused, "timeout"};
+    case Reason::kShuttingDown:
+      return {kRefused, "shutting_down"};
+  }
+  return {kRefused, ""};
+}
+
+void write_request_id(ByteBuffer& out, JobName job) {
+  if (job.chosen.empty()) {
+    out.append("\""sv, jobs::GeneratedId(job.serial).view(), "\""sv);
+    return;
+  }
+  static thread_local std::string quoted;
+  quoted.clear();
+  append_json_string(quoted, job.chosen);
+  out.append(quoted);
+}
+
+void start_job_result(ByteBuffer& out, std::string_view id, JobName job, jobs::State state) {
+  out.append(kReplyStart, id, R"(,"result":{"request_id":)"sv);
+  write_request_id(out, job);
+  out.append(R"(,"state":")"sv, name_of(state));
+}
+
+std::string_view digits(const fmt::format_int& number) { return {number.data(), number.size()}; }
+
+}  // namespace
+
+void write_result(ByteBuffer& out, std::string_view id, std::string_view result) {
+  out.append(kReplyStart, id, R"(,"result":)"sv, result, "}"sv);
+}
+
+void write_error(ByteBuffer& out, std::string_view id, const Error& error,
+                 std::string_view request_id) {
+  const WireError wire = on_wire(error.reason());
+  JsonObject body;
+  body.scalar("code", wire.code).text("message", error.what());
+  if (!wire.reason.empty() || !request_id.empty()) {
+    JsonObject data;
+    body.raw("data",
+             data.text_if_any("reason", wire.reason).text_if_any("request_id", request_id).close());
+  }
+  out.append(kReplyStart, id, R"(,"error":)"sv, body.close(), "}"sv);
+}
+
+void write_notification(ByteBuffer& out, std::string_view method, std::string_view params) {
+  out.append(R"({"jsonrpc":"2.0","method":")"sv, method, R"(","params":)"sv, params, "}"sv);
+}
+
+void write_outcome(ByteBuffer& out, std::string_view id, JobName job, std::uint32_t attempts,
+                   const jobs::Outcome& outcome) {
+  start_job_result(out, id, job, outcome.state);
+  out.append(R"(","attempts":)"sv, digits(fmt::format_int(attempts)));
+  if (outcome.state == jobs::State::kSucceeded) {
+    out.append(R"(,"value":)"sv, outcome.value, "}}"sv);
+  } else if (outcome.failure != nullptr) {
+    out.append(R"(,"error":)"sv, failure_json(*outcome.failure), "}}"sv);
+  } else {
+    out.append("}}"sv);
+  }
+}
+
+void write_acceptance(ByteBuffer& out, std::string_view id, JobName job, jobs::State state,
+                      bool joined) {
+  start_job_result(out, id, job, state);
+  out.append(joined ? R"(","joined":true}})"sv : R"("}})"sv);
+}
+
+void write_output(ByteBuffer& out, std::string_view id, JobName job, std::uint32_t attempt,
+                  std::uint64_t seq, std::string_view data) {
+  out.append(R"({"jsonrpc":"2.0","method":"output","params":{"id":)"sv, id, R"(,"request_id":)"sv);
+  write_request_id(out, job);
+  out.append(R"(,"attempt":)"sv, digits(fmt::format_int(attempt)), R"(,"seq":)"sv,
+             digits(fmt::format_int(seq)), R"(,"data":)"sv,
+             data.empty() ? R"(null,"truncated":true)"sv : data, "}}"sv);
+}
+
+}  // namespace jobmill::protocol

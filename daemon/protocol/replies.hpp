@@ -1,0 +1,34 @@
+// JSON-RPC replies and notifications as text. None ends its line: a reply may be part of a batch.
+#pragma once
+
+#include "base/byte_buffer.hpp"
+#include "base/error.hpp"
+#include "jobs/job.hpp"
+
+namespace jobmill::protocol {
+
+void write_result(ByteBuffer& out, std::string_view id, std::string_view result);
+void write_error(ByteBuffer& out, std::string_view id, const Error& error,
+                 std::string_view request_id = {});
+void write_notification(ByteBuffer& out, std::string_view method, std::string_view params);
+
+// Names a job without copying its request_id, or allocating for a generated one.
+struct JobName {
+  JobName(jobs::Serial number, std::string_view name) : serial(number), chosen(name) {}
+  JobName(const jobs::Job& job) : serial(job.serial), chosen(job.name()) {}
+  JobName(const jobs::Record& record) : serial(record.serial), chosen(record.name) {}
+
+  jobs::Serial serial;
+  std::string_view chosen;
+};
+
+void write_outcome(ByteBuffer& out, std::string_view id, JobName job, std::uint32_t attempts,
+                   const jobs::Outcome& outcome);
+void write_acceptance(ByteBuffer& out, std::string_view id, JobName job, jobs::State state,
+                      bool joined);
+
+// Empty `data` marks where stored output was cut.
+void write_output(ByteBuffer& out, std::string_view id, JobName job, std::uint32_t attempt,
+                  std::uint64_t seq, std::string_view data);
+
+}  // namespace jobmill::protocol

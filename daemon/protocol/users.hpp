@@ -1,0 +1,17 @@
+// The names of users and groups, from the system's databases.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+namespace jobmill::protocol {
+
+// Each takes a name or a number, and gives the number where there is no name. Main thread only.
+std::optional<uid_t> find_user(const std::string& name);
+std::optional<gid_t> find_group(const std::string& name);
+const std::string& user_name(uid_t user);
+std::string group_name(gid_t group);
+
+}  // namespace jobmill::protocol

@@ -1,0 +1,55 @@
+// Starts the runs of schedules. Like the engine it does no I/O and reads no clock. What it must
+// remember across a restart goes into the same commit as the run it starts.
+#pragma once
+
+#include <map>
+
+#include "jobs/engine.hpp"
+#include "schedules/cron.hpp"
+
+namespace jobmill::schedules {
+
+struct Schedule {
+  std::string expression;
+  Cron cron;
+  cctz::time_zone zone;
+  std::string zone_name;
+  bool catch_up = true;
+  jobs::Blueprint job;
+};
+
+using Schedules = std::map<std::string, Schedule>;
+
+class Scheduler {
+ public:
+  struct Entry {
+    Schedule schedule;
+    jobs::ScheduleMark mark;
+    WallTime next;
+  };
+
+  // `marks` are those in the store. Runs belong to `user`.
+  Scheduler(jobs::Engine& engine, jobs::UserId user, const std::vector<jobs::ScheduleMark>& marks);
+
+  void configure(const Schedules& schedules);
+
+  // Gives the schedules that were due but skipped, because their last chain still runs.
+  std::vector<std::string> start_due();
+  WallTime next_due() const;
+
+  // Throws Error.
+  jobs::Job& start_now(const std::string& name);
+
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+
+ private:
+  jobs::Job* start(Entry& entry);
+  bool can_start() const { return engine_.storage_error().empty() && !engine_.shutting_down(); }
+
+  jobs::Engine& engine_;
+  const jobs::UserId user_;
+  std::map<std::string, jobs::ScheduleMark> stored_marks_;  // until the first configure()
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace jobmill::schedules

@@ -1,0 +1,14 @@
+// The readers of the file's larger sections.
+#pragma once
+
+#include "settings/node.hpp"
+#include "settings/settings.hpp"
+
+namespace jobmill::settings {
+
+Environment read_env_file(const Node& node);
+Task read_task(const Node& node);
+commands::Command read_command(const Node& node);
+schedules::Schedule read_schedule(const Node& node);
+
+}  // namespace jobmill::settings

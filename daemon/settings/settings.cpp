@@ -1,0 +1,266 @@
+#include "settings/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cstring>
+
+#include "base/descriptor.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
+#include "settings/sections.hpp"
+
+namespace jobmill::settings {
+namespace {
+
+constexpr std::size_t kMostJobs = 1'000'000'000;
+constexpr Duration kMoment = std::chrono::milliseconds(1);
+
+Node::Reader text_into(std::string& target) {
+  return [&target](const Node& node) { target = node.text(); };
+}
+Node::Reader path_into(std::string& target) {
+  return [&target](const Node& node) { target = node.path(); };
+}
+Node::Reader size_into(std::size_t& target, std::size_t least = 0) {
+  return [&target, least](const Node& node) { target = node.size(least); };
+}
+Node::Reader duration_into(Duration& target, Duration least = {}) {
+  return [&target, least](const Node& node) { target = node.duration(least); };
+}
+template <typename Count>
+Node::Reader count_into(Count& target, std::size_t most) {
+  return [&target, most](const Node& node) { target = node.count(1, most); };
+}
+
+Node::Reader amount_into(pool::Amount& target, bool may_be_automatic) {
+  return [&target, may_be_automatic](const Node& node) {
+    const std::string text = node.text();
+    target = {0, text.ends_with('x')};
+    if (may_be_automatic && text == "auto") return;
+    const char* end = text.data() + text.size() - (target.is_multiple ? 1 : 0);
+    if (std::from_chars(text.data(), end, target.value).ptr != end || target.value == 0 ||
+        target.value > kMostThreads) {
+      node.refuse(fmt::format("must be {}a count from 1 to {}, or a multiple such as 4x, not {}",
+                              may_be_automatic ? "auto, " : "", kMostThreads, quoted_name(text)));
+    }
+  };
+}
+
+void read_pool(const Node& node, pool::Settings& pool) {
+  const pool::Settings before = pool;
+  node.read({
+      {"grow_when",
+       [&](const Node& value) {
+         const bool busy = value.is_either("busy", "blocked");
+         pool.grow_when = busy ? pool::GrowWhen::kBusy : pool::GrowWhen::kBlocked;
+       }},
+      {"tasks_per_request", count_into(pool.tasks_per_request, kMostThreads)},
+      {"min_threads", amount_into(pool.min_threads, false)},
+      {"max_threads", count_into(pool.max_threads, kMostThreads)},
+      {"grow_step", amount_into(pool.grow_step, true)},
+      {"shrink_step", amount_into(pool.shrink_step, true)},
+      {"batch",
+       [&](const Node& value) {
+         pool.batch = value.text() == "auto" ? 0 : value.count(1, 100'000);
+       }},
+      {"idle_timeout", duration_into(pool.idle_timeout, kMoment)},
+  });
+  const std::uint32_t floor = pool.min_threads.resolve(pool.tasks_per_request);
+  if (floor <= pool.max_threads) return;
+  if (pool.min_threads != before.min_threads) {
+    node.refuse(fmt::format("min_threads ({}) is above max_threads ({})", floor, pool.max_threads));
+  }
+  pool.min_threads = {pool.max_threads};  // a floor that was not named gives way to the ceiling
+}
+
+void read_queue(const Node& node, jobs::QueueLimits& queue) {
+  node.read({{"capacity", count_into(queue.capacity, kMostJobs)},
+             {"max_bytes", size_into(queue.max_bytes, kKiB)}});
+}
+
+void read_results(const Node& node, Results& results) {
+  node.read({{"capacity", count_into(results.capacity, kMostJobs)},
+             {"max_bytes", size_into(results.max_bytes, 1)},
+             {"stall_timeout", duration_into(results.stall_timeout, kMoment)}});
+}
+
+void read_socket(const Node& node, Socket& socket) {
+  const auto read_mode = [&socket](const Node& value) {
+    const std::string text = value.text();
+    const char* end = text.data() + text.size();
+    if (text.empty() || text.size() > 4 ||
+        std::from_chars(text.data(), end, socket.mode, 8).ptr != end || socket.mode > 0777) {
+      value.refuse(quoted_name(text) + R"( is not an octal mode such as "0660")");
+    }
+  };
+  node.read(
+      {{"path", path_into(socket.path)}, {"mode", read_mode}, {"group", text_into(socket.group)}});
+}
+
+Plugin read_plugin(const Node& node, const pool::Settings& shared_pool) {
+  Plugin plugin;
+  node.read({
+      {"settings", [&](const Node& value) { plugin.settings = value.json(); }},
+      {"env_file", [&](const Node& value) { plugin.environment = read_env_file(value); }},
+      {"memory_limit", size_into(plugin.memory_limit, kMiB)},
+      {"load_timeout", duration_into(plugin.load_timeout, kMoment)},
+      {"pool", [&](const Node& value) { read_pool(value, plugin.pool.emplace(shared_pool)); }},
+  });
+  return plugin;
+}
+
+void read_retention(const Node& node, Retention& retention) {
+  node.read({{"succeeded", duration_into(retention.succeeded)},
+             {"failed", duration_into(retention.failed)},
+             {"max_bytes", size_into(retention.max_bytes)},
+             {"max_output", size_into(retention.max_output)}});
+}
+
+void read_metrics(const Node& node, std::string& listen) {
+  node.read({{"listen", [&listen](const Node& value) {
+                listen = value.text();
+                const std::size_t colon = listen.rfind(':');
+                if (colon == std::string::npos || colon == 0 ||
+                    parse_count(listen.substr(colon + 1)) > UINT16_MAX) {
+                  value.refuse("expected an address and a port, such as 127.0.0.1:9464");
+                }
+              }}});
+}
+
+void read_cluster(const Node& node, Cluster& cluster) {
+  constexpr std::size_t kMostReplicas = 5;
+  const auto read_name = [&cluster](const Node& value) {
+    cluster.name = value.text();
+    const auto plain = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '-';
+    };
+    if (cluster.name.empty() || !std::ranges::all_of(cluster.name, plain)) {
+      value.refuse("use only letters, digits and -");
+    }
+  };
+  bool any = false;
+  node.for_each_entry([&any](const auto&, const auto&) { any = true; });
+  node.read({{"url", text_into(cluster.url)},
+             {"tasks", [&](const Node& value) { cluster.tasks = value.texts(); }},
+             {"name", read_name},
+             {"host", text_into(cluster.host)},
+             {"replicas", count_into(cluster.replicas, kMostReplicas)},
+             {"ack_wait", duration_into(cluster.ack_wait, std::chrono::seconds(1))},
+             {"credentials_file", path_into(cluster.credentials_file)},
+             {"token_file", path_into(cluster.token_file)},
+             {"ca_file", path_into(cluster.ca_file)},
+             {"cert_file", path_into(cluster.cert_file)},
+             {"key_file", path_into(cluster.key_file)}});
+  if (any && cluster.url.empty())
+    node.refuse("a cluster needs a url, such as nats://127.0.0.1:4222");
+  if (cluster.cert_file.empty() != cluster.key_file.empty()) {
+    node.refuse("cert_file and key_file go together");
+  }
+}
+
+void read_log(const Node& node, Log& log) {
+  const auto read_level = [&log](const Node& value) {
+    log.level = value.text() == "warn" ? "warning" : value.text();
+    if (std::ranges::count(split("debug info warning error", ' '), log.level) == 0) {
+      value.refuse("must be debug, info, warning or error, not " + quoted_name(log.level));
+    }
+  };
+  node.read({{"level", read_level},
+             {"format", [&](const Node& value) { log.json = value.is_either("json", "text"); }}});
+}
+
+template <typename Map, typename Read>
+Node::Reader named_into(Map& target, Read read) {
+  return [&target, read](const Node& node) {
+    node.for_each_entry(
+        [&](const std::string& name, const Node& value) { target.emplace(name, read(value)); });
+  };
+}
+
+template <typename Section>
+Node::Reader section_into(Section& target, void (*read)(const Node&, Section&)) {
+  return [&target, read](const Node& node) { read(node, target); };
+}
+
+}  // namespace
+
+const Plugin& Settings::plugin(const std::string& name) const {
+  static const Plugin kDefaults;
+  const auto found = plugins.find(name);
+  return found != plugins.end() ? found->second : kDefaults;
+}
+
+const pool::Settings& Settings::pool_of(const std::string& plugin_name) const {
+  const auto& own = plugin(plugin_name).pool;
+  return own ? *own : pool;
+}
+
+jobs::TaskPolicy Settings::policy_of(std::string_view task) const {
+  const auto found = tasks.find(task);
+  jobs::TaskPolicy policy = found != tasks.end() ? found->second.policy : jobs::TaskPolicy();
+  policy.is_command = task == commands::kExecTask || commands.contains(task);
+  if (policy.is_command && !policy.defaults.rerun) policy.defaults.rerun = false;
+  return policy;
+}
+
+Settings parse(const std::string& text, const std::string& file) {
+  Settings settings{.socket = {own_socket_path()},
+                    .state_dir = default_state_dir(),
+                    .plugin_dirs = default_plugin_dirs()};
+  const Node root = Node::parse(text, file);
+  root.for_each_entry([&](const std::string& name, const Node& section) {
+    settings.sections[name] = section.json();
+    // Plugins' pools start from this one, wherever in the file it stands.
+    if (name == "pool") read_pool(section, settings.pool);
+  });
+  root.read({
+      {"socket", section_into(settings.socket, read_socket)},
+      {"state_dir", path_into(settings.state_dir)},
+      {"plugin_dirs",
+       [&](const Node& node) {
+         settings.plugin_dirs.clear();
+         for (const Node& dir : node.elements()) settings.plugin_dirs.push_back(dir.path());
+       }},
+      {"plugins", named_into(settings.plugins,
+                             [&](const Node& node) { return read_plugin(node, settings.pool); })},
+      {"queue", section_into(settings.queue, read_queue)},
+      {"results", section_into(settings.results, read_results)},
+      {"pool", [](const Node&) {}},
+      {"tasks", named_into(settings.tasks, read_task)},
+      {"commands",
+       [&](const Node& node) {
+         named_into(settings.commands, read_command)(node);
+         if (settings.commands.contains(commands::kExecTask)) node.refuse("the name exec is taken");
+       }},
+      {"schedules", named_into(settings.schedules, read_schedule)},
+      {"retention", section_into(settings.retention, read_retention)},
+      {"kill_grace", duration_into(settings.kill_grace)},
+      {"drain_timeout", duration_into(settings.drain_timeout)},
+      {"shutdown_grace", duration_into(settings.shutdown_grace)},
+      {"metrics", section_into(settings.metrics_listen, read_metrics)},
+      {"cluster", section_into(settings.cluster, read_cluster)},
+      {"log", section_into(settings.log, read_log)},
+  });
+  return settings;
+}
+
+Settings load(const std::string& file) {
+  const auto text = read_file(file);
+  if (!text) throw Error(fmt::format("cannot read {}: {}", file, std::strerror(errno)));
+  return parse(*text, file);
+}
+
+void change_pool(std::string_view json, pool::Settings& pool) {
+  read_pool(Node::parse(std::string(json), "", "pool"), pool);
+}
+
+void change_queue(std::string_view json, jobs::QueueLimits& queue) {
+  read_queue(Node::parse(std::string(json), "", "queue"), queue);
+}
+
+void change_results(std::string_view json, Results& results) {
+  read_results(Node::parse(std::string(json), "", "results"), results);
+}
+
+}  // namespace jobmill::settings

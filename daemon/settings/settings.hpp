@@ -1,0 +1,112 @@
+// The daemon's settings, typed and checked. docs/settings.md describes each.
+#pragma once
+
+#include <sys/types.h>
+
+#include "commands/command.hpp"
+#include "jobs/request_queue.hpp"
+#include "pool/settings.hpp"
+#include "schedules/scheduler.hpp"
+
+namespace jobmill::settings {
+
+using Environment = std::map<std::string, std::string>;
+
+struct Socket {
+  std::string path;
+  mode_t mode = 0600;
+  std::string group;
+
+  bool operator==(const Socket&) const = default;
+};
+
+struct Plugin {
+  std::string settings = "{}";  // JSON
+  Environment environment;
+  std::size_t memory_limit = 0;  // zero for none
+  Duration load_timeout = std::chrono::seconds(30);
+  std::optional<pool::Settings> pool;
+};
+
+struct Results {
+  std::size_t capacity = 100'000;
+  std::size_t max_bytes = 32 * kMiB;
+  Duration stall_timeout = std::chrono::seconds(60);
+};
+
+struct Task {
+  jobs::TaskPolicy policy;
+  std::vector<std::string> users;  // who else may run it, by name or number
+  std::vector<std::string> groups;
+};
+
+struct Retention {
+  Duration succeeded = std::chrono::days(7);
+  Duration failed = std::chrono::days(30);
+  std::size_t max_bytes = 4 * kGiB;
+  std::size_t max_output = 16 * kMiB;
+};
+
+struct Cluster {
+  std::string url;  // empty for none
+  std::vector<std::string> tasks;
+  std::string name = "jobmill";
+  std::string host;
+  std::size_t replicas = 0;  // zero is automatic
+  Duration ack_wait = std::chrono::seconds(15);
+  std::string credentials_file;
+  std::string token_file;
+  std::string ca_file;
+  std::string cert_file;
+  std::string key_file;
+
+  bool operator==(const Cluster&) const = default;
+};
+
+struct Log {
+  std::string level = "info";
+  bool json = false;
+};
+
+struct Settings {
+  Socket socket;
+  std::string state_dir;
+  std::vector<std::string> plugin_dirs;
+  std::map<std::string, Plugin> plugins;
+  jobs::QueueLimits queue;
+  Results results;
+  pool::Settings pool;
+  std::map<std::string, Task, std::less<>> tasks;
+  std::map<std::string, commands::Command, std::less<>> commands;
+  schedules::Schedules schedules;
+  Retention retention;
+  Duration kill_grace = std::chrono::seconds(1);
+  Duration drain_timeout = std::chrono::seconds(60);
+  Duration shutdown_grace = std::chrono::seconds(30);
+  std::string metrics_listen;
+  Cluster cluster;
+  Log log;
+
+  // Each top-level section as JSON, to tell what a reload changed.
+  std::map<std::string, std::string> sections;
+
+  const Plugin& plugin(const std::string& name) const;
+  const pool::Settings& pool_of(const std::string& plugin_name) const;
+  jobs::TaskPolicy policy_of(std::string_view task) const;
+};
+
+// These throw Error, with file and line. Relative paths start from the file's folder.
+Settings parse(const std::string& text, const std::string& file);
+Settings load(const std::string& file);
+
+// NAME=value lines, with # comments, optional quotes and an optional `export`.
+Environment parse_env_file(std::string_view text, const std::string& file);
+
+// For `configure`: changes only the keys that the JSON object has. Throws Error.
+void change_pool(std::string_view json, pool::Settings& pool);
+void change_queue(std::string_view json, jobs::QueueLimits& queue);
+void change_results(std::string_view json, Results& results);
+
+inline constexpr std::uint32_t kMostThreads = 30'000;
+
+}  // namespace jobmill::settings

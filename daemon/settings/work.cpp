@@ -1,0 +1,192 @@
+// The sections that describe work: tasks, commands and schedules.
+#include <cstring>
+
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
+#include "protocol/json_object.hpp"
+#include "protocol/requests.hpp"
+#include "settings/sections.hpp"
+
+namespace jobmill::settings {
+namespace {
+
+using protocol::JsonObject;
+
+// Job options have one reader, the protocol's. These turn YAML into what it takes, and try each
+// option alone so that a mistake gets its own line.
+void add_option(Node::Readers& readers, JsonObject& job, const std::string& name,
+                std::function<std::string(const Node&)> to_json) {
+  readers[name] = [&job, name, to_json = std::move(to_json)](const Node& value) {
+    const std::string json = to_json(value);
+    protocol::read_options(protocol::JsonReader().read(JsonObject().raw(name, json).close()));
+    job.raw(name, json);
+  };
+}
+
+std::string as_seconds(const Node& node) { return fmt::to_string(to_seconds(node.duration())); }
+std::string as_string(const Node& node) { return json_string(node.text()); }
+std::string as_boolean(const Node& node) { return fmt::to_string(node.flag()); }
+
+Node::Readers default_option_readers(JsonObject& job) {
+  Node::Readers readers;
+  add_option(readers, job, "priority", &Node::json);
+  add_option(readers, job, "retries", &Node::json);
+  add_option(readers, job, "timeout", as_seconds);
+  add_option(readers, job, "rerun", as_boolean);
+  add_option(readers, job, "tag", as_string);
+  add_option(readers, job, "cwd", [](const Node& node) { return json_bytes(node.path()); });
+  add_option(readers, job, "backoff", [](const Node& node) {
+    JsonObject backoff;
+    node.read({{"initial", [&](const Node& value) { backoff.raw("initial", as_seconds(value)); }},
+               {"max", [&](const Node& value) { backoff.raw("max", as_seconds(value)); }}});
+    return backoff.close();
+  });
+  return readers;
+}
+
+Node::Readers job_readers(JsonObject& job) {
+  Node::Readers readers = default_option_readers(job);
+  readers["task"] = [&job](const Node& value) { job.text("task", value.text()); };
+  readers["args"] = [&job](const Node& value) { job.raw("args", value.json()); };
+  add_option(readers, job, "delay", as_seconds);
+  add_option(readers, job, "unique_key", as_string);
+  add_option(readers, job, "cluster", as_boolean);
+  for (const std::string_view trigger : jobs::kTriggerNames) {
+    add_option(readers, job, std::string(trigger), [](const Node& node) {
+      JsonObject callback;
+      node.read(job_readers(callback));
+      return callback.close();
+    });
+  }
+  return readers;
+}
+
+Duration parse_rate(std::string_view text) {
+  const auto parts = split(text, '/');
+  const std::string period(parts.size() == 2 ? trimmed(parts[1]) : "");
+  if (period.empty() || parse_count(trimmed(parts[0])) == 0) {
+    throw Error(quoted_name(text) + " is not a rate; write 100/s, 10/m or 1/30s");
+  }
+  const bool bare_unit = std::isdigit(static_cast<unsigned char>(period[0])) == 0;
+  const auto starts = std::min<std::size_t>(parse_count(trimmed(parts[0])), INT32_MAX);
+  return parse_duration(bare_unit ? "1" + period : period) / static_cast<int>(starts);
+}
+
+bool is_variable_name(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_';
+  });
+}
+
+}  // namespace
+
+Environment parse_env_file(std::string_view text, const std::string& file) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  constexpr std::string_view kExport = "export ";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  Environment environment;
+  int number = 0;
+  for (std::string_view line : split(text, '\n')) {
+    ++number;
+    line = trimmed(line);
+    if (line.empty() || line[0] == '#') continue;
+    if (line.starts_with(kExport)) line.remove_prefix(kExport.size());
+    const std::size_t equals = line.find('=');
+    const std::string_view name = trimmed(line.substr(0, equals));
+    if (equals == std::string_view::npos || !is_variable_name(name) ||
+        line.find_first_of(std::string_view("\0\r", 2)) != std::string_view::npos) {
+      // The line itself may be a secret.
+      throw Error(fmt::format("{}:{}: expected NAME=value, as UTF-8 with LF or CRLF line ends",
+                              file, number));
+    }
+    std::string_view value = trimmed(line.substr(equals + 1));
+    if (value.size() >= 2 && value.front() == value.back() &&
+        (value[0] == '"' || value[0] == '\'')) {
+      value = value.substr(1, value.size() - 2);
+    }
+    environment[std::string(name)] = value;
+  }
+  return environment;
+}
+
+Environment read_env_file(const Node& node) {
+  const std::string file = node.path();
+  const auto text = read_file(file);
+  if (!text) node.refuse(fmt::format("cannot read {}: {}", file, std::strerror(errno)));
+  return parse_env_file(*text, file);
+}
+
+Task read_task(const Node& node) {
+  Task task;
+  JsonObject defaults;
+  Node::Readers readers = default_option_readers(defaults);
+  readers["concurrency"] = [&](const Node& value) {
+    task.policy.concurrency = value.count(1, INT32_MAX);
+  };
+  readers["rate"] = [&](const Node& value) { task.policy.interval = parse_rate(value.text()); };
+  readers["allow"] = [&](const Node& value) {
+    value.read({{"users", [&](const Node& names) { task.users = names.texts(); }},
+                {"groups", [&](const Node& names) { task.groups = names.texts(); }}});
+  };
+  node.read(readers);
+  task.policy.defaults = protocol::read_options(protocol::JsonReader().read(defaults.close()));
+  return task;
+}
+
+commands::Command read_command(const Node& node) {
+  commands::Command command;
+  node.read({
+      {"argv",
+       [&](const Node& value) {
+         for (const std::string& text : value.texts()) command.argv.emplace_back(text);
+       }},
+      {"cwd", [&](const Node& value) { command.cwd = value.path(); }},
+      {"env",
+       [&](const Node& value) {
+         value.for_each_entry([&](const std::string& name, const Node& variable) {
+           if (!is_variable_name(name)) variable.refuse("this is no name for a variable");
+           command.env[name] = variable.text();
+         });
+       }},
+      {"env_file", [&](const Node& value) { command.env.merge(read_env_file(value)); }},
+      {"stdin",
+       [&](const Node& value) { command.args_on_stdin = value.is_either("args", "none"); }},
+      {"description", [&](const Node& value) { command.description = value.text(); }},
+  });
+  if (command.argv.empty()) node.refuse("a command needs argv: [PROGRAM, ARGUMENT...]");
+  if (!command.argv.front().is_literal()) node.refuse("the program cannot come from the arguments");
+  const std::string& program = command.argv.front().pieces().front().literal;
+  // Otherwise the caller's folder would decide which program runs.
+  if (program.find('/') != std::string::npos && program[0] != '/' && command.cwd.empty()) {
+    node.refuse("a relative program needs a cwd");
+  }
+  if (command.description.empty()) command.description = "Runs " + program;
+  return command;
+}
+
+schedules::Schedule read_schedule(const Node& node) {
+  std::string expression;
+  std::optional<schedules::Cron> cron;
+  cctz::time_zone zone = cctz::local_time_zone();
+  std::string zone_name = "local";
+  bool catch_up = true;
+  JsonObject job;
+  Node::Readers readers = job_readers(job);
+  readers["cron"] = [&](const Node& value) { cron.emplace(expression = value.text()); };
+  readers["catch_up"] = [&](const Node& value) { catch_up = value.flag(); };
+  readers["timezone"] = [&](const Node& value) {
+    zone_name = value.text();
+    if (zone_name.starts_with('/') || !cctz::load_time_zone(zone_name, &zone)) {
+      value.refuse(quoted_name(zone_name) +
+                   " is no time zone that tzdata has, such as Europe/Paris");
+    }
+  };
+  node.read(readers);
+  if (!cron) node.refuse(R"(a schedule needs cron, such as "30 2 * * *")");
+  const auto blueprint = [&] {
+    return protocol::read_blueprint(protocol::JsonReader().read(job.close()));
+  };
+  return {expression, *cron, zone, zone_name, catch_up, node.here(blueprint)};
+}
+
+}  // namespace jobmill::settings

@@ -1,0 +1,247 @@
+#include "store/reader.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/units.hpp"
+#include "protocol/records.hpp"
+#include "protocol/requests.hpp"
+
+namespace jobmill::store {
+namespace {
+
+// In the order of Column.
+constexpr std::string_view kCommonColumns =
+    "serial, user, task, name, state, attempts, created, started, options, history";
+enum Column {
+  kSerial,
+  kUser,
+  kTask,
+  kName,
+  kState,
+  kAttempts,
+  kCreated,
+  kStarted,
+  kOptions,
+  kHistory,
+  kArgs,
+  kValue,
+  kFinished,
+};
+
+constexpr std::int64_t kRowsInStep = 50'000;
+constexpr std::size_t kOutputInStep = kMiB;
+
+std::string select_finished(std::string_view condition) {
+  return fmt::format("SELECT {}, args, value, finished FROM finished WHERE {}", kCommonColumns,
+                     condition);
+}
+
+}  // namespace
+
+jobs::Record Reader::read_record(const Query& row) {
+  if (const std::string_view options = row.text(kOptions); options != last_options_text_) {
+    last_options_ = std::make_shared<jobs::Options>(
+        options.empty() ? jobs::Options() : protocol::read_options(json_.read(options)));
+    last_options_text_ = options;
+  }
+  jobs::Record record{.serial = static_cast<jobs::Serial>(row.integer(kSerial)),
+                      .user = static_cast<jobs::UserId>(row.integer(kUser)),
+                      .state = static_cast<jobs::State>(std::clamp<std::int64_t>(
+                          row.integer(kState), 0, jobs::kStateNames.size() - 1)),
+                      .attempts = static_cast<std::uint32_t>(row.integer(kAttempts)),
+                      .created = row.time(kCreated),
+                      .started = row.time(kStarted),
+                      .finished = row.time(kFinished),
+                      .task = std::string(row.text(kTask)),
+                      .name = std::string(row.text(kName)),
+                      .args = std::string(row.text(kArgs)),
+                      .value = std::string(row.text(kValue)),
+                      .options = last_options_};
+  if (!row.is_null(kHistory)) {
+    record.history =
+        std::make_shared<jobs::History>(protocol::read_history(json_.read(row.text(kHistory))));
+  }
+  return record;
+}
+
+jobs::StoredJob Reader::with_links(jobs::Record record) {
+  jobs::StoredJob job{std::move(record)};
+  if (job.record.options->after.empty()) return job;
+  Query links = database_.query("SELECT prerequisite FROM links WHERE job = ? ORDER BY place",
+                                job.record.serial);
+  while (links.step()) {
+    const auto serial = static_cast<jobs::Serial>(links.integer(0));
+    if (serial != last_prerequisite_.serial ||
+        last_prerequisite_.state != jobs::State::kSucceeded) {
+      last_prerequisite_ = {serial};
+      Query row =
+          database_.query("SELECT state, attempts, value FROM finished WHERE serial = ?", serial);
+      if (row.step()) {
+        last_prerequisite_ = {serial, static_cast<jobs::State>(row.integer(0)),
+                              static_cast<std::uint32_t>(row.integer(1)),
+                              std::make_shared<const std::string>(row.text(2))};
+      }
+    }
+    job.prerequisites.push_back(last_prerequisite_);
+  }
+  job.prerequisites.resize(job.record.options->after.size());
+  return job;
+}
+
+void Reader::add_output_totals(jobs::StoredJob& job) {
+  Query totals = database_.query(
+      "SELECT max(seq), total(length(CAST(data AS BLOB)) + ?), count(*) > count(data) "
+      "FROM output WHERE job = ?",
+      jobs::kBytesPerOutput, job.record.serial);
+  totals.step();
+  job.last_seq = totals.integer(0);
+  job.output_bytes = totals.integer(2) != 0 ? SIZE_MAX : totals.integer(1);
+}
+
+void Reader::for_each_unfinished(const std::function<void(jobs::StoredJob)>& visit) {
+  constexpr int kHasOutput = kFinished + 1;
+  Query rows = database_.query(fmt::format(
+      "SELECT {}, args, NULL, 0, EXISTS (SELECT 1 FROM output WHERE job = serial) FROM unfinished",
+      kCommonColumns));
+  while (rows.step()) {
+    jobs::StoredJob job = with_links(read_record(rows));
+    if (rows.integer(kHasOutput) != 0) add_output_totals(job);
+    visit(std::move(job));
+  }
+}
+
+std::vector<jobs::ScheduleMark> Reader::schedule_marks() {
+  std::vector<jobs::ScheduleMark> marks;
+  Query rows = database_.query("SELECT name, handled_until, last_run, last_job FROM schedules");
+  while (rows.step()) {
+    marks.push_back({std::string(rows.text(0)), rows.time(1), rows.time(2),
+                     static_cast<jobs::Serial>(rows.integer(3))});
+  }
+  return marks;
+}
+
+NameFilter Reader::name_filter() {
+  NameFilter filter(database_.number("SELECT count(*) FROM finished WHERE name IS NOT NULL"));
+  Query rows = database_.query("SELECT user, name FROM finished WHERE name IS NOT NULL");
+  while (rows.step()) filter.add(rows.integer(0), rows.text(1));
+  return filter;
+}
+
+std::optional<jobs::Record> Reader::find(std::optional<jobs::UserId> user,
+                                         std::string_view request_id) {
+  static const std::string kBySerial =
+      select_finished("serial = ? AND user = ifnull(?, user) AND name IS NULL");
+  static const std::string kByName =
+      select_finished("name = ? AND user = ifnull(?, user) ORDER BY serial DESC");
+  if (const auto serial = jobs::GeneratedId::parse(request_id)) {
+    if (Query row = database_.query(kBySerial, *serial, user); row.step()) return read_record(row);
+  }
+  if (Query row = database_.query(kByName, request_id, user); row.step()) return read_record(row);
+  return std::nullopt;
+}
+
+std::optional<jobs::State> Reader::finished_state(jobs::Serial serial) {
+  Query row = database_.query("SELECT state FROM finished WHERE serial = ?", serial);
+  return row.step() ? std::optional(static_cast<jobs::State>(row.integer(0))) : std::nullopt;
+}
+
+Query Reader::select(std::string_view columns, const jobs::Filter& filter, jobs::Serial from,
+                     jobs::Serial before) {
+  // These two terms let SQLite choose an index.
+  const bool unsuccessful = filter.error_kind || !filter.allows(jobs::State::kSucceeded);
+  const std::string sql = fmt::format(
+      "SELECT {} FROM finished WHERE serial >= ?1 AND serial < ?2 AND (?3 = 0 OR ?3 >> state & 1) "
+      "AND (?4 IS NULL OR task = ?4) AND (?5 IS NULL OR user = ?5) "
+      "AND (?6 IS NULL OR error_kind = ?6) AND (?7 IS NULL OR created >= ?7) "
+      "AND (?8 IS NULL OR created < ?8) AND {} {} ORDER BY serial DESC",
+      columns, filter.tag ? "tag = ?9" : "?9 IS NULL", unsuccessful ? "AND state > 3" : "");
+  return database_.query(sql, from, before, filter.states, filter.task, filter.user,
+                         filter.error_kind, filter.since, filter.before, filter.tag);
+}
+
+// Where a step that ends at `before` starts; 0 for the last one.
+jobs::Serial Reader::step_start(jobs::Serial before) {
+  return database_.number(
+      "SELECT serial FROM finished WHERE serial < ? ORDER BY serial DESC LIMIT 1 OFFSET ?", before,
+      kRowsInStep);
+}
+
+Page Reader::list(const jobs::Filter& filter, jobs::Serial before, std::size_t limit) {
+  static const std::string kBriefColumns = fmt::format(
+      "{0}, iif(bytes < {1} OR length(args) < {1}, args, ''), "
+      "iif(bytes < {1} OR length(value) < {1}, value, ''), finished",
+      kCommonColumns, 2 * protocol::kLongestInList);
+  Page page;
+  if (filter.states != 0 && filter.states < jobs::Filter::bit(jobs::State::kSucceeded)) return page;
+  const jobs::Serial from = step_start(before);
+  if (from != 0) page.resume_at = from;
+  Query rows = select(kBriefColumns, filter, from, before);
+  while (page.records.size() < limit && rows.step()) page.records.push_back(read_record(rows));
+  if (page.records.size() == limit) page.resume_at = page.records.back().serial;
+  return page;
+}
+
+Tally Reader::count(const jobs::Filter& filter, jobs::Serial before) {
+  const jobs::Serial from = step_start(before);
+  Tally tally;
+  if (from != 0) tally.resume_at = from;
+  for (Query rows = select("state", filter, from, before); rows.step();) {
+    ++tally.counts.at(rows.integer(0));
+  }
+  return tally;
+}
+
+std::vector<jobs::Serial> Reader::retriable(const jobs::Filter& filter) {
+  jobs::Filter unsuccessful = filter;
+  unsuccessful.states = 0;
+  for (const jobs::State state : {jobs::State::kFailed, jobs::State::kCancelled}) {
+    if (filter.allows(state)) unsuccessful.states |= jobs::Filter::bit(state);
+  }
+  std::vector<jobs::Serial> serials;
+  if (unsuccessful.states == 0) return serials;
+  for (Query rows = select("serial", unsuccessful, 0, INT64_MAX); rows.step();) {
+    serials.push_back(rows.integer(0));
+  }
+  return serials;
+}
+
+std::vector<jobs::Serial> Reader::with_failed_dependents(std::vector<jobs::Serial> serials) {
+  std::set<jobs::Serial> all(serials.begin(), serials.end());
+  while (!serials.empty()) {
+    Query rows = database_.query(
+        "SELECT job FROM links JOIN finished ON serial = job WHERE prerequisite = ? AND error_kind "
+        "= ?",
+        serials.back(), jobs::Kind::kDependency);
+    serials.pop_back();
+    while (rows.step()) {
+      if (all.insert(rows.integer(0)).second) serials.push_back(rows.integer(0));
+    }
+  }
+  return {all.begin(), all.end()};
+}
+
+std::optional<jobs::StoredJob> Reader::load_unsuccessful(jobs::Serial serial) {
+  static const std::string kSql = select_finished("serial = ? AND state > 3");
+  Query row = database_.query(kSql, serial);
+  if (!row.step()) return std::nullopt;
+  jobs::StoredJob job = with_links(read_record(row));
+  add_output_totals(job);
+  return job;
+}
+
+std::vector<jobs::StoredOutput> Reader::output(jobs::Serial serial, std::uint64_t after_seq) {
+  std::vector<jobs::StoredOutput> pieces;
+  Query rows = database_.query(
+      "SELECT seq, attempt, data FROM output WHERE job = ? AND seq > ? ORDER BY seq", serial,
+      after_seq);
+  for (std::size_t bytes = 0; bytes < kOutputInStep && rows.step();) {
+    pieces.push_back({serial, static_cast<std::uint64_t>(rows.integer(0)),
+                      static_cast<std::uint32_t>(rows.integer(1)), std::string(rows.text(2))});
+    bytes += pieces.back().data.size() + jobs::kBytesPerOutput;
+  }
+  return pieces;
+}
+
+}  // namespace jobmill::store

@@ -1,0 +1,67 @@
+// Everything that reads the database. Unfinished jobs are read once, at the start; from then on
+// memory has them, and the other methods see only finished ones. All throw SqlError.
+#pragma once
+
+#include <functional>
+
+#include "jobs/journal.hpp"
+#include "protocol/json_text.hpp"
+#include "store/name_filter.hpp"
+#include "store/sqlite.hpp"
+
+namespace jobmill::store {
+
+// One step of a walk. Each looks at a bounded number of rows, so that commits are not held up.
+struct Page {
+  std::vector<jobs::Record> records;      // large arguments and values are left empty
+  std::optional<jobs::Serial> resume_at;  // nothing once the walk is over
+};
+
+struct Tally {
+  std::array<std::uint64_t, jobs::kStateNames.size()> counts{};
+  std::optional<jobs::Serial> resume_at;
+};
+
+class Reader {
+ public:
+  explicit Reader(Connection& database) : database_(database) {}
+
+  void for_each_unfinished(const std::function<void(jobs::StoredJob)>& visit);
+  std::vector<jobs::ScheduleMark> schedule_marks();
+  NameFilter name_filter();
+
+  // Without a user, the newest job of anyone's.
+  std::optional<jobs::Record> find(std::optional<jobs::UserId> user, std::string_view request_id);
+
+  std::optional<jobs::State> finished_state(jobs::Serial serial);
+
+  // Newest first, from below `before`.
+  Page list(const jobs::Filter& filter, jobs::Serial before, std::size_t limit);
+  Tally count(const jobs::Filter& filter, jobs::Serial before);
+
+  // The failed and cancelled jobs that match.
+  std::vector<jobs::Serial> retriable(const jobs::Filter& filter);
+
+  // Adds all that failed because of them, and puts the oldest first.
+  std::vector<jobs::Serial> with_failed_dependents(std::vector<jobs::Serial> serials);
+  std::optional<jobs::StoredJob> load_unsuccessful(jobs::Serial serial);
+
+  // Up to about a megabyte.
+  std::vector<jobs::StoredOutput> output(jobs::Serial serial, std::uint64_t after_seq);
+
+ private:
+  jobs::Record read_record(const Query& row);
+  jobs::StoredJob with_links(jobs::Record record);
+  void add_output_totals(jobs::StoredJob& job);
+  Query select(std::string_view columns, const jobs::Filter& filter, jobs::Serial from,
+               jobs::Serial before);
+  jobs::Serial step_start(jobs::Serial before);
+
+  Connection& database_;
+  protocol::JsonReader json_;
+  std::string last_options_text_;
+  jobs::SharedOptions last_options_ = std::make_shared<jobs::Options>();
+  jobs::Prerequisite last_prerequisite_;  // many jobs in a row may share it
+};
+
+}  // namespace jobmill::store

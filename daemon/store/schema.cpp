@@ -1,0 +1,102 @@
+#include "store/schema.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/units.hpp"
+
+namespace jobmill::store {
+namespace {
+
+constexpr int kSchemaVersion = 1;
+constexpr int kApplicationId = 0x4a4d494c;  // JMIL
+
+// A larger file would take too long to check at each start, so only what is read is checked.
+constexpr std::int64_t kLargestChecked = 256 * kMiB;
+
+// A job moves from `unfinished` to `finished`. Both are appended to in nearly rising order, the
+// first stays small, and a start reads only that. Common jobs touch no index. Times are
+// microseconds since 1970; `state` and `error_kind` count along jobs::State and jobs::Kind;
+// `options` and `history` are JSON. Long columns come last, so that a filter need not read them.
+constexpr const char* kTables = R"(
+CREATE TABLE unfinished (
+  serial INTEGER PRIMARY KEY, user INTEGER, task TEXT, name TEXT, state INTEGER, attempts INTEGER,
+  created INTEGER, started INTEGER, options TEXT, history TEXT, args TEXT);
+CREATE TABLE finished (
+  serial INTEGER PRIMARY KEY, user INTEGER, task TEXT, name TEXT, state INTEGER, attempts INTEGER,
+  created INTEGER, started INTEGER, finished INTEGER, error_kind INTEGER, tag TEXT, bytes INTEGER,
+  options TEXT, history TEXT, args TEXT, value TEXT);
+CREATE INDEX finished_by_name ON finished (name, user) WHERE name IS NOT NULL;
+CREATE INDEX finished_by_tag ON finished (tag) WHERE tag IS NOT NULL;
+CREATE INDEX unsuccessful ON finished (serial) WHERE state > 3;
+CREATE TABLE output (job INTEGER, seq INTEGER, attempt INTEGER, data TEXT);
+CREATE UNIQUE INDEX output_by_job ON output (job, seq);
+CREATE TABLE links (
+  job INTEGER, place INTEGER, prerequisite INTEGER, PRIMARY KEY (job, place)) WITHOUT ROWID;
+CREATE INDEX links_by_prerequisite ON links (prerequisite);
+CREATE TABLE schedules (
+  name TEXT PRIMARY KEY, handled_until INTEGER, last_run INTEGER, last_job INTEGER);
+CREATE TABLE daemon (identity TEXT, running INTEGER, finished_bytes INTEGER, writes INTEGER);
+)";
+
+// Gives whether the database is still empty.
+bool inspect(Connection& database, const std::string& file) {
+  const auto version = database.number("PRAGMA user_version");
+  if (version > kSchemaVersion) {
+    throw Unusable(fmt::format(
+        "{} is from a newer release (format {}, where this one knows {}); upgrade Jobmill", file,
+        version, kSchemaVersion));
+  }
+  if (version == 0 && database.number("SELECT count(*) FROM sqlite_schema") == 0) return true;
+  if (version != kSchemaVersion || database.number("PRAGMA application_id") != kApplicationId) {
+    throw Unusable(file + " is not a Jobmill database; move it away or choose another state_dir");
+  }
+  const auto bytes = database.number("PRAGMA page_count") * database.number("PRAGMA page_size");
+  Query check = database.query(bytes <= kLargestChecked ? "PRAGMA quick_check(1)"
+                                                        : "PRAGMA quick_check(unfinished)");
+  if (check.step() && check.text(0) != "ok")
+    throw SqlError(SQLITE_CORRUPT, std::string(check.text(0)));
+  return false;
+}
+
+void create_tables(Connection& database, const std::string& identity) {
+  database.transaction([&] {
+    database.execute(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}", kTables,
+                                 kApplicationId, kSchemaVersion)
+                         .c_str());
+    database.run("INSERT INTO daemon VALUES (?, 0, 0, 0)", identity);
+  });
+  database.execute("PRAGMA wal_checkpoint");  // so that the file alone says what it is
+}
+
+}  // namespace
+
+std::unique_ptr<Connection> open_database(const std::string& file, const std::string& identity,
+                                          const char* vfs) {
+  bool is_new = ::access(file.c_str(), F_OK) != 0;
+  try {
+    auto database = std::make_unique<Connection>(file, vfs);
+    sqlite3_db_config(database->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    // Exclusive locking needs no shared-memory file, which a full disk could not give.
+    database->execute("PRAGMA locking_mode = EXCLUSIVE");
+    is_new = inspect(*database, file);
+    sqlite3_db_config(database->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+    if (is_new) database->execute("PRAGMA auto_vacuum = INCREMENTAL");
+    database->execute(
+        "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF;"
+        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536;"
+        "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432");
+    if (is_new) create_tables(*database, identity);
+    return database;
+  } catch (const SqlError& error) {
+    if (error.code == SQLITE_CORRUPT || error.code == SQLITE_NOTADB) {
+      throw Unusable(fmt::format(
+          "{} is damaged ({}); restore it from a backup, or move it away to start without its jobs",
+          file, error.what()));
+    }
+    if (is_new) throw CannotCreate(error.what());
+    throw Unusable(fmt::format("cannot open {}: {}", file, error.what()));
+  }
+}
+
+}  // namespace jobmill::store

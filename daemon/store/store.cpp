@@ -1,0 +1,218 @@
+#include "store/store.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <random>
+
+#include "base/memory.hpp"
+#include "store/schema.hpp"
+
+namespace jobmill::store {
+namespace {
+
+// So that the folder's own name survives a power loss.
+void make_folder(const std::filesystem::path& folder) {
+  if (std::filesystem::exists(folder)) return;
+  make_folder(folder.parent_path());
+  std::filesystem::create_directory(folder);
+  const Descriptor parent(::open(folder.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  ::fsync(parent.get());
+}
+
+Descriptor lock_folder(const std::string& folder) {
+  make_folder(std::filesystem::absolute(folder));
+  Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  struct stat status{};
+  if (!lock || ::fstat(lock.get(), &status) != 0)
+    throw_errno("cannot open the state folder " + folder);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    throw Unusable("another jobmilld is already running with the state folder " + folder);
+  }
+  if (status.st_uid != ::geteuid() || (status.st_mode & S_ISVTX) != 0) {
+    throw Unusable("the state folder " + folder +
+                   " is not this user's own; choose another state_dir");
+  }
+  if (::fchmod(lock.get(), S_IRWXU) != 0) throw_errno("cannot protect the state folder " + folder);
+  return lock;
+}
+
+bool is_full_disk(const std::system_error& error) {
+  return error.code().value() == ENOSPC || error.code().value() == EDQUOT;
+}
+
+}  // namespace
+
+Store::Store(std::string folder, std::function<void(Work)> to_main_thread)
+    : folder_(std::move(folder)),
+      file_(folder_ + "/jobs.db"),
+      to_main_thread_(std::move(to_main_thread)) {
+  std::random_device random;
+  opening_.identity = fmt::format("{:08x}{:08x}", random(), random());
+  try {
+    open();
+  } catch (const std::system_error& error) {
+    if (!is_full_disk(error)) throw;
+    return;
+  } catch (const CannotCreate&) {
+    return;  // there are no jobs to lose, and the first commit tries again
+  }
+  Connection& connection = *database_->connection;
+  if (Query row = connection.query("SELECT identity, running FROM daemon"); row.step()) {
+    opening_.identity = row.text(0);
+    opening_.daemon_died = row.integer(1) != 0;
+  }
+  opening_.last_serial = std::max(connection.number("SELECT max(serial) FROM unfinished"),
+                                  connection.number("SELECT max(serial) FROM finished"));
+  opening_.marks = database_->reader.schedule_marks();
+  names_ = database_->reader.name_filter();
+}
+
+Store::~Store() {
+  if (!thread_.joinable()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  work_came_.notify_one();
+  thread_.join();
+}
+
+void Store::open() {
+  if (!lock_) lock_ = lock_folder(folder_);
+  database_.emplace(open_database(file_, opening_.identity, nullptr));
+  database_->retention.set_limits(limits_);
+}
+
+void Store::start(const std::function<void(jobs::StoredJob)>& recover) {
+  if (database_) database_->reader.for_each_unfinished(recover);
+  thread_ = std::thread(&Store::serve, this);
+}
+
+void Store::mark_stopped() {
+  enqueue([this] {
+    try {
+      if (database_) database_->writer.set_running(false);
+    } catch (
+        const SqlError&) {  // NOLINT(bugprone-empty-catch): the next start is only more careful
+    }
+  });
+}
+
+void Store::commit(jobs::Batch batch, std::function<void(jobs::Batch, const std::string&)> done) {
+  enqueue([this, batch = std::move(batch), done = std::move(done)]() mutable {
+    std::string error = write(batch);
+    to_main_thread_([this, batch = std::make_shared<jobs::Batch>(std::move(batch)),
+                     done = std::move(done), error = std::move(error)] {
+      if (error.empty()) note_names(*batch);
+      done(std::move(*batch), error);
+    });
+  });
+}
+
+std::string Store::write(const jobs::Batch& batch) {
+  try {
+    if (!database_) open();
+    if (!database_->marked_running || batch.empty()) database_->writer.set_running(true);
+    database_->marked_running = true;
+    database_->writer.commit(batch);
+  } catch (const std::runtime_error& error) {
+    return fmt::format("cannot write to {}: {}; durable jobs go on once it has room", file_,
+                       error.what());
+  }
+  const auto is_finish = [](const jobs::Change& change) {
+    return is_finished(change.record.state);
+  };
+  finished_any_ |= std::ranges::any_of(batch.changes, is_finish);
+  return {};
+}
+
+void Store::note_names(const jobs::Batch& batch) {
+  for (const jobs::Change& change : batch.changes) {
+    const jobs::Record& record = change.record;
+    if (is_finished(record.state) && !record.name.empty()) names_.add(record.user, record.name);
+  }
+  if (!names_.is_full() || std::exchange(rebuilding_names_, true)) return;
+  const auto fresh = std::make_shared<NameFilter>();
+  read([fresh](Reader& reader) { *fresh = reader.name_filter(); },
+       [this, fresh](const std::string& error) {
+         if (error.empty()) names_ = std::move(*fresh);
+         rebuilding_names_ = false;
+       });
+}
+
+void Store::read(std::function<void(Reader&)> read, std::function<void(const std::string&)> done) {
+  enqueue([this, read = std::move(read), done = std::move(done)]() mutable {
+    std::string error;
+    try {
+      if (database_) read(database_->reader);
+    } catch (const std::exception& failure) {
+      error = fmt::format("cannot read {}: {}", file_, failure.what());
+    }
+    read = nullptr;
+    to_main_thread_([done = std::move(done), error = std::move(error)] { done(error); });
+  });
+}
+
+bool Store::may_have(jobs::UserId user, std::string_view request_id) const {
+  return names_.may_have(user, request_id) || jobs::GeneratedId::parse(request_id);
+}
+
+void Store::set_retention(const RetentionLimits& limits) {
+  enqueue([this, limits] {
+    limits_ = limits;
+    if (database_) database_->retention.set_limits(limits);
+  });
+}
+
+void Store::shrink() {
+  enqueue([this] {
+    if (database_) sqlite3_db_release_memory(database_->connection->handle());
+    release_freed_memory();
+  });
+}
+
+std::size_t Store::file_bytes() const {
+  std::size_t bytes = 0;
+  for (const std::string& file : {file_, file_ + "-wal"}) {
+    struct stat status{};
+    if (::stat(file.c_str(), &status) == 0) bytes += status.st_size;
+  }
+  return bytes;
+}
+
+void Store::enqueue(Work work) {
+  {
+    const std::scoped_lock lock(mutex_);
+    queue_.push_back(std::move(work));
+  }
+  work_came_.notify_one();
+}
+
+void Store::serve() {
+  while (true) {
+    const WallTime sweep_at = database_ ? database_->retention.due() : WallTime::max();
+    std::unique_lock lock(mutex_);
+    const auto has_work = [this] { return !queue_.empty() || stopping_; };
+    if (sweep_at == WallTime::max()) {
+      work_came_.wait(lock, has_work);
+    } else {
+      work_came_.wait_until(lock, sweep_at, has_work);
+    }
+    if (queue_.empty() && stopping_) return;
+    const std::deque<Work> round = std::exchange(queue_, {});
+    lock.unlock();
+    for (const Work& work : round) work();
+    try {
+      if (std::exchange(finished_any_, false)) database_->retention.jobs_finished(wall_now());
+      if (database_ && database_->retention.due() <= wall_now())
+        database_->retention.step(wall_now());
+    } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch): it is due again shortly
+    }
+  }
+}
+
+}  // namespace jobmill::store
