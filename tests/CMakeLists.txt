@@ -1,4 +1,6 @@
 if(JOBMILL_TESTS)
+  add_subdirectory(plugins)
+  add_subdirectory(client)
   add_subdirectory(unit)
 endif()
 if(JOBMILL_BENCH)

@@ -1,0 +1,9 @@
+find_package(CLI11 REQUIRED)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+jobmill_module(app PUBLIC jobmill_server jobmill_metrics PRIVATE PkgConfig::systemd)
+
+add_executable(jobmilld main.cpp)
+target_link_libraries(jobmilld PRIVATE jobmill_app CLI11::CLI11)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # CLI11 is slow to optimise
+add_dependencies(jobmilld jobmill-runner)
+install(TARGETS jobmilld)

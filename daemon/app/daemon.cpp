@@ -1,0 +1,213 @@
+#include "app/daemon.hpp"
+
+#include <csignal>
+
+#include "base/text.hpp"
+#include "server/socket_file.hpp"
+#include "server/stats.hpp"
+
+namespace jobmill::app {
+namespace {
+
+constexpr Duration kTidyInterval = std::chrono::seconds(1);
+constexpr Duration kTimeToClose = std::chrono::seconds(4);
+
+// Serials start from the clock, so that an id is not given twice even if its job has expired.
+jobs::Serial first_serial(const store::Store& store) {
+  constexpr jobs::Serial kSerialsEachMicrosecond = 32;
+  return std::max(store.opening().last_serial + 1,
+                  wall_now().time_since_epoch().count() * kSerialsEachMicrosecond);
+}
+
+std::vector<std::string> changed_sections(const settings::Settings& before,
+                                          const settings::Settings& after) {
+  std::vector<std::pair<std::string, std::string>> differing;
+  std::ranges::set_symmetric_difference(before.sections, after.sections,
+                                        std::back_inserter(differing));
+  return keys_of(std::map(differing.begin(), differing.end()));
+}
+
+}  // namespace
+
+Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
+    : flags_(std::move(flags)),
+      settings_(std::move(settings)),
+      activated_(std::move(activated)),
+      store_(settings_.state_dir, [this](io::Handler work) { loop_.post(std::move(work)); }),
+      engine_(events_, first_serial(store_)),
+      scheduler_(engine_, ::geteuid(), store_.opening().marks) {
+  loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGCHLD}, [this](int signal) { on_signal(signal); });
+  service_.reload = [this](const auto& done) { reload(done); };
+  service_.cluster = [] { return std::nullopt; };
+  metrics_ = open_metrics(settings_.metrics_listen);
+  engine_.set_time(Clock::now(), wall_now());
+  supervisor_.reload([this](const supervisor::Changes&) { open_for_clients(); });
+  store_.start([this](jobs::StoredJob job) {
+    engine_.recover(std::move(job), store_.opening().daemon_died);
+  });
+  if (engine_.table().size() > 0) log::info("recovered {} unfinished jobs", engine_.table().size());
+  apply_settings();
+  committer_.emplace(loop_, engine_, store_);
+}
+
+Daemon::~Daemon() { remove_socket(); }
+
+void Daemon::run() {
+  loop_.run([this] { engine_.set_time(Clock::now(), wall_now()); }, [this] { end_round(); });
+}
+
+void Daemon::open_for_clients() {
+  if (stage_ != Stage::kServing) return;
+  const bool is_ours = !activated_;
+  server_.listen(is_ours ? server::listen_on(settings_.socket) : std::move(activated_));
+  owns_socket_ = is_ours;
+  log::info("jobmilld {} is ready on {}", JOBMILL_VERSION,
+            is_ours ? settings_.socket.path : "systemd's socket");
+  announce_ready();
+}
+
+void Daemon::announce_ready() const {
+  Systemd::notify("READY=1", fmt::format("Serving {} tasks", supervisor_.tasks().size()));
+}
+
+void Daemon::apply_settings() {
+  log::configure(settings_.log.level, settings_.log.json);
+  engine_.queue().limits = settings_.queue;
+  engine_.kill_grace = settings_.kill_grace;
+  const settings::Retention& retention = settings_.retention;
+  engine_.max_output_bytes = retention.max_output;
+  store_.set_retention({retention.succeeded, retention.failed, retention.max_bytes});
+  scheduler_.configure(settings_.schedules);
+}
+
+std::unique_ptr<metrics::Endpoint> Daemon::open_metrics(const std::string& listen) {
+  if (listen.empty()) return nullptr;
+  return std::make_unique<metrics::Endpoint>(
+      loop_, listen, [this](const metrics::Endpoint::Deliver& deliver) {
+        supervisor_.refresh_reports([this, deliver] {
+          deliver(server::prometheus_text(server::gather_stats(service_, nullptr)));
+        });
+      });
+}
+
+void Daemon::reload(const std::function<void(const server::Reloaded&)>& done) {
+  engine_.check_accepting(false);
+  settings::Settings fresh;
+  try {
+    fresh = flags_.load_settings();
+    if (fresh.socket.path != settings_.socket.path || fresh.state_dir != settings_.state_dir ||
+        fresh.cluster != settings_.cluster) {
+      throw Error("a change to socket.path, state_dir or cluster needs a restart");
+    }
+    const bool metrics_move = fresh.metrics_listen != settings_.metrics_listen;
+    auto metrics = metrics_move ? open_metrics(fresh.metrics_listen) : nullptr;
+    if (owns_socket_) server::set_socket_access(fresh.socket);
+    if (metrics_move) metrics_ = std::move(metrics);
+  } catch (const std::runtime_error& error) {
+    const std::string message = fmt::format("{}; the old settings stay in force", error.what());
+    log::error("{}", message);
+    throw Error(message);
+  }
+  Systemd::notify("RELOADING=1", "Reloading");
+  const std::vector<std::string> sections = changed_sections(settings_, fresh);
+  settings_ = std::move(fresh);
+  apply_settings();
+  supervisor_.reload([this, done, sections](const supervisor::Changes& changes) {
+    log::info("reloaded");
+    if (stage_ == Stage::kServing) announce_ready();
+    done({changes, sections});
+  });
+}
+
+void Daemon::on_signal(int signal) {
+  if (signal == SIGCHLD) {
+    supervisor_.reap_children();
+  } else if (signal == SIGHUP) {
+    try {
+      reload([](const server::Reloaded&) {});
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is logged, and nobody else asked
+    }
+  } else if (stage_ == Stage::kServing) {
+    begin_stop();
+  } else {
+    log::warn("stopping at once");
+    remove_socket();
+    log::flush();
+    ::_exit(1);  // each runner sees its link close
+  }
+}
+
+void Daemon::end_round() {
+  engine_.set_time(Clock::now(), wall_now());
+  for (const std::string& name : scheduler_.start_due()) {
+    log::warn("skipped a run of the schedule {}: the last one has not finished", quoted_name(name));
+  }
+  engine_.settle();
+  bool more_to_do = supervisor_.review();
+  if (stage_ != Stage::kServing) continue_stop();
+  more_to_do |= supervisor_.flush();
+  committer_->pump();
+  more_to_do |= server_.flush();
+  if (more_to_do) loop_.post([] {});
+
+  engine_timer_.fire_by(engine_.next_deadline());
+  date_timer_.fire_by(std::min(engine_.next_date(), scheduler_.next_due()));
+  if (const std::uint64_t traffic = io::Channel::reads();
+      std::exchange(reads_seen_, traffic) != traffic) {
+    had_traffic_ = true;
+    most_jobs_ = std::max(most_jobs_, engine_.table().size());
+    tidy_timer_.fire_by(engine_.now() + kTidyInterval);
+  }
+}
+
+// Gives memory back once a backlog has drained or traffic has stopped, and then sleeps for good.
+void Daemon::tidy() {
+  constexpr std::size_t kLargeBacklog = 20'000;
+  server_.tidy();
+  const bool is_quiet = !std::exchange(had_traffic_, false);
+  if (!is_quiet) tidy_timer_.start(kTidyInterval);
+  if (!is_quiet && most_jobs_ < kLargeBacklog + 2 * engine_.table().size()) return;
+  most_jobs_ = 0;
+  supervisor_.tidy();
+  service_.json.shrink();
+  engine_.table().shrink();
+  store_.shrink();
+}
+
+void Daemon::begin_stop() {
+  log::info("stopping; running jobs have {} to finish", format_duration(settings_.shutdown_grace));
+  Systemd::notify("STOPPING=1", "Letting running jobs finish");
+  stage_ = Stage::kDraining;
+  stage_deadline_.start(settings_.shutdown_grace);
+  if (!owns_socket_) server_.stop_listening();  // systemd keeps new clients for the next daemon
+  server_.announce_shutdown();
+  engine_.begin_shutdown();
+}
+
+void Daemon::continue_stop() {
+  const bool out_of_time = !stage_deadline_.pending();
+  const bool is_drained = engine_.jobs_in_runners() == 0 && committer_->is_idle();
+  if (stage_ == Stage::kDraining && out_of_time && !is_drained) {
+    stage_ = Stage::kInterrupting;
+    stage_deadline_.start(settings_.kill_grace + kTimeToClose);
+    engine_.stop_running_jobs();
+  } else if (stage_ != Stage::kClosing && (is_drained || out_of_time)) {
+    stage_ = Stage::kClosing;
+    stage_deadline_.start(kTimeToClose);
+    server_.stop_listening();
+    remove_socket();
+    supervisor_.stop();
+    server_.abandon_calls();
+    if (is_drained) store_.mark_stopped();
+    loop_.post([] {});
+  } else if (stage_ == Stage::kClosing) {
+    server_.flush();
+    if (out_of_time || (server_.is_flushed() && !supervisor_.has_processes())) loop_.stop();
+  }
+}
+
+void Daemon::remove_socket() {
+  if (std::exchange(owns_socket_, false)) ::unlink(settings_.socket.path.c_str());
+}
+
+}  // namespace jobmill::app

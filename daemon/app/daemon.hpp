@@ -1,0 +1,64 @@
+// Wires the parts together, and leads them through the start, each round of events, a reload and
+// the stop.
+#pragma once
+
+#include "app/committer.hpp"
+#include "app/flags.hpp"
+#include "app/systemd.hpp"
+#include "io/date_timer.hpp"
+#include "metrics/endpoint.hpp"
+#include "server/events.hpp"
+#include "server/server.hpp"
+
+namespace jobmill::app {
+
+class Daemon {
+ public:
+  // These throw if the daemon cannot start. `activated` is systemd's socket, if any.
+  Daemon(Flags flags, settings::Settings settings, Descriptor activated);
+  ~Daemon();
+  void run();
+
+ private:
+  enum class Stage { kServing, kDraining, kInterrupting, kClosing };
+
+  void open_for_clients();
+  void announce_ready() const;
+  void apply_settings();
+  std::unique_ptr<metrics::Endpoint> open_metrics(const std::string& listen);
+  void reload(const std::function<void(const server::Reloaded&)>& done);
+  void on_signal(int signal);
+  void end_round();
+  void tidy();
+  void begin_stop();
+  void continue_stop();
+  void remove_socket();
+
+  const Flags flags_;
+  settings::Settings settings_;
+  Descriptor activated_;
+  bool owns_socket_ = false;
+  io::Loop loop_;
+  Systemd systemd_{loop_};
+  store::Store store_;
+  server::Events events_{loop_};
+  jobs::Engine engine_;
+  schedules::Scheduler scheduler_;
+  supervisor::Supervisor supervisor_{loop_, engine_, settings_};
+  server::Service service_{loop_, engine_, events_, store_, supervisor_, scheduler_, settings_};
+  server::Server server_{service_};
+  std::optional<Committer> committer_;
+  std::unique_ptr<metrics::Endpoint> metrics_;
+
+  io::Timer engine_timer_{loop_, [] {}};
+  io::DateTimer date_timer_{loop_};
+  io::Timer tidy_timer_{loop_, [this] { tidy(); }};
+  std::uint64_t reads_seen_ = 0;
+  bool had_traffic_ = false;   // since the last tidy()
+  std::size_t most_jobs_ = 0;  // likewise
+
+  Stage stage_ = Stage::kServing;
+  io::Timer stage_deadline_{loop_, [] {}};
+};
+
+}  // namespace jobmill::app

@@ -1,0 +1,1 @@
+jobmill_module(metrics PUBLIC jobmill_io PRIVATE Boost::headers)

@@ -1,0 +1,78 @@
+// Passes what happens to jobs on to the calls that wait for it, to watchers and to the log.
+#pragma once
+
+#include <set>
+
+#include "server/reply.hpp"
+
+namespace jobmill::server {
+
+struct Event {
+  enum Type { kState, kOutcome, kRefused, kOutputStored, kInputTaken };
+
+  Type type;
+  const jobs::Job& job;
+  const jobs::Outcome* outcome = nullptr;
+  const Error* refusal = nullptr;
+  std::uint64_t receipt = 0;
+
+  bool is_last() const { return type == kOutcome || type == kRefused; }
+};
+
+class Events final : public jobs::Observer {
+ public:
+  // True when it has heard enough. It runs inside the engine, and must not change jobs.
+  using Listener = std::function<bool(const Event&)>;
+
+  explicit Events(io::Loop& loop) : loop_(loop) {}
+  virtual ~Events() = default;
+
+  // At the deadline, the call is answered with `timeout`.
+  void listen(jobs::Job& job, const Reply& reply, Listener listener,
+              Instant deadline = Instant::max());
+  void watch(Session& session, std::string_view call_id, jobs::Filter filter);
+  void forget(Session& session);
+
+  // Answers every call that still waits.
+  void refuse_all(const Error& error);
+
+ private:
+  using Key = std::pair<jobs::Serial, std::uint64_t>;
+
+  struct Waiter {
+    Reply reply;
+    const Session* session;
+    Listener listener;
+    std::unique_ptr<io::Timer> timer;
+  };
+
+  struct Watcher {
+    Session* session;
+    std::string call_id;
+    jobs::Filter filter;
+    std::uint64_t missed = 0;
+  };
+
+  void on_state(const jobs::Job& job) override;
+  void on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) override;
+  void on_refused(const jobs::Job& job, const Error& error) override;
+  void on_output_stored(const jobs::Job& job) override;
+  void on_attempt_failed(const jobs::Job& job, const jobs::Failure& failure) override;
+  void on_input_taken(const jobs::Job& job, std::uint64_t receipt) override;
+  std::string callback_args(std::string_view given, const jobs::Record& parent) override;
+
+  void tell_waiters(const Event& event);
+  void tell_watchers(const jobs::Job& job, const jobs::Failure* failure);
+  std::map<Key, Waiter>::iterator remove(std::map<Key, Waiter>::iterator waiter);
+
+  io::Loop& loop_;
+  std::map<Key, Waiter> waiters_;
+  std::set<std::pair<const Session*, Key>> by_session_;
+  std::uint64_t last_number_ = 0;
+  std::vector<Watcher> watchers_;
+  std::map<const jobs::Task*, log::Throttle> failure_logs_;
+};
+
+Error timed_out();
+
+}  // namespace jobmill::server

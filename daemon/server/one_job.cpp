@@ -1,0 +1,213 @@
+// The methods that name one job by its request_id.
+#include "base/text.hpp"
+#include "protocol/json_object.hpp"
+#include "protocol/records.hpp"
+#include "server/methods.hpp"
+
+namespace jobmill::server {
+namespace {
+
+constexpr std::size_t kMostWaitingInputs = 16;
+
+// Exactly one of the two is set.
+struct Found {
+  jobs::Job* job = nullptr;
+  const jobs::Record* record = nullptr;
+};
+
+// Finishes the parameters. An operator's id that is not their own may be anyone's.
+void find_job(Session& session, protocol::Params& params, const Reply& reply,
+              const std::function<void(Session&, Found)>& then) {
+  const std::string id(params.require("request_id").label());
+  const auto named = params.user();
+  params.finish();
+  const jobs::UserId user = named.value_or(session.peer().user());
+  if (user != session.peer().user()) require_operator(session);
+  if (jobs::Job* job = session.service().engine.table().find(user, id)) {
+    session.service().engine.refresh(*job);
+    then(session, {job});
+    return;
+  }
+  const bool anyones = !named && session.peer().is_operator();
+  reply.read_store(
+      [=](store::Reader& reader) {
+        auto record = reader.find(user, id);
+        return record || !anyones ? record : reader.find(std::nullopt, id);
+      },
+      [=](Session& open, const std::optional<jobs::Record>& record) {
+        jobs::Engine& engine = open.service().engine;
+        jobs::Job* job = engine.table().find(record ? record->user : user, id);
+        for (const jobs::Lane& lane : engine.queue().lanes()) {
+          if (job == nullptr && !record && anyones) job = engine.table().find(lane.user->id, id);
+        }
+        if (job == nullptr && !record) throw unknown_job(id);
+        if (job != nullptr) engine.refresh(*job);
+        then(open, {job, job != nullptr ? nullptr : &*record});
+      });
+}
+
+std::string final_record(const Event& event, WallTime now) {
+  jobs::Record record = event.job.record();
+  record.value = event.outcome->value;
+  record.finished = now;
+  return protocol::record_json(record);
+}
+
+// Sends stored output a step at a time, so a slow reader costs no memory.
+struct Replay {
+  struct Step {
+    std::vector<jobs::StoredOutput> pieces;
+    std::optional<jobs::State> end;
+  };
+
+  void next() const {
+    reply.read_store(
+        [serial = serial, after = last_seq](store::Reader& reader) {
+          return Step{reader.output(serial, after), reader.finished_state(serial)};
+        },
+        [self = *this](Session& session, const Step& step) { Replay(self).send(session, step); });
+  }
+
+  void send(Session& session, const Step& step) {
+    for (const jobs::StoredOutput& piece : step.pieces) {
+      last_seq = piece.seq;
+      truncated = piece.data.empty();
+      if (reply.call().id.empty()) continue;
+      session.notify([&](ByteBuffer& out) {
+        protocol::write_output(out, reply.call().id, {serial, request_id}, piece.attempt, piece.seq,
+                               piece.data);
+      });
+    }
+    jobs::Job* job = session.service().engine.table().find(serial);
+    if (!step.pieces.empty()) {
+      next();
+    } else if (job != nullptr && follows) {
+      session.service().events.listen(*job, reply, [self = *this](const Event& event) mutable {
+        self.state = event.job.state;
+        const bool is_news = event.is_last() || event.type == Event::kOutputStored;
+        if (is_news) self.next();
+        return is_news;
+      });
+    } else {
+      reply.result(
+          protocol::JsonObject()
+              .text("request_id", request_id)
+              .text("state", name_of(job != nullptr ? job->state : step.end.value_or(state)))
+              .scalar("last_seq", last_seq)
+              .scalar("truncated", truncated)
+              .close());
+    }
+  }
+
+  Reply reply;
+  jobs::Serial serial;
+  std::string request_id;
+  jobs::State state;
+  std::uint64_t last_seq;
+  bool follows;
+  bool truncated = false;
+};
+
+}  // namespace
+
+Error unknown_job(std::string_view request_id) {
+  return {Reason::kUnknownJob, "there is no job " + quoted_name(request_id) +
+                                   "; it may have expired, or been attached and ended"};
+}
+
+Instant deadline_in(Session& session, protocol::Params& params) {
+  const auto timeout = params.seconds("timeout");
+  return timeout ? session.service().engine.now() + *timeout : Instant::max();
+}
+
+void answer_with_outcome(Session& session, jobs::Job& job, const Reply& reply, Instant deadline) {
+  if (deadline <= session.service().engine.now()) throw timed_out();
+  const auto listener = [reply](const Event& event) {
+    if (event.refusal != nullptr) reply.error(*event.refusal);
+    if (event.outcome != nullptr) reply.outcome(event.job, event.job.attempts, *event.outcome);
+    return false;
+  };
+  session.service().events.listen(job, reply, listener, deadline);
+}
+
+void get_job(Session& session, protocol::Params& params, const Reply& reply) {
+  find_job(session, params, reply, [reply](Session&, Found found) {
+    reply.result(protocol::record_json(found.job != nullptr ? found.job->record() : *found.record));
+  });
+}
+
+void wait_for_job(Session& session, protocol::Params& params, const Reply& reply) {
+  const Instant deadline = deadline_in(session, params);
+  find_job(session, params, reply, [reply, deadline](Session& open, Found found) {
+    if (found.job != nullptr) {
+      answer_with_outcome(open, *found.job, reply, deadline);
+    } else {
+      reply.outcome(*found.record, found.record->attempts, found.record->outcome());
+    }
+  });
+}
+
+void cancel_job(Session& session, protocol::Params& params, const Reply& reply) {
+  find_job(session, params, reply, [reply](Session& open, Found found) {
+    if (found.job == nullptr) {
+      reply.result(protocol::record_json(*found.record));
+      return;
+    }
+    jobs::Engine& engine = open.service().engine;
+    open.service().events.listen(*found.job, reply, [reply, &engine](const Event& event) {
+      if (event.refusal != nullptr) reply.error(*event.refusal);
+      if (event.outcome != nullptr) reply.result(final_record(event, engine.wall()));
+      return false;
+    });
+    engine.cancel(*found.job);
+  });
+}
+
+void retry_job(Session& session, protocol::Params& params, const Reply& reply) {
+  find_job(session, params, reply, [reply](Session& open, Found found) {
+    if (found.job != nullptr || found.record->state == jobs::State::kSucceeded) {
+      const jobs::State state = found.job != nullptr ? found.job->state : found.record->state;
+      throw Error(
+          Reason::kConflict,
+          fmt::format("only a failed or cancelled job can be retried, and this one's state is {}",
+                      name_of(state)));
+    }
+    granted_task(open, found.record->task, true);
+    retry_record(reply, *found.record);
+  });
+}
+
+void replay_logs(Session& session, protocol::Params& params, const Reply& reply) {
+  const auto after = params.get("after_seq");
+  const std::uint64_t after_seq = after ? after->integer(0, INT64_MAX) : 0;
+  const bool follows = params.flag("follow");
+  find_job(session, params, reply, [=](Session&, Found found) {
+    const jobs::Record record = found.job != nullptr ? found.job->record(false) : *found.record;
+    Replay{reply, record.serial, record.request_id(), record.state, after_seq, follows}.next();
+  });
+}
+
+void give_input(Session& session, protocol::Params& params, const Reply& reply) {
+  static std::uint64_t last_receipt = 0;
+  const auto data = params.get("data");
+  const jobs::Input input{data ? data->bytes() : "", params.flag("eof"), ++last_receipt};
+  find_job(session, params, reply, [reply, input](Session& open, Found found) {
+    if (found.job == nullptr) throw unknown_job(found.record->request_id());
+    if (found.job->details().input.size() >= kMostWaitingInputs) {
+      throw Error(Reason::kQueueFull,
+                  "the job has not taken its earlier input; wait for those replies");
+    }
+    const std::size_t bytes = input.bytes.size();
+    open.input_bytes += bytes;
+    open.service().events.listen(
+        *found.job, reply, [&open, reply, bytes, receipt = input.receipt](const Event& event) {
+          if (!event.is_last() && event.receipt != receipt) return false;
+          open.input_bytes -= bytes;
+          event.is_last() ? reply.error(unknown_job(event.job.request_id())) : reply.result("{}");
+          return true;
+        });
+    open.service().engine.give_input(*found.job, input);
+  });
+}
+
+}  // namespace jobmill::server

@@ -1,0 +1,130 @@
+// `retry`: reopens failed jobs, and with them the jobs that failed for depending on them.
+#include <span>
+
+#include "base/text.hpp"
+#include "protocol/json_object.hpp"
+#include "protocol/records.hpp"
+#include "server/methods.hpp"
+
+namespace jobmill::server {
+namespace {
+
+constexpr std::size_t kJobsReopenedInStep = 256;
+
+class Retrying : public std::enable_shared_from_this<Retrying> {
+ public:
+  Retrying(Reply reply, std::vector<jobs::Serial> asked, bool names_one_job)
+      : reply_(std::move(reply)), asked_(std::move(asked)), names_one_job_(names_one_job) {
+    std::ranges::sort(asked_);
+  }
+
+  void start() {
+    reply_.read_store(
+        [asked = asked_](store::Reader& reader) { return reader.with_failed_dependents(asked); },
+        [self = shared_from_this()](Session&, std::vector<jobs::Serial>& all) {
+          self->all_ = std::move(all);
+          self->next();
+        });
+  }
+
+ private:
+  // Oldest first, so that a prerequisite is open again before its dependents look at it.
+  void next() {
+    if (done_ == all_.size()) {
+      release();
+      return;
+    }
+    const auto serials =
+        std::span(all_).subspan(done_, std::min(kJobsReopenedInStep, all_.size() - done_));
+    done_ += serials.size();
+    reply_.read_store(
+        [serials = std::vector(serials.begin(), serials.end())](store::Reader& reader) {
+          std::vector<jobs::StoredJob> loaded;
+          for (const jobs::Serial serial : serials) {
+            if (auto job = reader.load_unsuccessful(serial)) loaded.push_back(std::move(*job));
+          }
+          return loaded;
+        },
+        [self = shared_from_this()](Session& session, std::vector<jobs::StoredJob>& loaded) {
+          for (jobs::StoredJob& job : loaded) self->try_reopen(session, std::move(job));
+          self->next();
+        });
+  }
+
+  void try_reopen(Session& session, jobs::StoredJob stored) {
+    const bool was_asked = std::ranges::binary_search(asked_, stored.record.serial);
+    try {
+      if (session.peer().may_run(session.service().settings, stored.record.task)) {
+        reopen(session, std::move(stored), was_asked);
+      }
+    } catch (const Error& error) {
+      if (error.reason() != Reason::kConflict || (names_one_job_ && was_asked)) throw;
+    }
+  }
+
+  void reopen(Session& session, jobs::StoredJob stored, bool was_asked) {
+    jobs::Engine& engine = session.service().engine;
+    auto id = stored.record.options->after.begin();
+    for (const jobs::Prerequisite& needed : stored.prerequisites) {
+      if (needed.state != jobs::State::kSucceeded &&
+          engine.table().find(needed.serial) == nullptr) {
+        throw Error(Reason::kConflict, "its prerequisite " + quoted_name(*id) +
+                                           " has not succeeded, or has expired; retry that one");
+      }
+      ++id;
+    }
+    jobs::Job& job = engine.reopen(std::move(stored));
+    ++pending_;
+    session.service().events.listen(job, reply_,
+                                    [self = shared_from_this(), was_asked](const Event& event) {
+                                      if (event.refusal != nullptr)
+                                        self->reply_.error(*event.refusal);
+                                      if (was_asked) ++self->count_;
+                                      if (was_asked && self->names_one_job_)
+                                        self->record_ = protocol::record_json(event.job.record());
+                                      self->release();
+                                      return true;
+                                    });
+  }
+
+  void release() {
+    if (--pending_ > 0) return;
+    if (!names_one_job_) {
+      reply_.result(protocol::JsonObject().scalar("count", count_).close());
+    } else if (record_.empty()) {
+      reply_.error({Reason::kConflict, "the job has just been retried, or has expired"});
+    } else {
+      reply_.result(record_);
+    }
+  }
+
+  const Reply reply_;
+  std::vector<jobs::Serial> asked_;
+  const bool names_one_job_;
+  std::vector<jobs::Serial> all_;
+  std::size_t done_ = 0;
+  std::size_t pending_ = 1;  // the walk, and each job that is not on disk yet
+  std::size_t count_ = 0;
+  std::string record_;
+};
+
+}  // namespace
+
+void retry_record(const Reply& reply, const jobs::Record& record) {
+  std::make_shared<Retrying>(reply, std::vector{record.serial}, true)->start();
+}
+
+void retry_jobs(Session& session, protocol::Params& params, const Reply& reply) {
+  const bool dry_run = params.flag("dry_run");
+  reply.read_store([filter = filter_in(session, params, false)](
+                       store::Reader& reader) { return reader.retriable(filter); },
+                   [reply, dry_run](Session&, std::vector<jobs::Serial>& serials) {
+                     if (dry_run) {
+                       reply.result(protocol::JsonObject().scalar("count", serials.size()).close());
+                     } else {
+                       std::make_shared<Retrying>(reply, std::move(serials), false)->start();
+                     }
+                   });
+}
+
+}  // namespace jobmill::server

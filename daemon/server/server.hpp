@@ -1,0 +1,44 @@
+// Accepts connections, and holds their sessions.
+#pragma once
+
+#include <unordered_set>
+
+#include "server/session.hpp"
+
+namespace jobmill::server {
+
+class Server {
+ public:
+  explicit Server(Service& service);
+  ~Server();
+
+  void listen(Descriptor listener);
+  void stop_listening();
+
+  // Ends a round of events. True if that left the engine more to do.
+  bool flush();
+
+  void tidy();
+
+  void announce_shutdown();
+
+  // Answers the calls that are still open, since nothing more will happen.
+  void abandon_calls();
+  bool is_flushed() const;
+
+ private:
+  void accept_all();
+  void admit(Descriptor socket);
+
+  Service& service_;
+  Descriptor listener_;
+  std::unique_ptr<io::Watch> arrivals_;
+  io::Timer pause_;
+  log::Throttle refusals_{1, 0.1};
+  std::map<jobs::UserId, Account> accounts_;
+  std::unordered_set<std::shared_ptr<Session>> sessions_;
+  std::vector<std::shared_ptr<Session>> attention_;
+  std::vector<std::shared_ptr<Session>> flushing_;
+};
+
+}  // namespace jobmill::server

@@ -1,0 +1,126 @@
+// One client's connection: splits its lines into calls, gathers the replies, and pushes back on
+// that client alone when it sends too much or reads too little.
+#pragma once
+
+#include "io/channel.hpp"
+#include "protocol/requests.hpp"
+#include "server/peer.hpp"
+#include "server/result_queue.hpp"
+#include "server/service.hpp"
+
+namespace jobmill::server {
+
+// What one user's connections hold together, so that many of them cannot multiply the limits.
+struct Account {
+  std::size_t connections = 0;
+  std::size_t bytes = 0;
+  std::size_t long_lines = 0;  // being received
+};
+
+class Session final : public jobs::Client, public std::enable_shared_from_this<Session> {
+ public:
+  // It adds itself to `attention` when it needs a flush().
+  Session(Service& service, Descriptor socket, Peer peer, Account& account,
+          std::vector<std::shared_ptr<Session>>& attention);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  virtual ~Session() = default;
+
+  Service& service() const { return service_; }
+  const Peer& peer() const { return peer_; }
+
+  // Writes, and resumes or closes as that allows. True if the engine has more to do for it.
+  bool flush();
+  bool is_closed() const { return channel_.descriptor() < 0; }
+  bool is_flushed() const { return is_closed() || output_.empty(); }
+  void close();
+  void tidy();
+
+  // Answers the calls whose durable jobs go on without them.
+  void abandon_jobs(const Error& error);
+
+  // `write` is given a buffer and the call's id. `bytes` is about the reply's size, where it could
+  // be large and nothing else has held the client back.
+  template <typename Write>
+  void answer(jobs::CallTag call, Write&& write, std::size_t bytes = 0) {
+    if (call.id.empty() || is_closed()) return;
+    const bool overflows = bytes > kSmallReply && results_.bytes() + bytes > hard_limit();
+    results_.answer(call.batch, [&](ByteBuffer& out) {
+      overflows ? write_overflow(out, call.id) : write(out, call.id);
+    });
+    ask_attention();
+  }
+
+  template <typename Write>
+  void notify(Write&& write) {
+    if (is_closed()) return;
+    write(output_);
+    output_.append("\n");
+    ask_attention();
+  }
+
+  bool is_backed_up() const { return output_.size() >= byte_limit(); }
+
+  // Reads from the store, a few at a time and only while the client takes its replies.
+  void read_store(std::function<void(store::Reader&)> read,
+                  std::function<void(const std::string& error)> done);
+
+  // A watch keeps a half-closed connection open, and `input` counts until a job takes it.
+  std::size_t watches = 0;
+  std::size_t input_bytes = 0;
+
+ private:
+  static constexpr std::size_t kSmallReply = 4 * kKiB;
+  static constexpr std::size_t kMostLongLines = 16;  // for one user at a time
+
+  void on_refused(const jobs::Job& job, const Error& error) override;
+  void on_detached(const jobs::Job& job) override;
+  void on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) override;
+  void on_output(const jobs::Job& job, std::uint64_t seq, std::string_view data) override;
+  void on_progress(const jobs::Job& job, const jobs::Progress& progress) override;
+
+  // session_input.cpp
+  void on_event(io::Watch::Event event);
+  void take_lines();
+  bool may_receive();
+  void handle_line(std::string_view line);
+  void handle_batch(protocol::JsonValue batch);
+  void handle_call(protocol::JsonValue message, std::uint32_t batch);
+  void refuse_line(const Error& error);
+  void end_long_line();
+
+  void ask_attention() {
+    if (!std::exchange(has_attention_, true)) attention_.push_back(shared_from_this());
+  }
+  std::size_t byte_limit() const;
+  std::size_t hard_limit() const;
+  bool is_full() const;
+  void write_overflow(ByteBuffer& out, std::string_view id) const;
+  void start_reads();
+  void check_stall();
+
+  Service& service_;
+  const Peer peer_;
+  Account& account_;
+  std::vector<std::shared_ptr<Session>>& attention_;
+  io::Channel channel_;
+  ByteBuffer& output_ = channel_.output;
+  ResultQueue results_{output_};
+  io::Timer stall_timer_;
+  Instant last_progress_;
+  std::size_t accounted_bytes_ = 0;
+  bool has_attention_ = false;
+  bool was_active_ = false;  // since the last tidy()
+
+  std::size_t searched_ = 0;  // bytes of input known to hold no line end
+  bool paused_ = false;
+  bool skips_line_ = false;
+  std::optional<Instant> long_line_since_;
+  bool input_ended_ = false;
+  bool hung_up_ = false;
+
+  std::deque<io::Handler> waiting_reads_;
+  std::size_t reads_out_ = 0;
+};
+
+}  // namespace jobmill::server

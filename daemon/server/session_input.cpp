@@ -1,0 +1,133 @@
+// A session's reading side: from bytes to lines, and from lines to calls.
+#include "base/text.hpp"
+#include "server/methods.hpp"
+
+namespace jobmill::server {
+namespace {
+
+constexpr std::size_t kLongLine = 256 * kKiB;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+Error line_too_long() {
+  return {Reason::kTooLarge,
+          "the line is longer than " + format_size(kMaxLineBytes) + "; pass large data as a file"};
+}
+
+}  // namespace
+
+void Session::on_event(io::Watch::Event event) {
+  ask_attention();
+  if (event == io::Watch::kHungUp) hung_up_ = true;
+  if (event != io::Watch::kReadable || paused_) return;
+  if (channel_.read() == io::Channel::Read::kEnd) {
+    input_ended_ = true;
+    channel_.input.append("\n");  // the last line may lack its end
+  }
+  take_lines();
+}
+
+void Session::take_lines() {
+  ask_attention();
+  last_progress_ = service_.engine.now();
+  ByteBuffer& input = channel_.input;
+  paused_ = false;
+  while (!input.empty()) {
+    const std::size_t end = input.view().find('\n', searched_);
+    if (end == std::string_view::npos) {
+      searched_ = input.size();
+      break;
+    }
+    if (is_full()) {
+      paused_ = true;
+      return;
+    }
+    if (!std::exchange(skips_line_, false)) handle_line(input.view().substr(0, end));
+    input.consume(end + 1);
+    searched_ = 0;
+    if (long_line_since_) end_long_line();
+  }
+  if (skips_line_ || input.size() > kMaxLineBytes + 1) {
+    if (!std::exchange(skips_line_, true)) refuse_line(line_too_long());
+    input.clear();
+    searched_ = 0;
+    end_long_line();
+  }
+  paused_ = !may_receive();
+  if (!paused_ && !input_ended_) channel_.await(io::Watch::kReadable);
+}
+
+// Only a few of a user's connections may be in the middle of a long line at once.
+bool Session::may_receive() {
+  if (searched_ < kLongLine || long_line_since_) return true;
+  if (account_.long_lines == kMostLongLines) return false;
+  ++account_.long_lines;
+  long_line_since_ = service_.engine.now();
+  stall_timer_.fire_by(*long_line_since_ + service_.settings.results.stall_timeout);
+  return true;
+}
+
+void Session::end_long_line() {
+  if (std::exchange(long_line_since_, std::nullopt)) --account_.long_lines;
+}
+
+void Session::handle_line(std::string_view line) {
+  if (!line.starts_with('{') || !line.ends_with('}')) {
+    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+    line = trimmed(line);
+    if (line.empty()) return;
+  }
+  protocol::JsonValue message;
+  try {
+    if (line.size() > kMaxLineBytes) throw line_too_long();
+    message = service_.json.read_padded(line);
+  } catch (const Error& error) {
+    refuse_line(error);
+    return;
+  }
+  message.is_array() ? handle_batch(message) : handle_call(message, 0);
+}
+
+void Session::handle_batch(protocol::JsonValue batch) {
+  std::size_t count = 0;
+  batch.for_each_element([&count](protocol::JsonValue) { ++count; });
+  const std::size_t capacity = service_.settings.results.capacity;
+  if (count == 0) {
+    refuse_line({Reason::kInvalidRequest, "a batch must hold at least one call"});
+  } else if (count > capacity) {
+    refuse_line({Reason::kTooLarge,
+                 fmt::format("the batch has {} calls, and results.capacity is {}; split it", count,
+                             capacity)});
+  } else {
+    const std::uint32_t number = results_.open_batch();
+    batch.for_each_element([&](protocol::JsonValue message) { handle_call(message, number); });
+    results_.release(number);
+  }
+}
+
+void Session::handle_call(protocol::JsonValue message, std::uint32_t batch) {
+  protocol::Call call;
+  bool has_place = false;
+  const auto take_place = [&] {
+    if (call.id.empty() || std::exchange(has_place, true)) return;
+    results_.take_place();
+    if (batch != 0) results_.hold(batch);
+  };
+  try {
+    protocol::read_call(message, call);
+    take_place();
+    call_method(*this, {call.id, batch}, call.method, call.params);
+  } catch (const Error& error) {
+    take_place();
+    answer({call.id, batch}, [&](ByteBuffer& out, std::string_view id) {
+      protocol::write_error(out, id, error, request_id_in(call.params));
+    });
+  }
+}
+
+void Session::refuse_line(const Error& error) {
+  results_.take_place();
+  answer({"null"},
+         [&](ByteBuffer& out, std::string_view id) { protocol::write_error(out, id, error); });
+}
+
+}  // namespace jobmill::server

@@ -1,0 +1,16 @@
+// The listening socket and its name in the file system.
+#pragma once
+
+#include "base/descriptor.hpp"
+#include "settings/settings.hpp"
+
+namespace jobmill::server {
+
+// Throws if a daemon answers there, or if something that is no socket has the name.
+void check_socket_is_free(const std::string& path);
+
+// Replaces a stale socket. The mode is the settings', whatever the umask. Throws.
+Descriptor listen_on(const settings::Socket& socket);
+void set_socket_access(const settings::Socket& socket);
+
+}  // namespace jobmill::server

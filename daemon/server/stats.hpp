@@ -1,0 +1,45 @@
+// One snapshot of the daemon, as one user may see it, for `stats` and for Prometheus.
+#pragma once
+
+#include "server/peer.hpp"
+#include "server/service.hpp"
+
+namespace jobmill::server {
+
+using StateCounts = std::array<std::uint64_t, jobs::kStateNames.size()>;
+
+struct TaskStats {
+  std::string name;
+  std::string plugin;
+  StateCounts counts{};
+  jobs::Meter::Reading recent;
+  double total_latency = 0;
+  double oldest_wait = 0;
+  std::string last_error;
+  std::string_view held_by;
+};
+
+struct PoolStats {
+  std::string plugin;
+  pid_t pid = 0;
+  pool::Report report;
+  pool::Settings settings;
+};
+
+struct Stats {
+  double uptime = 0;
+  std::size_t connections = 0;
+  std::size_t queue_bytes = 0;
+  std::size_t store_bytes = 0;
+  std::string store_error;
+  std::vector<TaskStats> tasks;
+  std::vector<PoolStats> pools;
+  std::optional<ClusterStatus> cluster;
+};
+
+// The pools' figures are as fresh as their last reports. A null `peer` sees everything.
+Stats gather_stats(Service& service, const Peer* peer);
+
+std::string prometheus_text(const Stats& stats);
+
+}  // namespace jobmill::server

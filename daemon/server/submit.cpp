@@ -1,0 +1,221 @@
+// `run` and `submit`: who may, whether the job is there already, and what it waits for.
+#include "base/text.hpp"
+#include "protocol/records.hpp"
+#include "server/methods.hpp"
+
+namespace jobmill::server {
+namespace {
+
+// The finished jobs among those that a call names.
+using Finished = std::map<std::string, jobs::Record, std::less<>>;
+
+void check_job(const Session& session, const jobs::Task& task, std::string_view args,
+               const jobs::Options& options, std::string_view not_yet) {
+  const Service& service = session.service();
+  if (task.policy.is_command) {
+    const auto command = service.settings.commands.find(task.name);
+    if (command != service.settings.commands.end())
+      commands::fill(command->second, {args, {}, not_yet});
+  }
+  if (options.cluster) {
+    const auto cluster = service.cluster();
+    if (!cluster) throw Error("'cluster' needs a cluster section in the daemon's settings");
+    if (args.size() + options.cwd.size() > cluster->max_job_bytes) {
+      throw Error(Reason::kTooLarge, "a job in the cluster may have " +
+                                         format_size(cluster->max_job_bytes) +
+                                         " of arguments; pass large data as a file");
+    }
+  }
+  for (const auto& callback : options.callbacks) {
+    if (!callback) continue;
+    check_job(session, granted_task(session, callback->task, callback->options.cluster),
+              callback->args, callback->options, "job.");
+  }
+}
+
+class Submitter {
+ public:
+  Submitter(Session& session, jobs::CallTag call, protocol::JsonValue params, bool detaches)
+      : session_(session),
+        engine_(session.service().engine),
+        call_(call),
+        params_(params),
+        detaches_(detaches) {
+    protocol::read_job_request(params, request_);
+    durable_ = request_.durable.value_or(detaches);
+    if (detaches && !durable_) throw Error("a submitted job is always durable; use `run`");
+    if (!durable_ && (request_.options.cluster || !request_.options.unique_key.empty())) {
+      throw Error("'cluster' and 'unique_key' need a durable job; use `submit`, or add 'durable'");
+    }
+  }
+
+  // With `finished` null, asks the store first if it has to.
+  void submit(const Finished* finished) {
+    const bool names_jobs = !request_.request_id.empty() || !request_.options.after.empty();
+    if (names_jobs && finished == nullptr && needs_store()) {
+      look_up();
+      return;
+    }
+    if (!request_.request_id.empty() && join_by_id(finished)) return;
+    jobs::Task& task = granted_task(session_, request_.task, request_.options.cluster);
+    check_job(session_, task, request_.args, request_.options,
+              request_.options.after.empty() ? "" : "after.");
+    if (!request_.options.unique_key.empty()) {
+      if (jobs::Job* holder = engine_.table().find_by_key(user(), request_.options.unique_key)) {
+        join(*holder);
+        return;
+      }
+    }
+    jobs::Submission submission{user(),
+                                &task,
+                                request_.request_id,
+                                request_.args,
+                                &request_.options,
+                                request_.admit_timeout,
+                                durable_,
+                                detaches_,
+                                &session_,
+                                call_};
+    for (const std::string& id : request_.options.after) {
+      submission.prerequisites.push_back(prerequisite(id, finished));
+    }
+    engine_.submit(submission);
+  }
+
+ private:
+  jobs::UserId user() const { return session_.peer().user(); }
+  Reply reply() const { return {session_, call_, request_.request_id}; }
+
+  static const jobs::Record* record_in(const Finished* finished, std::string_view id) {
+    if (finished == nullptr) return nullptr;
+    const auto found = finished->find(id);
+    return found != finished->end() ? &found->second : nullptr;
+  }
+
+  bool needs_store() const {
+    const auto is_in_doubt = [this](std::string_view id) {
+      return session_.service().store.may_have(user(), id) &&
+             engine_.table().find(user(), id) == nullptr;
+    };
+    return (!request_.request_id.empty() && is_in_doubt(request_.request_id)) ||
+           std::ranges::any_of(request_.options.after, is_in_doubt);
+  }
+
+  // Asks for every id, since a job that is in memory now may have finished by then.
+  void look_up() const {
+    std::vector<std::string> ids = request_.options.after;
+    if (!request_.request_id.empty()) ids.emplace_back(request_.request_id);
+    const Reply answer = reply();
+    answer.read_store(
+        [ids = std::move(ids), owner = user()](store::Reader& reader) {
+          Finished found;
+          for (const std::string& id : ids) {
+            if (auto record = reader.find(owner, id)) found.emplace(id, std::move(*record));
+          }
+          return found;
+        },
+        [answer, text = std::string(params_.raw()), detaches = detaches_](Session& session,
+                                                                          const Finished& found) {
+          Submitter(session, answer.call(), session.service().json.read(text), detaches)
+              .submit(&found);
+        });
+  }
+
+  void require_same(bool is_durable, std::string_view task, std::string_view args) const {
+    if (durable_ && is_durable && task == request_.task &&
+        protocol::same_value(args, request_.args))
+      return;
+    throw Error(Reason::kConflict,
+                "another job has the request_id " + quoted_name(request_.request_id) +
+                    "; only a durable job with the same task and arguments may be sent again");
+  }
+
+  bool join_by_id(const Finished* finished) const {
+    if (jobs::Job* job = engine_.table().find(user(), request_.request_id)) {
+      require_same(job->durable, job->lane->task->name, job->args());
+      join(*job);
+      return true;
+    }
+    if (const jobs::Record* record = record_in(finished, request_.request_id)) {
+      require_same(true, record->task, record->args);
+      detaches_ ? reply().acceptance(*record, record->state, true)
+                : reply().outcome(*record, record->attempts, record->outcome());
+      return true;
+    }
+    if (jobs::GeneratedId::parse(request_.request_id) >= engine_.next_serial()) {
+      throw Error(Reason::kConflict, "the daemon may yet generate this request_id; choose another");
+    }
+    return false;
+  }
+
+  void join(jobs::Job& job) const {
+    detaches_ ? answer_once_accepted(session_, job, reply(), true)
+              : answer_with_outcome(session_, job, reply());
+  }
+
+  jobs::Prerequisite prerequisite(const std::string& id, const Finished* finished) const {
+    if (const jobs::Job* job = engine_.table().find(user(), id)) {
+      if (durable_ && !job->durable) {
+        throw Error("a durable job cannot wait for the attached job " + quoted_name(id));
+      }
+      return {job->serial};
+    }
+    const jobs::Record* record = record_in(finished, id);
+    if (record == nullptr) throw unknown_job(id);
+    return {record->serial, record->state, record->attempts,
+            std::make_shared<const std::string>(record->value)};
+  }
+
+  Session& session_;
+  jobs::Engine& engine_;
+  const jobs::CallTag call_;
+  const protocol::JsonValue params_;
+  const bool detaches_;
+  protocol::JobRequest request_;
+  bool durable_ = false;
+};
+
+}  // namespace
+
+void submit_job(Session& session, jobs::CallTag call, protocol::JsonValue params, bool detaches) {
+  Submitter(session, call, params, detaches).submit(nullptr);
+}
+
+void answer_once_accepted(Session& session, jobs::Job& job, const Reply& reply, bool joined) {
+  if (job.accepted()) {
+    session.service().engine.refresh(job);
+    reply.acceptance(job, job.state, joined);
+    return;
+  }
+  session.service().events.listen(job, reply, [reply, joined](const Event& event) {
+    event.refusal != nullptr ? reply.error(*event.refusal)
+                             : reply.acceptance(event.job, event.job.state, joined);
+    return true;
+  });
+}
+
+// A job for the cluster needs its task only on the host that runs it.
+jobs::Task& granted_task(const Session& session, std::string_view name, bool may_be_missing) {
+  const Service& service = session.service();
+  jobs::RequestQueue& queue = service.engine.queue();
+  jobs::Task* task = queue.find_task(name);
+  const bool exists = task != nullptr && task->plugin != nullptr;
+  if (!exists && !may_be_missing) {
+    service.engine.check_accepting(false);
+    std::vector<std::string> names = keys_of(service.supervisor.tasks());
+    std::erase_if(names, [&](const std::string& other) {
+      return !session.peer().may_run(service.settings, other);
+    });
+    const std::string hint = suggestion(name, names);
+    throw Error(Reason::kUnknownTask, "unknown task " + quoted_name(name) +
+                                          (hint.empty() ? "; `jobmill tasks` lists them" : hint));
+  }
+  if (!session.peer().may_run(service.settings, name)) {
+    throw Error(Reason::kForbidden,
+                fmt::format("you may not run {}; the operator can grant it under tasks.{}.allow",
+                            quoted_name(name), printable(name)));
+  }
+  return task != nullptr ? *task : queue.task(name);
+}
+
+}  // namespace jobmill::server

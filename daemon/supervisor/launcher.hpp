@@ -1,0 +1,24 @@
+// Starts runner processes, with three descriptors, a session and a small environment of their own.
+#pragma once
+
+#include <array>
+
+#include "base/descriptor.hpp"
+#include "settings/settings.hpp"
+
+namespace jobmill::supervisor {
+
+class Launcher {
+ public:
+  // Holds the program open, so that runners still match this daemon after a package upgrade.
+  Launcher();
+
+  // `inherited` become the descriptors from link::kLinkDescriptor up. Throws std::system_error.
+  pid_t launch(const std::string& plugin_name, const std::array<int, 3>& inherited,
+               settings::Environment environment) const;
+
+ private:
+  Descriptor program_;
+};
+
+}  // namespace jobmill::supervisor

@@ -1,0 +1,89 @@
+#include "supervisor/plugin_folders.hpp"
+
+#include <sys/inotify.h>
+
+#include <cstring>
+
+#include "io/log.hpp"
+
+namespace jobmill::supervisor {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A copy or an install is several events.
+constexpr Duration kSettlingTime = std::chrono::milliseconds(50);
+constexpr int kMostLinks = 16;
+
+}  // namespace
+
+PluginFolders::PluginFolders(io::Loop& loop, io::Handler on_change)
+    : inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)), settled_(loop, std::move(on_change)) {
+  if (!inotify_) {
+    log::warn("cannot watch the plugin folders ({}); use `jobmill reload`", std::strerror(errno));
+    return;
+  }
+  events_ = std::make_unique<io::Watch>(loop, inotify_.get(), [this](auto) { on_events(); });
+  events_->await(io::Watch::kReadable);
+}
+
+std::vector<PluginFile> PluginFolders::scan(const std::vector<std::string>& folders) {
+  const std::set<int> earlier = std::exchange(watches_, {});
+  std::vector<PluginFile> files;
+  for (const std::string& folder : folders) {
+    watch_way_to(folder, kMostLinks);
+    watch(folder);
+    std::error_code error;
+    std::set<fs::path> paths;
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+      paths.insert(entry->path());
+    }
+    if (error && error != std::errc::no_such_file_or_directory) {
+      log::error("cannot read the plugin folder {}: {}", folder, error.message());
+    }
+    for (const fs::path& path : paths) {
+      if (path.extension() != ".so" || path.filename().string().starts_with('.')) continue;
+      if (fs::is_symlink(path, error)) {
+        watch_way_to(path, kMostLinks);
+        watch(fs::weakly_canonical(path, error).parent_path());
+      }
+      std::erase_if(files, [&](const PluginFile& file) { return file.name == path.stem(); });
+      files.push_back({path.stem(), path});
+    }
+  }
+  for (const int old : earlier) {
+    if (!watches_.contains(old)) ::inotify_rm_watch(inotify_.get(), old);
+  }
+  return files;
+}
+
+void PluginFolders::watch(const fs::path& folder) {
+  constexpr std::uint32_t kChanges =
+      IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
+  const int number = ::inotify_add_watch(inotify_.get(), folder.c_str(), kChanges);
+  if (number >= 0) watches_.insert(number);
+}
+
+// Watches the folder that holds each link on the way, or in which a missing step would appear.
+void PluginFolders::watch_way_to(const fs::path& path, int links_left) {
+  fs::path reached;
+  for (const fs::path& step : path) {
+    std::error_code error;
+    const fs::file_status status = fs::symlink_status(reached / step, error);
+    if (!fs::exists(status) || fs::is_symlink(status)) watch(reached);
+    if (!fs::exists(status)) return;
+    if (fs::is_symlink(status) && links_left > 0) {
+      watch_way_to(reached / fs::read_symlink(reached / step, error), links_left - 1);
+    }
+    reached /= step;
+  }
+}
+
+void PluginFolders::on_events() {
+  std::array<char, 4096> events;
+  while (::read(inotify_.get(), events.data(), events.size()) > 0) continue;
+  settled_.fire_by(Clock::now() + kSettlingTime);
+  events_->await(io::Watch::kReadable);
+}
+
+}  // namespace jobmill::supervisor

@@ -1,0 +1,238 @@
+#include "supervisor/plugin_runners.hpp"
+
+namespace jobmill::supervisor {
+namespace {
+
+using Status = RunnerProcess::Status;
+
+constexpr Duration kFirstBackoff = std::chrono::milliseconds(100);
+constexpr Duration kLongestBackoff = std::chrono::seconds(30);
+constexpr Duration kMemoryCheckInterval = std::chrono::milliseconds(50);
+
+// Runners with a stuck job or a leak that may finish their other jobs at the same time.
+constexpr std::size_t kMostDraining = 4;
+
+}  // namespace
+
+PluginRunners::PluginRunners(Context& context, std::string name)
+    : context_(context),
+      name_(std::move(name)),
+      queue_(context.engine.queue().plugin(name_)),
+      timer_(context.loop, [] {}) {}
+
+void PluginRunners::follow(const std::string& path, bool insist) {
+  const settings::Plugin& settings = context_.settings.plugin(name_);
+  const std::string earlier = std::exchange(fingerprint_, fingerprint(path));
+  if (earlier == fingerprint_ && !insist) return;
+  path_ = path;
+  error_.clear();
+  std::shared_ptr<const Image> image = build_ ? build_->image : nullptr;
+  try {
+    image = read_image(path);
+  } catch (const std::runtime_error& error) {
+    note_error(error.what());
+  }
+  if (!image) return;
+  const Build build{image, settings.settings, settings.environment};
+  if (candidate_ != nullptr && candidate_->build() == build) return;
+  if (wanted_) retire(candidate_);
+  wanted_.reset();
+  if (build == build_) return;
+  retire(candidate_);
+  wanted_ = build;
+  backoff_ = {};
+  last_try_was_new_ = false;
+  start_candidate();
+}
+
+void PluginRunners::withdraw() {
+  for (RunnerProcess** role : {&serving_, &candidate_, &quarantine_}) retire(*role);
+  queue_.serving = queue_.quarantine = nullptr;
+  build_.reset();
+  wanted_.reset();
+  tasks_.clear();
+  fingerprint_.clear();
+  error_.clear();
+}
+
+const RunnerProcess* PluginRunners::ready_candidate() const {
+  return candidate_ != nullptr && candidate_->status() == Status::kReady ? candidate_ : nullptr;
+}
+
+void PluginRunners::promote() {
+  if (candidate_->build() != build_) {
+    build_ = *std::exchange(wanted_, std::nullopt);
+    tasks_ = candidate_->tasks();
+    ++builds_promoted_;
+    error_.clear();
+    retire(quarantine_);
+    queue_.quarantine = nullptr;
+    log::info("plugin {} loaded from {}, build {}", name_, path_, build_hash());
+  }
+  retire(serving_);
+  queue_.serving = serving_ = std::exchange(candidate_, nullptr);
+  serving_is_unfit_ = false;
+  configure_pool();
+}
+
+void PluginRunners::reject(const std::string& cause, bool worth_retrying) {
+  const bool is_new = candidate_->build() != build_;
+  note_error(cause);
+  candidate_->kill(cause, true);
+  retire(candidate_);
+  if (is_new && !worth_retrying) wanted_.reset();
+  last_try_was_new_ = is_new;
+  back_off();
+}
+
+void PluginRunners::note_error(const std::string& cause) {
+  error_ = fmt::format("plugin {} did not load: {}", path_, cause);
+  log::error("{}{}", error_, serving_ != nullptr ? "; the old one keeps serving" : "");
+}
+
+void PluginRunners::review() {
+  if (candidate_ != nullptr && candidate_->has_failed()) {
+    reject(candidate_->trouble(), candidate_->worth_retrying());
+  }
+  review_serving();
+  const bool needs_runner = build_ && (serving_ == nullptr || serving_is_unfit_);
+  if (candidate_ == nullptr && (wanted_ || needs_runner)) {
+    // The wait after a new build's failure does not hold up a restart of the old one.
+    if (context_.engine.now() >= next_start_ || (needs_runner && last_try_was_new_)) {
+      start_candidate();
+    } else {
+      timer_.fire_by(next_start_);
+    }
+  }
+  review_quarantine();
+  review_processes();
+}
+
+void PluginRunners::configure_pool() {
+  if (serving_ != nullptr) serving_->configure(context_.settings.pool_of(name_));
+}
+
+RunnerProcess* PluginRunners::start(const Build& build, const pool::Settings& pool) {
+  try {
+    auto runner = std::make_unique<RunnerProcess>(context_, name_, build, pool);
+    const Instant deadline = context_.engine.now() + context_.settings.plugin(name_).load_timeout;
+    return processes_.emplace_back(Process{std::move(runner), deadline}).runner.get();
+  } catch (const std::system_error& error) {
+    note_error(fmt::format("cannot start a runner: {}", error.what()));
+    last_try_was_new_ = false;
+    back_off();
+    return nullptr;
+  }
+}
+
+void PluginRunners::start_candidate() {
+  const bool restores_service = build_ && (serving_ == nullptr || serving_is_unfit_);
+  const bool is_new = wanted_ && !(restores_service && last_try_was_new_);
+  last_try_was_new_ = false;
+  candidate_ = start(is_new ? *wanted_ : *build_, context_.settings.pool_of(name_));
+}
+
+void PluginRunners::retire(RunnerProcess*& role) {
+  for (Process& process : processes_) {
+    if (process.runner.get() != role) continue;
+    process.retired = true;
+    context_.engine.recall_all(*role);
+  }
+  role = nullptr;
+}
+
+void PluginRunners::back_off() {
+  backoff_ = std::clamp(2 * backoff_, kFirstBackoff, kLongestBackoff);
+  next_start_ = context_.engine.now() + backoff_;
+  timer_.fire_by(next_start_);
+}
+
+void PluginRunners::review_serving() {
+  if (serving_ == nullptr) return;
+  if (serving_->ever_ran_job() && !wanted_) backoff_ = {};
+  if (serving_->status() == Status::kDead) {
+    deaths_.write(log::Level::kWarning, fmt::format("plugin {}: {}", name_, serving_->trouble()));
+    // One that dies soon and with no job to blame would otherwise be restarted without rest.
+    if (!serving_->ever_ran_job() && context_.engine.now() - last_death_ < kLongestBackoff)
+      back_off();
+    last_death_ = context_.engine.now();
+    queue_.serving = serving_ = nullptr;
+  } else if (serving_->has_stuck_job()) {
+    serving_is_unfit_ = true;
+  }
+}
+
+void PluginRunners::review_quarantine() {
+  const bool needed = build_ && context_.engine.has_suspects(queue_);
+  if (quarantine_ != nullptr) {
+    if (quarantine_->has_failed() && !quarantine_->ever_ran_job()) back_off();
+    const bool idle = !needed && quarantine_->slots_in_use() == 0;
+    if (idle || quarantine_->has_failed() || quarantine_->has_stuck_job()) retire(quarantine_);
+  }
+  if (quarantine_ == nullptr && needed) {
+    if (context_.engine.now() >= next_start_) {
+      quarantine_ = start(*build_, {.min_threads = {1}, .max_threads = 1});
+    } else {
+      timer_.fire_by(next_start_);
+    }
+  }
+  queue_.quarantine = quarantine_;
+}
+
+void PluginRunners::review_processes() {
+  const Instant now = context_.engine.now();
+  std::size_t draining = 0;
+  for (auto newest = processes_.rbegin(); newest != processes_.rend(); ++newest) {
+    Process& process = *newest;
+    RunnerProcess& runner = *process.runner;
+    if (runner.status() >= Status::kDying) continue;
+    check_memory(process);
+    process.unfit |= runner.has_stuck_job();
+    if (runner.status() == Status::kLoading) {
+      if (process.retired || now >= process.load_deadline) {
+        runner.kill("it took longer than its load_timeout", true);
+      }
+      timer_.fire_by(process.load_deadline);
+    } else if (process.retired && runner.job_count() == 0) {
+      process.unfit ? runner.kill("its runner was retired", true) : runner.dismiss();
+    } else if (process.retired && process.unfit) {
+      process.drain_deadline =
+          std::min(process.drain_deadline, now + context_.settings.drain_timeout);
+      if (now >= process.drain_deadline || ++draining > kMostDraining) {
+        runner.kill("its runner was retired because of a stuck job or its memory_limit", true);
+      }
+      timer_.fire_by(process.drain_deadline);
+    }
+  }
+  std::erase_if(processes_, [this](const Process& process) {
+    const RunnerProcess* runner = process.runner.get();
+    return runner->status() == Status::kDead && runner != serving_ && runner != candidate_ &&
+           runner != quarantine_;
+  });
+}
+
+// Looks only while there is work, so that an idle daemon stays asleep.
+void PluginRunners::check_memory(Process& process) {
+  const std::size_t limit = context_.settings.plugin(name_).memory_limit;
+  RunnerProcess& runner = *process.runner;
+  if (limit == 0 || (runner.job_count() == 0 && runner.jobs_sent() == process.jobs_at_check))
+    return;
+  if (context_.engine.now() >= process.next_memory_check) {
+    process.next_memory_check = context_.engine.now() + kMemoryCheckInterval;
+    if (runner.job_count() == 0) process.jobs_at_check = runner.jobs_sent();
+    const std::size_t used = runner.resident_bytes();
+    const std::string cause = fmt::format("the runner used {}, over its memory_limit of {}",
+                                          format_size(used), format_size(limit));
+    if (used > limit && !std::exchange(process.unfit, true)) {
+      deaths_.write(log::Level::kWarning, fmt::format("plugin {}: {}", name_, cause));
+      serving_is_unfit_ |= &runner == serving_;
+      timer_.fire_by(context_.engine.now());
+    }
+    if (used > (&runner == quarantine_ ? limit : 2 * limit) && runner.job_count() > 0) {
+      runner.kill(cause, false);
+    }
+  }
+  timer_.fire_by(process.next_memory_check);
+}
+
+}  // namespace jobmill::supervisor

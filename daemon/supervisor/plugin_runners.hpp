@@ -1,0 +1,96 @@
+// The runners of one plugin. Retiring one is the single answer to new code, a stuck job and a
+// leak: a fresh runner takes the new work once it is ready, and the old one finishes what it has.
+#pragma once
+
+#include <list>
+
+#include "supervisor/runner_process.hpp"
+
+namespace jobmill::supervisor {
+
+class PluginRunners {
+ public:
+  PluginRunners(Context& context, std::string name);
+
+  const std::string& name() const { return name_; }
+  jobs::Plugin& queue() const { return queue_; }
+
+  // Looks at the file and the settings, and starts a candidate if they have changed. With
+  // `insist`, a file that failed is tried again although it is the same.
+  void follow(const std::string& path, bool insist);
+
+  // The file is gone, or the daemon is stopping. Running jobs finish.
+  void withdraw();
+
+  // A candidate that has loaded waits for one of these two.
+  const RunnerProcess* ready_candidate() const;
+  void promote();
+  void reject(const std::string& cause, bool worth_retrying);
+
+  // Acts on what has happened to the runners since the last call.
+  void review();
+
+  bool is_loading() const { return candidate_ != nullptr; }
+  bool has_processes() const { return !processes_.empty(); }
+  const std::string& error() const { return error_; }
+
+  // Those of the build in service, which outlast a crash.
+  const std::vector<TaskEntry>& tasks() const { return tasks_; }
+  std::string build_hash() const { return build_ ? build_->image->build : ""; }
+  std::uint64_t builds_promoted() const { return builds_promoted_; }
+  RunnerProcess* serving() const { return serving_; }
+
+  void configure_pool();
+
+  template <typename Visit>
+  void for_each_process(Visit visit) {
+    for (Process& process : processes_) visit(*process.runner);
+  }
+
+ private:
+  struct Process {
+    std::unique_ptr<RunnerProcess> runner;
+    Instant load_deadline;
+    bool retired = false;
+    bool unfit = false;  // it has a stuck job, or is over its memory_limit
+    Instant drain_deadline = Instant::max();
+    Instant next_memory_check;
+    std::uint64_t jobs_at_check = 0;
+  };
+
+  RunnerProcess* start(const Build& build, const pool::Settings& pool);
+  void start_candidate();
+  void retire(RunnerProcess*& role);
+  void back_off();
+  void review_serving();
+  void review_quarantine();
+  void review_processes();
+  void check_memory(Process& process);
+  void note_error(const std::string& cause);
+
+  Context& context_;
+  const std::string name_;
+  jobs::Plugin& queue_;
+  io::Timer timer_;  // causes a round of events, and so a review()
+
+  std::string path_;
+  std::string fingerprint_;
+  std::optional<Build> build_;   // in service
+  std::optional<Build> wanted_;  // newer, and not ready yet
+  std::vector<TaskEntry> tasks_;
+  std::uint64_t builds_promoted_ = 0;
+  std::string error_;
+
+  std::list<Process> processes_;
+  RunnerProcess* serving_ = nullptr;
+  RunnerProcess* candidate_ = nullptr;
+  RunnerProcess* quarantine_ = nullptr;
+  bool serving_is_unfit_ = false;
+  Duration backoff_{};
+  Instant next_start_;
+  bool last_try_was_new_ = false;  // and failed
+  Instant last_death_ = Instant() - std::chrono::hours(1);
+  log::Throttle deaths_;
+};
+
+}  // namespace jobmill::supervisor

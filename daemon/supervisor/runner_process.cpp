@@ -1,0 +1,177 @@
+#include "supervisor/runner_process.hpp"
+
+#include <sched.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "base/text.hpp"
+
+namespace jobmill::supervisor {
+namespace {
+
+constexpr Duration kTimeToLeave = std::chrono::seconds(3);
+
+// Jobs wait in the queue, where they can still be reordered, rather than in this buffer.
+constexpr std::size_t kMostUnsentBytes = 512 * kKiB;
+
+}  // namespace
+
+RunnerProcess::Ends RunnerProcess::make_ends() {
+  std::array<int, 2> pair{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair.data()) != 0) {
+    throw_errno("cannot make a link");
+  }
+  Ends ends{Descriptor(pair[0]), Descriptor(pair[1])};
+  for (const int end : pair) io::widen(end);
+  ends.table = link::Table::create();
+  return ends;
+}
+
+RunnerProcess::RunnerProcess(Context& context, std::string plugin_name, Build build,
+                             const pool::Settings& pool)
+    : RunnerProcess(context, std::move(plugin_name), std::move(build), make_ends()) {
+  link::write_frame(link_.output, link::Type::kSetup, 0, pool, context.settings.kill_grace,
+                    build_.settings);
+  link_.await(io::Watch::kReadable);
+}
+
+RunnerProcess::RunnerProcess(Context& context, std::string plugin_name, Build build, Ends ends)
+    : context_(context),
+      plugin_name_(std::move(plugin_name)),
+      build_(std::move(build)),
+      table_(ends.table.get()),
+      link_(context.loop, std::move(ends.ours),
+            [this](io::Watch::Event event) {
+              if (event == io::Watch::kReadable) read_link();
+            }),
+      last_chance_(context.loop, [this] { kill("its runner closed the link", false); }),
+      pid_(context.launcher.launch(
+          plugin_name_, {ends.theirs.get(), ends.table.get(), build_.image->memory.get()},
+          build_.environment)) {}
+
+RunnerProcess::~RunnerProcess() = default;
+
+std::size_t RunnerProcess::resident_bytes() const {
+  const std::string text = read_file(fmt::format("/proc/{}/statm", pid_)).value_or("");
+  const auto pages = split(text, ' ');  // size, resident, and of those backed by files
+  if (pages.size() < 3) return 0;
+  return (parse_count(pages[1]) - parse_count(pages[2])) * ::getpagesize();
+}
+
+void RunnerProcess::configure(const pool::Settings& pool) {
+  link::write_frame(link_.output, link::Type::kConfigure, 0, pool, context_.settings.kill_grace);
+}
+
+void RunnerProcess::request_report() {
+  if (link_.output.size() > kMostUnsentBytes && reports_owed_ > 0) return;
+  link::write_frame(link_.output, link::Type::kReport, 0);
+  ++reports_owed_;
+}
+
+bool RunnerProcess::flush() {
+  if (std::exchange(owes_purge_, false)) link::write_frame(link_.output, link::Type::kPurge, 0);
+  const bool was_full = link_.output.size() >= kMostUnsentBytes;
+  link_.write();
+  return was_full && link_.output.size() < kMostUnsentBytes;
+}
+
+void RunnerProcess::tidy() {
+  link_.shrink();
+  if (slots_in_use() > 0 || status_ != Status::kReady || uses_.empty()) return;
+  table_.release_memory();
+  uses_ = std::vector<SlotUse>();
+  forget_slots();
+}
+
+void RunnerProcess::dismiss() {
+  if (status_ >= Status::kDying) return;
+  status_ = Status::kDying;
+  deliberate_ = true;
+  ::shutdown(link_.descriptor(), SHUT_RDWR);
+  last_chance_.start(kTimeToLeave);
+}
+
+void RunnerProcess::kill(std::string cause, bool deliberate) {
+  if (status_ == Status::kDead) return;
+  if (trouble_.empty()) trouble_ = std::move(cause);
+  deliberate_ |= deliberate;
+  status_ = Status::kDying;
+  ::kill(pid_, SIGKILL);
+}
+
+void RunnerProcess::bury(int wait_status) {
+  while (read_link()) continue;
+  const jobs::Loss loss = describe_death(wait_status);
+  trouble_ = loss.failure.message;
+  status_ = Status::kDead;
+  last_chance_.cancel();
+  context_.engine.executor_lost(*this, loss);
+}
+
+bool RunnerProcess::has_credit() const {
+  return sent_ < credit_ && status_ == Status::kReady && slots_in_use() < table_.size() &&
+         link_.output.size() < kMostUnsentBytes;
+}
+
+std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool announces_start) {
+  if (job.slot == uses_.size()) uses_.emplace_back();
+  SlotUse& use = uses_[job.slot];
+  if (++use.ticket == 0) use.ticket = 1;  // zero is what a fresh slot holds
+  if (std::exchange(use.has_orders, false)) table_[job.slot].orders = 0;
+
+  const jobs::Task& task = *job.lane->task;
+  const std::string prerequisites = jobs::prerequisites_json(job);
+  std::string_view cwd = job.options->cwd;
+  std::string_view args = job.args();
+  std::string filled;
+  if (task.policy.is_command && task.name != commands::kExecTask) {
+    const commands::Command& command = context_.settings.commands.at(task.name);
+    if (!command.cwd.empty()) cwd = command.cwd;
+    try {
+      args = filled = commands::fill(command, {args, prerequisites});
+    } catch (const Error& error) {
+      return jobs::Failure{jobs::Kind::kException, error.what(), true};
+    }
+  }
+  const jobs::GeneratedId generated(job.serial);
+  const link::JobFields fields{use.ticket, task.entry, job.attempts + 1, announces_start,
+                               job.awaits_go};
+  link::write_frame(link_.output, link::Type::kJob, job.slot, fields,
+                    job.name_size > 0 ? job.name() : generated.view(), cwd, prerequisites, args);
+  ++sent_;
+  return std::nullopt;
+}
+
+bool RunnerProcess::recall(std::uint32_t slot) {
+  if (!table_[slot].recall(uses_[slot].ticket)) return false;
+  owes_purge_ = true;
+  return true;
+}
+
+std::optional<Instant> RunnerProcess::started_at(std::uint32_t slot) {
+  if (!table_[slot].started(uses_[slot].ticket)) return std::nullopt;
+  ever_ran_job_ = true;
+  return std::clamp(table_[slot].started_at.load(), Instant(), context_.engine.now());
+}
+
+void RunnerProcess::order(std::uint32_t slot, jobs::Orders orders, bool wakes) {
+  uses_[slot].has_orders = true;
+  table_[slot].orders = (orders.cancel ? link::kCancel : 0) | (orders.hold ? link::kHold : 0) |
+                        (orders.go ? link::kGo : 0);
+  if (wakes) link::write_frame(link_.output, link::Type::kWake, slot);
+}
+
+void RunnerProcess::send_input(std::uint32_t slot, const jobs::Input& input) {
+  link::write_frame(link_.output, link::Type::kInput, slot, input.last, input.bytes);
+}
+
+void RunnerProcess::abandon(std::uint32_t slot) {
+  has_stuck_job_ = true;
+  const pid_t thread = table_[slot].thread;
+  if (::access(fmt::format("/proc/{}/task/{}", pid_, thread).c_str(), F_OK) != 0) return;
+  const sched_param none{};
+  ::sched_setscheduler(thread, SCHED_IDLE, &none);
+}
+
+}  // namespace jobmill::supervisor

@@ -1,0 +1,248 @@
+#include "supervisor/supervisor.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/processes.hpp"
+#include "base/text.hpp"
+
+namespace jobmill::supervisor {
+namespace {
+
+constexpr Duration kLongestStart = std::chrono::seconds(10);
+constexpr Duration kTimeToReport = std::chrono::seconds(2);
+
+}  // namespace
+
+Supervisor::Supervisor(io::Loop& loop, jobs::Engine& engine, const settings::Settings& settings)
+    : context_{loop, engine, settings},
+      folders_(loop, [this] { scan(false); }),
+      report_deadline_(loop, [] {}),
+      start_deadline_(loop, [] {}) {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that what a dead runner started can be found
+  start_deadline_.start(kLongestStart);
+}
+
+void Supervisor::reload(std::function<void(const Changes&)> done) {
+  Reload& pending = reloads_.emplace_back(Reload{{}, std::move(done)});
+  for (const PluginRunners& plugin : plugins_) {
+    if (!plugin.tasks().empty()) pending.builds_before[plugin.name()] = plugin.builds_promoted();
+  }
+  publish();
+  configure_pools();
+  scan(true);
+}
+
+void Supervisor::configure_pools() {
+  for (PluginRunners& plugin : plugins_) plugin.configure_pool();
+}
+
+void Supervisor::scan(bool insist) {
+  if (stopping_) return;
+  const std::vector<PluginFile> files = folders_.scan(context_.settings.plugin_dirs);
+  bool lost_tasks = false;
+  for (PluginRunners& plugin : plugins_) {
+    if (std::ranges::count(files, plugin.name(), &PluginFile::name) > 0) continue;
+    if (!plugin.tasks().empty()) log::info("plugin {} removed", plugin.name());
+    lost_tasks |= !plugin.tasks().empty();
+    plugin.withdraw();
+  }
+  if (lost_tasks) publish();
+  for (const PluginFile& file : files) {
+    auto plugin = std::ranges::find(plugins_, file.name, &PluginRunners::name);
+    if (plugin == plugins_.end()) plugin = plugins_.emplace(plugin, context_, file.name);
+    const bool name_is_free = names_were_freed_ && in_conflict_.erase(file.name) > 0;
+    plugin->follow(file.path, insist || name_is_free);
+  }
+  names_were_freed_ = false;
+}
+
+bool Supervisor::review() {
+  const bool promoted = promote_candidates();
+  if (names_were_freed_ && !in_conflict_.empty()) scan(false);
+  for (PluginRunners& plugin : plugins_) plugin.review();
+  if (!reloads_.empty()) finish_reloads();
+  if (!report_waiters_.empty()) finish_reports();
+  return promoted;
+}
+
+bool Supervisor::flush() {
+  bool made_room = false;
+  for (PluginRunners& plugin : plugins_) {
+    plugin.for_each_process([&made_room](RunnerProcess& runner) { made_room |= runner.flush(); });
+  }
+  return made_room;
+}
+
+bool Supervisor::promote_candidates() {
+  // At the start all wait for each other, so that a contested name does not go to the fastest.
+  const auto still_loads = [](const PluginRunners& plugin) {
+    return plugin.is_loading() && plugin.ready_candidate() == nullptr && plugin.error().empty();
+  };
+  if (starting_ && start_deadline_.pending() && std::ranges::any_of(plugins_, still_loads))
+    return false;
+  bool promoted = false;
+  for (PluginRunners& plugin : plugins_) {
+    if (plugin.ready_candidate() == nullptr) continue;
+    if (const std::string conflict = find_conflict(plugin); !conflict.empty()) {
+      plugin.reject(conflict, false);
+      in_conflict_.insert(plugin.name());
+      continue;
+    }
+    const std::uint64_t before = plugin.builds_promoted();
+    plugin.promote();
+    if (plugin.builds_promoted() != before) publish();
+    promoted = true;
+  }
+  return promoted;
+}
+
+std::string Supervisor::find_conflict(const PluginRunners& plugin) const {
+  for (const TaskEntry& task : plugin.ready_candidate()->tasks()) {
+    for (const PluginRunners& other : plugins_) {
+      if (&other == &plugin ||
+          std::ranges::count(other.tasks(), task.name, &TaskEntry::name) == 0) {
+        continue;
+      }
+      return fmt::format("the plugin {} already has the task {}", other.name(),
+                         quoted_name(task.name));
+    }
+  }
+  return {};
+}
+
+void Supervisor::publish() {
+  jobs::RequestQueue& queue = context_.engine.queue();
+  const auto earlier = std::exchange(tasks_, {});
+  for (auto& [name, task] : queue.tasks()) jobs::RequestQueue::assign(task, nullptr, 0);
+  for (const PluginRunners& plugin : plugins_) {
+    std::uint32_t entry = 0;
+    const auto add = [&](const std::string& name, const std::string& description) {
+      tasks_[name] = {name, description, &plugin};
+      jobs::RequestQueue::assign(queue.task(name), &plugin.queue(), entry);
+    };
+    for (const TaskEntry& task : plugin.tasks()) {
+      if (context_.settings.commands.contains(task.name)) {
+        log::warn("the command {} hides the task of the plugin {}", quoted_name(task.name),
+                  plugin.name());
+      } else {
+        add(task.name, task.description);
+      }
+      if (task.name == commands::kExecTask) {
+        for (const auto& [name, command] : context_.settings.commands)
+          add(name, command.description);
+      }
+      ++entry;
+    }
+  }
+  for (const auto& [name, task] : context_.settings.tasks) queue.task(name);
+  for (const auto& [name, command] : context_.settings.commands) queue.task(name);
+  queue.task(commands::kExecTask);
+  for (auto& [name, task] : queue.tasks()) {
+    const jobs::TaskPolicy policy = context_.settings.policy_of(name);
+    if (policy.interval != task.policy.interval) task.next_start = {};
+    task.policy = policy;
+  }
+  if (std::ranges::all_of(earlier,
+                          [this](const auto& task) { return tasks_.contains(task.first); })) {
+    return;
+  }
+  names_were_freed_ = true;
+  context_.engine.fail_orphans();
+}
+
+void Supervisor::finish_reloads() {
+  const bool out_of_time = starting_ && !start_deadline_.pending();
+  for (const PluginRunners& plugin : plugins_) {
+    if (!plugin.is_loading() || (!plugin.error().empty() && plugin.ready_candidate() == nullptr))
+      continue;
+    if (!out_of_time) return;
+    log::warn("plugin {} is still loading; starting without it for now", plugin.name());
+  }
+  starting_ = false;
+  start_deadline_.cancel();
+  for (const Reload& pending : std::exchange(reloads_, {})) {
+    Changes changes;
+    for (const PluginRunners& plugin : plugins_) {
+      const auto before = pending.builds_before.find(plugin.name());
+      if (before == pending.builds_before.end()) {
+        if (!plugin.tasks().empty()) changes.added.push_back(plugin.name());
+      } else if (plugin.tasks().empty()) {
+        changes.removed.push_back(plugin.name());
+      } else if (before->second != plugin.builds_promoted()) {
+        changes.replaced.push_back(plugin.name());
+      }
+      if (!plugin.error().empty()) changes.errors.push_back(plugin.error());
+    }
+    pending.done(changes);
+  }
+}
+
+void Supervisor::refresh_reports(io::Handler done) {
+  next_report_waiters_.push_back(std::move(done));
+  if (report_waiters_.empty()) request_reports();
+}
+
+// Whoever asks while reports are on their way gets the next ones, so none is older than its call.
+void Supervisor::request_reports() {
+  report_waiters_ = std::exchange(next_report_waiters_, {});
+  for (const PluginRunners& plugin : plugins_) {
+    if (plugin.serving() != nullptr) plugin.serving()->request_report();
+  }
+  report_deadline_.start(kTimeToReport);
+}
+
+void Supervisor::finish_reports() {
+  const auto owes = [](const PluginRunners& plugin) {
+    return plugin.serving() != nullptr && plugin.serving()->owes_report();
+  };
+  while (!report_waiters_.empty()) {
+    if (report_deadline_.pending() && std::ranges::any_of(plugins_, owes)) return;
+    report_deadline_.cancel();
+    for (const io::Handler& done : report_waiters_) done();
+    report_waiters_.clear();
+    if (!next_report_waiters_.empty()) request_reports();
+  }
+}
+
+void Supervisor::reap_children() {
+  int status = 0;
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    RunnerProcess* ended = nullptr;
+    std::set<pid_t> runners;
+    for (PluginRunners& plugin : plugins_) {
+      plugin.for_each_process([&](RunnerProcess& runner) {
+        if (runner.pid() == pid && runner.status() != RunnerProcess::Status::kDead) ended = &runner;
+        runners.insert(runner.pid());
+      });
+    }
+    if (ended == nullptr) continue;
+    // What it started is ours now, and must be gone before its jobs run again.
+    kill_families([&runners, self = ::getpid(), session = ::getsid(0)](const ProcessStatus& other) {
+      return other.parent == self && other.session != session && !runners.contains(other.pid);
+    });
+    ended->bury(status);
+  }
+}
+
+void Supervisor::tidy() {
+  context_.json.shrink();
+  for (PluginRunners& plugin : plugins_) plugin.for_each_process(std::mem_fn(&RunnerProcess::tidy));
+}
+
+void Supervisor::stop() {
+  if (std::exchange(stopping_, true)) return;
+  for (PluginRunners& plugin : plugins_) {
+    plugin.withdraw();
+    plugin.for_each_process([](RunnerProcess& runner) {
+      if (runner.job_count() > 0) runner.kill("the daemon stopped", true);
+    });
+    plugin.review();
+  }
+}
+
+bool Supervisor::has_processes() const {
+  return std::ranges::any_of(plugins_, &PluginRunners::has_processes);
+}
+
+}  // namespace jobmill::supervisor

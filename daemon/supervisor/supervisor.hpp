@@ -1,0 +1,77 @@
+// Keeps a runner going for each plugin file, and tells the engine which plugin has which task.
+#pragma once
+
+#include "supervisor/plugin_folders.hpp"
+#include "supervisor/plugin_runners.hpp"
+
+namespace jobmill::supervisor {
+
+struct Changes {
+  std::vector<std::string> added;
+  std::vector<std::string> replaced;
+  std::vector<std::string> removed;
+  std::vector<std::string> errors;
+};
+
+struct TaskListing {
+  std::string name;
+  std::string description;
+  const PluginRunners* plugin;
+};
+
+class Supervisor {
+ public:
+  Supervisor(io::Loop& loop, jobs::Engine& engine, const settings::Settings& settings);
+
+  // Applies the settings and reads the folders. `done` is called once every plugin has loaded or
+  // failed; at the start, after a few seconds at the latest.
+  void reload(std::function<void(const Changes&)> done);
+  void configure_pools();
+
+  // `done` is called once each serving runner's report is fresh, or it has had its time.
+  void refresh_reports(io::Handler done);
+
+  // These two end a round of events. True if that left the engine more to do.
+  bool review();
+  bool flush();
+
+  void reap_children();
+  void tidy();
+
+  // Ends all runners. Jobs still in them are interrupted.
+  void stop();
+  bool has_processes() const;
+
+  const std::map<std::string, TaskListing>& tasks() const { return tasks_; }
+  const std::list<PluginRunners>& plugins() const { return plugins_; }
+
+ private:
+  struct Reload {
+    std::map<std::string, std::uint64_t> builds_before;  // of the plugins that were in service
+    std::function<void(const Changes&)> done;
+  };
+
+  void scan(bool insist);
+  bool promote_candidates();
+  std::string find_conflict(const PluginRunners& plugin) const;
+  void publish();
+  void finish_reloads();
+  void request_reports();
+  void finish_reports();
+
+  Context context_;
+  PluginFolders folders_;
+  std::list<PluginRunners> plugins_;  // in the order in which they win a task's name
+  std::map<std::string, TaskListing> tasks_;
+  std::set<std::string> in_conflict_;
+  bool names_were_freed_ = false;
+  std::vector<Reload> reloads_;
+  std::vector<io::Handler> report_waiters_;
+  std::vector<io::Handler> next_report_waiters_;
+  io::Timer report_deadline_;
+  io::Timer start_deadline_;
+  bool starting_ = true;
+  bool stopping_ = false;
+};
+
+}  // namespace jobmill::supervisor
