@@ -89,7 +89,7 @@ std::string chart(const char* label, const std::deque<double>& values, std::size
 
 // Adds a blank line and a table, cut to `room` lines in all.
 void add_section(Lines& frame, Lines table, std::size_t width, std::size_t room) {
-  constexpr std::size_t kLeastRoom = 3;
+  constexpr std::size_t kLeastRoom = 4;
   if (room < kLeastRoom) return;
   if (table.size() >= room) {
     const std::size_t hidden = table.size() - (room - 2);
@@ -204,14 +204,12 @@ Lines TopView::frame(JsonView stats, JsonView running, TerminalSize size) const 
   frame.insert(frame.end(), {"", chart("done/s", throughput_, width, Colour::kGreen),
                              chart("queued", queued_, width, Colour::kYellow),
                              chart("threads", threads_, width, Colour::kCyan)});
-  const auto room = [&](std::size_t kept) {
-    return size.rows - std::min(size.rows, frame.size() + kept);
-  };
+  const auto room = [&] { return size.rows - std::min(size.rows, frame.size()); };
   const Lines jobs = running_table(running).lines(width);
   const bool any_running = jobs.size() > 1;
-  add_section(frame, task_table(stats, width).lines(width), width,
-              room(any_running ? kRoomForRunning : 0));
-  if (any_running) add_section(frame, jobs, width, room(0));
+  const std::size_t kept_for_running = any_running ? std::min(kRoomForRunning, room() / 2) : 0;
+  add_section(frame, task_table(stats, width).lines(width), width, room() - kept_for_running);
+  if (any_running) add_section(frame, jobs, width, room());
   frame.resize(std::min(frame.size(), size.rows));
   return frame;
 }

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from harness import DEADLINE, Connection, Daemon, until
-from test_cli_support import JOBMILL, output_of, started
+from test_cli_support import JOBMILL, on_terminal, output_of, started
 
 
 def test_streams_are_exact(daemon: Daemon, client: Connection) -> None:
@@ -24,6 +24,13 @@ def test_streams_flow_as_they_come(daemon: Daemon, client: Connection) -> None:
             assert process.stdout.readline() == line
         process.stdin.close()
         assert process.wait(DEADLINE) == 0
+
+
+def test_what_is_typed_reaches_the_program(daemon: Daemon, client: Connection) -> None:
+    with on_terminal(daemon, "exec", "tr", "a-z", "A-Z") as terminal:
+        os.write(terminal.master, b"hello\n\x04")
+        terminal.expect("HELLO")
+        assert terminal.process.wait(DEADLINE) == 0
 
 
 def test_a_program_may_leave_its_input_unread(daemon: Daemon, client: Connection) -> None:

@@ -72,11 +72,11 @@ def test_odd_file_names(daemon: Daemon, client: Connection, folder: Path) -> Non
 
 
 def test_programs_outputs_are_not_mixed(daemon: Daemon, client: Connection) -> None:
-    # The first ends last, and the rest wait for it with more output than memory may hold.
-    script = "for part in 1 2 3; do yes $0 | head -c 600000; done; echo $0 >&2; test $0 != 4"
-    done = daemon.cli("map", "--ordered", "-q", "--", "sh", "-c", script, "{}", input=numbers(10))
-    assert done.stdout == b"".join(b"%d\n" % number * 900_000 for number in range(10))
-    assert done.returncode == 1 and b"4\njobmill: line 5: the job failed (exit)" in done.stderr
+    # Each prints more than map holds in memory.
+    script = "for part in 1 2 3; do yes $0 | head -c 3000000; done; echo $0 >&2; test $0 != 1"
+    done = daemon.cli("map", "--ordered", "-q", "--", "sh", "-c", script, "{}", input=numbers(3))
+    assert done.stdout == b"".join(b"%d\n" % number * 4_500_000 for number in range(3))
+    assert done.returncode == 1 and b"1\njobmill: line 2: the job failed (exit)" in done.stderr
 
 
 def test_jobs_bounds_what_is_in_flight(daemon: Daemon, client: Connection) -> None:
