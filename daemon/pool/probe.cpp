@@ -48,6 +48,8 @@ Activity kind_of_wait(const std::string& thread_folder) {
   if (text.starts_with("running")) return Activity::kRunnable;
   if (fields.size() <= kFutexTimeout) return Activity::kBlocked;
   const long call = std::strtol(text.c_str(), nullptr, 10);
+  // The parent of a vfork is stopped while its child works towards exec.
+  if (call == SYS_clone || call == SYS_clone3) return Activity::kRunnable;
   const bool locked = call == SYS_flock || (call == SYS_futex && fields[kFutexTimeout] == "0x0");
   return locked ? Activity::kLocked : Activity::kBlocked;
 }
