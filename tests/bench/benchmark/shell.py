@@ -54,7 +54,7 @@ def single_calls(session: Session) -> None:
 
 
 def many_commands(session: Session) -> None:
-    tools = {"`jobmill map`": "jobmill map -- /bin/echo {}",
+    tools = {"`jobmill map`": "jobmill map -q -- /bin/echo {}",
              "`xargs`": f"xargs -n 1 -P {CORES} /bin/echo",
              "GNU parallel": f"parallel --will-cite -j {CORES} /bin/echo"}
     numbers = " ".join(map(str, range(1, COMMANDS + 1)))
@@ -78,7 +78,7 @@ def commands(session: Session) -> None:
 def map_lines(flags: str, count: int) -> Sample:
     with jobmill() as server, scratch() as folder:
         peak = folder / "peak"
-        script = (f"seq {count} | /usr/bin/time -f %M -o {peak} jobmill map echo {flags}"
+        script = (f"seq {count} | /usr/bin/time -f %M -o {peak} jobmill map -q echo {flags}"
                   " | grep -c succeeded")
         sample = shell(server.daemon.environment, script, count, str(count))
         return {**sample, "bytes": 1024 * int(peak.read_text())}

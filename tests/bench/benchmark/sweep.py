@@ -37,9 +37,12 @@ def stepped(steps: int) -> Sample:
     return {**sample, "jobs": steps * sample["jobs"]}
 
 
-def dependent(prerequisite: str) -> Sample:
+def dependent(prerequisite: str, root_finished: bool) -> Sample:
     with jobmill() as server:
-        server.control.run("echo", request_id="job-0", durable=True)
+        if root_finished:
+            server.control.run("echo", request_id="job-0", durable=True)
+        else:
+            server.control.submit("echo", request_id="job-0", delay=0.02)
         return load(server, milliseconds=MILLISECONDS, in_flight=256, params=call(
             "echo", request_id="job-@number", after=[prerequisite], durable=True))
 
@@ -94,7 +97,7 @@ def features(session: Session) -> None:
         "`unique_key`": run(params=call("echo", durable=True, unique_key="@random")),
         "`on_success` (parents)": run(
             params=call("echo", durable=True, on_success={"task": "echo"})),
-        "`after` one finished job": partial(dependent, "job-0"),
-        "`after` the job before": partial(dependent, "job-@previous"),
+        "`after` one finished job": partial(dependent, "job-0", True),
+        "`after` the job before": partial(dependent, "job-@previous", False),
         "Pieces of stored output": partial(streamed, 1000, durable=True),
     })
