@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import Connection, Daemon
+from harness import BUILD, Connection, Daemon
 
 # Plugin files that others can write are refused.
 os.umask(0o022)
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    sanitized = "JOBMILL_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+    if sanitized and item.get_closest_marker("unsanitized"):
+        pytest.skip("not with a sanitizer")
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """Starts real daemons and talks to them over their sockets."""
 
+import grp
 import json
 import os
+import pwd
 import shutil
 import signal
 import socket
@@ -13,7 +15,7 @@ from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JOBMILL_BUILD", ROOT / "build")).resolve()
-DEADLINE = 60.0
+DEADLINE = float(os.environ.get("JOBMILL_TEST_DEADLINE", 60))
 
 Json = Any
 T = TypeVar("T")
@@ -33,6 +35,10 @@ def alive(pid: int) -> bool:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+class DaemonDied(Exception):
+    pass
 
 
 class Refused(Exception):
@@ -164,13 +170,14 @@ class Daemon:
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(self.command(), stdin=subprocess.DEVNULL, stderr=log,
                                             **popen)
-        connection = until(self._try_connect)
+        connection = until(self.try_connect)
         assert connection
         connection.call("tasks")
         return connection
 
-    def _try_connect(self) -> Connection | None:
-        assert self.process and self.process.poll() is None, self.log()
+    def try_connect(self) -> Connection | None:
+        if not self.process or self.process.poll() is not None:
+            raise DaemonDied(self.log())
         try:
             return self.connect()
         except (FileNotFoundError, ConnectionRefusedError):
@@ -179,6 +186,30 @@ class Daemon:
     def connect(self) -> Connection:
         self.connections.append(Connection(self.socket))
         return self.connections[-1]
+
+    def connect_as(self, user: str, *groups: str) -> Connection:
+        """The kernel notes the credentials that are in effect at connect(). Needs root."""
+        entry, own_groups = pwd.getpwnam(user), os.getgroups()
+        try:
+            os.setgroups([grp.getgrnam(group).gr_gid for group in groups])
+            os.setegid(entry.pw_gid)
+            os.seteuid(entry.pw_uid)
+            return self.connect()
+        finally:
+            os.seteuid(0)
+            os.setegid(0)
+            os.setgroups(own_groups)
+
+    def with_fake_clock(self, time_spec: str) -> dict[str, str]:
+        """An environment in which set_clock() steps the wall clock, through libfaketime."""
+        self.set_clock(time_spec)
+        return {**os.environ, "TZ": "UTC", "FAKETIME_NO_CACHE": "1", "DONT_FAKE_MONOTONIC": "1",
+                "FAKETIME_TIMESTAMP_FILE": str(self.folder / "clock"),
+                "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")))}
+
+    def set_clock(self, time_spec: str) -> None:
+        (self.folder / "clock.new").write_text(time_spec)
+        (self.folder / "clock.new").rename(self.folder / "clock")
 
     @property
     def pid(self) -> int:
