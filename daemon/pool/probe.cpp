@@ -40,20 +40,6 @@ bool process_is_runnable(pid_t process) {
   });
 }
 
-// The file holds the number of the system call in progress, and then its arguments.
-Activity kind_of_wait(const std::string& thread_folder) {
-  constexpr std::size_t kFutexTimeout = 4;
-  const std::string text = read_file(thread_folder + "/syscall").value_or("");
-  const auto fields = split(text, ' ');
-  if (text.starts_with("running")) return Activity::kRunnable;
-  if (fields.size() <= kFutexTimeout) return Activity::kBlocked;
-  const long call = std::strtol(text.c_str(), nullptr, 10);
-  // The parent of a vfork is stopped while its child works towards exec.
-  if (call == SYS_clone || call == SYS_clone3) return Activity::kRunnable;
-  const bool locked = call == SYS_flock || (call == SYS_futex && fields[kFutexTimeout] == "0x0");
-  return locked ? Activity::kLocked : Activity::kBlocked;
-}
-
 }  // namespace
 
 bool is_demoted(pid_t thread) {
@@ -71,6 +57,24 @@ Activity Probe::look(pid_t thread, pid_t delegate) {
     return is_demoted(thread) ? Activity::kBlocked : Activity::kRunnable;
   }
   return delegate == 0 ? kind_of_wait(folder) : Activity::kBlocked;
+}
+
+// The file holds the number of the system call in progress, and then its arguments.
+Activity Probe::kind_of_wait(const std::string& thread_folder) {
+  constexpr std::size_t kFutexTimeout = 4;
+  const std::string text = read_file(thread_folder + "/syscall").value_or("");
+  const auto fields = split(text, ' ');
+  if (text.starts_with("running")) return Activity::kRunnable;
+  if (fields.size() <= kFutexTimeout) return Activity::kBlocked;
+  const long call = std::strtol(text.c_str(), nullptr, 10);
+  // The parent of a vfork is stopped while its child works towards exec.
+  if (call == SYS_clone || call == SYS_clone3) return Activity::kRunnable;
+  if (call == SYS_wait4) {  // as in system()
+    const auto child = static_cast<pid_t>(std::strtoul(&fields[1].front(), nullptr, 16));
+    return child > 0 && family_is_runnable(child) ? Activity::kRunnable : Activity::kBlocked;
+  }
+  const bool locked = call == SYS_flock || (call == SYS_futex && fields[kFutexTimeout] == "0x0");
+  return locked ? Activity::kLocked : Activity::kBlocked;
 }
 
 bool Probe::family_is_runnable(pid_t leader) {

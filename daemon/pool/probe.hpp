@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "base/processes.hpp"
@@ -30,6 +31,7 @@ class Probe {
   Activity look(pid_t thread, pid_t delegate);
 
  private:
+  Activity kind_of_wait(const std::string& thread_folder);
   bool family_is_runnable(pid_t leader);
   void update_listing();
 

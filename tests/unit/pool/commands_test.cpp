@@ -70,6 +70,16 @@ INSTANTIATE_TEST_SUITE_P(Scripts, ComputingCommandsTest,
                                          "(head -c 10000000 /dev/zero | md5sum &) | cat >/dev/null",
                                          "for i in $(seq 30); do /bin/true; done"));
 
+TEST_F(CommandsTest, AJobInSystemCountsAsItsChildDoes) {
+  start();
+  submit(24, [] {
+    // NOLINTNEXTLINE(bugprone-command-processor)
+    EXPECT_EQ(std::system("head -c 10000000 /dev/zero | md5sum >/dev/null"), 0);
+  });
+  ASSERT_TRUE(all_done());
+  EXPECT_LE(most_running, 6 * kCores);
+}
+
 TEST_F(CommandsTest, SleepingCommandsAllStart) {
   start();
   submit_commands(60, "sleep 600 | cat");
