@@ -1,7 +1,5 @@
 # From the bottom up: a module includes only modules named before it.
 foreach(module base pool link runner jobs protocol commands schedules settings store io
                supervisor cluster metrics server app client cli)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
-    add_subdirectory(${module})
-  endif()
+  add_subdirectory(${module})
 endforeach()

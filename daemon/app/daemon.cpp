@@ -38,7 +38,7 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
       scheduler_(engine_, ::geteuid(), store_.opening().marks) {
   loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGCHLD}, [this](int signal) { on_signal(signal); });
   service_.reload = [this](const auto& done) { reload(done); };
-  service_.cluster = [] { return std::nullopt; };
+  service_.cluster = [this] { return cluster_ ? std::optional(cluster_->status()) : std::nullopt; };
   metrics_ = open_metrics(settings_.metrics_listen);
   engine_.set_time(Clock::now(), wall_now());
   supervisor_.reload([this](const supervisor::Changes&) { open_for_clients(); });
@@ -48,6 +48,9 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
   if (engine_.table().size() > 0) log::info("recovered {} unfinished jobs", engine_.table().size());
   apply_settings();
   committer_.emplace(loop_, engine_, store_);
+  if (!settings_.cluster.url.empty()) {
+    cluster_.emplace(loop_, engine_, settings_.cluster, store_.opening().identity);
+  }
 }
 
 Daemon::~Daemon() { remove_socket(); }
@@ -146,6 +149,7 @@ void Daemon::end_round() {
   bool more_to_do = supervisor_.review();
   if (stage_ != Stage::kServing) continue_stop();
   more_to_do |= supervisor_.flush();
+  if (cluster_) more_to_do |= cluster_->pump();
   committer_->pump();
   more_to_do |= server_.flush();
   if (more_to_do) loop_.post([] {});
@@ -186,7 +190,8 @@ void Daemon::begin_stop() {
 
 void Daemon::continue_stop() {
   const bool out_of_time = !stage_deadline_.pending();
-  const bool is_drained = engine_.jobs_in_runners() == 0 && committer_->is_idle();
+  const bool is_drained =
+      engine_.jobs_in_runners() == 0 && committer_->is_idle() && !(cluster_ && cluster_->is_busy());
   if (stage_ == Stage::kDraining && out_of_time && !is_drained) {
     stage_ = Stage::kInterrupting;
     stage_deadline_.start(settings_.kill_grace + kTimeToClose);

@@ -5,6 +5,7 @@
 #include "app/committer.hpp"
 #include "app/flags.hpp"
 #include "app/systemd.hpp"
+#include "cluster/cluster.hpp"
 #include "io/date_timer.hpp"
 #include "metrics/endpoint.hpp"
 #include "server/events.hpp"
@@ -49,6 +50,7 @@ class Daemon {
   server::Server server_{service_};
   std::optional<Committer> committer_;
   std::unique_ptr<metrics::Endpoint> metrics_;
+  std::optional<cluster::Cluster> cluster_;
 
   io::Timer engine_timer_{loop_, [] {}};
   io::DateTimer date_timer_{loop_};

@@ -28,6 +28,10 @@ void Engine::cancel(Job& job) {
   }
 }
 
+void Engine::cancel_unstarted(Job& job) {
+  if (job.phase != Phase::kSent || recall(job)) cancel(job);
+}
+
 void Engine::disconnect(Client& client) {
   set_stalled(client, false);
   while (!client.jobs_.empty()) {

@@ -71,6 +71,7 @@ void Engine::send(Job& job, Executor& executor) {
   executor.free_slots_.pop_back();
   executor.slots_[job.slot] = {&job, true};
   ++executor.job_count_;
+  ++job.lane->sent;
   job.executor = &executor;
   job.phase = Phase::kSent;
 
@@ -135,6 +136,7 @@ void Engine::for_each_sent_job(const std::function<void(Job&)>& visit) {
 void Engine::leave_executor(Job& job) {
   job.executor->slots_[job.slot].job = nullptr;
   --job.executor->job_count_;
+  --job.lane->sent;
   if (!job.lane->remote) {
     --job.lane->task->in_runners;
     --jobs_in_runners_;

@@ -70,6 +70,7 @@ class Engine {
   // ---- control.cpp
 
   void cancel(Job& job);
+  void cancel_unstarted(Job& job);
   void disconnect(Client& client);
   void set_stalled(Client& client, bool stalled);
   void set_paused(Task* task, bool paused);  // null for all

@@ -51,7 +51,8 @@ Record Job::record(bool with_args) const {
 }
 
 bool matches(const Filter& filter, const Job& job, const Failure* failure) {
-  return filter.allows(job.state) && (!filter.user || *filter.user == job.lane->user->id) &&
+  return !is_guest(job.lane->user->id) && filter.allows(job.state) &&
+         (!filter.user || *filter.user == job.lane->user->id) &&
          (!filter.task || *filter.task == job.lane->task->name) &&
          (!filter.tag || *filter.tag == job.options->tag) &&
          (!filter.error_kind || (failure != nullptr && failure->kind == *filter.error_kind)) &&

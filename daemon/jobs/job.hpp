@@ -43,6 +43,7 @@ struct Details {
   std::optional<DateTimers::iterator> date_timer;
 
   std::vector<Prerequisite> prerequisites;
+  std::string given_prerequisites;  // a guest's, as JSON
   std::size_t unfinished_prerequisites = 0;
   std::vector<std::pair<Serial, std::size_t>> dependents;  // each with our place in its list
 

@@ -13,7 +13,7 @@ Job& JobTable::add(JobPointer owned) {
   } else {
     by_serial_.insert(job);
   }
-  if (job.name_size > 0) by_name_.insert(&job);
+  if (job.name_size > 0 && !is_guest(job.lane->user->id)) by_name_.insert(&job);
   const std::string& key = job.options->unique_key;
   if (!key.empty()) by_key_.emplace(Name(job.lane->user->id, key), &job);
   return job;
@@ -22,7 +22,7 @@ Job& JobTable::add(JobPointer owned) {
 void JobTable::destroy(Job& job) {
   const JobPointer owned(&job);
   by_serial_.erase(by_serial_.iterator_to(job));
-  if (job.name_size > 0) by_name_.erase(&job);
+  if (job.name_size > 0 && !is_guest(job.lane->user->id)) by_name_.erase(&job);
   release_key(job);
 }
 

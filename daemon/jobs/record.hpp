@@ -11,6 +11,12 @@ namespace jobmill::jobs {
 using Serial = std::uint64_t;
 using UserId = std::uint32_t;
 
+// The users of jobs that this daemon runs for the cluster: for another owner, or for itself.
+// Their request_ids may repeat, and no filter matches them.
+inline constexpr UserId kGuest = UINT32_MAX;
+inline constexpr UserId kOwnGuest = UINT32_MAX - 1;
+inline bool is_guest(UserId user) { return user >= kOwnGuest; }
+
 enum class State : std::uint8_t { kWaiting, kQueued, kRunning, kSucceeded, kFailed, kCancelled };
 inline constexpr std::array<std::string_view, 6> kStateNames{"waiting",   "queued", "running",
                                                              "succeeded", "failed", "cancelled"};

@@ -8,6 +8,9 @@ namespace {
 // Each is replaced by a new thread, so past this many the user's other jobs wait.
 constexpr std::size_t kMostBlockedWorkers = 1000;
 
+// For each lane, so that a task that no host takes does not keep out the others.
+constexpr std::size_t kMostInCluster = 8192;
+
 // A rate may catch up by this much, or late timers would keep it below its setting.
 constexpr Duration kRateSlack = std::chrono::milliseconds(2);
 
@@ -81,7 +84,8 @@ Holdup RequestQueue::holdup(const Lane& lane, Instant now) const {
   const Task& task = *lane.task;
   if (all_paused || task.paused) return Holdup::kPaused;
   if (lane.plugin == nullptr || lane.plugin->serving == nullptr) return Holdup::kPlugin;
-  if (lane.remote) return Holdup::kNone;  // the host that runs a job applies its own limits
+  // The host that runs a job applies its own limits.
+  if (lane.remote) return lane.sent < kMostInCluster ? Holdup::kNone : Holdup::kPlugin;
   if (task.in_runners >= task.policy.concurrency) return Holdup::kConcurrency;
   if (now < task.next_start) return Holdup::kRate;
   if (lane.user->blocked_workers >= kMostBlockedWorkers) return Holdup::kClient;

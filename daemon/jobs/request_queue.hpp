@@ -65,6 +65,7 @@ struct Lane {
   JobQueue ready;
   JobQueue suspects;
   JobQueue parked;
+  std::size_t sent = 0;
   std::size_t held = 0;  // queued, but kept by a client or the store
   std::size_t unfinished = 0;
   std::size_t bytes = 0;

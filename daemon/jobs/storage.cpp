@@ -26,7 +26,7 @@ void Engine::store_output(Job& job, std::string_view data) {
   Details& details = *job.rare;
   if (details.output_bytes == SIZE_MAX) return;
   const std::size_t bytes = data.size() + kBytesPerOutput;
-  const bool fits = details.output_bytes + bytes <= max_output_bytes;
+  const bool fits = !data.empty() && details.output_bytes + bytes <= max_output_bytes;
   details.output_bytes = fits ? details.output_bytes + bytes : SIZE_MAX;
   batch_.output.push_back(
       {job.serial, details.last_seq, job.attempts, std::string(fits ? data : "")});

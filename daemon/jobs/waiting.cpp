@@ -37,7 +37,8 @@ std::optional<Failure> failed_prerequisite(const Job& job) {
 }  // namespace
 
 std::string prerequisites_json(const Job& job) {
-  if (!job.rare || job.rare->prerequisites.empty()) return {};
+  if (!job.rare) return {};
+  if (job.rare->prerequisites.empty()) return job.rare->given_prerequisites;
   std::string json;
   auto id = job.options->after.begin();
   for (const Prerequisite& prerequisite : job.rare->prerequisites) {

@@ -2,6 +2,7 @@
 // JsonValue is a position among them, and can give any value back as the text it came in.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -58,6 +59,15 @@ class JsonValue {
     const std::string_view quoted = text_until(token_ + 1);
     if (reader_->may_have_escapes_) return reader_->unescape(quoted);
     return {quoted.data() + 1, quoted.size() - 2};
+  }
+
+  // For text that Jobmill wrote itself, where an absent member has its default.
+  std::string string_or_empty() const { return std::string(is_string() ? string() : ""); }
+  template <typename Number>
+  Number number_or_zero() const {
+    Number number{};
+    if (is_number()) std::from_chars(raw().begin(), raw().end(), number);
+    return number;
   }
 
   // It must be an object. Calls visit(name, value).

@@ -1,6 +1,5 @@
 #include "protocol/records.hpp"
 
-#include <charconv>
 #include <map>
 
 #include "protocol/json_object.hpp"
@@ -95,17 +94,6 @@ void add_history(JsonObject& object, const jobs::History& history) {
   object.text_if_any("host", history.host);
 }
 
-std::string text_in(JsonValue value) {
-  return std::string(value.is_string() ? value.string() : "");
-}
-
-template <typename Number>
-Number number_or_zero(JsonValue value) {
-  Number number{};
-  if (value.is_number()) std::from_chars(value.raw().begin(), value.raw().end(), number);
-  return number;
-}
-
 std::string canonical(JsonValue value) {
   if (value.is_string()) return json_string(value.string());
   std::string text;
@@ -167,15 +155,15 @@ std::string failure_json(const jobs::Failure& failure) {
 }
 
 jobs::Failure read_failure(JsonValue object) {
-  const auto kind = std::ranges::find(jobs::kKindNames, text_in(object["kind"]));
+  const auto kind = std::ranges::find(jobs::kKindNames, object["kind"].string_or_empty());
   const bool known = kind != jobs::kKindNames.end();
   return {.kind = static_cast<jobs::Kind>(known ? kind - jobs::kKindNames.begin() : 0),
-          .message = text_in(object["message"]),
-          .exit_code = number_or_zero<int>(object["exit_code"]),
-          .signal = number_or_zero<int>(object["signal"]),
-          .backtrace = text_in(object["backtrace"]),
-          .prerequisite = text_in(object["prerequisite"]),
-          .attempt = number_or_zero<std::uint32_t>(object["attempt"])};
+          .message = object["message"].string_or_empty(),
+          .exit_code = object["exit_code"].number_or_zero<int>(),
+          .signal = object["signal"].number_or_zero<int>(),
+          .backtrace = object["backtrace"].string_or_empty(),
+          .prerequisite = object["prerequisite"].string_or_empty(),
+          .attempt = object["attempt"].number_or_zero<std::uint32_t>()};
 }
 
 std::string options_json(const jobs::Options& options) {
@@ -193,24 +181,25 @@ std::string history_json(const jobs::History& history) {
 }
 
 jobs::History read_history(JsonValue object) {
-  jobs::History history{.failures = number_or_zero<std::uint32_t>(object["failures"]),
-                        .daemon_deaths = number_or_zero<std::uint32_t>(object["daemon_deaths"]),
-                        .parent = text_in(object["parent"]),
-                        .schedule = text_in(object["schedule"]),
-                        .host = text_in(object["host"])};
+  jobs::History history{.failures = object["failures"].number_or_zero<std::uint32_t>(),
+                        .daemon_deaths = object["daemon_deaths"].number_or_zero<std::uint32_t>(),
+                        .parent = object["parent"].string_or_empty(),
+                        .schedule = object["schedule"].string_or_empty(),
+                        .host = object["host"].string_or_empty()};
   if (const JsonValue error = object["error"]; error.present())
     history.failure = read_failure(error);
   if (const JsonValue due = object["due_at"]; due.present())
     history.due = Param{"due_at", due}.time();
   if (const JsonValue progress = object["progress"]; progress.present()) {
-    history.progress = {number_or_zero<double>(progress["fraction"]), text_in(progress["note"])};
+    history.progress = {progress["fraction"].number_or_zero<double>(),
+                        progress["note"].string_or_empty()};
   }
   if (const JsonValue errors = object["errors"]; errors.is_array()) {
     errors.for_each_element(
         [&](JsonValue error) { history.errors.push_back(read_failure(error)); });
   }
   if (const JsonValue ids = object["callbacks"]; ids.is_array()) {
-    ids.for_each_element([&](JsonValue id) { history.callbacks.push_back(text_in(id)); });
+    ids.for_each_element([&](JsonValue id) { history.callbacks.push_back(id.string_or_empty()); });
   }
   return history;
 }

@@ -38,7 +38,8 @@ void find_job(Session& session, protocol::Params& params, const Reply& reply,
         jobs::Engine& engine = open.service().engine;
         jobs::Job* job = engine.table().find(record ? record->user : user, id);
         for (const jobs::Lane& lane : engine.queue().lanes()) {
-          if (job == nullptr && !record && anyones) job = engine.table().find(lane.user->id, id);
+          if (job == nullptr && !record && anyones && !jobs::is_guest(lane.user->id))
+            job = engine.table().find(lane.user->id, id);
         }
         if (job == nullptr && !record) throw unknown_job(id);
         if (job != nullptr) engine.refresh(*job);

@@ -1,6 +1,7 @@
 // The parts of the daemon that methods act on. All belong to the main thread.
 #pragma once
 
+#include "cluster/status.hpp"
 #include "schedules/scheduler.hpp"
 #include "store/store.hpp"
 #include "supervisor/supervisor.hpp"
@@ -8,15 +9,6 @@
 namespace jobmill::server {
 
 class Events;
-
-struct ClusterStatus {
-  bool connected = false;
-  std::uint64_t backlog = 0;      // jobs in the stream, from all hosts
-  std::uint64_t outstanding = 0;  // ours, out in the cluster
-  std::uint64_t running = 0;      // taken from the stream by this host
-  std::size_t max_job_bytes = 0;
-  std::string error;
-};
 
 struct Reloaded {
   supervisor::Changes plugins;
@@ -34,7 +26,7 @@ struct Service {
 
   // Throws Error for bad settings.
   std::function<void(std::function<void(const Reloaded&)>)> reload;
-  std::function<std::optional<ClusterStatus>()> cluster;
+  std::function<std::optional<cluster::Status>()> cluster;
 
   Instant started = Clock::now();
   std::size_t connections = 0;

@@ -117,6 +117,8 @@ Stats gather_stats(Service& service, const Peer* peer) {
     TaskStats entry{name, task.plugin != nullptr ? task.plugin->name : ""};
     bool shown = task.plugin != nullptr && (sees_all || peer->may_run(service.settings, name));
     for (jobs::Lane* lane : task.lanes) {
+      // A job that runs on its owner is counted once, as the owner's.
+      if (lane->user->id == jobs::kOwnGuest) continue;
       if (!sees_all && lane->user->id != peer->user()) continue;
       shown = true;
       stats.queue_bytes += lane->bytes;

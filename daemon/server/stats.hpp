@@ -34,7 +34,7 @@ struct Stats {
   std::string store_error;
   std::vector<TaskStats> tasks;
   std::vector<PoolStats> pools;
-  std::optional<ClusterStatus> cluster;
+  std::optional<cluster::Status> cluster;
 };
 
 // The pools' figures are as fresh as their last reports. A null `peer` sees everything.

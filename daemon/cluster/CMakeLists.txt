@@ -1,0 +1,10 @@
+option(JOBMILL_NATS "Support clusters, if libnats is found" ON)
+find_library(NATS nats)
+
+jobmill_module(cluster PUBLIC jobmill_io jobmill_settings)
+if(JOBMILL_NATS AND NATS)
+  target_sources(jobmill_cluster PRIVATE transports/nats.cpp)
+  target_link_libraries(jobmill_cluster PRIVATE ${NATS})
+else()
+  target_sources(jobmill_cluster PRIVATE transports/none.cpp)
+endif()

@@ -1,0 +1,68 @@
+// Requests and subscriptions over the transport, on the main thread. JetStream is used through
+// its JSON API this way, because libnats's own JetStream calls block.
+#pragma once
+
+#include "cluster/transport.hpp"
+#include "protocol/json_text.hpp"
+
+namespace jobmill::cluster {
+
+// What JetStream answered. It lasts only through the call that is given it.
+struct Answer {
+  protocol::JsonValue body;
+  int code = 0;       // JetStream's err_code
+  std::string error;  // empty on success
+};
+
+class Bus {
+ public:
+  using OnAnswer = std::function<void(const Answer&)>;
+  using OnMessage = std::function<void(Message&)>;
+
+  explicit Bus(io::Loop& loop);
+
+  // A subject that only this connection uses.
+  std::string new_inbox();
+
+  // Before open().
+  void subscribe(std::string subject, OnMessage handler);
+  void open(const settings::Cluster& settings, io::Handler on_connected);
+
+  void publish(Message message) { outgoing_.push_back(std::move(message)); }
+
+  // `done` is called exactly once, later: with an error if no answer comes in time.
+  void request(Message message, OnAnswer done);
+
+  // Ends a round of events.
+  void flush();
+
+  bool connected() const { return connected_; }
+  const std::string& error() const { return error_; }
+  std::size_t max_payload() const { return max_payload_; }
+
+ private:
+  struct Request {
+    OnAnswer done;
+    Instant deadline;
+  };
+
+  void on_answer(const Message& message);
+  void expire(Instant until);
+
+  io::Loop& loop_;
+  std::string inbox_prefix_;
+  int inboxes_ = 0;
+  std::vector<std::string> subjects_;
+  std::vector<OnMessage> handlers_;
+  std::vector<Message> outgoing_;
+  std::map<std::uint64_t, Request> requests_;  // in order of deadline too
+  std::uint64_t last_request_ = 0;
+  io::Timer expiry_;
+  protocol::JsonReader json_;
+  bool connected_ = false;
+  std::string error_ = "not connected yet";
+  std::size_t max_payload_ = kMiB;  // the server's default, until it has told its own
+  std::unique_ptr<Transport> transport_;
+};
+
+}  // namespace jobmill::cluster

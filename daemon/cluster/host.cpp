@@ -1,0 +1,336 @@
+#include "cluster/host.hpp"
+
+#include <climits>
+
+#include "io/log.hpp"
+#include "protocol/json_object.hpp"
+#include "protocol/records.hpp"
+#include "protocol/requests.hpp"
+
+namespace jobmill::cluster {
+namespace {
+
+// A host asks for as many jobs as it started in the last one or two of these, and one more.
+constexpr Duration kPaceWindow = std::chrono::milliseconds(25);
+constexpr std::size_t kMostUnstarted = 1024;
+constexpr Duration kStartCheckInterval = std::chrono::milliseconds(2);
+
+// More than a few jobs that have not started for this long go back for other hosts.
+constexpr Duration kLongestHoarding = std::chrono::seconds(1);
+constexpr std::size_t kFewJobs = 4;
+
+constexpr Duration kBeforeAnnouncing = std::chrono::milliseconds(50);
+constexpr std::size_t kMostDeliveries = 20;
+constexpr std::size_t kCancelsRemembered = 100'000;
+
+// The subject is $JS.ACK.STREAM.CONSUMER.DELIVERIES and four more tokens, or has a longer form.
+std::size_t deliveries_of(const Message& message) {
+  constexpr std::size_t kTokensInShortForm = 9;
+  const auto tokens = split(message.reply_to, '.');
+  return tokens.size() < kTokensInShortForm
+             ? 1
+             : parse_count(tokens[tokens.size() == kTokensInShortForm ? 4 : 6]);
+}
+
+std::string machine_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  ::gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
+}
+
+}  // namespace
+
+Host::Host(Bus& bus, Streams& streams, jobs::Engine& engine)
+    : bus_(bus),
+      streams_(streams),
+      engine_(engine),
+      name_(streams.settings().host.empty() ? machine_name() : streams.settings().host),
+      signature_(bus.new_inbox()) {
+  for (const std::string& task :
+       std::set(streams.settings().tasks.begin(), streams.settings().tasks.end())) {
+    Source& source = sources_.emplace_back(Source{&engine.queue().task(task)});
+    source.puller =
+        std::make_unique<Puller>(bus, streams.jobs_stream(), Streams::token_for(task),
+                                 [this, &source](Message& message) { on_job(source, message); });
+  }
+  bus.subscribe(streams.subject("cancel", "all"),
+                [this](const Message& message) { on_cancel(message.data); });
+}
+
+Host::~Host() { engine_.disconnect(*this); }
+
+void Host::pump() {
+  const Instant now = engine_.now();
+  next_pump_ = Instant::max();
+  const bool window_ended = now >= window_end_;
+  for (Source& source : sources_) {
+    if (window_ended) {
+      source.earlier_starts = now < window_end_ + kPaceWindow ? source.starts : 0;
+      source.starts = 0;
+    }
+    note_starts(source);
+    if (!source.unstarted.empty()) {
+      // A start shows only when looked for; one that is not quick is looked for less often.
+      next_pump_ = std::min(
+          next_pump_,
+          now + (source.starts + source.earlier_starts > 0 ? kStartCheckInterval : kPaceWindow));
+    }
+    if (!streams_.ready() || engine_.shutting_down() || source.task->plugin == nullptr ||
+        source.task->paused || engine_.queue().all_paused) {
+      continue;
+    }
+    const std::size_t target = std::min(1 + source.starts + source.earlier_starts, kMostUnstarted);
+    const std::size_t count = target - std::min(target, source.unstarted.size());
+    next_pump_ = std::min(next_pump_, source.puller->want(count, now));
+  }
+  if (window_ended) window_end_ = now + kPaceWindow;
+  for (; !to_announce_.empty(); to_announce_.pop_front()) {
+    const Guest* guest = find(to_announce_.front().second);
+    if (guest != nullptr && to_announce_.front().first > now) {
+      next_pump_ = std::min(next_pump_, to_announce_.front().first);
+      break;
+    }
+    if (guest != nullptr) announce(*guest);
+  }
+}
+
+void Host::sweep() {
+  for (Source& source : sources_) {
+    const bool is_paused = source.task->paused || engine_.queue().all_paused;
+    for (const std::string& id : std::set(source.unstarted)) {
+      const Guest& guest = *find(id);
+      if (source.unstarted.size() <= (is_paused ? 0 : kFewJobs)) break;
+      jobs::Job* job = engine_.table().find(guest.serial);
+      if (job != nullptr && engine_.now() - guest.arrived > kLongestHoarding)
+        engine_.cancel_unstarted(*job);
+    }
+  }
+  if (!streams_.ready()) return;
+  for (auto& [id, guest] : guests_) {
+    bus_.publish({guest.message.reply_to, "+WPI"});
+    announce(guest);
+    if (guest.stage == Stage::kUnclaimed) claim(guest);
+    if (guest.stage == Stage::kUnreported) report(guest);
+  }
+}
+
+Host::Guest* Host::find(std::string_view id) {
+  const auto found = guests_.find(id);
+  return found != guests_.end() ? &found->second : nullptr;
+}
+
+void Host::on_job(Source& source, Message& message) {
+  AttemptId id;
+  jobs::Options options;
+  std::size_t deliveries = 0;
+  try {
+    const protocol::JsonValue job = json_.read(message.data);
+    id = AttemptId::of(job);
+    if (!job["options"].is_object() || !job["args"].present()) throw Error("it is not a job");
+    options = protocol::read_options(job["options"]);
+    deliveries = deliveries_of(message);
+  } catch (const Error& error) {
+    log::warn("dropped a message from the cluster: {}", error.what());
+    bus_.publish({message.reply_to, "+TERM"});
+    return;
+  }
+  const auto [place, is_new] = guests_.try_emplace(id.text());
+  Guest& guest = place->second;
+  if (!is_new) {
+    guest.message.reply_to = message.reply_to;  // delivered again while it is still here
+    return;
+  }
+  guest = {.id = id, .source = &source, .message = std::move(message), .arrived = engine_.now()};
+  source.unstarted.insert(place->first);
+  options.fill_from(source.task->policy.defaults);
+  if (recently_cancelled_.contains(place->first)) {
+    let_go(guest, "+ACK");
+  } else if (deliveries > kMostDeliveries) {
+    conclude(guest,
+             {jobs::Kind::kCrash,
+              fmt::format("{} hosts took the job and none finished it", kMostDeliveries), true});
+  } else if (options.rerun == false) {
+    claim(guest);
+  } else {
+    admit(guest);
+  }
+}
+
+void Host::on_cancel(const std::string& id) {
+  if (recently_cancelled_.size() == kCancelsRemembered) recently_cancelled_.clear();
+  recently_cancelled_.insert(id);
+  const Guest* guest = find(id);
+  if (jobs::Job* job = guest != nullptr ? engine_.table().find(guest->serial) : nullptr)
+    engine_.cancel(*job);
+}
+
+// Only one message can be the first on its subject, so only one host ever starts this attempt.
+void Host::claim(Guest& guest) {
+  guest.stage = Stage::kClaiming;
+  const std::string id = guest.id.text();
+  const Message message{streams_.subject("claims", id), signature_, "",
+                        "Nats-Expected-Last-Subject-Sequence", "0"};
+  bus_.request(message, [this, id](const Answer& answer) {
+    Guest& claimant = *find(id);
+    if (answer.code == kWrongLastSequence) {
+      on_claim_taken(id);
+    } else if (!answer.error.empty()) {
+      claimant.stage = Stage::kUnclaimed;
+    } else {
+      claimant.claimed = true;
+      admit(claimant);
+    }
+  });
+}
+
+// It may be our own, if the answer to an earlier try was lost.
+void Host::on_claim_taken(const std::string& id) {
+  const std::string query =
+      protocol::JsonObject().text("last_by_subj", streams_.subject("claims", id)).close();
+  streams_.call(
+      "STREAM.MSG.GET", streams_.claims_stream(), query, [this, id](const Answer& answer) {
+        Guest& guest = *find(id);
+        if (!answer.error.empty()) {
+          guest.stage = Stage::kUnclaimed;
+        } else if (answer.body["message"]["data"].string_or_empty() == encode_base64(signature_)) {
+          guest.claimed = true;
+          admit(guest);
+        } else {
+          conclude(guest, {jobs::Kind::kInterrupted,
+                           "the host that had the job died or was cut off", true});
+        }
+      });
+}
+
+void Host::admit(Guest& guest) {
+  const std::string id = guest.id.text();
+  if (recently_cancelled_.contains(id)) {
+    let_go(guest, "+ACK");
+    return;
+  }
+  const std::string data = std::move(guest.message.data);
+  const protocol::JsonValue job = json_.read(data);
+  const std::string request_id = job["request_id"].string_or_empty().substr(0, UINT8_MAX);
+  jobs::Options options = protocol::read_options(job["options"]);
+  options = {.priority = options.priority,
+             .timeout = options.timeout,
+             .retries = 0,  // the owner's business
+             .rerun = options.rerun,
+             .cwd = options.cwd};
+  jobs::Submission submission{
+      .user = guest.id.owner == streams_.identity() ? jobs::kOwnGuest : jobs::kGuest,
+      .task = guest.source->task,
+      .request_id = request_id,
+      .args = job["args"].raw(),
+      .options = &options,
+      .client = this,
+      .call = {id}};
+  try {
+    jobs::Job& admitted = engine_.submit(submission);
+    admitted.attempts = guest.id.attempt - 1;
+    if (job["prerequisites"].present())
+      admitted.details().given_prerequisites = job["prerequisites"].string_or_empty();
+    guest.serial = admitted.serial;
+    guest.stage = Stage::kAdmitted;
+  } catch (const Error& error) {
+    error.reason() == Reason::kTooLarge
+        ? conclude(guest, {jobs::Kind::kTooLarge, error.what(), true})
+        : give_back(guest);
+  }
+}
+
+void Host::note_starts(Source& source) {
+  source.starts += std::erase_if(source.unstarted, [this](const std::string& id) {
+    jobs::Job* job = engine_.table().find(find(id)->serial);
+    if (job != nullptr) engine_.refresh(*job);
+    if (job == nullptr || job->state != jobs::State::kRunning) return false;
+    to_announce_.emplace_back(engine_.now() + kBeforeAnnouncing, id);
+    return true;
+  });
+}
+
+void Host::announce(const Guest& guest) {
+  const jobs::Job* job = engine_.table().find(guest.serial);
+  if (job == nullptr || job->state != jobs::State::kRunning) return;
+  bus_.publish({streams_.subject("running", guest.id.owner),
+                protocol::JsonObject().text("id", guest.id.text()).text("host", name_).close()});
+}
+
+void Host::on_refused(const jobs::Job& job, const Error& /*error*/) {
+  give_back(*find(job.call().id));
+}
+
+void Host::on_output(const jobs::Job& job, std::uint64_t /*seq*/, std::string_view data) {
+  Guest& guest = *find(job.call().id);
+  guest.truncated |= guest.output.size() + data.size() > bus_.max_payload() / 2;
+  if (!guest.truncated) guest.output.append(guest.output.empty() ? "" : ",").append(data);
+}
+
+void Host::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
+  Guest& guest = *find(job.call().id);
+  if (recently_cancelled_.contains(guest.id.text())) {
+    let_go(guest, "+ACK");
+  } else if (job.attempts < guest.id.attempt) {
+    give_back(guest);
+  } else if (outcome.state == jobs::State::kSucceeded) {
+    conclude(guest, outcome);
+  } else {
+    jobs::Failure failure = outcome.failure != nullptr
+                                ? *outcome.failure
+                                : jobs::Failure{jobs::Kind::kInterrupted, "its host stopped it"};
+    failure.permanent |= failure.kind == jobs::Kind::kInterrupted && guest.claimed;
+    conclude(guest, failure);
+  }
+}
+
+void Host::conclude(Guest& guest, const jobs::Outcome& outcome) {
+  guest.source->starts += guest.source->unstarted.erase(guest.id.text());
+  const std::size_t room = bus_.max_payload() - std::min(bus_.max_payload(), kEnvelopeBytes);
+  const jobs::Failure too_large{jobs::Kind::kTooLarge,
+                                "the result is larger than a message of the cluster may be", true};
+  const jobs::Failure* failure = outcome.value.size() > room ? &too_large : outcome.failure;
+  protocol::JsonObject body;
+  body.text("id", guest.id.text()).text("host", name_);
+  const std::string result =
+      failure != nullptr ? protocol::failure_json(*failure) : std::string(outcome.value);
+  body.raw(failure != nullptr ? "error" : "value", result);
+  if (failure != nullptr && failure->permanent) body.scalar("permanent", true);
+  const bool output_fits = result.size() + guest.output.size() <= room;
+  if (output_fits && !guest.output.empty()) body.raw("output", "[" + guest.output + "]");
+  if (guest.truncated || !output_fits) body.scalar("truncated", true);
+  guest.report = body.close();
+  report(guest);
+}
+
+void Host::report(Guest& guest) {
+  guest.stage = Stage::kReporting;
+  bus_.request({streams_.subject("outcomes", guest.id.owner), guest.report},
+               [this, id = guest.id.text()](const Answer& answer) {
+                 Guest& reported = *find(id);
+                 reported.stage = Stage::kUnreported;
+                 if (answer.error.empty()) let_go(reported, "+ACK");
+               });
+}
+
+// For a job that has not started here.
+void Host::give_back(Guest& guest) {
+  if (!guest.claimed) {
+    let_go(guest, "-NAK");
+    return;
+  }
+  guest.stage = Stage::kClaiming;
+  const std::string id = guest.id.text();
+  guest.source->unstarted.erase(id);
+  streams_.call("STREAM.PURGE", streams_.claims_stream(),
+                protocol::JsonObject().text("filter", streams_.subject("claims", id)).close(),
+                [this, id](const Answer&) { let_go(*find(id), "-NAK"); });
+}
+
+void Host::let_go(Guest& guest, const char* acknowledgement) {
+  const std::string id = guest.id.text();
+  bus_.publish({std::move(guest.message.reply_to), acknowledgement});
+  guest.source->unstarted.erase(id);
+  guests_.erase(id);
+}
+
+}  // namespace jobmill::cluster

@@ -1,0 +1,88 @@
+// This daemon's side of the cluster jobs that it runs. To the engine it is one more client, whose
+// jobs are attached. It lets go of a job's message only after the outcome is in the stream.
+#pragma once
+
+#include <list>
+#include <set>
+
+#include "cluster/attempt_id.hpp"
+#include "cluster/streams.hpp"
+#include "jobs/engine.hpp"
+
+namespace jobmill::cluster {
+
+class Host final : public jobs::Client {
+ public:
+  Host(Bus& bus, Streams& streams, jobs::Engine& engine);
+  virtual ~Host();
+
+  // Once a round of events: asks for as many jobs as are likely to start soon.
+  void pump();
+  Instant next_deadline() const { return next_pump_; }
+
+  // Several times within ack_wait: keeps the jobs alive, and repeats what failed.
+  void sweep();
+
+  std::size_t job_count() const { return guests_.size(); }
+
+ private:
+  struct Source {
+    jobs::Task* task;
+    std::unique_ptr<Puller> puller;
+    std::set<std::string> unstarted;
+    std::size_t starts = 0;  // in this short while, and in the one before
+    std::size_t earlier_starts = 0;
+  };
+
+  enum class Stage { kUnclaimed, kClaiming, kAdmitted, kUnreported, kReporting };
+
+  struct Guest {
+    AttemptId id;
+    Source* source = nullptr;
+    Message message;
+    Stage stage = Stage::kUnclaimed;
+    jobs::Serial serial = 0;  // here, once admitted
+    Instant arrived;
+    bool claimed = false;
+    std::string output;
+    bool truncated = false;
+    std::string report;
+  };
+
+  void on_refused(const jobs::Job& job, const Error& error) override;
+  void on_detached(const jobs::Job& /*job*/) override {}
+  void on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) override;
+  void on_output(const jobs::Job& job, std::uint64_t seq, std::string_view data) override;
+  void on_progress(const jobs::Job& /*job*/, const jobs::Progress& /*progress*/) override {}
+
+  Guest* find(std::string_view id);
+  void on_job(Source& source, Message& message);
+  void on_cancel(const std::string& id);
+  void claim(Guest& guest);
+  void on_claim_taken(const std::string& id);
+  void admit(Guest& guest);
+  void note_starts(Source& source);
+  void announce(const Guest& guest);
+  void conclude(Guest& guest, const jobs::Outcome& outcome);
+  void conclude(Guest& guest, const jobs::Failure& failure) {
+    conclude(guest, {jobs::State::kFailed, {}, &failure});
+  }
+  void report(Guest& guest);
+  void give_back(Guest& guest);
+  void let_go(Guest& guest, const char* acknowledgement);
+
+  Bus& bus_;
+  Streams& streams_;
+  jobs::Engine& engine_;
+  protocol::JsonReader json_;
+  std::string name_;
+  const std::string signature_;  // on this run's claims
+  std::list<Source> sources_;
+  std::map<std::string, Guest, std::less<>> guests_;
+  std::deque<std::pair<Instant, std::string>> to_announce_;
+  std::set<std::string> recently_cancelled_;
+  Instant window_end_;
+  Instant next_pump_ = Instant::max();
+};
+
+}  // namespace jobmill::cluster

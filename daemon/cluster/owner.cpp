@@ -1,0 +1,203 @@
+#include "cluster/owner.hpp"
+
+#include "io/log.hpp"
+#include "protocol/json_object.hpp"
+#include "protocol/records.hpp"
+
+namespace jobmill::cluster {
+namespace {
+
+constexpr std::size_t kMostBytesSending = 8 * kMiB;
+constexpr std::size_t kBytesPerPublish = 8 * kKiB;  // so that small jobs are limited in number too
+constexpr std::size_t kOutcomesInPull = 512;
+
+}  // namespace
+
+Owner::Owner(Bus& bus, Streams& streams, jobs::Engine& engine)
+    : bus_(bus),
+      streams_(streams),
+      engine_(engine),
+      outcomes_(bus, streams.outcomes_stream(), streams.identity(),
+                [this](Message& message) { on_outcome(message); }) {
+  bus.subscribe(streams.subject("running", streams.identity()),
+                [this](const Message& message) { on_notice(message); });
+  engine.queue().cluster().serving = this;
+}
+
+bool Owner::pump() {
+  const bool ends_jobs = !to_withdraw_.empty() || !outcomes_due_.empty();
+  for (const auto& [slot, serial] : std::exchange(to_withdraw_, {})) {
+    const jobs::Job* job = job_in(slot);
+    if (in_use(slot) && (job == nullptr || job->serial == serial)) withdraw(slot, serial);
+  }
+  for (const jobs::Serial serial : std::exchange(outcomes_due_, {})) {
+    if (auto early = early_outcomes_.extract(serial)) on_outcome(early.mapped());
+  }
+  for (; !to_acknowledge_.empty(); to_acknowledge_.pop_front()) {
+    const jobs::Job* job = engine_.table().find(to_acknowledge_.front().first);
+    if (job != nullptr && job->phase == jobs::Phase::kFinishing) break;
+    bus_.publish({std::move(to_acknowledge_.front().second), "+ACK"});
+  }
+  next_pull_ = Instant::max();
+  if (!streams_.ready()) return ends_jobs;
+  if (start_ == Start::kUnknown) find_earlier(1);
+  if (start_ >= Start::kFetchingOutcomes && engine_.storage_error().empty() &&
+      !engine_.shutting_down()) {
+    const bool is_busy = engine_.now() - last_outcome_ < std::chrono::seconds(1);
+    next_pull_ = outcomes_.want(is_busy ? kOutcomesInPull : 1, engine_.now());
+  }
+  return ends_jobs;
+}
+
+bool Owner::has_credit() const {
+  return start_ == Start::kDone && streams_.ready() && bytes_sending_ < kMostBytesSending;
+}
+
+std::optional<jobs::Failure> Owner::send(const jobs::Job& job, bool /*announces_start*/) {
+  Dispatch dispatch{{streams_.identity(), job.serial, job.attempts + 1}};
+  if (payload_of(job, dispatch).size() + kKiB > bus_.max_payload()) {
+    return jobs::Failure{jobs::Kind::kTooLarge,
+                         "the job is larger than a message of the cluster may be", true};
+  }
+  Dispatch& kept = dispatches_[job.serial] = std::move(dispatch);
+  const auto earlier = earlier_messages_.extract(kept.id.text());
+  const bool has_ended = early_outcomes_.contains(job.serial);
+  if (has_ended) outcomes_due_.push_back(job.serial);
+  if (earlier || has_ended) {
+    kept.stage = Stage::kStored;
+    kept.sequence = earlier ? earlier.mapped() : 0;
+  } else {
+    publish(job, kept);
+  }
+  return std::nullopt;
+}
+
+// Once a job has been published, some host may have it.
+bool Owner::recall(std::uint32_t /*slot*/) { return false; }
+
+void Owner::order(std::uint32_t slot, jobs::Orders orders, bool /*wakes*/) {
+  if (orders.cancel) to_withdraw_.emplace_back(slot, job_in(slot)->serial);
+}
+
+jobs::Job* Owner::sent_job(jobs::Serial serial) {
+  jobs::Job* job = engine_.table().find(serial);
+  return job != nullptr && job->phase == jobs::Phase::kSent && job->executor == this ? job
+                                                                                     : nullptr;
+}
+
+std::string Owner::payload_of(const jobs::Job& job, const Dispatch& dispatch) {
+  const jobs::Options& all = *job.options;
+  const jobs::Options for_host{
+      .priority = all.priority, .timeout = all.timeout, .rerun = all.rerun, .cwd = all.cwd};
+  protocol::JsonObject payload;
+  payload.text("id", dispatch.id.text()).text("request_id", job.request_id());
+  payload.raw("options", protocol::options_json(for_host));
+  payload.text_if_any("prerequisites", jobs::prerequisites_json(job));
+  return payload.raw("args", job.args()).close();
+}
+
+void Owner::publish(const jobs::Job& job, Dispatch& dispatch) {
+  if (dispatch.stage == Stage::kMissing || dispatch.publication.empty()) {
+    dispatch.publication =
+        fmt::format("{}.{}", dispatch.id.text(), engine_.wall().time_since_epoch().count());
+  }
+  dispatch.stage = Stage::kSending;
+  Message message{streams_.subject(
+                      "jobs", Streams::token_for(job.lane->task->name) + "." + streams_.identity()),
+                  payload_of(job, dispatch), "", "Nats-Msg-Id", dispatch.publication};
+  const std::size_t bytes = message.data.size() + kBytesPerPublish;
+  bytes_sending_ += bytes;
+  bus_.request(std::move(message), [this, bytes, id = dispatch.id](const Answer& answer) {
+    bytes_sending_ -= bytes;
+    const auto sequence = answer.body["seq"].number_or_zero<std::uint64_t>();
+    const auto found = dispatches_.find(id.serial);
+    if (found != dispatches_.end() && found->second.id.attempt == id.attempt) {
+      found->second.stage = answer.error.empty() ? Stage::kStored : Stage::kUnsent;
+      found->second.sequence = sequence;
+      found->second.sweep = sweeps_;
+    } else if (withdrawn_unsent_.erase(id.text()) > 0 && answer.error.empty()) {
+      delete_message(sequence, id.text());
+    }
+  });
+}
+
+void Owner::withdraw(std::uint32_t slot, jobs::Serial serial) {
+  if (const auto entry = dispatches_.extract(serial)) {
+    const Dispatch& dispatch = entry.mapped();
+    if (dispatch.stage == Stage::kSending) withdrawn_unsent_.insert(dispatch.id.text());
+    if (dispatch.stage == Stage::kStored) delete_message(dispatch.sequence, dispatch.id.text());
+    bus_.publish({streams_.subject("cancel", "all"), dispatch.id.text()});
+  }
+  // The cause is for a job that was not cancelled.
+  engine_.attempt_interrupted(*this, slot, "NATS lost the job while a host was running it");
+}
+
+void Owner::on_outcome(Message& message) {
+  last_outcome_ = engine_.now();
+  jobs::Serial serial = 0;
+  try {
+    const protocol::JsonValue outcome = json_.read(message.data);
+    const AttemptId id = AttemptId::of(outcome);
+    serial = id.serial;
+    jobs::Job* job = engine_.table().find(serial);
+    if (sent_job(serial) != nullptr) {
+      // A later attempt's may come first, if the daemon died before it had stored a failure.
+      if (id.attempt >= dispatches_.at(serial).id.attempt) apply_outcome(*job, outcome);
+    } else if (job != nullptr && job->phase == jobs::Phase::kQueued && id.attempt > job->attempts &&
+               !early_outcomes_.contains(serial)) {
+      early_outcomes_[serial] = std::move(message);
+      return;
+    } else if (const auto early = early_outcomes_.find(serial);
+               early != early_outcomes_.end() && early->second.data == message.data) {
+      return;  // delivered again while it waits
+    }
+  } catch (const Error& error) {
+    log::warn("dropped a message from the cluster: {}", error.what());
+  }
+  to_acknowledge_.emplace_back(serial, std::move(message.reply_to));
+}
+
+void Owner::apply_outcome(jobs::Job& job, protocol::JsonValue outcome) {
+  const std::uint32_t slot = job.slot;
+  dispatches_.erase(job.serial);
+  job.details().history.host = outcome["host"].string_or_empty();
+  const auto one_line = [](protocol::JsonValue value) {
+    std::string text(value.raw());
+    std::ranges::replace(text, '\n', ' ');
+    return text;
+  };
+  if (const protocol::JsonValue output = outcome["output"]; output.is_array()) {
+    output.for_each_element(
+        [&](protocol::JsonValue piece) { engine_.attempt_output(*this, slot, one_line(piece)); });
+  }
+  if (outcome["truncated"].present()) engine_.attempt_output(*this, slot, "");
+  if (const protocol::JsonValue value = outcome["value"]; value.present()) {
+    engine_.attempt_succeeded(*this, slot, one_line(value));
+    return;
+  }
+  jobs::Failure failure = protocol::read_failure(outcome["error"]);
+  failure.permanent = outcome["permanent"].present();
+  if (failure.kind == jobs::Kind::kInterrupted && !failure.permanent) {
+    engine_.attempt_interrupted(*this, slot, failure.message);
+  } else {
+    engine_.attempt_failed(*this, slot, std::move(failure));
+  }
+}
+
+// A host says that it is running a job. Nothing depends on these arriving.
+void Owner::on_notice(const Message& message) {
+  try {
+    const protocol::JsonValue notice = json_.read(message.data);
+    const AttemptId id = AttemptId::of(notice);
+    if (jobs::Job* job = sent_job(id.serial)) {
+      job->details().history.host = notice["host"].string_or_empty();
+      engine_.attempt_started(*this, job->slot);
+    } else if (engine_.table().find(id.serial) == nullptr) {
+      bus_.publish({streams_.subject("cancel", "all"), id.text()});
+    }
+  } catch (const Error& error) {
+    log::warn("dropped a message from the cluster: {}", error.what());
+  }
+}
+
+}  // namespace jobmill::cluster

@@ -1,0 +1,92 @@
+// This daemon's side of the cluster jobs that it accepted. To the engine it is one more executor.
+// A job stays in the store until its outcome is back, so whatever NATS loses is published again,
+// and an outcome is acknowledged only once it is on our own disk.
+#pragma once
+
+#include <set>
+
+#include "cluster/attempt_id.hpp"
+#include "cluster/streams.hpp"
+#include "jobs/engine.hpp"
+
+namespace jobmill::cluster {
+
+class Owner final : public jobs::Executor {
+ public:
+  Owner(Bus& bus, Streams& streams, jobs::Engine& engine);
+  virtual ~Owner() = default;
+
+  // Once a round of events. True if that left the engine more to do.
+  bool pump();
+  Instant next_deadline() const { return next_pull_; }
+
+  // About once a second: publishes again what failed or was lost.
+  void sweep();
+
+  std::uint64_t backlog() const { return backlog_; }
+
+ private:
+  enum class Stage { kUnsent, kSending, kStored, kMissing };
+
+  struct Dispatch {
+    AttemptId id;
+    Stage stage = Stage::kUnsent;
+    std::string publication;  // by which the stream drops a repeat of one publish
+    std::uint64_t sequence = 0;
+    std::uint64_t sweep = 0;  // in which it reached its stage
+  };
+
+  bool has_credit() const override;
+  std::optional<jobs::Failure> send(const jobs::Job& job, bool announces_start) override;
+  bool recall(std::uint32_t slot) override;
+  std::optional<Instant> started_at(std::uint32_t /*slot*/) override { return std::nullopt; }
+  void order(std::uint32_t slot, jobs::Orders orders, bool wakes) override;
+  void send_input(std::uint32_t /*slot*/, const jobs::Input& /*input*/) override {}
+  void abandon(std::uint32_t /*slot*/) override {}  // pump() ends it without waiting for any host
+
+  // owner.cpp
+  jobs::Job* sent_job(jobs::Serial serial);
+  void publish(const jobs::Job& job, Dispatch& dispatch);
+  static std::string payload_of(const jobs::Job& job, const Dispatch& dispatch);
+  void withdraw(std::uint32_t slot, jobs::Serial serial);
+  void on_outcome(Message& message);
+  void apply_outcome(jobs::Job& job, protocol::JsonValue outcome);
+  void on_notice(const Message& message);
+
+  // audit.cpp
+  void find_earlier(std::uint64_t from_sequence);
+  void check_outcomes();
+  void check_stream();
+  void verify(const Dispatch& dispatch);
+  void delete_message(std::uint64_t sequence, const std::string& id);
+  void read_message(const std::string& query,
+                    std::function<void(const Answer&, std::optional<AttemptId>)> done);
+
+  Bus& bus_;
+  Streams& streams_;
+  jobs::Engine& engine_;
+  protocol::JsonReader json_;
+  Puller outcomes_;
+  Instant next_pull_ = Instant::max();
+  Instant last_outcome_;
+
+  std::map<jobs::Serial, Dispatch> dispatches_;
+  std::size_t bytes_sending_ = 0;
+  std::vector<std::pair<std::uint32_t, jobs::Serial>> to_withdraw_;  // slots and their jobs
+  std::map<std::uint64_t, std::string> to_delete_;                   // sequences and their ids
+  std::size_t deleting_ = 0;
+  std::set<std::string> withdrawn_unsent_;  // to delete once their sequence is known
+  std::deque<std::pair<jobs::Serial, std::string>> to_acknowledge_;
+
+  // Nothing is published until it is known what an earlier run of this daemon left in NATS.
+  enum class Start { kUnknown, kSearching, kFetchingOutcomes, kDone } start_ = Start::kUnknown;
+  std::map<std::string, std::uint64_t> earlier_messages_;
+  std::map<jobs::Serial, Message> early_outcomes_;  // of jobs that are not sent yet
+  std::vector<jobs::Serial> outcomes_due_;
+
+  std::uint64_t sweeps_ = 0;
+  jobs::Serial last_verified_ = 0;
+  std::uint64_t backlog_ = 0;
+};
+
+}  // namespace jobmill::cluster

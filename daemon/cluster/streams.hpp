@@ -1,0 +1,75 @@
+// A cluster's three streams, their subjects and their consumers.
+//   NAME           NAME.jobs.TASK.OWNER    work queue; one consumer for each task, shared by hosts
+//   NAME-outcomes  NAME.outcomes.OWNER     work queue; one consumer for each owner
+//   NAME-claims    NAME.claims.ATTEMPT     one message for each start that must not be repeated
+#pragma once
+
+#include <deque>
+
+#include "cluster/bus.hpp"
+
+namespace jobmill::cluster {
+
+// JetStream's err_code values.
+inline constexpr int kNoSuchMessage = 10037;
+inline constexpr int kWrongLastSequence = 10071;
+
+class Streams {
+ public:
+  Streams(Bus& bus, settings::Cluster settings, std::string identity);
+
+  // After set_up_later(), repair() makes whatever is missing; call it until ready().
+  void set_up_later() { ready_ = false; }
+  void repair();
+  bool ready() const { return ready_ && bus_.connected(); }
+  const std::string& error() const { return error_; }
+
+  const settings::Cluster& settings() const { return settings_; }
+  const std::string& identity() const { return identity_; }
+
+  std::string jobs_stream() const { return settings_.name; }
+  std::string outcomes_stream() const { return settings_.name + "-outcomes"; }
+  std::string claims_stream() const { return settings_.name + "-claims"; }
+  std::string subject(std::string_view kind, std::string_view rest) const;
+
+  // A task's name as one token of a subject.
+  static std::string token_for(std::string_view task);
+
+  // Calls "$JS.API.<operation>.<target>".
+  void call(std::string_view operation, std::string_view target, std::string body,
+            Bus::OnAnswer done);
+
+ private:
+  void create_stream(std::size_t which, std::size_t replicas);
+  void create_consumer(std::size_t which);
+  void fail(const Answer& answer);
+
+  Bus& bus_;
+  const settings::Cluster settings_;
+  const std::string identity_;
+  bool ready_ = false;
+  bool setting_up_ = false;
+  std::string error_;
+};
+
+// Asks one consumer for messages, and knows how many may still come.
+class Puller {
+ public:
+  Puller(Bus& bus, std::string_view stream, std::string_view consumer, Bus::OnMessage handler);
+
+  // Tops up what is asked for to `count`. Gives when to call it again at the latest.
+  Instant want(std::size_t count, Instant now);
+
+ private:
+  struct Pull {
+    std::size_t count;
+    Instant expires;
+  };
+
+  Bus& bus_;
+  const std::string subject_;
+  const std::string inbox_;
+  std::deque<Pull> pulls_;
+};
+
+}  // namespace jobmill::cluster
