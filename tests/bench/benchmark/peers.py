@@ -64,6 +64,10 @@ def race(session: Session, title: str, systems: Mapping[str, list[Setup]]) -> di
     return results
 
 
+def best_rate(results: Mapping[str, Series], system: str) -> float:
+    return max(series["rate"] for name, series in results.items() if name.startswith(system))
+
+
 def small(session: Session) -> None:
     """32-byte jobs, 2,048 in flight, from 1 and from 64 connections"""
     depths = (256, 1024)
@@ -78,7 +82,7 @@ def small(session: Session) -> None:
         "beanstalkd": setups(beanstalkd, depth=(64, 512)),
         "Core NATS (no queue)": setups(nats, spin=EITHER_WAY),
     })
-    gearman = max(series["rate"] for name, series in results.items() if "gearmand" in name)
+    gearman = best_rate(results, "gearmand")
     for name, least in (("Jobmill", 3), ("Jobmill, 64 connections", 3),
                         ("Jobmill, nlohmann/json task", 1.5)):
         session.goal(f"Small jobs: {name} against gearmand's best", results[name]["rate"] / gearman,
@@ -120,6 +124,8 @@ def durable(session: Session) -> None:
         return {
             "Jobmill": setups(jobmill, params=call("echo", durable=True), in_flight=in_flight),
             "Redis Streams": redis_setups(True, in_flight=in_flight, depth=depths),
+            "Redis Streams, results kept in a stream": setups(
+                partial(redis, True), in_flight=in_flight, depth=depths),
             "beanstalkd": setups(partial(beanstalkd, True), in_flight=min(in_flight, 256),
                                  depth=min(in_flight, 64)),
         }
@@ -127,4 +133,4 @@ def durable(session: Session) -> None:
     results = race(session, "Durable jobs", systems(2048, (512, 1024, 2048)))
     race(session, "Durable round trip", systems(1, (1,)))
     session.goal("Durable jobs against Redis Streams with `appendfsync always`",
-                 results["Jobmill"]["rate"] / results["Redis Streams"]["rate"], least=2)
+                 results["Jobmill"]["rate"] / best_rate(results, "Redis"), least=2)

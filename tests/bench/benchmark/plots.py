@@ -14,6 +14,8 @@ OURS = "#1565c0"
 THEIRS = "#9e9e9e"
 OTHERS = ("#ef6c00", "#2e7d32", "#8e24aa")
 
+BARS_IN_ROWS = (5, 3)
+
 # Suite, comparison, figure, scale, title.
 SPEED_PANELS = (
     ("small", "Small jobs", "rate", 1e-3, "Small jobs, thousands a second"),
@@ -27,17 +29,19 @@ def median(samples: list[Sample], figure: str) -> float:
     return statistics.median(sample[figure] for sample in samples)
 
 
-def new_figure(height: float, rows: int = 1, columns: int = 1) -> tuple[Any, list[Any]]:
+def new_figure(height: float, rows: int = 1, columns: int = 1,
+               **grid: object) -> tuple[Any, list[Any]]:
     figure = Figure(figsize=(9, height), dpi=110, layout="constrained")
-    panels = list(figure.subplots(rows, columns, squeeze=False).flat)
+    panels = list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=grid).flat)
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
     return figure, panels
 
 
 def draw_speed(results: Path) -> Any:
-    figure, panels = new_figure(4.2, 2, 2)
-    for panel, (suite, comparison, measure, scale, title) in zip(panels, SPEED_PANELS):
+    figure, panels = new_figure(3.8, 2, 2, height_ratios=BARS_IN_ROWS, hspace=0.1)
+    for index, (suite, comparison, measure, scale, title) in enumerate(SPEED_PANELS):
+        panel, bars_in_row = panels[index], BARS_IN_ROWS[index // 2]
         samples = load_record(results / f"{suite}.json")["samples"][comparison]
         best: dict[str, float] = {}
         for name, runs in samples.items():
@@ -46,11 +50,12 @@ def draw_speed(results: Path) -> Any:
                 value = median(runs, measure) * scale
                 best[system] = (min if measure == "p50" else max)(best.get(system, value), value)
         names = sorted(best, key=best.__getitem__, reverse=measure == "p50")
-        bars = panel.barh(names, [best[name] for name in names], height=0.14 * len(names),
+        bars = panel.barh(names, [best[name] for name in names], height=0.7,
                           color=[OURS if name == "Jobmill" else THEIRS for name in names])
         panel.bar_label(bars, [number(best[name]) for name in names], padding=3)
         panel.set_title(title, loc="left", fontsize=10, fontweight="bold")
         panel.margins(x=0.18)
+        panel.set_ylim(len(names) - bars_in_row - 0.5, len(names) - 0.5)
         panel.set_xticks([])
         panel.tick_params(left=False)
         panel.spines["bottom"].set_visible(False)
