@@ -180,7 +180,10 @@ void Daemon::tidy() {
 
 void Daemon::begin_stop() {
   log::info("stopping; running jobs have {} to finish", format_duration(settings_.shutdown_grace));
-  Systemd::notify("STOPPING=1", "Letting running jobs finish");
+  const auto longest = settings_.shutdown_grace + settings_.kill_grace + 3 * kTimeToClose;
+  Systemd::notify(
+      fmt::format("STOPPING=1\nEXTEND_TIMEOUT_USEC={}", longest / std::chrono::microseconds(1)),
+      "Letting running jobs finish");
   stage_ = Stage::kDraining;
   stage_deadline_.start(settings_.shutdown_grace);
   if (!owns_socket_) server_.stop_listening();  // systemd keeps new clients for the next daemon

@@ -24,7 +24,14 @@ std::string user_dir(const char* variable, const char* below_home) {
   return home + below_home + "/jobmill";
 }
 
+// systemd sets these for the service. Those of some other service that started us do not count.
+std::string service_dir(const char* variable) {
+  std::string dir = absolute_from_environment(variable);
+  return dir.ends_with("/jobmill") ? dir : "";
+}
+
 std::string config_dir() {
+  if (auto dir = service_dir("CONFIGURATION_DIRECTORY"); !dir.empty()) return dir;
   return ::geteuid() == 0 ? "/etc/jobmill" : user_dir("XDG_CONFIG_HOME", "/.config");
 }
 
@@ -48,6 +55,7 @@ std::string own_socket_path() {
 }
 
 std::string default_state_dir() {
+  if (auto dir = service_dir("STATE_DIRECTORY"); !dir.empty()) return dir;
   return ::geteuid() == 0 ? "/var/lib/jobmill" : user_dir("XDG_STATE_HOME", "/.local/state");
 }
 

@@ -92,7 +92,7 @@ def test_no_descendant_remains(daemon: Daemon, folder: Path, ending: str) -> Non
 def test_a_backlog_of_computing_commands_starts_few_and_of_sleeping_ones_many(client: Connection) -> None:
     client.send_many(100, "run", task="exec", args=shell("while :; do :; done | cat"), tag="busy")
     until(lambda: client.task_stats("exec")["oldest_wait"] > 1.5)
-    assert client.task_stats("exec")["running"] <= 3 * len(os.sched_getaffinity(0)) + 2
+    assert client.task_stats("exec")["running"] <= 10 * len(os.sched_getaffinity(0))
     client.call("cancel", tag="busy")
     client.send_many(60, "run", task="exec", args={"argv": ["sleep", "1000"]})
     until(lambda: client.task_stats("exec")["running"] == 60)

@@ -75,7 +75,7 @@ inline std::string decode_base64(std::string_view text) {
     values.fill(kNoDigit);
     std::uint8_t value = 0;
     for (const char digit : detail::kBase64Digits)
-      values[static_cast<std::size_t>(digit)] = value++;
+      values[static_cast<unsigned char>(digit)] = value++;
     return values;
   }();
   while (text.ends_with('=')) text.remove_suffix(1);

@@ -1,0 +1,137 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "faulty_disk.hpp"
+#include "store/reader.hpp"
+#include "store/schema.hpp"
+#include "store/writer.hpp"
+
+namespace jobmill::store {
+namespace {
+
+using jobs::Change;
+
+constexpr int kCommits = 8;
+constexpr jobs::Serial kCallbacks = 1000;  // added to the parent's serial
+
+struct Trial {
+  long fail_from = -1;
+  long failures = 1;
+  bool stops_at_failure = false;  // the power goes right then, so nothing is refused
+  double chance_to_keep = 0;      // of a write that was not synced; 1 is a kill -9
+  const char* change = "";        // SQL, to spoil the store's settings
+};
+
+jobs::Record record_of(jobs::Serial serial, jobs::State state) {
+  return {.serial = serial,
+          .state = state,
+          .task = "t",
+          .args = '"' + std::string(3000, 'x') + '"',
+          .value = "1",
+          .options = std::make_shared<jobs::Options>()};
+}
+
+// Each commit accepts a job, and finishes the one before with a callback.
+class Workload {
+ public:
+  void run(FaultyDisk& disk, const Trial& trial) {
+    auto database = open_database("/jobs.db", "id", FaultyDisk::kName);
+    database->execute("PRAGMA wal_autocheckpoint = 12");
+    database->execute(trial.change);
+    disk.operations = 0;
+    disk.fail_from = trial.fail_from;
+    disk.failures = trial.failures;
+    Writer writer(*database);
+    for (jobs::Serial serial = 1; serial <= kCommits && commit(writer, serial, trial); ++serial)
+      continue;
+    disk.frozen = true;
+  }
+
+  // What is wrong with the database after a restart, or nothing.
+  std::string check() const {
+    auto database = open_database("/jobs.db", "id", FaultyDisk::kName);
+    Reader reader(*database);
+    std::set<jobs::Serial> unfinished;
+    reader.for_each_unfinished(
+        [&](const jobs::StoredJob& job) { unfinished.insert(job.record.serial); });
+    for (jobs::Serial serial = 1; serial <= kCommits; ++serial) {
+      const bool finished = reader.finished_state(serial).has_value();
+      const bool stored = finished || unfinished.contains(serial);
+      if (acknowledged_.contains(serial) && !stored) return "an acknowledged job is lost";
+      if (refused_.contains(serial) && stored) return "a refused job came back";
+      if (shown_.contains(serial) && !finished) return "a shown outcome is lost";
+      if (finished != unfinished.contains(serial + kCallbacks))
+        return "an outcome and its callback are apart";
+    }
+    return "";
+  }
+
+ private:
+  bool commit(Writer& writer, jobs::Serial serial, const Trial& trial) {
+    jobs::Batch batch{{{Change::Type::kAccept, record_of(serial, jobs::State::kQueued)}}};
+    const bool finishes = acknowledged_.contains(serial - 1);
+    if (finishes) {
+      batch.changes.push_back(
+          {Change::Type::kSpawn, record_of(serial - 1 + kCallbacks, jobs::State::kQueued)});
+      batch.changes.push_back(
+          {Change::Type::kFinish, record_of(serial - 1, jobs::State::kSucceeded)});
+    }
+    try {
+      writer.commit(batch);
+    } catch (const SqlError&) {
+      if (!trial.stops_at_failure) refused_.insert(serial);
+      return false;
+    }
+    acknowledged_.insert(serial);
+    if (finishes) shown_.insert(serial - 1);
+    return true;
+  }
+
+  std::set<jobs::Serial> acknowledged_;
+  std::set<jobs::Serial> refused_;
+  std::set<jobs::Serial> shown_;
+};
+
+// Runs the trial once for each write and sync that could fail. Gives what went wrong.
+std::set<std::string> at_every_operation(Trial trial) {
+  std::set<std::string> faults;
+  for (trial.fail_from = 0;; ++trial.fail_from) {
+    FaultyDisk disk;
+    std::mt19937 random(trial.fail_from);
+    Workload workload;
+    workload.run(disk, trial);
+    const bool reached = disk.operations > trial.fail_from;
+    disk.lose_power(random, trial.chance_to_keep);
+    disk.frozen = false;
+    disk.fail_from = -1;
+    if (const std::string fault = workload.check(); !fault.empty()) faults.insert(fault);
+    if (!reached) break;
+  }
+  EXPECT_GT(trial.fail_from, 50) << "too little was tried";
+  return faults;
+}
+
+using Faults = std::set<std::string>;
+
+TEST(PowerLoss, KeepsWhatWasAcknowledgedOrShown) {
+  for (const double chance : {0.0, 0.7}) {
+    EXPECT_EQ(at_every_operation(
+                  {.failures = INT32_MAX, .stops_at_failure = true, .chance_to_keep = chance}),
+              Faults());
+  }
+}
+
+TEST(PowerLoss, ShowsWhenTheSyncIsRemoved) {
+  const Faults faults = at_every_operation(
+      {.failures = INT32_MAX, .stops_at_failure = true, .change = "PRAGMA synchronous = OFF"});
+  EXPECT_TRUE(faults.contains("an acknowledged job is lost"));
+}
+
+TEST(FailedWriteOrSync, NeverBringsBackARefusedJob) {
+  for (const double chance : {0.0, 0.7, 1.0})
+    EXPECT_EQ(at_every_operation({.chance_to_keep = chance}), Faults());
+}
+
+}  // namespace
+}  // namespace jobmill::store
