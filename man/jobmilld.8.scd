@@ -7,7 +7,7 @@ jobmilld - run background jobs for the clients of a local socket
 # SYNOPSIS
 
 *jobmilld* [*--config* _file_] [*--socket* _path_] [*--state-dir* _dir_]
-[*--plugin-dir* _dir_]... [*--check*]
+\[*--plugin-dir* _dir_]... [*--check*]
 
 # DESCRIPTION
 

@@ -65,6 +65,11 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& n
   return nearest != nullptr ? "; did you mean " + quoted_name(*nearest) + "?" : "";
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));

@@ -24,6 +24,7 @@ std::vector<std::string> keys_of(const Map& map) {
   return keys;
 }
 
+std::string_view without_byte_order_mark(std::string_view text);
 std::string_view trimmed(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -41,6 +41,7 @@ std::string explain_hold(const std::string& cause) {
       {"storage", "the store cannot write, or is behind"},
       {"max_threads", "its pool is at max_threads"},
       {"cpu", "its workers use all the cores they can get"},
+      {"quarantine", "jobs suspected of a crash run one at a time"},
       {"cluster", "no host has taken them yet"},
   });
   for (const auto& [name, meaning] : kMeanings) {

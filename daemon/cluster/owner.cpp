@@ -3,6 +3,7 @@
 #include "io/log.hpp"
 #include "protocol/json_object.hpp"
 #include "protocol/records.hpp"
+#include "protocol/users.hpp"
 
 namespace jobmill::cluster {
 namespace {
@@ -87,8 +88,10 @@ jobs::Job* Owner::sent_job(jobs::Serial serial) {
 
 std::string Owner::payload_of(const jobs::Job& job, const Dispatch& dispatch) {
   const jobs::Options& all = *job.options;
-  const jobs::Options for_host{
-      .priority = all.priority, .timeout = all.timeout, .rerun = all.rerun, .cwd = all.cwd};
+  const jobs::Options for_host{.priority = all.priority,
+                               .timeout = all.timeout,
+                               .rerun = all.rerun,
+                               .cwd = protocol::is_operator(job.lane->user->id) ? all.cwd : ""};
   protocol::JsonObject payload;
   payload.text("id", dispatch.id.text()).text("request_id", job.request_id());
   payload.raw("options", protocol::options_json(for_host));

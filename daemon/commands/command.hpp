@@ -33,6 +33,7 @@ class Template {
 struct Command {
   std::vector<Template> argv;
   std::string cwd;
+  bool in_callers_folder = false;  // whoever the caller is
   std::map<std::string, std::string> env;
   bool args_on_stdin = false;
   std::string description;

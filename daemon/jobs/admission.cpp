@@ -32,7 +32,6 @@ JobPointer Engine::make_job(UserId user, Task& task, std::string_view name, Call
   job->lane = &lane;
   job->options = lane.last_options;
   job->options_bytes = static_cast<std::uint32_t>(options.bytes() + (shared ? 0 : sizeof options));
-  job->priority = options.priority.value_or(0);
   job->created = wall_;
   return job;
 }
@@ -46,7 +45,7 @@ void Engine::check_accepting(bool durable) const {
 }
 
 Job& Engine::submit(Submission& submission) {
-  check_accepting(submission.durable);
+  check_accepting(submission.durable || submission.options->has_callbacks());
   submission.options->fill_from(submission.task->policy.defaults);
   JobPointer made = make_job(submission.user, *submission.task, submission.request_id,
                              submission.call, submission.args, *submission.options);
@@ -56,7 +55,7 @@ Job& Engine::submit(Submission& submission) {
                             format_size(made->bytes()), format_size(queue_.limits.max_bytes)));
   }
   const Lane& lane = *made->lane;
-  const bool fits = lane.parked.empty() && queue_.has_room(lane, made->bytes());
+  const bool fits = lane.parked.empty() && has_room_for(*made);
   if (!fits && submission.admit_timeout == Duration::zero()) throw queue_full(lane);
 
   made->serial = next_serial_++;
@@ -78,9 +77,7 @@ Job& Engine::spawn(UserId user, const Blueprint& blueprint, std::string_view arg
   Task& task = queue_.task(blueprint.task);
   Options options = blueprint.options;
   options.fill_from(task.policy.defaults);
-  const bool name_is_free = table_.find(user, blueprint.request_id) == nullptr;
-  JobPointer made =
-      make_job(user, task, name_is_free ? blueprint.request_id : "", {}, args, options);
+  JobPointer made = make_job(user, task, blueprint.request_id, {}, args, options);
   made->serial = next_serial_++;
   made->durable = true;
   if (!origin.schedule.empty()) ++chains_[origin.schedule];
@@ -99,6 +96,7 @@ Job& Engine::restore(StoredJob& stored) {
   made->created = record.created;
   made->started = record.started;
   made->attempts = record.attempts;
+  made->priority = record.options->priority.value_or(0);
   if (record.history || stored.last_seq > 0) {
     Details& details = made->details();
     if (record.history) details.history = *record.history;
@@ -140,6 +138,14 @@ Job& Engine::reopen(StoredJob stored) {
     throw Error(Reason::kConflict, fmt::format("the unfinished job {} has its id or its unique_key",
                                                quoted_name(rival->request_id())));
   }
+  if (record.history && chain_is_running(record.history->schedule)) {
+    throw Error(Reason::kConflict, "another run of its schedule has not finished");
+  }
+  if (record.options->has_callbacks()) {  // those ids may have been used by now
+    Options options = *record.options;
+    options.drop_callback_ids();
+    stored.record.options = std::make_shared<const Options>(std::move(options));
+  }
   Job& job = restore(stored);
   job.reopened = true;
   if (job.rare) {
@@ -151,6 +157,17 @@ Job& Engine::reopen(StoredJob stored) {
   }
   admit(job, Change::Type::kReopen);
   return job;
+}
+
+// Callbacks never wait for room, so their parent does.
+bool Engine::has_room_for(const Job& job) {
+  for (const auto& callback : job.options->callbacks) {
+    if (!callback) continue;
+    const Lane& lane =
+        queue_.lane(job.lane->user->id, queue_.task(callback->task), callback->options.cluster);
+    if (lane.unfinished > 0 && !queue_.has_room(lane, job.bytes())) return false;
+  }
+  return queue_.has_room(*job.lane, job.bytes());
 }
 
 void Engine::park(Job& job, std::optional<Duration> timeout) {
@@ -171,12 +188,14 @@ void Engine::admit_parked() {
   // One from each lane in a round, so that room under max_bytes is shared.
   for (bool moved = true; moved && parked_count_ > 0;) {
     moved = false;
-    for (Lane& lane : queue_.lanes()) {
+    // By index, because a callback's lane may be made on the way.
+    for (std::size_t index = 0; index < queue_.lanes().size(); ++index) {
+      Lane& lane = queue_.lanes()[index];
       if (lane.parked.empty()) continue;
       Job& job = lane.parked.front();
       // After max_bytes was lowered, a job that no longer fits at all goes into an empty lane.
       const bool outgrown = lane.unfinished == 0 && !queue_.could_ever_hold(job.bytes());
-      if (!outgrown && !queue_.has_room(lane, job.bytes())) continue;
+      if (!outgrown && !has_room_for(job)) continue;
       moved = true;
       if (job.durable && !storage_error_.empty()) {
         refuse(job, Error(Reason::kStorage, storage_error_));
@@ -190,6 +209,8 @@ void Engine::admit_parked() {
 
 void Engine::admit(Job& job, Change::Type type) {
   queue_.charge(job);
+  // Parked jobs had none, so that none gets in ahead of its prerequisite.
+  job.priority = job.options->priority.value_or(0);
   job.phase = Phase::kStoring;
   if (!job.reopened) {
     job.created = wall_;

@@ -21,6 +21,7 @@ constexpr std::uint32_t kSuspicionIfCulpritUnknown = kSuspect / 2;
 
 void Engine::note_start(Job& job, Instant time) {
   ++job.attempts;
+  if (!job.lane->remote) RequestQueue::note_start(*job.lane->task, time);
   const Duration ago = std::clamp(now_ - time, Duration::zero(), kLongestDuration);
   job.started = std::max(job.created, wall_ - std::chrono::floor<WallTime::duration>(ago));
   set_state(job, State::kRunning);

@@ -8,6 +8,7 @@ namespace {
 
 // Recalling many jobs costs more than their order is worth, unless they are slow to start.
 constexpr std::size_t kCheapToReorder = 64;
+constexpr std::size_t kSlotsInInterval = 4096;
 constexpr Duration kReorderInterval = std::chrono::milliseconds(1);
 
 bool suspected_of_killing_daemon(const Job& job) {
@@ -50,7 +51,6 @@ bool Engine::send_next(Plugin& plugin, Executor& executor, JobQueue Lane::* queu
   job.queue->remove(job);
   if (JobQueue* holder = holder_of(job)) {
     holder->push(job);
-    job.held = true;
     ++lane->held;
     return true;
   }
@@ -77,6 +77,7 @@ void Engine::send(Job& job, Executor& executor) {
 
   if (!job.lane->remote) {
     ++job.lane->task->in_runners;
+    ++job.lane->task->unstarted;
     ++jobs_in_runners_;
     const bool sampled = job.recovered && careful_starts_left_ > 0;
     if (sampled) --careful_starts_left_;
@@ -85,7 +86,8 @@ void Engine::send(Job& job, Executor& executor) {
     if (suspected_of_killing_daemon(job)) daemon_suspect_ = &job;
     if (job.options->timeout) set_timer(job, now_ + *job.options->timeout);
   }
-  if (auto failure = executor.send(job, job.durable || watching)) {
+  const bool has_rate = job.lane->task->policy.interval > Duration::zero();
+  if (auto failure = executor.send(job, job.durable || watching || has_rate)) {
     attempt_failed(executor, job.slot, std::move(*failure));
   }
 }
@@ -98,7 +100,7 @@ void Engine::reorder(Plugin& plugin) {
     return;
   }
   // A longer table takes longer to search.
-  plugin.reorder_after = now_ + kReorderInterval * (1 + executor.slots_.size() / 4096);
+  plugin.reorder_after = now_ + kReorderInterval * (1 + executor.slots_.size() / kSlotsInInterval);
   if (std::exchange(executor.ended_since_reorder_, 0) > executor.job_count_ / 2 && !cheap) {
     reorder_at_ = std::min(reorder_at_, plugin.reorder_after);
     return;  // they are starting fast, so look again soon
@@ -139,6 +141,7 @@ void Engine::leave_executor(Job& job) {
   --job.lane->sent;
   if (!job.lane->remote) {
     --job.lane->task->in_runners;
+    if (job.state != State::kRunning) --job.lane->task->unstarted;
     --jobs_in_runners_;
   }
   job.phase = Phase::kWaiting;
@@ -191,7 +194,8 @@ std::map<const Lane*, WallTime> Engine::oldest_queued() {
 Holdup Engine::holdup(const Lane& lane) const {
   if (lane.counts[static_cast<int>(State::kQueued)] == 0) return Holdup::kNone;
   if (const Holdup reason = queue_.holdup(lane, now_); reason != Holdup::kNone) return reason;
-  if (lane.held == 0) return Holdup::kNone;
+  if (lane.held == 0)
+    return lane.ready.empty() && !lane.suspects.empty() ? Holdup::kQuarantine : Holdup::kNone;
   return store_behind_ ? Holdup::kStorage : Holdup::kClient;
 }
 

@@ -148,6 +148,7 @@ class Engine {
   JobPointer make_job(UserId user, Task& task, std::string_view name, CallTag call,
                       std::string_view args, const Options& options);
   Job& restore(StoredJob& stored);
+  bool has_room_for(const Job& job);
   void park(Job& job, std::optional<Duration> timeout);
   void unpark(Job& job);
   void admit_parked();
@@ -158,7 +159,8 @@ class Engine {
 
   // waiting.cpp
   void link_prerequisites(Job& job, std::vector<Prerequisite> prerequisites);
-  void wake_dependents(Job& job, const Outcome& outcome);
+  void wake_dependents(Job& job, const Outcome& outcome, bool only_durable = false);
+  std::shared_ptr<const std::string> share_value(Serial serial, std::string_view value);
   void advance(Job& job);
   void set_timer(Job& job, Instant time);
   void clear_timer(Job& job);
@@ -217,6 +219,7 @@ class Engine {
   Serial next_serial_;
   std::minstd_rand jitter_;
   RequestQueue queue_;
+  std::map<Serial, std::weak_ptr<const std::string>> shared_values_;
   JobTable table_;
   Timers timers_;
   DateTimers date_timers_;
@@ -242,7 +245,7 @@ class Engine {
 };
 
 // Points against a job for being there when its runner died. At this many it runs alone.
-inline constexpr std::uint32_t kSuspect = 6;
+inline constexpr std::uint32_t kSuspect = 20;
 
 // A job that was running each time the daemon died runs alone after the first count, and fails
 // at the second.

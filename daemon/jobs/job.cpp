@@ -36,6 +36,11 @@ std::size_t Job::bytes() const {
 }
 
 Record Job::record(bool with_args) const {
+  const auto shown = rare ? std::make_shared<History>(rare->history) : nullptr;
+  if (shown && phase == Phase::kFinishing && !is_finished(state)) {  // not on disk yet
+    shown->failure.reset();
+    shown->callbacks.clear();
+  }
   return {.serial = serial,
           .user = lane->user->id,
           .state = state,
@@ -47,7 +52,7 @@ Record Job::record(bool with_args) const {
           .name = std::string(name()),
           .args = std::string(with_args ? args() : ""),
           .options = options,
-          .history = rare ? std::make_shared<History>(rare->history) : nullptr};
+          .history = shown};
 }
 
 bool matches(const Filter& filter, const Job& job, const Failure* failure) {

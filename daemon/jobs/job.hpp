@@ -32,6 +32,7 @@ struct Input {
   std::string bytes;
   bool last = false;
   std::uint64_t receipt = 0;
+  const Client* sender = nullptr;
 };
 
 using Timers = std::multimap<Instant, Job*>;
@@ -126,7 +127,7 @@ struct Job {
   bool recovered : 1 = false;  // from a daemon that died
   bool awaits_go : 1 = false;
   bool start_stored : 1 = false;
-  bool held : 1 = false;
+  bool held : 1 = false;  // it has been told to hold its output
   bool output_seen : 1 = false;
 
  private:
@@ -152,7 +153,7 @@ class JobQueue {
   }
   void remove(Job& job) { jobs_.erase(jobs_.iterator_to(job)); }
 
-  // Visits the first job of each of the lowest and highest priorities.
+  // Visits the front, and the first job of each priority from the lowest up, within a bound.
   template <typename Visit>
   void for_each_oldest(Visit visit) const {
     constexpr int kMostPriorities = 100;

@@ -16,6 +16,10 @@ Job& JobTable::add(JobPointer owned) {
   if (job.name_size > 0 && !is_guest(job.lane->user->id)) by_name_.insert(&job);
   const std::string& key = job.options->unique_key;
   if (!key.empty()) by_key_.emplace(Name(job.lane->user->id, key), &job);
+  if (job.options->has_callbacks()) {
+    for (const std::string_view id : job.options->callback_ids())
+      reserved_.emplace(Name(job.lane->user->id, id), &job);
+  }
   return job;
 }
 
@@ -24,6 +28,16 @@ void JobTable::destroy(Job& job) {
   by_serial_.erase(by_serial_.iterator_to(job));
   if (job.name_size > 0 && !is_guest(job.lane->user->id)) by_name_.erase(&job);
   release_key(job);
+  if (!job.options->has_callbacks()) return;
+  for (const std::string_view id : job.options->callback_ids()) {
+    const auto [first, last] = reserved_.equal_range(Name(job.lane->user->id, id));
+    reserved_.erase(
+        std::find_if(first, last, [&job](const auto& entry) { return entry.second == &job; }));
+  }
+}
+
+bool JobTable::is_reserved(UserId user, std::string_view request_id) const {
+  return reserved_.contains(Name(user, request_id));
 }
 
 Job* JobTable::find(Serial serial) {

@@ -22,6 +22,9 @@ class JobTable {
   Job* find_by_key(UserId user, const std::string& unique_key);
   void release_key(const Job& job);
 
+  // Whether an unfinished job has a callback that is to get this request_id.
+  bool is_reserved(UserId user, std::string_view request_id) const;
+
   // For walks that may be left and taken up again. Null at the end.
   Job* next_above(Serial serial);
   Job* next_below(Serial serial);
@@ -60,6 +63,7 @@ class JobTable {
       by_serial_;
   boost::unordered_flat_set<Job*, NameHash, SameName> by_name_;
   std::map<Name, Job*> by_key_;
+  std::multimap<Name, const Job*> reserved_;
 };
 
 }  // namespace jobmill::jobs

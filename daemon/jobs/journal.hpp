@@ -11,7 +11,7 @@ struct Change {
     kReopen,
     kSpawn,   // a callback or a schedule's run, which waits for the disk instead
     kUpdate,  // state, attempts and history; the record has no arguments
-    kFinish,
+    kFinish,  // for an attached job nothing is written; it only waits for its callbacks
   };
 
   Type type;

@@ -1,5 +1,7 @@
 #include "jobs/options.hpp"
 
+#include <algorithm>
+
 namespace jobmill::jobs {
 
 void Options::fill_from(const Options& defaults) {
@@ -10,6 +12,28 @@ void Options::fill_from(const Options& defaults) {
   if (!rerun) rerun = defaults.rerun;
   if (tag.empty()) tag = defaults.tag;
   if (cwd.empty()) cwd = defaults.cwd;
+}
+
+std::vector<std::string_view> Options::callback_ids() const {
+  std::array<std::vector<std::string_view>, kTriggerNames.size()> ids;
+  for (std::size_t trigger = 0; trigger < callbacks.size(); ++trigger) {
+    if (!callbacks[trigger]) continue;
+    ids[trigger] = callbacks[trigger]->options.callback_ids();
+    if (!callbacks[trigger]->request_id.empty())
+      ids[trigger].emplace_back(callbacks[trigger]->request_id);
+    std::ranges::sort(ids[trigger]);
+  }
+  std::ranges::set_union(ids[kOnSuccess], ids[kOnFailure], std::back_inserter(ids[kOnFinish]));
+  return std::move(ids[kOnFinish]);
+}
+
+void Options::drop_callback_ids() {
+  for (auto& callback : callbacks) {
+    if (!callback) continue;
+    Blueprint unnamed{callback->task, callback->args, "", callback->options};
+    unnamed.options.drop_callback_ids();
+    callback = std::make_shared<const Blueprint>(std::move(unnamed));
+  }
 }
 
 std::size_t Options::bytes() const {

@@ -46,6 +46,15 @@ struct Options {
   // Takes from a task's defaults what the caller left out.
   void fill_from(const Options& defaults);
 
+  bool has_callbacks() const {
+    return callbacks[kOnSuccess] || callbacks[kOnFailure] || callbacks[kOnFinish];
+  }
+
+  // The request_ids that callbacks at any depth have been given. Those of on_success and on_failure
+  // may be the same, and are then listed once.
+  std::vector<std::string_view> callback_ids() const;
+  void drop_callback_ids();
+
   // What these add to a job's weight in the queue.
   std::size_t bytes() const;
 };

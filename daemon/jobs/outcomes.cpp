@@ -15,8 +15,7 @@ void Engine::set_state(Job& job, State state) {
 void Engine::leave_phase(Job& job) {
   if (job.phase == Phase::kQueued) {
     job.queue->remove(job);
-    if (job.held) --job.lane->held;
-    job.held = false;
+    if (job.queue != &job.lane->ready && job.queue != &job.lane->suspects) --job.lane->held;
   }
   job.phase = Phase::kWaiting;
   clear_timer(job);
@@ -29,22 +28,21 @@ void Engine::fail(Job& job, Failure failure) {
 
 void Engine::finish(Job& job, const Outcome& outcome) {
   leave_phase(job);
-  const auto& callbacks = job.options->callbacks;
-  if (job.durable || callbacks[kOnSuccess] || callbacks[kOnFailure] || callbacks[kOnFinish]) {
-    Record record = job.record();
-    record.state = outcome.state;
-    record.value = outcome.value;
-    record.finished = wall_;
-    table_.release_key(job);
-    spawn_callbacks(job, record);
-    if (job.durable) {
-      job.phase = Phase::kFinishing;
-      batch_.result_bytes += record.value.size();
-      batch_.changes.emplace_back(Change::Type::kFinish, std::move(record));
-      return;
-    }
+  if (!job.durable && !job.options->has_callbacks()) {
+    conclude(job, outcome);
+    return;
   }
-  conclude(job, outcome);
+  Record record = job.record();
+  record.state = outcome.state;
+  record.value = outcome.value;
+  record.finished = wall_;
+  table_.release_key(job);
+  spawn_callbacks(job, record);
+  job.phase = Phase::kFinishing;
+  batch_.result_bytes += record.value.size();
+  batch_.changes.emplace_back(Change::Type::kFinish, std::move(record));
+  // A failure reaches all its dependents in the same commit, so that a `retry` finds them all.
+  if (outcome.state != State::kSucceeded) wake_dependents(job, outcome, true);
 }
 
 void Engine::spawn_callbacks(Job& job, Record& record) {

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "base/units.hpp"
 #include "jobs/options.hpp"
 
 namespace jobmill::jobs {
@@ -93,6 +94,8 @@ struct Record {
     return {state, value, history && history->failure ? &*history->failure : nullptr};
   }
 };
+
+inline constexpr std::size_t kMostPrerequisiteBytes = 256 * kMiB;  // of values, for one job
 
 // A job named in `after`. `state` and `value` count only once it has finished.
 struct Prerequisite {

@@ -1,6 +1,7 @@
 #include "jobs/request_queue.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace jobmill::jobs {
 namespace {
@@ -12,7 +13,7 @@ constexpr std::size_t kMostBlockedWorkers = 1000;
 constexpr std::size_t kMostInCluster = 8192;
 
 // A rate may catch up by this much, or late timers would keep it below its setting.
-constexpr Duration kRateSlack = std::chrono::milliseconds(2);
+constexpr Duration kRateSlack = std::chrono::milliseconds(5);
 
 }  // namespace
 
@@ -65,7 +66,7 @@ void RequestQueue::attach(Lane& lane, Plugin* plugin) {
 
 bool RequestQueue::has_room(const Lane& lane, std::size_t bytes) const {
   return lane.unfinished < limits.capacity && could_ever_hold(lane.bytes + bytes) &&
-         bytes_ + bytes <= limits.max_bytes;
+         bytes_ + shared_bytes + bytes <= limits.max_bytes;
 }
 
 void RequestQueue::charge(const Job& job) {
@@ -87,7 +88,11 @@ Holdup RequestQueue::holdup(const Lane& lane, Instant now) const {
   // The host that runs a job applies its own limits.
   if (lane.remote) return lane.sent < kMostInCluster ? Holdup::kNone : Holdup::kPlugin;
   if (task.in_runners >= task.policy.concurrency) return Holdup::kConcurrency;
-  if (now < task.next_start) return Holdup::kRate;
+  if (task.policy.interval > Duration::zero() &&
+      (now < task.next_start ||
+       std::cmp_greater(task.unstarted, kRateSlack / task.policy.interval))) {
+    return Holdup::kRate;
+  }
   if (lane.user->blocked_workers >= kMostBlockedWorkers) return Holdup::kClient;
   return Holdup::kNone;
 }
@@ -112,6 +117,11 @@ void RequestQueue::take_turn(Lane& lane, Instant now) {
     const bool on_time = now - task.next_start <= kRateSlack;
     task.next_start = (on_time ? task.next_start : now) + task.policy.interval;
   }
+}
+
+void RequestQueue::note_start(Task& task, Instant time) {
+  --task.unstarted;
+  task.next_start = std::max(task.next_start, time + task.policy.interval - kRateSlack);
 }
 
 Instant RequestQueue::next_rate_opening(Instant now) const {

@@ -50,6 +50,7 @@ struct Task {
   std::uint32_t entry = 0;   // its place in the plugin
   bool paused = false;
   std::size_t in_runners = 0;
+  std::size_t unstarted = 0;  // of those
   Instant next_start;
   std::vector<Lane*> lanes;
 };
@@ -77,7 +78,7 @@ struct Lane {
   std::string last_error;
 };
 
-enum class Holdup { kNone, kPaused, kConcurrency, kRate, kPlugin, kClient, kStorage };
+enum class Holdup { kNone, kPaused, kConcurrency, kRate, kPlugin, kClient, kStorage, kQuarantine };
 
 class RequestQueue {
  public:
@@ -99,7 +100,7 @@ class RequestQueue {
   bool has_room(const Lane& lane, std::size_t bytes) const;
   void charge(const Job& job);
   void refund(const Job& job);
-  std::size_t bytes() const { return bytes_; }
+  std::size_t bytes() const { return bytes_ + shared_bytes; }
 
   Holdup holdup(const Lane& lane, Instant now) const;
 
@@ -107,10 +108,14 @@ class RequestQueue {
   Lane* next_lane(Plugin& plugin, JobQueue Lane::* queue, Instant now) const;
   void take_turn(Lane& lane, Instant now);
 
+  // A job may start well after it was sent, and the next must keep its distance from that.
+  static void note_start(Task& task, Instant time);
+
   // When a rate limit next lets a queued job start.
   Instant next_rate_opening(Instant now) const;
 
   QueueLimits limits;
+  std::size_t shared_bytes = 0;  // of the values that waiting jobs will read
   bool all_paused = false;
 
  private:

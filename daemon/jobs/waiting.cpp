@@ -9,8 +9,6 @@
 namespace jobmill::jobs {
 namespace {
 
-constexpr std::size_t kMostPrerequisiteBytes = 256 * kMiB;
-
 bool ended_badly(const Prerequisite& prerequisite) {
   return is_finished(prerequisite.state) && prerequisite.state != State::kSucceeded;
 }
@@ -91,18 +89,35 @@ void Engine::link_prerequisites(Job& job, std::vector<Prerequisite> prerequisite
       ++details.unfinished_prerequisites;
     } else if (!is_finished(prerequisite.state)) {
       prerequisite.state = State::kCancelled;  // it was refused, or has expired
+    } else {
+      prerequisite.value = share_value(prerequisite.serial, *prerequisite.value);
     }
   }
 }
 
-void Engine::wake_dependents(Job& job, const Outcome& outcome) {
+// One copy serves all dependents, and counts against the queue for as long as any holds it.
+std::shared_ptr<const std::string> Engine::share_value(Serial serial, std::string_view value) {
+  if (value.empty()) return nullptr;
+  if (auto shared = shared_values_[serial].lock()) return shared;
+  queue_.shared_bytes += value.size();
+  std::shared_ptr<const std::string> made(new std::string(value),
+                                          [this, serial](const std::string* text) {
+                                            queue_.shared_bytes -= text->size();
+                                            shared_values_.erase(serial);
+                                            delete text;
+                                          });
+  shared_values_[serial] = made;
+  return made;
+}
+
+void Engine::wake_dependents(Job& job, const Outcome& outcome, bool only_durable) {
   if (!job.rare || job.rare->dependents.empty()) return;
-  const auto value = std::make_shared<const std::string>(outcome.value);
+  const auto value = share_value(job.serial, outcome.value);
   for (const auto& [serial, place] : job.rare->dependents) {
     Job* dependent = table_.find(serial);
-    if (dependent == nullptr) continue;
+    if (dependent == nullptr || (only_durable && !dependent->durable)) continue;
     Prerequisite& prerequisite = dependent->rare->prerequisites[place];
-    if (is_finished(prerequisite.state)) continue;  // linked twice, by a retry of the dependent
+    if (is_finished(prerequisite.state)) continue;  // it has been told before
     prerequisite = {job.serial, outcome.state, job.attempts, value};
     if (--dependent->rare->unfinished_prerequisites == 0 || ended_badly(prerequisite)) {
       to_advance_.push_back(serial);

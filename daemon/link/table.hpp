@@ -17,6 +17,8 @@ inline constexpr std::uint32_t kCancel = 1;
 inline constexpr std::uint32_t kHold = 2;  // its output has nowhere to go
 inline constexpr std::uint32_t kGo = 4;    // its start is on disk
 
+inline constexpr int kOrderBits = 3;  // the bits above count the changes
+
 // A ticket is new for each use of a slot, so the slot needs no resetting in between.
 class Slot {
  public:

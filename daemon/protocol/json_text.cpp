@@ -113,10 +113,8 @@ void JsonReader::shrink() {
   unescaped_.clear();
 }
 
-std::string_view JsonReader::unescape(std::string_view quoted) {
-  if (quoted.find('\\') == std::string_view::npos) return quoted.substr(1, quoted.size() - 2);
-  return unescaped_.emplace_back(
-      parser_->part.parse(quoted.data(), quoted.size()).get_string().value());
+std::string JsonReader::unescape(std::string_view quoted) {
+  return std::string(parser_->part.parse(quoted.data(), quoted.size(), false).get_string().value());
 }
 
 JsonValue JsonValue::operator[](std::string_view name) const {

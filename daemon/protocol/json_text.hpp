@@ -31,7 +31,10 @@ class JsonReader {
   friend class JsonValue;
   struct Parser;
 
-  std::string_view unescape(std::string_view quoted);
+  bool has_escape(std::string_view quoted) const {
+    return may_have_escapes_ && quoted.find('\\') != std::string_view::npos;
+  }
+  std::string unescape(std::string_view quoted);
 
   std::unique_ptr<Parser> parser_;
   const char* text_ = nullptr;
@@ -57,7 +60,8 @@ class JsonValue {
   // It must be a string.
   std::string_view string() const {
     const std::string_view quoted = text_until(token_ + 1);
-    if (reader_->may_have_escapes_) return reader_->unescape(quoted);
+    if (reader_->has_escape(quoted))
+      return reader_->unescaped_.emplace_back(reader_->unescape(quoted));
     return {quoted.data() + 1, quoted.size() - 2};
   }
 
@@ -70,13 +74,18 @@ class JsonValue {
     return number;
   }
 
-  // It must be an object. Calls visit(name, value).
+  // It must be an object. Calls visit(name, value); the name lasts only through that call.
   template <typename Visit>
   void for_each_member(Visit&& visit) const {
     if (at(token_ + 1) == '}') return;
     for (const std::uint32_t* before = token_; at(before) != '}';) {
       const JsonValue value(reader_, before + 3);
-      visit(JsonValue(reader_, before + 1).string(), value);
+      const std::string_view quoted = JsonValue(reader_, before + 1).text_until(before + 2);
+      if (reader_->has_escape(quoted)) {
+        visit(std::string_view(reader_->unescape(quoted)), value);
+      } else {
+        visit(std::string_view(quoted.data() + 1, quoted.size() - 2), value);
+      }
       before = value.end();
     }
   }

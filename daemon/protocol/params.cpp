@@ -101,6 +101,15 @@ void refuse_unknown(std::string_view name, const std::vector<std::string>& known
   throw Error("unknown parameter " + quoted_name(name) + suggestion(name, known));
 }
 
+Params::Params(JsonValue object) : object_(object) {
+  constexpr int kMostParameters = 64;  // each get() looks at them all
+  int count = 0;
+  if (!object.is_object()) return;
+  object.for_each_member([&count](std::string_view, JsonValue) {
+    if (++count > kMostParameters) throw Error("there are more parameters than any method has");
+  });
+}
+
 std::optional<Param> Params::get(std::string_view name) {
   known_.emplace_back(name);
   const JsonValue value = object_[name];

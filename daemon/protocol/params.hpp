@@ -32,7 +32,7 @@ struct Param {
 // The parameters of one call. Ask for each that the method has, then call finish().
 class Params {
  public:
-  explicit Params(JsonValue object) : object_(object) {}
+  explicit Params(JsonValue object);
 
   // Null counts as absent.
   std::optional<Param> get(std::string_view name);

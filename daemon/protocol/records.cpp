@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/error.hpp"
 #include "protocol/json_object.hpp"
 #include "protocol/params.hpp"
 #include "protocol/users.hpp"
@@ -9,7 +10,9 @@
 namespace jobmill::protocol {
 namespace {
 
-enum class Audience { kStore, kClient, kList };
+constexpr std::size_t kLongestAncestry = 16 * kKiB;
+
+enum class Audience { kStore, kClient, kCallback, kList };
 
 // Copies an object, with `change` giving each member's new JSON, or nothing to drop it.
 template <typename Change>
@@ -40,7 +43,7 @@ void add_options(JsonObject& object, const jobs::Options& options, Audience audi
 std::string blueprint_json(const jobs::Blueprint& blueprint, Audience audience) {
   JsonObject object;
   object.text("task", blueprint.task).text_if_any("request_id", blueprint.request_id);
-  if (audience == Audience::kList) return object.close();
+  if (audience >= Audience::kCallback) return object.close();
   const bool whole = audience == Audience::kStore;
   object.raw("args", whole ? blueprint.args : without_secrets(blueprint.task, blueprint.args));
   add_options(object, blueprint.options, audience);
@@ -102,15 +105,15 @@ std::string canonical(JsonValue value) {
     return '[' + text + ']';
   }
   if (!value.is_object()) return std::string(value.raw());
-  std::map<std::string_view, JsonValue> members;
-  value.for_each_member([&](std::string_view name, JsonValue member) { members[name] = member; });
+  std::map<std::string, JsonValue> members;
+  value.for_each_member(
+      [&](std::string_view name, JsonValue member) { members[std::string(name)] = member; });
   for (const auto& [name, member] : members) text += json_string(name) + canonical(member) + ',';
   return '{' + text + '}';
 }
 
-}  // namespace
-
-std::string record_json(const jobs::Record& record, bool brief) {
+std::string write_record(const jobs::Record& record, Audience audience) {
+  const bool brief = audience == Audience::kList;
   JsonObject object;
   object.text("request_id", record.request_id()).text("task", record.task);
   object.text("state", name_of(record.state)).scalar("attempts", record.attempts);
@@ -129,7 +132,7 @@ std::string record_json(const jobs::Record& record, bool brief) {
     }
   }
   if (!omitted.empty()) object.list("omitted", omitted, json_string);
-  add_options(object, *record.options, brief ? Audience::kList : Audience::kClient);
+  add_options(object, *record.options, audience);
   object.text("created_at", format_time(record.created));
   if (record.started != WallTime()) object.text("started_at", format_time(record.started));
   if (record.finished != WallTime()) object.text("finished_at", format_time(record.finished));
@@ -137,12 +140,27 @@ std::string record_json(const jobs::Record& record, bool brief) {
   return object.close();
 }
 
+}  // namespace
+
+std::string record_json(const jobs::Record& record, bool brief) {
+  return write_record(record, brief ? Audience::kList : Audience::kClient);
+}
+
 std::string callback_args(std::string_view given, const jobs::Record& parent) {
   static thread_local JsonReader reader;
-  const auto keep = [](std::string_view name, JsonValue value) {
+  const auto all_but_job = [](std::string_view name, JsonValue value) {
     return std::string(name == "job" ? "" : value.raw());
   };
-  return rewritten(reader.read(given), keep).raw("job", record_json(parent)).close();
+  jobs::Record shown = parent;
+  if (parent.history && !parent.history->parent.empty() && parent.args.size() > kLongestAncestry) {
+    try {
+      shown.args = rewritten(reader.read(parent.args), all_but_job).close();
+    } catch (const Error&) {
+      shown.args = "null";  // it nests too deep
+    }
+  }
+  const std::string record = write_record(shown, Audience::kCallback);
+  return rewritten(reader.read(given), all_but_job).raw("job", record).close();
 }
 
 std::string failure_json(const jobs::Failure& failure) {

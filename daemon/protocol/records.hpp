@@ -12,7 +12,8 @@ inline constexpr std::size_t kLongestInList = 4096;
 // For clients. Environments are hidden, and `brief` leaves out large arguments and values.
 std::string record_json(const jobs::Record& record, bool brief = false);
 
-// `given` is an object. Gives it with the parent's record as `job`.
+// `given` is an object. Gives it with the parent's record as `job`. So that a chain does not grow
+// without end, that record names its callbacks only by task, and a large one loses its own `job`.
 std::string callback_args(std::string_view given, const jobs::Record& parent);
 
 std::string failure_json(const jobs::Failure& failure);

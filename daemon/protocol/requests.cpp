@@ -111,7 +111,7 @@ void read_call(JsonValue message, Call& call) {
   JsonValue version;
   JsonValue id;
   JsonValue method;
-  std::optional<std::string_view> unknown;
+  std::optional<std::string> unknown;
   message.for_each_member([&](std::string_view name, JsonValue value) {
     if (name == "jsonrpc") {
       version = value;

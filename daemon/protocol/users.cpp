@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <unistd.h>
 
 #include <charconv>
 #include <map>
@@ -16,6 +17,11 @@ std::optional<id_t> as_id(std::string_view text) {
 }
 
 }  // namespace
+
+bool is_operator(uid_t user) {
+  static const uid_t own = ::geteuid();
+  return user == 0 || user == own;
+}
 
 std::optional<uid_t> find_user(const std::string& name) {
   const passwd* entry = ::getpwnam(name.c_str());

@@ -8,6 +8,9 @@
 
 namespace jobmill::protocol {
 
+// Root and the daemon's own user.
+bool is_operator(uid_t user);
+
 // Each takes a name or a number, and gives the number where there is no name. Main thread only.
 std::optional<uid_t> find_user(const std::string& name);
 std::optional<gid_t> find_group(const std::string& name);

@@ -18,6 +18,10 @@ std::int32_t this_thread() {
   return id;
 }
 
+bool is_held(std::uint32_t orders) {
+  return (orders & (link::kHold | link::kCancel)) == link::kHold;
+}
+
 std::string_view cut_to_message(std::string_view text) {
   return text.substr(0, link::kMaxMessageBytes);
 }
@@ -114,10 +118,10 @@ bool Attempt::give_way() {
     const auto cancelled = [this] { return ordered(link::kCancel); };
     return waiting_room().suspend_unless(slot_, *this, resume_at_, cancelled);
   }
-  if (!may_send()) {
+  if (const std::uint32_t seen = slot().orders; is_held(seen)) {
     workshop_.outbox.send(Type::kBlocked, slot_, false);
     return waiting_room().suspend_unless(slot_, *this, Instant::max(),
-                                         [this] { return may_send(); });
+                                         [&] { return slot().orders != seen; });
   }
   if (workshop_.pool->waiting() == 0) return false;
   pool::Work* const self = this;
@@ -149,10 +153,11 @@ void Attempt::end(abi::Step step) {
 
 void Attempt::emit(std::string_view json) {
   if (refuse_if_too_large(json, "a piece of output")) return;
-  if (!may_send()) {
+  // The daemon wakes it once for each time that it has said it is blocked.
+  for (std::uint32_t seen = slot().orders; is_held(seen); seen = slot().orders) {
     workshop_.outbox.send(Type::kBlocked, slot_, true);
     pool::Pool::set_excused(true);
-    waiting_room().block_until(slot_, Instant::max(), [this] { return may_send(); });
+    waiting_room().block_until(slot_, Instant::max(), [&] { return slot().orders != seen; });
     pool::Pool::set_excused(false);
   }
   // A cancelled job is not made to wait, so what it says to a full queue is dropped.

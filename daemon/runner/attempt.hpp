@@ -44,7 +44,6 @@ class Attempt final : public pool::Work {
 
   link::Slot& slot() const { return workshop_.table[slot_]; }
   bool ordered(std::uint32_t orders) const { return (slot().orders.load() & orders) != 0; }
-  bool may_send() const { return !ordered(link::kHold) || ordered(link::kCancel); }
   WaitingRoom& waiting_room();
 
   bool begin();

@@ -24,7 +24,13 @@ void Scheduler::configure(const Schedules& schedules) {
     WallTime from = now;
     if (const auto known = entries_.find(name); known != entries_.end()) {
       mark = known->second.mark;
-      if (known->second.next <= now) from = mark.handled_until;
+      const Schedule& earlier = known->second.schedule;
+      if (earlier.expression != schedule.expression || earlier.zone != schedule.zone) {
+        mark.handled_until = now;
+        engine_.mark_schedule(mark);
+      } else if (known->second.next <= now) {
+        from = mark.handled_until;
+      }
     } else if (const auto stored = stored_marks_.find(name); stored != stored_marks_.end()) {
       mark = stored->second;
       if (schedule.catch_up) from = mark.handled_until;
@@ -33,7 +39,8 @@ void Scheduler::configure(const Schedules& schedules) {
     }
     if (mark.handled_until - now < kLargestClockStep) from = std::max(from, mark.handled_until);
     from = std::min<WallTime>(from, now + kLargestClockStep);
-    entries.emplace(name, Entry{schedule, mark, schedule.cron.next_after(from, schedule.zone)});
+    const WallTime next = schedule.cron.next_after(from, schedule.zone);
+    entries.emplace(name, Entry{schedule, mark, next, next <= now});
   }
   entries_ = std::move(entries);
   stored_marks_.clear();
@@ -46,6 +53,8 @@ std::vector<std::string> Scheduler::start_due() {
     const bool clock_was_wrong = entry.mark.handled_until - now > kLargestClockStep;
     const bool due = entry.next <= now && !clock_was_wrong;
     if (!(due || clock_was_wrong) || !can_start()) continue;
+    if (entry.catches_up && engine_.chain_is_running(name)) continue;
+    entry.catches_up = false;
     entry.mark.handled_until = now;
     entry.next = entry.schedule.cron.next_after(now, entry.schedule.zone);
     if (due && start(entry) == nullptr) skipped.push_back(name);
@@ -57,7 +66,10 @@ std::vector<std::string> Scheduler::start_due() {
 WallTime Scheduler::next_due() const {
   WallTime earliest = WallTime::max();
   if (!can_start()) return earliest;
-  for (const auto& [name, entry] : entries_) earliest = std::min(earliest, entry.next);
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.catches_up || !engine_.chain_is_running(name))
+      earliest = std::min(earliest, entry.next);
+  }
   return earliest;
 }
 

@@ -26,6 +26,7 @@ class Scheduler {
     Schedule schedule;
     jobs::ScheduleMark mark;
     WallTime next;
+    bool catches_up = false;  // a run that was missed waits for the last chain, and is not skipped
   };
 
   // `marks` are those in the store. Runs belong to `user`.

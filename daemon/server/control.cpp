@@ -191,9 +191,9 @@ void configure(Session& session, protocol::Params& params, const Reply& reply) {
   const auto results = params.get("results");
   const auto plugin = params.get("plugin");
   params.finish();
+  if (pool || queue || results || plugin) require_operator(session);
   const std::string name = plugin ? plugins_in(service, plugin).front()->name() : "";
   if (pool || queue || results) {
-    require_operator(session);
     settings::Settings changed = service.settings;  // all of it holds, or none
     if (queue) settings::change_queue(queue->value.raw(), changed.queue);
     if (results) settings::change_results(results->value.raw(), changed.results);

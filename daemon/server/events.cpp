@@ -39,7 +39,14 @@ void Events::forget(Session& session) {
   std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.session == &session; });
   session.service().engine.watching = !watchers_.empty();
   auto own = by_session_.lower_bound({&session, {}});
-  while (own != by_session_.end() && own->first == &session) remove(waiters_.find((own++)->second));
+  while (own != by_session_.end() && own->first == &session) {
+    jobs::Job* job = session.service().engine.table().find(own->second.first);
+    if (job != nullptr && job->rare) {
+      job->rare->input.remove_if(
+          [&](const jobs::Input& input) { return input.sender == &session; });
+    }
+    remove(waiters_.find((own++)->second));
+  }
 }
 
 void Events::refuse_all(const Error& error) {

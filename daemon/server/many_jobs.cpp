@@ -92,7 +92,7 @@ struct Waiting : std::enable_shared_from_this<Waiting> {
     });
     before = stop.value_or(kAboveAll);
     const auto go_on = [self = shared_from_this()] {
-      self->reply.later([self](Session& open) { self->next(open); });
+      self->reply.in_turn([self](Session& open) { self->next(open); });
     };
     if (unfinished != nullptr) {
       if (deadline <= session.service().engine.now()) throw timed_out();
@@ -207,13 +207,18 @@ void watch_jobs(Session& session, protocol::Params& params, const Reply& reply) 
 
 void wait_for_jobs(Session& session, protocol::Params& params, const Reply& reply) {
   const Instant deadline = deadline_in(session, params);
-  std::make_shared<Waiting>(reply, filter_in(session, params, false), deadline)->next(session);
+  const auto waiting =
+      std::make_shared<Waiting>(reply, filter_in(session, params, false), deadline);
+  reply.in_turn([waiting](Session& open) { waiting->next(open); });
 }
 
 void cancel_jobs(Session& session, protocol::Params& params, const Reply& reply) {
   const bool dry_run = params.flag("dry_run");
-  std::make_shared<Cancelling>(session.service(), reply, filter_in(session, params, false), dry_run)
-      ->next(kAboveAll);
+  const auto cancelling = std::make_shared<Cancelling>(session.service(), reply,
+                                                       filter_in(session, params, false), dry_run);
+  reply.in_turn([cancelling, before = session.service().engine.next_serial()](Session&) {
+    cancelling->next(before);
+  });
 }
 
 }  // namespace jobmill::server

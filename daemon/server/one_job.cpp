@@ -125,7 +125,21 @@ void answer_with_outcome(Session& session, jobs::Job& job, const Reply& reply, I
   if (deadline <= session.service().engine.now()) throw timed_out();
   const auto listener = [reply](const Event& event) {
     if (event.refusal != nullptr) reply.error(*event.refusal);
-    if (event.outcome != nullptr) reply.outcome(event.job, event.job.attempts, *event.outcome);
+    const auto open = reply.session();
+    if (event.outcome == nullptr || !open) return false;
+    if (!event.job.durable || !open->is_backed_up()) {
+      reply.outcome(event.job, event.job.attempts, *event.outcome);
+      return false;
+    }
+    // Many calls may wait for one large value. The store keeps it until there is room.
+    reply.read_store(
+        [user = event.job.lane->user->id, id = event.job.request_id()](store::Reader& reader) {
+          return reader.find(user, id);
+        },
+        [reply, id = event.job.request_id()](Session&, const std::optional<jobs::Record>& record) {
+          if (!record) throw unknown_job(id);
+          reply.outcome(*record, record->attempts, record->outcome());
+        });
     return false;
   };
   session.service().events.listen(job, reply, listener, deadline);
@@ -191,7 +205,7 @@ void replay_logs(Session& session, protocol::Params& params, const Reply& reply)
 void give_input(Session& session, protocol::Params& params, const Reply& reply) {
   static std::uint64_t last_receipt = 0;
   const auto data = params.get("data");
-  const jobs::Input input{data ? data->bytes() : "", params.flag("eof"), ++last_receipt};
+  const jobs::Input input{data ? data->bytes() : "", params.flag("eof"), ++last_receipt, &session};
   find_job(session, params, reply, [reply, input](Session& open, Found found) {
     if (found.job == nullptr) throw unknown_job(found.record->request_id());
     if (found.job->details().input.size() >= kMostWaitingInputs) {

@@ -29,7 +29,7 @@ Peer::Peer(int socket) {
     throw_errno("cannot tell who connected");
   }
   user_ = credentials.uid;
-  is_operator_ = user_ == 0 || user_ == ::geteuid();
+  is_operator_ = protocol::is_operator(user_);
   if (is_operator_) return;
   user_names_ = {protocol::user_name(user_), std::to_string(user_)};
   std::vector<gid_t> groups = supplementary_groups(socket);

@@ -2,9 +2,18 @@
 
 namespace jobmill::server {
 
+Reply::State::State(Session& open, jobs::CallTag call, std::string_view named)
+    : session(open.weak_from_this()), id(call.id), batch(call.batch), request_id(named) {
+  if (id.empty()) ++open.open_notifications;
+}
+
+void Reply::State::let_go() {
+  const auto open = std::exchange(session, {}).lock();
+  if (open && id.empty()) --open->open_notifications;
+}
+
 Reply::Reply(Session& session, jobs::CallTag call, std::string_view request_id)
-    : state_(std::make_shared<State>(State{session.weak_from_this(), std::string(call.id),
-                                           call.batch, std::string(request_id)})) {}
+    : state_(std::make_shared<State>(session, call, request_id)) {}
 
 std::shared_ptr<Session> Reply::session() const {
   auto open = state_->session.lock();
@@ -14,7 +23,7 @@ std::shared_ptr<Session> Reply::session() const {
 void Reply::answer(std::size_t bytes,
                    const std::function<void(ByteBuffer&, std::string_view)>& write) const {
   if (const auto open = session()) open->answer(call(), write, bytes);
-  state_->session.reset();
+  state_->let_go();
 }
 
 void Reply::result(std::string_view json) const {
@@ -46,12 +55,6 @@ void Reply::attempt(const std::function<void(Session&)>& work) const {
     if (const auto open = session()) work(*open);
   } catch (const Error& refusal) {
     error(refusal);
-  }
-}
-
-void Reply::later(std::function<void(Session&)> work) const {
-  if (const auto open = session()) {
-    open->service().loop.post([self = *this, work = std::move(work)] { self.attempt(work); });
   }
 }
 

@@ -22,8 +22,10 @@ class Reply {
   // Calls `work` unless it is too late, and answers with any Error that it throws.
   void attempt(const std::function<void(Session&)>& work) const;
 
-  // As attempt(), in a later round of events.
-  void later(std::function<void(Session&)> work) const;
+  // As attempt(), after the connection's earlier reads. For work that one client must not pile up.
+  void in_turn(std::function<void(Session&)> work) const {
+    read_then([](store::Reader&) {}, std::move(work));
+  }
 
   // Calls `read` on the store's thread, then attempts `then` with what it gave.
   template <typename Read, typename Then>
@@ -35,6 +37,12 @@ class Reply {
 
  private:
   struct State {
+    State(Session& open, jobs::CallTag call, std::string_view named);
+    State(const State&) = delete;
+    State& operator=(const State&) = delete;
+    ~State() { let_go(); }
+    void let_go();
+
     std::weak_ptr<Session> session;
     std::string id;
     std::uint32_t batch;

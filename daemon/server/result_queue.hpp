@@ -14,7 +14,6 @@ class ResultQueue {
   explicit ResultQueue(ByteBuffer& output) : output_(output) {}
 
   void take_place() { ++unanswered_; }
-  std::size_t unanswered() const { return unanswered_; }
   std::size_t places_taken() const { return unanswered_ + unsent_; }
 
   // Counting the replies that wait for the rest of their batch.

@@ -10,6 +10,7 @@ namespace jobmill::server {
 namespace {
 
 constexpr std::size_t kJobsReopenedInStep = 256;
+constexpr std::size_t kBytesReopenedInStep = 16 * kMiB;
 
 class Retrying : public std::enable_shared_from_this<Retrying> {
  public:
@@ -36,17 +37,21 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
     }
     const auto serials =
         std::span(all_).subspan(done_, std::min(kJobsReopenedInStep, all_.size() - done_));
-    done_ += serials.size();
     reply_.read_store(
         [serials = std::vector(serials.begin(), serials.end())](store::Reader& reader) {
-          std::vector<jobs::StoredJob> loaded;
-          for (const jobs::Serial serial : serials) {
-            if (auto job = reader.load_unsuccessful(serial)) loaded.push_back(std::move(*job));
+          std::vector<std::optional<jobs::StoredJob>> loaded;
+          for (std::size_t bytes = 0;
+               loaded.size() < serials.size() && bytes < kBytesReopenedInStep;) {
+            const auto& job = loaded.emplace_back(reader.load_unsuccessful(serials[loaded.size()]));
+            if (job) bytes += job->record.args.size() + job->record.options->bytes();
           }
           return loaded;
         },
-        [self = shared_from_this()](Session& session, std::vector<jobs::StoredJob>& loaded) {
-          for (jobs::StoredJob& job : loaded) self->try_reopen(session, std::move(job));
+        [self = shared_from_this()](Session& session, auto& loaded) {
+          self->done_ += std::max<std::size_t>(loaded.size(), 1);
+          for (auto& job : loaded) {
+            if (job) self->try_reopen(session, std::move(*job));
+          }
           self->next();
         });
   }

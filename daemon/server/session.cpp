@@ -13,7 +13,9 @@ namespace {
 constexpr std::size_t kSharesForUser = 8;
 constexpr std::size_t kShareWhenCrowded = 64 * kKiB;
 
-constexpr std::size_t kMostReadsOut = 16;
+constexpr std::size_t kSharesForReplies = 4;
+constexpr std::size_t kLeastBeyondLimit = kMiB;
+constexpr std::size_t kMostReadsOut = 8;
 
 }  // namespace
 
@@ -42,7 +44,8 @@ bool Session::flush() {
   const std::size_t held = results_.bytes() + parked_bytes() + input_bytes;
   account_.bytes += held - std::exchange(accounted_bytes_, held);
   const bool was_stalled = is_stalled();
-  service_.engine.set_stalled(*this, output_.size() * (was_stalled ? 2 : 1) >= byte_limit());
+  service_.engine.set_stalled(
+      *this, output_.size() * (was_stalled ? 2 : 1) >= byte_limit() || account_is_full());
   start_reads();
 
   const bool resumes = paused_ && !is_full() && may_receive();
@@ -52,10 +55,8 @@ bool Session::flush() {
     ask_attention();  // what it waits for can change without a word to it
     if (!stall_timer_.pending()) stall_timer_.start(service_.settings.results.stall_timeout);
   }
-  const bool is_reading = reads_out_ > 0 || !waiting_reads_.empty();
-  const bool owes_nothing =
-      results_.places_taken() == 0 && output_.empty() && jobs().empty() && watches == 0 && !paused_;
-  if (!is_reading && (hung_up_ ? input_ended_ || paused_ : input_ended_ && owes_nothing)) close();
+  if (is_stalled() && account_is_full()) ask_attention();
+  if (is_over()) close();
   return resumes || is_closed() || was_stalled != is_stalled();
 }
 
@@ -148,18 +149,33 @@ void Session::on_progress(const jobs::Job& job, const jobs::Progress& progress) 
   notify([&](ByteBuffer& out) { protocol::write_notification(out, "progress", params.close()); });
 }
 
+bool Session::is_over() const {
+  if (reads_out_ > 0 || !waiting_reads_.empty()) return false;
+  if (hung_up_) return input_ended_ || paused_;  // what it sent before it went is still read
+  return input_ended_ && !paused_ && results_.places_taken() == 0 && output_.empty() &&
+         jobs().empty() && watches == 0;
+}
+
 std::size_t Session::byte_limit() const {
   const std::size_t share = service_.settings.results.max_bytes;
   return account_.bytes / kSharesForUser > share ? std::min(share, kShareWhenCrowded) : share;
 }
 
-std::size_t Session::hard_limit() const { return 4 * byte_limit() + 2 * kMaxLineBytes; }
+// Past this, none of the user's connections gets more until some of them read.
+bool Session::account_is_full() const {
+  return account_.bytes / (2 * kSharesForUser) >
+         std::max(service_.settings.results.max_bytes, kMaxLineBytes);
+}
+
+std::size_t Session::hard_limit() const {
+  return kSharesForReplies * byte_limit() + 2 * kMaxLineBytes;
+}
 
 // Reading goes on a while after jobs have been held back, so that a `cancel` still gets through.
 bool Session::is_full() const {
   const std::size_t limit = byte_limit();
-  return results_.places_taken() >= service_.settings.results.capacity ||
-         output_.size() / 2 >= std::max(limit, kShareWhenCrowded * 16) ||
+  return results_.places_taken() + open_notifications >= service_.settings.results.capacity ||
+         output_.size() >= limit + std::max(limit, kLeastBeyondLimit) ||
          parked_bytes() + input_bytes >= std::max(limit, kShareWhenCrowded) ||
          !waiting_reads_.empty();
 }

@@ -2,6 +2,8 @@
 // that client alone when it sends too much or reads too little.
 #pragma once
 
+#include <set>
+
 #include "io/channel.hpp"
 #include "protocol/requests.hpp"
 #include "server/peer.hpp"
@@ -65,9 +67,11 @@ class Session final : public jobs::Client, public std::enable_shared_from_this<S
   void read_store(std::function<void(store::Reader&)> read,
                   std::function<void(const std::string& error)> done);
 
-  // A watch keeps a half-closed connection open, and `input` counts until a job takes it.
-  std::size_t watches = 0;
-  std::size_t input_bytes = 0;
+  // What methods keep count of for it.
+  std::size_t watches = 0;             // which keep a half-closed connection open
+  std::size_t input_bytes = 0;         // that no job has taken yet
+  std::size_t open_notifications = 0;  // which hold a place like any call
+  std::multiset<std::string, std::less<>> ids_in_lookup;
 
  private:
   static constexpr std::size_t kSmallReply = 4 * kKiB;
@@ -93,8 +97,10 @@ class Session final : public jobs::Client, public std::enable_shared_from_this<S
     if (!std::exchange(has_attention_, true)) attention_.push_back(shared_from_this());
   }
   std::size_t byte_limit() const;
+  bool account_is_full() const;
   std::size_t hard_limit() const;
   bool is_full() const;
+  bool is_over() const;
   void write_overflow(ByteBuffer& out, std::string_view id) const;
   void start_reads();
   void check_stall();

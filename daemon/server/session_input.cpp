@@ -6,7 +6,6 @@ namespace jobmill::server {
 namespace {
 
 constexpr std::size_t kLongLine = 256 * kKiB;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 Error line_too_long() {
   return {Reason::kTooLarge,
@@ -59,7 +58,7 @@ void Session::take_lines() {
 // Only a few of a user's connections may be in the middle of a long line at once.
 bool Session::may_receive() {
   if (searched_ < kLongLine || long_line_since_) return true;
-  if (account_.long_lines == kMostLongLines) return false;
+  if (account_.long_lines == kMostLongLines || account_is_full()) return false;
   ++account_.long_lines;
   long_line_since_ = service_.engine.now();
   stall_timer_.fire_by(*long_line_since_ + service_.settings.results.stall_timeout);
@@ -72,8 +71,7 @@ void Session::end_long_line() {
 
 void Session::handle_line(std::string_view line) {
   if (!line.starts_with('{') || !line.ends_with('}')) {
-    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-    line = trimmed(line);
+    line = trimmed(without_byte_order_mark(line));
     if (line.empty()) return;
   }
   protocol::JsonValue message;

@@ -15,6 +15,9 @@
 namespace jobmill::server {
 namespace {
 
+constexpr int kLockTries = 20;
+constexpr int kMicrosecondsBetweenTries = 1000;
+
 // Calls connect() or bind() on a new socket, which is left closed if that fails.
 Descriptor open_socket(const std::string& path, int (*call)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{AF_UNIX};
@@ -40,8 +43,8 @@ Descriptor lock_socket_folder(const std::string& path) {
   }
   Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // The folder may also be the state folder, or anyone's, so the wait is short.
-  for (int tries = 0; tries < 20 && ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries)
-    ::usleep(1000);
+  for (int tries = 0; tries < kLockTries && ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries)
+    ::usleep(kMicrosecondsBetweenTries);
   return lock;
 }
 

@@ -7,8 +7,8 @@ namespace jobmill::server {
 namespace {
 
 std::string_view holdup_name(const Service& service, const jobs::Lane& lane) {
-  constexpr std::array<std::string_view, 7> kNames{"",       "paused", "concurrency", "rate",
-                                                   "plugin", "client", "storage"};
+  constexpr std::array<std::string_view, 8> kNames{"",       "paused", "concurrency", "rate",
+                                                   "plugin", "client", "storage",     "quarantine"};
   if (lane.counts[static_cast<int>(jobs::State::kQueued)] == 0) return {};
   if (const jobs::Holdup holdup = service.engine.holdup(lane); holdup != jobs::Holdup::kNone) {
     return lane.remote && holdup == jobs::Holdup::kPlugin ? "cluster"
@@ -112,6 +112,7 @@ Stats gather_stats(Service& service, const Peer* peer) {
               .store_bytes = service.store.file_bytes(),
               .store_error = service.engine.storage_error(),
               .cluster = service.cluster()};
+  if (sees_all) stats.queue_bytes = service.engine.queue().shared_bytes;
   std::set<std::string> plugins;
   for (const auto& [name, task] : service.engine.queue().tasks()) {
     TaskStats entry{name, task.plugin != nullptr ? task.plugin->name : ""};

@@ -7,7 +7,25 @@ namespace jobmill::server {
 namespace {
 
 // The finished jobs among those that a call names.
-using Finished = std::map<std::string, jobs::Record, std::less<>>;
+struct Finished {
+  std::map<std::string, std::shared_ptr<const jobs::Record>, std::less<>> records;
+  bool too_large = false;
+};
+
+// Only the job that would be joined keeps its arguments.
+Finished find_finished(store::Reader& reader, jobs::UserId user, const std::set<std::string>& ids,
+                       const std::string& own_id) {
+  Finished found;
+  std::size_t bytes = 0;
+  for (const std::string& id : ids) {
+    auto record = reader.find(user, id);
+    if (!record) continue;
+    if (id != own_id) std::string().swap(record->args);
+    if ((bytes += record->value.size()) > jobs::kMostPrerequisiteBytes) return {.too_large = true};
+    found.records.emplace(id, std::make_shared<const jobs::Record>(std::move(*record)));
+  }
+  return found;
+}
 
 void check_job(const Session& session, const jobs::Task& task, std::string_view args,
                const jobs::Options& options, std::string_view not_yet) {
@@ -51,8 +69,7 @@ class Submitter {
 
   // With `finished` null, asks the store first if it has to.
   void submit(const Finished* finished) {
-    const bool names_jobs = !request_.request_id.empty() || !request_.options.after.empty();
-    if (names_jobs && finished == nullptr && needs_store()) {
+    if (finished == nullptr && needs_store()) {
       look_up();
       return;
     }
@@ -66,6 +83,7 @@ class Submitter {
         return;
       }
     }
+    if (request_.options.has_callbacks()) check_callback_ids(finished);
     jobs::Submission submission{user(),
                                 &task,
                                 request_.request_id,
@@ -86,39 +104,71 @@ class Submitter {
   jobs::UserId user() const { return session_.peer().user(); }
   Reply reply() const { return {session_, call_, request_.request_id}; }
 
-  static const jobs::Record* record_in(const Finished* finished, std::string_view id) {
+  static std::shared_ptr<const jobs::Record> record_in(const Finished* finished,
+                                                       std::string_view id) {
     if (finished == nullptr) return nullptr;
-    const auto found = finished->find(id);
-    return found != finished->end() ? &found->second : nullptr;
+    const auto found = finished->records.find(id);
+    return found != finished->records.end() ? found->second : nullptr;
+  }
+
+  // Every id that the call gives to a job or waits for.
+  std::vector<std::string_view> named_ids() const {
+    std::vector<std::string_view> ids = request_.options.callback_ids();
+    ids.insert(ids.end(), request_.options.after.begin(), request_.options.after.end());
+    if (!request_.request_id.empty()) ids.push_back(request_.request_id);
+    return ids;
+  }
+
+  // An id that an earlier call is still asking about is asked about too, to keep their order.
+  bool is_in_doubt(std::string_view id) const {
+    return session_.ids_in_lookup.contains(id) || (session_.service().store.may_have(user(), id) &&
+                                                   engine_.table().find(user(), id) == nullptr);
   }
 
   bool needs_store() const {
-    const auto is_in_doubt = [this](std::string_view id) {
-      return session_.service().store.may_have(user(), id) &&
-             engine_.table().find(user(), id) == nullptr;
-    };
-    return (!request_.request_id.empty() && is_in_doubt(request_.request_id)) ||
-           std::ranges::any_of(request_.options.after, is_in_doubt);
+    if (request_.options.after.empty() && !request_.options.has_callbacks()) {
+      return !request_.request_id.empty() && is_in_doubt(request_.request_id);
+    }
+    return std::ranges::any_of(named_ids(),
+                               [this](std::string_view id) { return is_in_doubt(id); });
   }
 
   // Asks for every id, since a job that is in memory now may have finished by then.
   void look_up() const {
-    std::vector<std::string> ids = request_.options.after;
-    if (!request_.request_id.empty()) ids.emplace_back(request_.request_id);
+    const std::vector<std::string_view> ids = named_ids();
     const Reply answer = reply();
+    const auto noted = session_.ids_in_lookup.emplace(request_.request_id);
     answer.read_store(
-        [ids = std::move(ids), owner = user()](store::Reader& reader) {
-          Finished found;
-          for (const std::string& id : ids) {
-            if (auto record = reader.find(owner, id)) found.emplace(id, std::move(*record));
+        [ids = std::set<std::string>(ids.begin(), ids.end()), own = *noted,
+         owner = user()](store::Reader& reader) { return find_finished(reader, owner, ids, own); },
+        [answer, noted, text = std::string(params_.raw()), detaches = detaches_](
+            Session& session, const Finished& found) {
+          session.ids_in_lookup.erase(noted);
+          if (found.too_large) {
+            throw Error(Reason::kTooLarge, "the values of the jobs in 'after' have more than " +
+                                               format_size(jobs::kMostPrerequisiteBytes));
           }
-          return found;
-        },
-        [answer, text = std::string(params_.raw()), detaches = detaches_](Session& session,
-                                                                          const Finished& found) {
           Submitter(session, answer.call(), session.service().json.read(text), detaches)
               .submit(&found);
         });
+  }
+
+  void require_unused(std::string_view id, const Finished* finished) const {
+    if (engine_.table().find(user(), id) != nullptr || record_in(finished, id) != nullptr ||
+        engine_.table().is_reserved(user(), id) ||
+        jobs::GeneratedId::parse(id) >= engine_.next_serial()) {
+      throw Error(Reason::kConflict,
+                  "the request_id " + quoted_name(id) + " is taken; choose another");
+    }
+  }
+
+  void check_callback_ids(const Finished* finished) const {
+    std::set<std::string_view> seen{request_.request_id};
+    for (const std::string_view id : request_.options.callback_ids()) {
+      require_unused(id, finished);
+      if (!seen.insert(id).second)
+        throw Error(Reason::kConflict, "two jobs cannot both be " + quoted_name(id));
+    }
   }
 
   void require_same(bool is_durable, std::string_view task, std::string_view args) const {
@@ -136,15 +186,13 @@ class Submitter {
       join(*job);
       return true;
     }
-    if (const jobs::Record* record = record_in(finished, request_.request_id)) {
+    if (const auto record = record_in(finished, request_.request_id)) {
       require_same(true, record->task, record->args);
       detaches_ ? reply().acceptance(*record, record->state, true)
                 : reply().outcome(*record, record->attempts, record->outcome());
       return true;
     }
-    if (jobs::GeneratedId::parse(request_.request_id) >= engine_.next_serial()) {
-      throw Error(Reason::kConflict, "the daemon may yet generate this request_id; choose another");
-    }
+    require_unused(request_.request_id, finished);
     return false;
   }
 
@@ -160,10 +208,9 @@ class Submitter {
       }
       return {job->serial};
     }
-    const jobs::Record* record = record_in(finished, id);
+    const auto record = record_in(finished, id);
     if (record == nullptr) throw unknown_job(id);
-    return {record->serial, record->state, record->attempts,
-            std::make_shared<const std::string>(record->value)};
+    return {record->serial, record->state, record->attempts, {record, &record->value}};
   }
 
   Session& session_;

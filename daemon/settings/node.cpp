@@ -31,6 +31,12 @@ bool is_json_scalar(const std::string& text) {
 }  // namespace
 
 Node Node::parse(const std::string& text, const std::string& file, const std::string& path) {
+  // yaml-cpp would take all that follows a comment for more of it.
+  if (text.find('\n') == std::string::npos && trimmed(text).find('\r') != std::string_view::npos &&
+      !file.empty()) {
+    Node(YAML::Node(), 0, file, path)
+        .refuse("its lines end with CR alone; save it with LF or CRLF");
+  }
   try {
     return {YAML::Load(text), 0, file, path};
   } catch (const YAML::Exception& error) {

@@ -24,7 +24,7 @@ struct Plugin {
   std::string settings = "{}";  // JSON
   Environment environment;
   std::size_t memory_limit = 0;  // zero for none
-  Duration load_timeout = std::chrono::seconds(30);
+  Duration load_timeout = std::chrono::seconds(10);
   std::optional<pool::Settings> pool;
 };
 

@@ -81,15 +81,13 @@ bool is_variable_name(std::string_view name) {
 }  // namespace
 
 Environment parse_env_file(std::string_view text, const std::string& file) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   constexpr std::string_view kExport = "export ";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   Environment environment;
   int number = 0;
-  for (std::string_view line : split(text, '\n')) {
+  for (std::string_view line : split(without_byte_order_mark(text), '\n')) {
     ++number;
     line = trimmed(line);
-    if (line.empty() || line[0] == '#') continue;
+    if (line.empty() || (line[0] == '#' && line.find('\r') == std::string_view::npos)) continue;
     if (line.starts_with(kExport)) line.remove_prefix(kExport.size());
     const std::size_t equals = line.find('=');
     const std::string_view name = trimmed(line.substr(0, equals));
@@ -103,6 +101,9 @@ Environment parse_env_file(std::string_view text, const std::string& file) {
     if (value.size() >= 2 && value.front() == value.back() &&
         (value[0] == '"' || value[0] == '\'')) {
       value = value.substr(1, value.size() - 2);
+    } else if (value.find(" #") != std::string_view::npos) {
+      throw Error(fmt::format("{}:{}: put the comment on its own line, or the value in quotes",
+                              file, number));
     }
     environment[std::string(name)] = value;
   }
@@ -140,7 +141,11 @@ commands::Command read_command(const Node& node) {
        [&](const Node& value) {
          for (const std::string& text : value.texts()) command.argv.emplace_back(text);
        }},
-      {"cwd", [&](const Node& value) { command.cwd = value.path(); }},
+      {"cwd",
+       [&](const Node& value) {
+         command.in_callers_folder = value.text() == "caller";
+         if (!command.in_callers_folder) command.cwd = value.path();
+       }},
       {"env",
        [&](const Node& value) {
          value.for_each_entry([&](const std::string& name, const Node& variable) {

@@ -66,26 +66,33 @@ jobs::Record Reader::read_record(const Query& row) {
   return record;
 }
 
+jobs::Prerequisite Reader::read_prerequisite(jobs::Serial serial) {
+  Query row =
+      database_.query("SELECT state, attempts, value FROM finished WHERE serial = ?", serial);
+  if (!row.step()) return {serial};
+  return {serial, static_cast<jobs::State>(row.integer(0)),
+          static_cast<std::uint32_t>(row.integer(1)),
+          std::make_shared<const std::string>(row.text(2))};
+}
+
 jobs::StoredJob Reader::with_links(jobs::Record record) {
   jobs::StoredJob job{std::move(record)};
   if (job.record.options->after.empty()) return job;
   Query links = database_.query("SELECT prerequisite FROM links WHERE job = ? ORDER BY place",
                                 job.record.serial);
+  std::map<jobs::Serial, jobs::Prerequisite> found;
   while (links.step()) {
     const auto serial = static_cast<jobs::Serial>(links.integer(0));
-    if (serial != last_prerequisite_.serial ||
-        last_prerequisite_.state != jobs::State::kSucceeded) {
-      last_prerequisite_ = {serial};
-      Query row =
-          database_.query("SELECT state, attempts, value FROM finished WHERE serial = ?", serial);
-      if (row.step()) {
-        last_prerequisite_ = {serial, static_cast<jobs::State>(row.integer(0)),
-                              static_cast<std::uint32_t>(row.integer(1)),
-                              std::make_shared<const std::string>(row.text(2))};
-      }
+    const auto [place, is_new] = found.try_emplace(serial);
+    if (is_new) {
+      const auto known = last_prerequisites_.find(serial);
+      const bool is_final =
+          known != last_prerequisites_.end() && known->second.state == jobs::State::kSucceeded;
+      place->second = is_final ? known->second : read_prerequisite(serial);
     }
-    job.prerequisites.push_back(last_prerequisite_);
+    job.prerequisites.push_back(place->second);
   }
+  last_prerequisites_ = std::move(found);
   job.prerequisites.resize(job.record.options->after.size());
   return job;
 }
@@ -110,6 +117,7 @@ void Reader::for_each_unfinished(const std::function<void(jobs::StoredJob)>& vis
     if (rows.integer(kHasOutput) != 0) add_output_totals(job);
     visit(std::move(job));
   }
+  last_prerequisites_.clear();
 }
 
 std::vector<jobs::ScheduleMark> Reader::schedule_marks() {
@@ -211,8 +219,8 @@ std::vector<jobs::Serial> Reader::with_failed_dependents(std::vector<jobs::Seria
   std::set<jobs::Serial> all(serials.begin(), serials.end());
   while (!serials.empty()) {
     Query rows = database_.query(
-        "SELECT job FROM links JOIN finished ON serial = job WHERE prerequisite = ? AND error_kind "
-        "= ?",
+        "SELECT job FROM links JOIN finished ON serial = job "
+        "WHERE prerequisite = ? AND error_kind = ?",
         serials.back(), jobs::Kind::kDependency);
     serials.pop_back();
     while (rows.step()) {

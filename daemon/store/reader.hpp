@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "jobs/journal.hpp"
 #include "protocol/json_text.hpp"
@@ -51,6 +52,7 @@ class Reader {
 
  private:
   jobs::Record read_record(const Query& row);
+  jobs::Prerequisite read_prerequisite(jobs::Serial serial);
   jobs::StoredJob with_links(jobs::Record record);
   void add_output_totals(jobs::StoredJob& job);
   Query select(std::string_view columns, const jobs::Filter& filter, jobs::Serial from,
@@ -61,7 +63,7 @@ class Reader {
   protocol::JsonReader json_;
   std::string last_options_text_;
   jobs::SharedOptions last_options_ = std::make_shared<jobs::Options>();
-  jobs::Prerequisite last_prerequisite_;  // many jobs in a row may share it
+  std::map<jobs::Serial, jobs::Prerequisite> last_prerequisites_;  // jobs in a row often share them
 };
 
 }  // namespace jobmill::store

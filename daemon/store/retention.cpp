@@ -58,8 +58,10 @@ bool Retention::sweep_some(WallTime now) {
            "SELECT serial, state, created, finished, bytes FROM finished WHERE serial > ?",
            cursor_);
        seen < kRowsInSweepStep && rows.step(); ++seen) {
-    // Serials rise with the time of creation, so no later job can have expired.
-    if (pass_ == Pass::kByAge && later(rows.time(2), shortest) > now) {
+    // Serials rise with the time of creation, so no later job can have expired, unless this one
+    // was made under a wrong clock.
+    if (pass_ == Pass::kByAge && rows.time(2) <= now + kLeastRest &&
+        later(rows.time(2), shortest) > now) {
       next_expiry_ = std::min(next_expiry_, later(rows.time(2), shortest));
       break;
     }
@@ -69,7 +71,8 @@ bool Retention::sweep_some(WallTime now) {
     const WallTime expiry = later(rows.time(3), succeeded ? limits_.succeeded : limits_.failed);
     if (expiry > now && pass_ != Pass::kOthersBySize && !(succeeded && pass_ != Pass::kByAge)) {
       next_expiry_ = std::min(next_expiry_, expiry);
-    } else if (!is_needed(cursor_)) {
+    } else if (!is_needed(cursor_, succeeded && pass_ == Pass::kByAge)) {
+      if (!succeeded) next_expiry_ = now;  // its prerequisites may have been kept for it
       doomed.push_back(cursor_);
       freed += rows.integer(4);
     }
@@ -87,7 +90,13 @@ bool Retention::sweep_some(WallTime now) {
   return seen < kRowsInSweepStep;
 }
 
-bool Retention::is_needed(jobs::Serial serial) {
+bool Retention::is_needed(jobs::Serial serial, bool also_for_retries) {
+  if (also_for_retries &&
+      database_.number(
+          "SELECT 1 FROM links JOIN finished ON serial = job WHERE prerequisite = ? AND state > 3",
+          serial) != 0) {
+    return true;
+  }
   return database_.number(
              "SELECT 1 FROM links JOIN unfinished ON serial = job WHERE prerequisite = ?",
              serial) != 0;

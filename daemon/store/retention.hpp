@@ -30,7 +30,7 @@ class Retention {
   enum class Pass { kByAge, kSuccessesBySize, kOthersBySize };
 
   bool sweep_some(WallTime now);
-  bool is_needed(jobs::Serial serial);
+  bool is_needed(jobs::Serial serial, bool also_for_retries);
   void remove(jobs::Serial serial);
   std::int64_t excess_bytes();
 

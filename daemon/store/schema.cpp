@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/units.hpp"
+#include "jobs/record.hpp"
 
 namespace jobmill::store {
 namespace {
@@ -13,6 +14,8 @@ constexpr int kApplicationId = 0x4a4d494c;  // JMIL
 
 // A larger file would take too long to check at each start, so only what is read is checked.
 constexpr std::int64_t kLargestChecked = 256 * kMiB;
+
+static_assert(static_cast<int>(jobs::State::kSucceeded) == 3, "SQL says state > 3 for the rest");
 
 // A job moves from `unfinished` to `finished`. Both are appended to in nearly rising order, the
 // first stays small, and a start reads only that. Common jobs touch no index. Times are

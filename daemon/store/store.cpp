@@ -96,8 +96,8 @@ void Store::mark_stopped() {
   enqueue([this] {
     try {
       if (database_) database_->writer.set_running(false);
-    } catch (
-        const SqlError&) {  // NOLINT(bugprone-empty-catch): the next start is only more careful
+    } catch (const SqlError&) {
+      return;  // the next start is only more careful
     }
   });
 }
@@ -120,7 +120,7 @@ std::string Store::write(const jobs::Batch& batch) {
     database_->marked_running = true;
     database_->writer.commit(batch);
   } catch (const std::runtime_error& error) {
-    return fmt::format("cannot write to {}: {}; durable jobs go on once it has room", file_,
+    return fmt::format("cannot write to {}: {}; durable jobs go on once that is mended", file_,
                        error.what());
   }
   const auto is_finish = [](const jobs::Change& change) {
@@ -133,7 +133,8 @@ std::string Store::write(const jobs::Batch& batch) {
 void Store::note_names(const jobs::Batch& batch) {
   for (const jobs::Change& change : batch.changes) {
     const jobs::Record& record = change.record;
-    if (is_finished(record.state) && !record.name.empty()) names_.add(record.user, record.name);
+    if (is_finished(record.state) && record.durable && !record.name.empty())
+      names_.add(record.user, record.name);
   }
   if (!names_.is_full() || std::exchange(rebuilding_names_, true)) return;
   const auto fresh = std::make_shared<NameFilter>();

@@ -47,12 +47,13 @@ void Writer::apply(const jobs::Batch& batch) {
   for (const jobs::Change& change : batch.changes) {
     const jobs::Record& record = change.record;
     if (change.type == Type::kFinish) {
+      if (!record.durable) continue;
       insert_finished(record);
       finished.push_back(record.serial);
     } else if (change.type == Type::kUpdate) {
       database_.run(
-          "UPDATE unfinished SET state = ?, attempts = ?, started = ?, history = ? WHERE serial = "
-          "?",
+          "UPDATE unfinished SET state = ?, attempts = ?, started = ?, history = ? "
+          "WHERE serial = ?",
           record.state, record.attempts, record.started, TextOrNull{history_text(record)},
           record.serial);
     } else {

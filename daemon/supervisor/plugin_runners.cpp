@@ -9,6 +9,9 @@ constexpr Duration kFirstBackoff = std::chrono::milliseconds(100);
 constexpr Duration kLongestBackoff = std::chrono::seconds(30);
 constexpr Duration kMemoryCheckInterval = std::chrono::milliseconds(50);
 
+// Of load_timeout, so that a plugin that is only slow gets there unaided.
+constexpr int kMostDoublings = 5;
+
 // Runners with a stuck job or a leak that may finish their other jobs at the same time.
 constexpr std::size_t kMostDraining = 4;
 
@@ -34,12 +37,11 @@ void PluginRunners::follow(const std::string& path, bool insist) {
   }
   if (!image) return;
   const Build build{image, settings.settings, settings.environment};
+  wanted_ = build != build_ ? std::optional(build) : std::nullopt;
   if (candidate_ != nullptr && candidate_->build() == build) return;
-  if (wanted_) retire(candidate_);
-  wanted_.reset();
-  if (build == build_) return;
   retire(candidate_);
-  wanted_ = build;
+  if (!wanted_) return;
+  slow_loads_ = 0;
   backoff_ = {};
   last_try_was_new_ = false;
   start_candidate();
@@ -115,7 +117,8 @@ void PluginRunners::configure_pool() {
 RunnerProcess* PluginRunners::start(const Build& build, const pool::Settings& pool) {
   try {
     auto runner = std::make_unique<RunnerProcess>(context_, name_, build, pool);
-    const Instant deadline = context_.engine.now() + context_.settings.plugin(name_).load_timeout;
+    const Instant deadline =
+        context_.engine.now() + context_.settings.plugin(name_).load_timeout * (1 << slow_loads_);
     return processes_.emplace_back(Process{std::move(runner), deadline}).runner.get();
   } catch (const std::system_error& error) {
     note_error(fmt::format("cannot start a runner: {}", error.what()));
@@ -190,6 +193,7 @@ void PluginRunners::review_processes() {
     process.unfit |= runner.has_stuck_job();
     if (runner.status() == Status::kLoading) {
       if (process.retired || now >= process.load_deadline) {
+        if (!process.retired) slow_loads_ = std::min(slow_loads_ + 1, kMostDoublings);
         runner.kill("it took longer than its load_timeout", true);
       }
       timer_.fire_by(process.load_deadline);

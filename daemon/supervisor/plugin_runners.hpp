@@ -86,6 +86,7 @@ class PluginRunners {
   RunnerProcess* candidate_ = nullptr;
   RunnerProcess* quarantine_ = nullptr;
   bool serving_is_unfit_ = false;
+  int slow_loads_ = 0;
   Duration backoff_{};
   Instant next_start_;
   bool last_try_was_new_ = false;  // and failed

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/text.hpp"
+#include "protocol/users.hpp"
 
 namespace jobmill::supervisor {
 namespace {
@@ -14,6 +15,15 @@ constexpr Duration kTimeToLeave = std::chrono::seconds(3);
 
 // Jobs wait in the queue, where they can still be reordered, rather than in this buffer.
 constexpr std::size_t kMostUnsentBytes = 512 * kKiB;
+
+// Many programs load code from their folder, so an ordinary user does not get to choose it.
+std::string_view folder_for(const commands::Command& command, const jobs::Job& job) {
+  if (!command.cwd.empty()) return command.cwd;
+  const jobs::UserId user = job.lane->user->id;
+  const bool is_trusted =
+      command.in_callers_folder || protocol::is_operator(user) || jobs::is_guest(user);
+  return is_trusted ? job.options->cwd : job.lane->task->policy.defaults.cwd;
+}
 
 }  // namespace
 
@@ -118,7 +128,7 @@ std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool anno
   if (job.slot == uses_.size()) uses_.emplace_back();
   SlotUse& use = uses_[job.slot];
   if (++use.ticket == 0) use.ticket = 1;  // zero is what a fresh slot holds
-  if (std::exchange(use.has_orders, false)) table_[job.slot].orders = 0;
+  if (std::exchange(use.orders_given, 0) != 0) table_[job.slot].orders = 0;
 
   const jobs::Task& task = *job.lane->task;
   const std::string prerequisites = jobs::prerequisites_json(job);
@@ -127,7 +137,8 @@ std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool anno
   std::string filled;
   if (task.policy.is_command && task.name != commands::kExecTask) {
     const commands::Command& command = context_.settings.commands.at(task.name);
-    if (!command.cwd.empty()) cwd = command.cwd;
+    cwd = folder_for(command, job);
+    // Admission has tried this already, but without the values of a parent or of prerequisites.
     try {
       args = filled = commands::fill(command, {args, prerequisites});
     } catch (const Error& error) {
@@ -156,8 +167,8 @@ std::optional<Instant> RunnerProcess::started_at(std::uint32_t slot) {
 }
 
 void RunnerProcess::order(std::uint32_t slot, jobs::Orders orders, bool wakes) {
-  uses_[slot].has_orders = true;
-  table_[slot].orders = (orders.cancel ? link::kCancel : 0) | (orders.hold ? link::kHold : 0) |
+  table_[slot].orders = ++uses_[slot].orders_given << link::kOrderBits |
+                        (orders.cancel ? link::kCancel : 0) | (orders.hold ? link::kHold : 0) |
                         (orders.go ? link::kGo : 0);
   if (wakes) link::write_frame(link_.output, link::Type::kWake, slot);
 }

@@ -110,7 +110,7 @@ class RunnerProcess final : public jobs::Executor {
 
   struct SlotUse {
     std::uint32_t ticket = 0;
-    bool has_orders = false;
+    std::uint32_t orders_given = 0;
   };
 
   Context& context_;

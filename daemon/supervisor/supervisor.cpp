@@ -9,18 +9,19 @@
 namespace jobmill::supervisor {
 namespace {
 
-constexpr Duration kLongestStart = std::chrono::seconds(10);
 constexpr Duration kTimeToReport = std::chrono::seconds(2);
+
+bool is_on_first_try(const PluginRunners& plugin) {
+  return plugin.is_loading() && plugin.ready_candidate() == nullptr && plugin.error().empty();
+}
 
 }  // namespace
 
 Supervisor::Supervisor(io::Loop& loop, jobs::Engine& engine, const settings::Settings& settings)
     : context_{loop, engine, settings},
       folders_(loop, [this] { scan(false); }),
-      report_deadline_(loop, [] {}),
-      start_deadline_(loop, [] {}) {
+      report_deadline_(loop, [] {}) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that what a dead runner started can be found
-  start_deadline_.start(kLongestStart);
 }
 
 void Supervisor::reload(std::function<void(const Changes&)> done) {
@@ -76,11 +77,7 @@ bool Supervisor::flush() {
 
 bool Supervisor::promote_candidates() {
   // At the start all wait for each other, so that a contested name does not go to the fastest.
-  const auto still_loads = [](const PluginRunners& plugin) {
-    return plugin.is_loading() && plugin.ready_candidate() == nullptr && plugin.error().empty();
-  };
-  if (starting_ && start_deadline_.pending() && std::ranges::any_of(plugins_, still_loads))
-    return false;
+  if (starting_ && std::ranges::any_of(plugins_, is_on_first_try)) return false;
   bool promoted = false;
   for (PluginRunners& plugin : plugins_) {
     if (plugin.ready_candidate() == nullptr) continue;
@@ -152,17 +149,11 @@ void Supervisor::publish() {
 }
 
 void Supervisor::finish_reloads() {
-  const bool out_of_time = starting_ && !start_deadline_.pending();
-  for (const PluginRunners& plugin : plugins_) {
-    if (!plugin.is_loading() || (!plugin.error().empty() && plugin.ready_candidate() == nullptr))
-      continue;
-    if (!out_of_time) return;
-    log::warn("plugin {} is still loading; starting without it for now", plugin.name());
-  }
+  if (std::ranges::any_of(plugins_, is_on_first_try)) return;
   starting_ = false;
-  start_deadline_.cancel();
+  const std::vector<std::string> mistakes = find_unknown_tasks();
   for (const Reload& pending : std::exchange(reloads_, {})) {
-    Changes changes;
+    Changes changes{.errors = mistakes};
     for (const PluginRunners& plugin : plugins_) {
       const auto before = pending.builds_before.find(plugin.name());
       if (before == pending.builds_before.end()) {
@@ -176,6 +167,30 @@ void Supervisor::finish_reloads() {
     }
     pending.done(changes);
   }
+}
+
+// Logs the names in the settings that no plugin has. Gives those that keep a schedule from running.
+std::vector<std::string> Supervisor::find_unknown_tasks() const {
+  const auto complaint = [this](const std::string& section, const std::string& task) {
+    std::string text = fmt::format("{}: there is no task {}{}", printable(section),
+                                   quoted_name(task), suggestion(task, keys_of(tasks_)));
+    log::warn("{}", text);
+    return text;
+  };
+  for (const auto& [name, task] : context_.settings.tasks) {
+    if (!tasks_.contains(name) && context_.settings.cluster.url.empty()) complaint("tasks", name);
+  }
+  std::vector<std::string> mistakes;
+  const std::function<void(const std::string&, const jobs::Blueprint&)> check =
+      [&](const std::string& name, const jobs::Blueprint& job) {
+        if (!tasks_.contains(job.task) && !job.options.cluster)
+          mistakes.push_back(complaint("schedules." + name, job.task));
+        for (const auto& callback : job.options.callbacks) {
+          if (callback) check(name, *callback);
+        }
+      };
+  for (const auto& [name, schedule] : context_.settings.schedules) check(name, schedule.job);
+  return mistakes;
 }
 
 void Supervisor::refresh_reports(io::Handler done) {

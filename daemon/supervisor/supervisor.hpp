@@ -24,7 +24,7 @@ class Supervisor {
   Supervisor(io::Loop& loop, jobs::Engine& engine, const settings::Settings& settings);
 
   // Applies the settings and reads the folders. `done` is called once every plugin has loaded or
-  // failed; at the start, after a few seconds at the latest.
+  // failed.
   void reload(std::function<void(const Changes&)> done);
   void configure_pools();
 
@@ -56,6 +56,7 @@ class Supervisor {
   std::string find_conflict(const PluginRunners& plugin) const;
   void publish();
   void finish_reloads();
+  std::vector<std::string> find_unknown_tasks() const;
   void request_reports();
   void finish_reports();
 
@@ -69,7 +70,6 @@ class Supervisor {
   std::vector<io::Handler> report_waiters_;
   std::vector<io::Handler> next_report_waiters_;
   io::Timer report_deadline_;
-  io::Timer start_deadline_;
   bool starting_ = true;
   bool stopping_ = false;
 };

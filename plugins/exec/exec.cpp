@@ -25,8 +25,9 @@ std::size_t whole_characters(std::string_view bytes) {
 class Exec : public Task {
  public:
   explicit Exec(const nlohmann::json& args) {
-    static const std::vector<std::string> kNames{"argv", "env", "clear_env", "stdin",
-                                                 "stream_stdin"};
+    static const std::vector<std::string> kNames{
+        "argv",  "env",          "clear_env",
+        "stdin", "stream_stdin", "job"};  // the last comes with being a callback
     if (!args.contains("argv") || !args["argv"].is_array() || args["argv"].empty()) {
       throw PermanentError(R"(exec takes {"argv": [PROGRAM, ARGUMENT...]})");
     }
@@ -48,7 +49,9 @@ class Exec : public Task {
     const std::string program = launch_.argv.front();
     Process process(std::move(launch_));
     wait_for_process(process.pid());
-    while ((process.output || process.errors || process.ended) && !cancelled()) pump(process);
+    const bool knows_end = static_cast<bool>(process.ended);
+    while ((knows_end ? process.ended : process.output) && !cancelled()) pump(process, -1);
+    drain(process);
     if (cancelled()) stop(process);
     const int status = process.reap();
     if (status != 0) fail(program, status);
@@ -59,6 +62,8 @@ class Exec : public Task {
  private:
   static constexpr std::size_t kBlockBytes = 65536;
   static constexpr std::size_t kKeptErrorBytes = 500;
+  static constexpr std::size_t kLargestPipes = 2 << 20;
+  static constexpr Duration kForLateOutput = std::chrono::milliseconds(200);
   static constexpr int kStopCheckMilliseconds = 20;
 
   void inherit_environment() {
@@ -76,19 +81,20 @@ class Exec : public Task {
   }
 
   // Waits for one round of events and moves what bytes it can.
-  void pump(Process& process) {
+  void pump(Process& process, int timeout) {
     if (process.input && unwritten_.empty()) {
       const auto more = streams_input_ ? read_input() : std::nullopt;
       unwritten_ = more.value_or("");
       if (!more) process.input.reset();
     }
     const int wake = wake_descriptor();
+    if (timeout < 0 && cancelled()) return;  // it came before there was a descriptor to signal
     std::array<pollfd, 5> watched{{{process.output.get(), POLLIN},
                                    {process.errors.get(), POLLIN},
                                    {unwritten_.empty() ? -1 : process.input.get(), POLLOUT},
                                    {process.ended.get(), POLLIN},
                                    {wake, POLLIN}}};
-    if (::poll(watched.data(), watched.size(), cancelled() ? kStopCheckMilliseconds : -1) < 0) {
+    if (::poll(watched.data(), watched.size(), timeout) < 0) {
       return;
     }
     if (watched[0].revents != 0) forward(process.output, "stdout", cut_output_);
@@ -97,6 +103,17 @@ class Exec : public Task {
     if (watched[3].revents != 0) process.ended.reset();
     eventfd_t count = 0;
     if (watched[4].revents != 0) ::eventfd_read(wake, &count);
+  }
+
+  // Takes what the program left in its pipes, but does not wait long for a child that it left.
+  void drain(Process& process) {
+    const Instant deadline = Clock::now() + kForLateOutput;
+    const std::size_t most = forwarded_ + kLargestPipes;
+    for (std::size_t before = SIZE_MAX; (process.output || process.errors) && !cancelled();) {
+      const bool flows = std::exchange(before, forwarded_) != forwarded_ && forwarded_ < most;
+      if (!flows && Clock::now() >= deadline) return;
+      pump(process, kStopCheckMilliseconds);
+    }
   }
 
   void feed(Descriptor& input) {
@@ -113,6 +130,7 @@ class Exec : public Task {
     std::array<char, kBlockBytes> block;
     const ssize_t count = ::read(stream.get(), block.data(), block.size());
     if (count > 0) held.append(block.data(), count);
+    if (count > 0) forwarded_ += count;
     if (count == 0) stream.reset();
     // Only a full block can have been cut by us; anything less is sent as it came.
     const bool cut = count == static_cast<ssize_t>(block.size());
@@ -130,7 +148,7 @@ class Exec : public Task {
     process.terminate_all();
     const auto deadline = Clock::now() + kill_grace();
     while (Clock::now() < deadline && (process.ended || process.any_alive())) {
-      pump(process);
+      pump(process, kStopCheckMilliseconds);
     }
     process.kill_all();
   }
@@ -150,6 +168,7 @@ class Exec : public Task {
   std::string given_input_;
   std::string_view unwritten_;
   bool streams_input_ = false;
+  std::size_t forwarded_ = 0;
   std::string cut_output_;
   std::string cut_errors_;
   std::string last_errors_;

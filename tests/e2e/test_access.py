@@ -93,3 +93,13 @@ def test_an_ordinary_user_needs_no_flags(folder: Path) -> None:
         finally:
             process.terminate()
     assert printed == b"nobody\n" and (home / ".local/state/jobmill/jobs.db").exists()
+
+
+def test_a_user_cannot_choose_a_commands_folder_unless_it_says_so(daemon: Daemon) -> None:
+    granted = {"allow": {"users": ["nobody"]}}
+    root = daemon.start({"socket": {"mode": "0666"}, "tasks": {"plain": granted, "open": granted},
+                         "commands": {"plain": {"argv": ["pwd"]}, "open": {"argv": ["pwd"], "cwd": "caller"}}})
+    guest = daemon.connect_as("nobody")
+    for client, task, expected in ((root, "plain", "/usr\n"), (guest, "plain", "/\n"), (guest, "open", "/usr\n")):
+        client.run(task, cwd="/usr")
+        assert client.notification()["params"]["data"] == {"stdout": expected}

@@ -178,3 +178,38 @@ def test_schedules_run_skip_overlaps_and_catch_up_once(daemon: Daemon, folder: P
     assert runs() == [2, 2]
     by_hand = client.call("schedules.run", name="lazy")["request_id"]
     assert client.call("schedules")["schedules"][0]["last_request_id"] == by_hand
+
+
+def test_a_job_ends_with_its_program_and_not_with_a_child_left_behind(client: Connection) -> None:
+    assert client.run("exec", shell("sleep 1000 & echo bye"))["state"] == "succeeded"
+    assert streams(client)["stdout"] == b"bye\n"
+
+
+def test_a_rate_holds_after_the_pool_was_full(daemon: Daemon, folder: Path) -> None:
+    daemon.install("probes")
+    client = daemon.start({"pool": {"max_threads": 1}, "tasks": {"nap": {"rate": "10/s"}}})
+    client.until_state(client.submit("hold", {"gate": str(folder / "go")}), "running")
+    client.send_many(4, "submit", task="nap", args={"ms": 0})
+    until(lambda: client.task_stats("nap")["oldest_wait"] > 0.5)
+    (folder / "go").touch()
+    client.call("wait", task="nap")
+    starts = sorted(datetime.fromisoformat(job["started_at"]) for job in client.call("list", task="nap")["jobs"])
+    assert (starts[-1] - starts[0]).total_seconds() > 0.27
+
+
+@pytest.mark.unsanitized
+def test_a_schedule_catches_up_after_a_death_mid_run_and_retry_never_overlaps_it(daemon: Daemon, folder: Path) -> None:
+    daemon.install("probes")
+    schedule = {"cron": "@daily", "task": "hold", "args": {"gate": str(folder / "go")}, "rerun": False}
+    client = daemon.start({"schedules": {"s": schedule}}, env=daemon.with_fake_clock("@2030-01-01 12:00:00"))
+    first = client.call("schedules.run", name="s")["request_id"]
+    until(lambda: client.call("stats")["workers"]["blocked"] and client.submit("echo"))
+    daemon.stop(signal.SIGKILL)
+    client = daemon.start(env=daemon.with_fake_clock("@2030-01-03 12:00:00"))
+    assert client.call("wait", request_id=first)["error"]["kind"] == "interrupted"
+    until(lambda: client.task_stats("hold")["running"] == 1)
+    with pytest.raises(Refused, match="another run"):
+        client.call("retry", request_id=first)
+    (folder / "go").touch()
+    daemon.configure({"schedules": {"s": {**schedule, "task": "hodl"}}})
+    assert "did you mean 'hold'" in client.call("reload")["errors"][0]

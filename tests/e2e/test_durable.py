@@ -242,3 +242,38 @@ def test_a_unique_key_is_free_however_its_job_ends(daemon: Daemon, client: Conne
     assert client.submit("echo", unique_key="k", delay=3600) != holder
     with pytest.raises(Refused, match="unique_key"):
         client.call("retry", request_id=holder)
+
+
+def test_a_pipelined_chain_keeps_its_order_and_retry_revives_all_of_it(client: Connection) -> None:
+    client.run("echo", durable=True, request_id="0")
+    lines = [client.line("submit", task="fail" if n == 1 else "echo", args={"attempts": 1}, tag="t",
+                         request_id=str(n), after=[str(n - 1)], delay=0.2 * (n == 1)) for n in range(1, 101)]
+    client.socket.sendall(b"".join(lines))
+    assert all("result" in client.receive() for _ in lines)
+    outcome(client, "1")
+    client.call("retry", request_id="1")
+    assert client.call("wait", tag="t")["succeeded"] == 100
+
+
+def test_a_callbacks_id_is_its_own_from_the_start(client: Connection) -> None:
+    client.run("echo", durable=True, request_id="old")
+    hook = {"task": "echo", "request_id": "hook"}
+    client.submit("echo", delay=3600, request_id="parent", on_success=hook, on_failure=hook)
+    twice = {"task": "echo", "request_id": "twice"}
+    for options in ({"request_id": "hook"}, {"on_finish": hook}, {"on_finish": {**hook, "request_id": "old"}},
+                    {"on_success": twice, "on_finish": twice}):
+        with pytest.raises(Refused) as refusal:
+            client.submit("echo", **options)
+        assert refusal.value.reason == "conflict"
+    client.call("cancel", request_id="parent")
+    assert client.submit("echo", request_id="hook") == "hook"
+
+
+def test_a_long_chain_of_commands_does_not_grow(client: Connection) -> None:
+    chain: Json = None
+    for _ in range(200):
+        chain = {"task": "exec", "args": {"argv": ["true"]}, "tag": "t", "on_success": chain}
+    client.call("submit", **chain)
+    assert client.call("wait", tag="t")["succeeded"] == 200
+    last = client.call("list", limit=1)["jobs"][0]["request_id"]
+    assert len(str(client.call("get", request_id=last))) < 32_000

@@ -131,7 +131,7 @@ def test_with_both_queues_full_others_are_served_and_nothing_is_lost(daemon: Dae
     lines = b"".join(slow.line("run", task="echo", args="x" * 10_000) for _ in range(count))
     writer = threading.Thread(target=slow.socket.sendall, args=(lines,))
     writer.start()
-    until(lambda: client.task_stats("echo")["held_by"] == "client")
+    until(lambda: client.task_stats("echo")["succeeded"] >= 20)
     assert client.run("hold")["state"] == "succeeded" and writer.is_alive()
     assert sorted(slow.receive()["id"] for _ in range(count)) == list(range(1, count + 1))
     writer.join()
@@ -235,3 +235,58 @@ def test_watch_follows_a_job_through_its_states(daemon: Daemon, client: Connecti
     events = [watcher.notification()["params"] for _ in range(4)]
     assert [event["state"] for event in events] == ["waiting", "queued", "running", "failed"]
     assert events[-1]["error"]["kind"] == "exception"
+
+
+@pytest.mark.parametrize("max_bytes", ["256KiB", "4MiB"])
+def test_jobs_that_are_held_and_freed_again_and_again_all_finish(daemon: Daemon, max_bytes: str) -> None:
+    client = start(daemon, {"results": {"max_bytes": max_bytes}})
+    jobs = client.send_many(16, "run", task="stream", args={"count": 100, "size": 100_000})
+    lines = [client.lines.readline()[:60] for _ in range(16 * 101)]
+    assert sum(b'"result"' in line for line in lines) == len(jobs)
+
+
+def test_a_parked_job_does_not_get_in_ahead_of_its_prerequisite(daemon: Daemon) -> None:
+    client = start(daemon, {"queue": {"capacity": 1}})
+    client.call("pause")
+    client.send("run", task="echo")
+    client.send("run", task="echo", request_id="A")
+    last = client.send("run", task="echo", after=["A"], priority=1)
+    client.call("resume")
+    assert client.result(last)["state"] == "succeeded"
+
+
+def test_a_parent_waits_for_room_in_its_callbacks_lane(daemon: Daemon) -> None:
+    client = start(daemon, {"queue": {"capacity": 3}})
+    client.call("pause", task="hold")
+    with pytest.raises(Refused, match="full"):
+        for _ in range(10):
+            client.run("echo", on_success={"task": "hold"}, admit_timeout=0)
+    assert client.task_stats("hold")["queued"] == 3
+
+
+def test_a_prerequisites_value_is_held_and_counted_once(client: Connection) -> None:
+    client.run("echo", "x" * 2**20, durable=True, request_id="big")
+    for _ in range(50):
+        client.submit("echo", after=["big", "big"], delay=3600, tag="t")
+    assert 2**20 < client.call("stats")["queue_bytes"] < 2 * 2**20
+    assert client.run("echo", after=["big"] * 1000)["error"]["kind"] == "too_large"
+    client.call("cancel", tag="t")
+    assert client.call("stats")["queue_bytes"] == 0
+
+
+def test_many_waits_for_one_large_value_all_get_it(daemon: Daemon) -> None:
+    client = start(daemon, {"results": {"max_bytes": "1MiB"}})
+    client.call("pause")
+    waits = client.send_many(30, "wait", request_id=client.submit("echo", "x" * 2**21))
+    client.call("resume")
+    assert all(len(client.result(wait)["value"]) == 2**21 for wait in waits)
+
+
+def test_notifications_that_wait_take_places_too(daemon: Daemon) -> None:
+    client = start(daemon, {"results": {"capacity": 5}})
+    client.submit("echo", delay=3600, request_id="late")
+    flood = daemon.connect()
+    flood.socket.sendall(b'{"jsonrpc":"2.0","method":"wait","params":{"request_id":"late"}}\n' * 5)
+    behind = flood.send("list", state="cancelled")
+    assert client.run("echo", durable=True) and client.call("cancel", request_id="late")
+    assert len(flood.result(behind)["jobs"]) == 1

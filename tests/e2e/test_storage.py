@@ -68,7 +68,8 @@ def accepts(client: Connection) -> bool:
 def test_a_full_disk_refuses_holds_outcomes_and_recovers(daemon: Daemon, small_disk: Path, folder: Path) -> None:
     daemon.install("probes")
     client = daemon.start()
-    client.submit("hold", {"gate": str(folder / "go"), "pad": "x" * 300_000}, request_id="held")
+    client.submit("hold", {"gate": str(folder / "go"), "pad": "x" * 300_000}, request_id="held",
+                  on_finish={"task": "echo"})
     fill(small_disk)
     with pytest.raises(Refused, match="full") as refusal:
         client.submit("hold", {"trace": str(folder / "ran"), "pad": "x" * 1_000_000}, request_id="no")
@@ -76,7 +77,8 @@ def test_a_full_disk_refuses_holds_outcomes_and_recovers(daemon: Daemon, small_d
     (folder / "go").touch()
     until(lambda: client.call("stats")["workers"]["blocked"] == 0 and not client.call("stats")["store"]["ok"])
     assert client.run("echo")["state"] == "succeeded"
-    assert client.call("get", request_id="held")["state"] == "running"
+    record = client.call("get", request_id="held")
+    assert record["state"] == "running" and not {"value", "callbacks"} & record.keys()
 
     (small_disk / "ballast").unlink()
     assert client.call("wait", request_id="held")["attempts"] == 1

@@ -89,7 +89,10 @@ TEST_F(EngineTest, ARateNeverBursts) {
   pass(1h);
   for (int job = 0; job < 50; ++job) submit(1, "a", "");
   pass(0s);
-  for (int step = 0; step < 99; ++step) pass(10ms);
+  for (int step = 0; step < 99; ++step) {
+    for (const auto& [slot, attempt] : runner.attempts) engine.attempt_started(runner, slot);
+    pass(10ms);
+  }
   EXPECT_EQ(runner.attempts.size(), 10U);
 }
 

@@ -193,6 +193,7 @@ class Simulation final : public QuietWorld {
 
   void write(const Batch& batch) {
     for (const auto& [type, record, prerequisites] : batch.changes) {
+      if (!record.durable) continue;
       if (type == Change::Type::kFinish) {
         EXPECT_TRUE(disk_.erase(record.serial) == 1 &&
                     finished_.emplace(record.serial, record).second);
@@ -259,8 +260,9 @@ class Simulation final : public QuietWorld {
       if (job->accepted()) ++counts[job->lane].at(static_cast<int>(job->state));
       if (job->phase != Phase::kParked) bytes += job->bytes();
     }
-    EXPECT_EQ(engine_->queue().bytes(), bytes);
+    EXPECT_EQ(engine_->queue().bytes(), bytes + engine_->queue().shared_bytes);
     EXPECT_LE(engine_->queue().task("b").in_runners, kConcurrency);
+    EXPECT_LE(engine_->queue().task("b").unstarted, engine_->queue().task("b").in_runners);
     for (const Lane& lane : engine_->queue().lanes()) {
       EXPECT_TRUE(std::ranges::equal(counts[&lane], std::span(lane.counts).first(3)));
       const bool could_start = engine_->queue().holdup(lane, engine_->now()) == Holdup::kNone;
