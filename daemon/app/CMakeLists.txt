@@ -4,6 +4,5 @@ jobmill_module(app PUBLIC jobmill_server jobmill_metrics jobmill_cluster PRIVATE
 
 add_executable(jobmilld main.cpp)
 target_link_libraries(jobmilld PRIVATE jobmill_app CLI11::CLI11)
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)  # CLI11 is slow to optimise
 add_dependencies(jobmilld jobmill-runner)
 install(TARGETS jobmilld)

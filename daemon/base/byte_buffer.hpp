@@ -27,11 +27,12 @@ class ByteBuffer {
   }
   void commit(std::size_t count) { end_ += count; }
 
+  // Inlined, so that copies of literals become plain stores.
   template <typename... Texts>
-  void append(const Texts&... texts) {
+  [[gnu::always_inline]] void append(const Texts&... texts) {
     const std::size_t count = (std::string_view(texts).size() + ...);
     char* at = prepare(count);
-    ((at += std::string_view(texts).copy(at, std::string_view::npos)), ...);
+    ((at = put(at, texts)), ...);
     end_ += count;
   }
 
@@ -47,7 +48,12 @@ class ByteBuffer {
   }
 
  private:
-  void make_room(std::size_t count) {
+  [[gnu::always_inline]] static char* put(char* at, std::string_view text) {
+    if (!text.empty()) std::memcpy(at, text.data(), text.size());
+    return at + text.size();
+  }
+
+  [[gnu::noinline]] void make_room(std::size_t count) {
     const std::size_t held = size();
     if (held + count <= capacity_ && begin_ >= held) {
       std::memcpy(bytes_.get(), data(), held);

@@ -1,11 +1,18 @@
 // Helpers for showing users' text in messages, logs and terminals, where it must stay text.
 #pragma once
 
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace jobmill {
+
+// As ==, which GCC 12 leaves as a call of memcmp.
+template <std::size_t kSize>
+[[gnu::always_inline]] inline bool is(std::string_view text, const char (&literal)[kSize]) {
+  return text.size() == kSize - 1 && std::memcmp(&text.front(), literal, kSize - 1) == 0;
+}
 
 // Escapes control characters and bytes that are not UTF-8, as \n or \x1b.
 std::string printable(std::string_view text);

@@ -184,7 +184,7 @@ std::map<const Lane*, WallTime> Engine::oldest_queued() {
     refresh(job);
     if (job.state == State::kQueued) note(job);
   });
-  for (const Lane& lane : queue_.lanes()) {
+  for (Lane& lane : queue_.lanes()) {
     lane.ready.for_each_oldest(note);
     lane.suspects.for_each_oldest(note);
   }

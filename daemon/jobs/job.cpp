@@ -13,7 +13,8 @@ JobPointer Job::create(std::string_view name, CallTag call, std::string_view arg
   void* memory = ::operator new(sizeof(Job) + name.size() + call.id.size() + args.size());
   JobPointer job(new (memory) Job);
   char* text = static_cast<char*>(memory) + sizeof(Job);
-  for (const std::string_view part : {name, call.id, args}) text += part.copy(text, part.size());
+  text = std::copy(name.begin(), name.end(), text);
+  std::copy(args.begin(), args.end(), std::copy(call.id.begin(), call.id.end(), text));
   job->name_size = static_cast<std::uint8_t>(name.size());
   job->call_id_size = static_cast<std::uint16_t>(call.id.size());
   job->args_size = static_cast<std::uint32_t>(args.size());

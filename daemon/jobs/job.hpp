@@ -3,7 +3,7 @@
 #pragma once
 
 #include <boost/intrusive/list.hpp>
-#include <boost/intrusive/set.hpp>
+#include <boost/intrusive/splay_set.hpp>
 #include <list>
 #include <map>
 
@@ -66,8 +66,8 @@ struct CallTag {
 };
 
 namespace intrusive = boost::intrusive;
-using TreeHook = intrusive::set_member_hook<intrusive::optimize_size<true>,
-                                            intrusive::link_mode<intrusive::normal_link>>;
+// For splay trees: jobs mostly come and go in order, which costs those no rebalancing.
+using TreeHook = intrusive::bs_set_member_hook<intrusive::link_mode<intrusive::normal_link>>;
 using ListHook = intrusive::list_member_hook<intrusive::link_mode<intrusive::normal_link>>;
 
 class JobQueue;
@@ -155,7 +155,7 @@ class JobQueue {
 
   // Visits the front, and the first job of each priority from the lowest up, within a bound.
   template <typename Visit>
-  void for_each_oldest(Visit visit) const {
+  void for_each_oldest(Visit visit) {
     constexpr int kMostPriorities = 100;
     auto next = jobs_.end();
     for (int seen = 0; seen < kMostPriorities && next != jobs_.begin(); ++seen) {
@@ -172,10 +172,11 @@ class JobQueue {
                                              : left.serial < right.serial;
     }
     bool operator()(const Job& job, std::int32_t priority) const { return job.priority > priority; }
+    bool operator()(std::int32_t priority, const Job& job) const { return priority > job.priority; }
   };
 
-  intrusive::set<Job, intrusive::member_hook<Job, TreeHook, &Job::queue_hook>,
-                 intrusive::compare<Order>, intrusive::constant_time_size<false>>
+  intrusive::splay_set<Job, intrusive::member_hook<Job, TreeHook, &Job::queue_hook>,
+                       intrusive::compare<Order>, intrusive::constant_time_size<false>>
       jobs_;
 };
 

@@ -58,8 +58,8 @@ class JobTable {
     }
   };
 
-  intrusive::set<Job, intrusive::member_hook<Job, TreeHook, &Job::table_hook>,
-                 intrusive::key_of_value<SerialOf>>
+  intrusive::splay_set<Job, intrusive::member_hook<Job, TreeHook, &Job::table_hook>,
+                       intrusive::key_of_value<SerialOf>>
       by_serial_;
   boost::unordered_flat_set<Job*, NameHash, SameName> by_name_;
   std::map<Name, Job*> by_key_;

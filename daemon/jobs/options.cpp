@@ -10,8 +10,8 @@ void Options::fill_from(const Options& defaults) {
   if (!retries) retries = defaults.retries;
   if (!backoff) backoff = defaults.backoff;
   if (!rerun) rerun = defaults.rerun;
-  if (tag.empty()) tag = defaults.tag;
-  if (cwd.empty()) cwd = defaults.cwd;
+  if (tag.empty() && !defaults.tag.empty()) tag = defaults.tag;
+  if (cwd.empty() && !defaults.cwd.empty()) cwd = defaults.cwd;
 }
 
 std::vector<std::string_view> Options::callback_ids() const {

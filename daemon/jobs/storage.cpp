@@ -9,6 +9,8 @@ namespace {
 // With more values and output than this in memory, durable jobs wait for the disk.
 constexpr std::size_t kMostUnstoredBytes = 64 * kMiB;
 
+constexpr std::size_t kUsualChanges = 2048;
+
 template <typename Item>
 void put_in_front(std::vector<Item>& earlier, std::vector<Item>& later) {
   std::ranges::move(later, std::back_inserter(earlier));
@@ -45,7 +47,9 @@ Batch Engine::take_batch() {
     }
   }
   result_bytes_out_ = batch_.result_bytes;
-  return std::exchange(batch_, {});
+  Batch taken = std::exchange(batch_, {});
+  batch_.changes.reserve(std::min(taken.changes.size(), kUsualChanges));
+  return taken;
 }
 
 void Engine::batch_committed(Batch batch) {

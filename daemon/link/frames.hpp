@@ -28,7 +28,7 @@ enum class Type : std::uint32_t {
   // To the runner.
   kSetup,      // pool::Settings, kill_grace, the plugin's settings as JSON
   kConfigure,  // pool::Settings, kill_grace
-  kJob,        // JobFields, request_id, cwd, prerequisites, args
+  kJob,        // Parcel, JobFields, request_id, cwd, prerequisites, args
   kWake,       // the slot's orders have changed
   kPurge,      // jobs have been recalled
   kInput,      // whether it is the last, bytes
@@ -38,12 +38,12 @@ enum class Type : std::uint32_t {
   kCredit,      // how many jobs in all the daemon may have sent
   kReport,      // pool::Report; the daemon asks with an empty one
   kStarted,
-  kOutput,    // JSON
+  kOutput,    // Parcel, JSON
   kProgress,  // fraction, note
   kLog,       // abi::Level, message
   kBlocked,   // whether it holds a thread
   kWantsInput,
-  kSucceeded,  // JSON
+  kSucceeded,  // Parcel, JSON
   kFailed,     // FailureFields, message
   kDropped,    // recalled, or stopped between steps
 };

@@ -23,7 +23,10 @@ Table::Table(int descriptor) {
   void* memory = ::mmap(nullptr, sizeof(Layout), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (memory == MAP_FAILED) throw_errno("cannot map shared memory");
   ::madvise(memory, sizeof(Layout), MADV_DONTDUMP);
-  size_ = (::lseek(descriptor, 0, SEEK_END) - sizeof(CrashNote)) / sizeof(Slot);
+  const std::size_t bytes = ::lseek(descriptor, 0, SEEK_END);
+  size_ = bytes == sizeof(Layout)
+              ? kMostSlots
+              : std::min<std::size_t>((bytes - sizeof(CrashNote)) / sizeof(Slot), kMostSlots - 1);
   layout_ = static_cast<Layout*>(memory);
 }
 

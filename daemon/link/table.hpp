@@ -9,6 +9,7 @@
 
 #include "base/clock.hpp"
 #include "base/descriptor.hpp"
+#include "link/ring.hpp"
 
 namespace jobmill::link {
 
@@ -64,7 +65,11 @@ class Table {
   std::size_t size() const { return size_; }
   CrashNote& crash_note() { return layout_->crash_note; }
 
-  // Frees the slots' memory. None may be in use.
+  // Null where a limit on file size has left no room for them.
+  Ring* ring_to_runner() { return size_ == kMostSlots ? &layout_->to_runner : nullptr; }
+  Ring* ring_to_daemon() { return size_ == kMostSlots ? &layout_->to_daemon : nullptr; }
+
+  // Frees the memory of slots and rings. No slot may be in use.
   void release_memory();
 
  private:
@@ -73,6 +78,8 @@ class Table {
   struct Layout {
     CrashNote crash_note;
     std::array<Slot, kMostSlots> slots;
+    Ring to_runner;
+    Ring to_daemon;
   };
 
   Layout* layout_;

@@ -113,6 +113,7 @@ class JsonValue {
   char first() const { return at(token_); }
 
   const std::uint32_t* end() const {
+    if (first() != '{' && first() != '[') return token_ + 1;
     const std::uint32_t* token = token_;
     int depth = 0;
     do {

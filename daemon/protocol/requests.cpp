@@ -65,35 +65,35 @@ std::shared_ptr<const jobs::Blueprint> read_callback(const Param& param) {
 
 void read_option(const Param& param, jobs::Options& options) {
   const std::string_view name = param.name;
-  const auto* const trigger = std::ranges::find(jobs::kTriggerNames, name);
   if (param.value.is_null()) {
     if (std::ranges::count(job_parameters(), name) == 0) refuse_unknown(name, job_parameters());
-  } else if (name == "cwd") {
+  } else if (is(name, "cwd")) {
     read_cwd(param, options.cwd);
-  } else if (name == "tag") {
+  } else if (is(name, "tag")) {
     options.tag = param.label();
-  } else if (name == "priority") {
+  } else if (is(name, "priority")) {
     options.priority = param.integer(INT32_MIN, INT32_MAX);
-  } else if (name == "timeout") {
+  } else if (is(name, "timeout")) {
     options.timeout = param.seconds();
     if (options.timeout == Duration::zero()) param.refuse("more than 0, or left out for no limit");
-  } else if (name == "retries") {
+  } else if (is(name, "retries")) {
     options.retries = param.integer(0, INT32_MAX);
-  } else if (name == "backoff") {
+  } else if (is(name, "backoff")) {
     options.backoff = read_backoff(param);
-  } else if (name == "rerun") {
+  } else if (is(name, "rerun")) {
     options.rerun = param.flag();
-  } else if (name == "delay") {
+  } else if (is(name, "delay")) {
     options.delay = param.seconds();
-  } else if (name == "at") {
+  } else if (is(name, "at")) {
     options.at = param.time();
-  } else if (name == "after") {
+  } else if (is(name, "after")) {
     read_after(param, options.after);
-  } else if (name == "unique_key") {
+  } else if (is(name, "unique_key")) {
     options.unique_key = param.label();
-  } else if (name == "cluster") {
+  } else if (is(name, "cluster")) {
     options.cluster = param.flag();
-  } else if (trigger != jobs::kTriggerNames.end()) {
+  } else if (const auto* trigger = std::ranges::find(jobs::kTriggerNames, name);
+             trigger != jobs::kTriggerNames.end()) {
     options.callbacks[trigger - jobs::kTriggerNames.begin()] = read_callback(param);
   } else {
     refuse_unknown(name, job_parameters());
@@ -113,13 +113,13 @@ void read_call(JsonValue message, Call& call) {
   JsonValue method;
   std::optional<std::string> unknown;
   message.for_each_member([&](std::string_view name, JsonValue value) {
-    if (name == "jsonrpc") {
+    if (is(name, "jsonrpc")) {
       version = value;
-    } else if (name == "id") {
+    } else if (is(name, "id")) {
       id = value;
-    } else if (name == "method") {
+    } else if (is(name, "method")) {
       method = value;
-    } else if (name == "params") {
+    } else if (is(name, "params")) {
       call.params = value;
     } else {
       unknown = name;
@@ -131,7 +131,7 @@ void read_call(JsonValue message, Call& call) {
     }
     call.id = id.raw();
   }
-  if (!version.is_string() || version.string() != "2.0") refuse(R"('jsonrpc' must be "2.0")");
+  if (!version.is_string() || !is(version.string(), "2.0")) refuse(R"('jsonrpc' must be "2.0")");
   if (!method.is_string()) refuse("'method' must be a string");
   if (unknown) {
     refuse("unknown member " + quoted_name(*unknown) + suggestion(*unknown, {"id", "params"}));
@@ -147,15 +147,15 @@ void read_job_request(JsonValue params, JobRequest& request) {
     params.for_each_member([&request](std::string_view name, JsonValue value) {
       const Param param{name, value};
       const bool given = !value.is_null();
-      if (name == "task") {
+      if (is(name, "task")) {
         request.task = param.label();
-      } else if (name == "args") {
+      } else if (is(name, "args")) {
         request.args = value.raw();
-      } else if (given && name == "request_id") {
+      } else if (given && is(name, "request_id")) {
         request.request_id = param.label();
-      } else if (given && name == "durable") {
+      } else if (given && is(name, "durable")) {
         request.durable = param.flag();
-      } else if (given && name == "admit_timeout") {
+      } else if (given && is(name, "admit_timeout")) {
         request.admit_timeout = param.seconds();
       } else {
         read_option(param, request.options);

@@ -29,20 +29,23 @@ std::string_view cut_to_message(std::string_view text) {
 }  // namespace
 
 Attempt* Attempt::create(Workshop& workshop, link::Frame frame) {
-  void* memory = ::operator new(sizeof(Attempt) + frame.rest.size());
+  const auto parcel = frame.take<link::Parcel>();
+  void* memory = ::operator new(sizeof(Attempt) + frame.rest.size() + parcel.size);
   char* tail = static_cast<char*>(memory) + sizeof(Attempt);
   frame.rest = {tail, frame.rest.copy(tail, frame.rest.size())};
-  return ::new (memory) Attempt(workshop, frame);
+  tail += frame.rest.size();
+  if (parcel.size > 0) workshop.table.ring_to_runner()->take(parcel, tail);
+  return ::new (memory) Attempt(workshop, frame, {tail, parcel.size});
 }
 
-Attempt::Attempt(Workshop& workshop, link::Frame frame)
+Attempt::Attempt(Workshop& workshop, link::Frame frame, std::string_view large_args)
     : workshop_(workshop),
       slot_(frame.slot),
       fields_(frame.take<link::JobFields>()),
       request_id_(frame.take_text()),
       cwd_(frame.take_text()),
       prerequisites_(frame.take_text()),
-      args_(frame.take_text()) {
+      args_(large_args.empty() ? frame.take_text() : large_args) {
   kind = fields_.task;
 }
 
@@ -142,7 +145,7 @@ void Attempt::end(abi::Step step) {
   if (failure_) {
     outbox.post(Type::kFailed, slot_, *failure_, result_);
   } else if (step == abi::Step::kDone) {
-    outbox.post(Type::kSucceeded, slot_, result_.empty() ? "null" : std::string_view(result_));
+    outbox.post_json(Type::kSucceeded, slot_, result_.empty() ? "null" : std::string_view(result_));
   } else {
     outbox.post(Type::kDropped, slot_);
   }
@@ -162,7 +165,7 @@ void Attempt::emit(std::string_view json) {
   }
   // A cancelled job is not made to wait, so what it says to a full queue is dropped.
   if (!ordered(link::kHold) || !ordered(link::kCancel)) {
-    workshop_.outbox.post(Type::kOutput, slot_, json);
+    workshop_.outbox.post_json(Type::kOutput, slot_, json);
   }
 }
 

@@ -5,6 +5,17 @@
 
 namespace jobmill::runner {
 
+void Outbox::after_post(std::unique_lock<std::mutex>& lock, bool is_large) {
+  has_frames_.store(true, std::memory_order_relaxed);
+  const bool due = is_large || gathered_.size() >= kMostGathered ||
+                   (!ticking_ && Clock::now() - last_write_ >= kLongestGathering);
+  const bool needs_ticks = !due && !std::exchange(ticking_, true);
+  deferred_ |= !due;
+  lock.unlock();
+  if (due) flush();
+  if (needs_ticks) start_ticks_();
+}
+
 void Outbox::flush() {
   // More workers would not make the daemon read faster.
   pool::Pool::set_delegate(pool::Pool::kBusy);

@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "base/clock.hpp"
-#include "link/frames.hpp"
+#include "link/ring.hpp"
 
 namespace jobmill::runner {
 
@@ -16,23 +16,23 @@ class Outbox {
  public:
   // `credit` gives the number of jobs that the daemon may have sent in all. `start_ticks` asks
   // for calls of tick() until it returns false.
-  Outbox(std::function<std::uint64_t()> credit, std::function<void()> start_ticks)
-      : credit_(std::move(credit)), start_ticks_(std::move(start_ticks)) {}
+  Outbox(link::Ring* ring, std::function<std::uint64_t()> credit, std::function<void()> start_ticks)
+      : ring_(ring), credit_(std::move(credit)), start_ticks_(std::move(start_ticks)) {}
 
-  // Writes at once unless the last write was a moment ago. The frame then goes with a later one,
+  // Writes at once unless frames are coming fast. The frame then goes with a later one,
   // or with the next flush() or tick().
   template <typename... Parts>
   void post(link::Type type, std::uint32_t slot, const Parts&... parts) {
-    const Instant now = Clock::now();
     std::unique_lock lock(gather_mutex_);
     link::write_frame(gathered_, type, slot, parts...);
-    has_frames_.store(true, std::memory_order_relaxed);
-    const bool due = now - last_write_ >= kLongestGathering || gathered_.size() >= kMostGathered;
-    const bool needs_ticks = !due && !std::exchange(ticking_, true);
-    deferred_ |= !due;
-    lock.unlock();
-    if (due) flush();
-    if (needs_ticks) start_ticks_();
+    after_post(lock, false);
+  }
+
+  void post_json(link::Type type, std::uint32_t slot, std::string_view json) {
+    std::unique_lock lock(gather_mutex_);
+    const link::Parcel parcel = ring_ != nullptr ? ring_->put(json) : link::Parcel();
+    link::write_frame(gathered_, type, slot, parcel, json);
+    after_post(lock, parcel.size > 0);
   }
 
   template <typename... Parts>
@@ -53,8 +53,11 @@ class Outbox {
 
  private:
   static constexpr Duration kLongestGathering = std::chrono::microseconds(100);
-  static constexpr std::size_t kMostGathered = 128 * kKiB;
+  static constexpr std::size_t kMostGathered = 16 * kKiB;
 
+  void after_post(std::unique_lock<std::mutex>& lock, bool is_large);
+
+  link::Ring* const ring_;
   const std::function<std::uint64_t()> credit_;
   const std::function<void()> start_ticks_;
   std::atomic<bool> has_frames_ = false;

@@ -38,8 +38,10 @@ void kill_descendants_and_exit() {
 
 Runner::Runner()
     : main_thread_event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      outbox_([this] { return ready_ ? workshop_.taken + workshop_.pool->lookahead() : 0; },
-              [this] { wake_main_thread(); }),
+      outbox_(
+          table_.ring_to_daemon(),
+          [this] { return ready_ ? workshop_.taken + workshop_.pool->lookahead() : 0; },
+          [this] { wake_main_thread(); }),
       waiting_room_([this] { wake_main_thread(); }) {
   ::close(link::kTableDescriptor);
   ::close(link::kProgramDescriptor);

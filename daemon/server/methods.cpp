@@ -38,8 +38,8 @@ const std::map<std::string_view, MethodEntry>& method_table() {
 
 void call_method(Session& session, jobs::CallTag call, std::string_view method,
                  protocol::JsonValue params) {
-  if (method == "run" || method == "submit") {
-    submit_job(session, call, params, method == "submit");
+  if (is(method, "run") || is(method, "submit")) {
+    submit_job(session, call, params, is(method, "submit"));
     return;
   }
   const auto found = method_table().find(method);

@@ -84,11 +84,11 @@ std::unique_ptr<Connection> open_database(const std::string& file, const std::st
     database->execute("PRAGMA locking_mode = EXCLUSIVE");
     is_new = inspect(*database, file);
     sqlite3_db_config(database->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
-    if (is_new) database->execute("PRAGMA auto_vacuum = INCREMENTAL");
+    if (is_new) database->execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
     database->execute(
         "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF;"
-        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536;"
-        "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432");
+        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192;"
+        "PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 33554432");
     if (is_new) create_tables(*database, identity);
     return database;
   } catch (const SqlError& error) {

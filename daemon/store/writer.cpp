@@ -1,5 +1,7 @@
 #include "store/writer.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "protocol/records.hpp"
@@ -8,10 +10,9 @@ namespace jobmill::store {
 namespace {
 
 constexpr std::int64_t kBytesPerRow = 80;
-
-std::string history_text(const jobs::Record& record) {
-  return record.history ? protocol::history_json(*record.history) : "";
-}
+constexpr std::size_t kRowsInStatement = 32;
+constexpr std::size_t kUnfinishedColumns = 11;
+constexpr std::size_t kFinishedColumns = 16;
 
 }  // namespace
 
@@ -19,6 +20,7 @@ void Writer::commit(const jobs::Batch& batch) {
   try {
     database_.transaction([&] { apply(batch); });
   } catch (const SqlError&) {
+    forget_texts();
     // If only the sync failed, the transaction is whole in the log, and a restart would bring back
     // jobs that were refused. The next one is written over it, even if its own sync fails too.
     try {
@@ -35,32 +37,32 @@ void Writer::set_running(bool running) {
 
 void Writer::apply(const jobs::Batch& batch) {
   using Type = jobs::Change::Type;
-  insert_unfinished_ = database_.prepare("INSERT INTO unfinished VALUES (?,?,?,?,?,?,?,?,?,?,?)");
-  insert_finished_ =
-      database_.prepare("INSERT OR FAIL INTO finished VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
   added_bytes_ = 0;
   for (const jobs::StoredOutput& output : batch.output) {
     database_.run("INSERT OR REPLACE INTO output VALUES (?, ?, ?, ?)", output.serial, output.seq,
                   output.attempt, TextOrNull{output.data});
   }
-  std::vector<jobs::Serial> finished;
+  // Within a batch, a job is never both accepted and changed.
+  Records accepted;
+  Records finished;
   for (const jobs::Change& change : batch.changes) {
     const jobs::Record& record = change.record;
-    if (change.type == Type::kFinish) {
-      if (!record.durable) continue;
-      insert_finished(record);
-      finished.push_back(record.serial);
-    } else if (change.type == Type::kUpdate) {
+    if (change.type == Type::kUpdate) {
       database_.run(
           "UPDATE unfinished SET state = ?, attempts = ?, started = ?, history = ? "
           "WHERE serial = ?",
-          record.state, record.attempts, record.started, TextOrNull{history_text(record)},
-          record.serial);
-    } else {
-      insert_unfinished(change);
+          record.state, record.attempts, record.started, history_text(record), record.serial);
+    } else if (change.type != Type::kFinish) {
+      prepare_to_accept(change);
+      accepted.push_back(&record);
+    } else if (record.durable) {
+      finished.push_back(&record);
     }
   }
+  std::ranges::sort(finished, {}, &jobs::Record::serial);
   delete_unfinished(finished);
+  insert("unfinished", kUnfinishedColumns, accepted, &Writer::bind_unfinished);
+  insert("finished", kFinishedColumns, finished, &Writer::bind_finished);
   for (const jobs::ScheduleMark& mark : batch.marks) {
     database_.run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", mark.name,
                   mark.handled_until, mark.last_run, mark.last_job);
@@ -68,31 +70,50 @@ void Writer::apply(const jobs::Batch& batch) {
   if (added_bytes_ != 0) {
     database_.run("UPDATE daemon SET finished_bytes = finished_bytes + ?", added_bytes_);
   }
+  forget_texts();
 }
 
-void Writer::insert_unfinished(const jobs::Change& change) {
-  const jobs::Record& record = change.record;
+void Writer::prepare_to_accept(const jobs::Change& change) {
+  const jobs::Serial serial = change.record.serial;
   if (change.type == jobs::Change::Type::kReopen) {
-    added_bytes_ -= database_.number("SELECT bytes FROM finished WHERE serial = ?", record.serial);
-    database_.run("DELETE FROM finished WHERE serial = ?", record.serial);
+    added_bytes_ -= database_.number("SELECT bytes FROM finished WHERE serial = ?", serial);
+    database_.run("DELETE FROM finished WHERE serial = ?", serial);
   }
-  Query(insert_unfinished_)
-      .bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
-            record.attempts, record.created, record.started, options_text(record.options),
-            TextOrNull{history_text(record)}, record.args)
-      .step();
   for (std::size_t place = 0; place < change.prerequisites.size(); ++place) {
-    database_.run("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", record.serial, place,
+    database_.run("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", serial, place,
                   change.prerequisites[place]);
   }
 }
 
-void Writer::insert_finished(const jobs::Record& record) {
-  const std::string history = history_text(record);
+// Many rows to a statement, since most of a small row's cost is in starting one.
+void Writer::insert(std::string_view table, std::size_t columns,
+                    std::span<const jobs::Record* const> records,
+                    void (Writer::*bind_row)(Query&, const jobs::Record&)) {
+  for (const std::size_t rows : {kRowsInStatement, std::size_t{1}}) {
+    if (records.size() < rows) continue;
+    const std::string row = fmt::format("({})", fmt::join(std::vector(columns, '?'), ","));
+    sqlite3_stmt* statement = database_.prepare(fmt::format(
+        "INSERT OR FAIL INTO {} VALUES {}", table, fmt::join(std::vector(rows, row), ",")));
+    for (; records.size() >= rows; records = records.subspan(rows)) {
+      Query query(statement);
+      for (const jobs::Record* record : records.first(rows)) (this->*bind_row)(query, *record);
+      query.step();
+    }
+  }
+}
+
+void Writer::bind_unfinished(Query& query, const jobs::Record& record) {
+  query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
+             record.attempts, record.created, record.started, options_text(record.options),
+             history_text(record), record.args);
+}
+
+void Writer::bind_finished(Query& query, const jobs::Record& record) {
+  const TextOrNull history = history_text(record);
   const TextOrNull options = options_text(record.options);
   auto bytes =
       static_cast<std::int64_t>(kBytesPerRow + 2 * record.name.size() + options.text.size() +
-                                history.size() + record.args.size() + record.value.size());
+                                history.text.size() + record.args.size() + record.value.size());
   if (record.history) {  // a job with output has one
     bytes +=
         database_.number("SELECT total(length(CAST(data AS BLOB)) + ?) FROM output WHERE job = ?",
@@ -100,22 +121,20 @@ void Writer::insert_finished(const jobs::Record& record) {
   }
   added_bytes_ += bytes;
   const jobs::Failure* failure = record.outcome().failure;
-  Query(insert_finished_)
-      .bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
-            record.attempts, record.created, record.started, record.finished,
-            failure != nullptr ? std::optional(failure->kind) : std::nullopt,
-            TextOrNull{record.options->tag}, bytes, options, TextOrNull{history}, record.args,
-            TextOrNull{record.value})
-      .step();
+  query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
+             record.attempts, record.created, record.started, record.finished,
+             failure != nullptr ? std::optional(failure->kind) : std::nullopt,
+             TextOrNull{record.options->tag}, bytes, options, history, record.args,
+             TextOrNull{record.value});
 }
 
 // Jobs mostly finish in the order they came, and a range is much cheaper than its rows one by one.
-void Writer::delete_unfinished(std::vector<jobs::Serial>& serials) {
-  std::ranges::sort(serials);
-  for (auto first = serials.begin(); first != serials.end();) {
+void Writer::delete_unfinished(const Records& sorted) {
+  for (auto first = sorted.begin(); first != sorted.end();) {
     auto last = first;
-    while (last + 1 != serials.end() && last[1] == *last + 1) ++last;
-    database_.run("DELETE FROM unfinished WHERE serial BETWEEN ? AND ?", *first, *last);
+    while (last + 1 != sorted.end() && last[1]->serial == (*last)->serial + 1) ++last;
+    database_.run("DELETE FROM unfinished WHERE serial BETWEEN ? AND ?", (*first)->serial,
+                  (*last)->serial);
     first = last + 1;
   }
 }
@@ -123,9 +142,21 @@ void Writer::delete_unfinished(std::vector<jobs::Serial>& serials) {
 TextOrNull Writer::options_text(const jobs::SharedOptions& options) {
   if (options != last_options_) {
     last_options_ = options;
-    last_options_text_ = *options == jobs::Options() ? "" : protocol::options_json(*options);
+    last_options_text_ = {};
+    if (*options != jobs::Options())
+      last_options_text_ = {texts_.emplace_back(protocol::options_json(*options))};
   }
-  return {last_options_text_};
+  return last_options_text_;
+}
+
+TextOrNull Writer::history_text(const jobs::Record& record) {
+  if (!record.history) return {};
+  return {texts_.emplace_back(protocol::history_json(*record.history))};
+}
+
+void Writer::forget_texts() {
+  texts_.clear();
+  last_options_.reset();
 }
 
 }  // namespace jobmill::store

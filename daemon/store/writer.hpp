@@ -1,6 +1,9 @@
 // Everything that changes the database. Each method is one transaction, and throws SqlError.
 #pragma once
 
+#include <deque>
+#include <span>
+
 #include "jobs/journal.hpp"
 #include "store/sqlite.hpp"
 
@@ -17,18 +20,27 @@ class Writer {
   void set_running(bool running);
 
  private:
+  using Records = std::vector<const jobs::Record*>;
+
   void apply(const jobs::Batch& batch);
-  void insert_unfinished(const jobs::Change& change);
-  void insert_finished(const jobs::Record& record);
-  void delete_unfinished(std::vector<jobs::Serial>& serials);
+  void prepare_to_accept(const jobs::Change& change);
+  void insert(std::string_view table, std::size_t columns,
+              std::span<const jobs::Record* const> records,
+              void (Writer::*bind_row)(Query&, const jobs::Record&));
+  void bind_unfinished(Query& query, const jobs::Record& record);
+  void bind_finished(Query& query, const jobs::Record& record);
+  void delete_unfinished(const Records& sorted);
   TextOrNull options_text(const jobs::SharedOptions& options);
+  TextOrNull history_text(const jobs::Record& record);
+  void forget_texts();
 
   Connection& database_;
+
+  // Of the commit in progress.
   std::int64_t added_bytes_ = 0;
+  std::deque<std::string> texts_;
   jobs::SharedOptions last_options_;
-  std::string last_options_text_;
-  sqlite3_stmt* insert_unfinished_ = nullptr;
-  sqlite3_stmt* insert_finished_ = nullptr;
+  TextOrNull last_options_text_;
 };
 
 }  // namespace jobmill::store

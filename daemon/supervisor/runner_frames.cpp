@@ -98,7 +98,7 @@ void RunnerProcess::handle_job_frame(link::Frame frame) {
   const std::uint32_t slot = frame.slot;
   const bool is_last = frame.type >= link::Type::kSucceeded;
   if (frame.type == link::Type::kSucceeded || frame.type == link::Type::kOutput) {
-    if (const auto json = checked_json(slot, frame.take_text())) {
+    if (const auto json = checked_json(slot, take_payload(frame))) {
       is_last ? engine.attempt_succeeded(*this, slot, *json)
               : engine.attempt_output(*this, slot, *json);
       return;
@@ -136,6 +136,17 @@ void RunnerProcess::handle_job_frame(link::Frame frame) {
     default:
       throw link::Corrupt("a frame is of no known type");
   }
+}
+
+std::string_view RunnerProcess::take_payload(link::Frame& frame) {
+  const auto parcel = frame.take<link::Parcel>();
+  if (parcel.size == 0) return frame.take_text();
+  link::Ring* ring = table_.ring_to_daemon();
+  if (ring == nullptr || parcel.size > link::Ring::kBytes)
+    throw link::Corrupt("a parcel is too long");
+  char* text = unpacked_.prepare(parcel.size);
+  ring->take(parcel, text);
+  return {text, parcel.size};
 }
 
 void RunnerProcess::on_ready(std::string_view entries) {

@@ -88,6 +88,8 @@ bool RunnerProcess::flush() {
 
 void RunnerProcess::tidy() {
   link_.shrink();
+  unpacked_.clear();
+  unpacked_.shrink();
   if (slots_in_use() > 0 || status_ != Status::kReady || uses_.empty()) return;
   table_.release_memory();
   uses_ = std::vector<SlotUse>();
@@ -148,7 +150,9 @@ std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool anno
   const jobs::GeneratedId generated(job.serial);
   const link::JobFields fields{use.ticket, task.entry, job.attempts + 1, announces_start,
                                job.awaits_go};
-  link::write_frame(link_.output, link::Type::kJob, job.slot, fields,
+  link::Ring* ring = table_.ring_to_runner();
+  const link::Parcel parcel = ring != nullptr ? ring->put(args) : link::Parcel();
+  link::write_frame(link_.output, link::Type::kJob, job.slot, parcel, fields,
                     job.name_size > 0 ? job.name() : generated.view(), cwd, prerequisites, args);
   ++sent_;
   return std::nullopt;

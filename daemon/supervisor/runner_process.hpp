@@ -102,6 +102,7 @@ class RunnerProcess final : public jobs::Executor {
   bool read_link();
   void handle(link::Frame frame);
   void handle_job_frame(link::Frame frame);
+  std::string_view take_payload(link::Frame& frame);
   void on_ready(std::string_view entries);
   void on_failed(link::Frame frame);
   void on_log(link::Frame frame);
@@ -134,6 +135,7 @@ class RunnerProcess final : public jobs::Executor {
   std::uint64_t credit_ = 0;
   bool owes_purge_ = false;
   std::map<std::uint32_t, jobs::Failure> bad_json_;  // by slot, until the attempt ends
+  ByteBuffer unpacked_;
   std::string one_line_;
   std::size_t reports_owed_ = 0;
   pool::Report report_;
