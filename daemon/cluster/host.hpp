@@ -14,7 +14,7 @@ namespace jobmill::cluster {
 class Host final : public jobs::Client {
  public:
   Host(Bus& bus, Streams& streams, jobs::Engine& engine);
-  virtual ~Host();
+  ~Host();
 
   // Once a round of events: asks for as many jobs as are likely to start soon.
   void pump();

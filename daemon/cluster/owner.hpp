@@ -14,7 +14,6 @@ namespace jobmill::cluster {
 class Owner final : public jobs::Executor {
  public:
   Owner(Bus& bus, Streams& streams, jobs::Engine& engine);
-  virtual ~Owner() = default;
 
   // Once a round of events. True if that left the engine more to do.
   bool pump();

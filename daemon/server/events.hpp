@@ -25,7 +25,6 @@ class Events final : public jobs::Observer {
   using Listener = std::function<bool(const Event&)>;
 
   explicit Events(io::Loop& loop) : loop_(loop) {}
-  virtual ~Events() = default;
 
   // At the deadline, the call is answered with `timeout`.
   void listen(jobs::Job& job, const Reply& reply, Listener listener,

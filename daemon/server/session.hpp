@@ -26,7 +26,6 @@ class Session final : public jobs::Client, public std::enable_shared_from_this<S
           std::vector<std::shared_ptr<Session>>& attention);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  virtual ~Session() = default;
 
   Service& service() const { return service_; }
   const Peer& peer() const { return peer_; }

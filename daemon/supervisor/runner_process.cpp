@@ -60,8 +60,6 @@ RunnerProcess::RunnerProcess(Context& context, std::string plugin_name, Build bu
           plugin_name_, {ends.theirs.get(), ends.table.get(), build_.image->memory.get()},
           build_.environment)) {}
 
-RunnerProcess::~RunnerProcess() = default;
-
 std::size_t RunnerProcess::resident_bytes() const {
   const std::string text = read_file(fmt::format("/proc/{}/statm", pid_)).value_or("");
   const auto pages = split(text, ' ');  // size, resident, and of those backed by files

@@ -46,7 +46,6 @@ class RunnerProcess final : public jobs::Executor {
   RunnerProcess(Context& context, std::string plugin_name, Build build, const pool::Settings& pool);
   RunnerProcess(const RunnerProcess&) = delete;
   RunnerProcess& operator=(const RunnerProcess&) = delete;
-  virtual ~RunnerProcess();
 
   Status status() const { return status_; }
   pid_t pid() const { return pid_; }

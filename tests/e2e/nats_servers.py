@@ -40,12 +40,33 @@ class Nats:
         for node, port in enumerate(self.ports):
             if node in self.processes:
                 continue
-            command = ["/usr/sbin/nats-server", "-a", "127.0.0.1", "-p", str(port), "-js",
-                       "-sd", self.store(node), "-n", str(node), "-m", str(self.monitors[node])]
+            command = [
+                "/usr/sbin/nats-server",
+                "-a",
+                "127.0.0.1",
+                "-p",
+                str(port),
+                "-js",
+                "-sd",
+                self.store(node),
+                "-n",
+                str(node),
+                "-m",
+                str(self.monitors[node]),
+            ]
             if len(self.ports) > 1:
                 routes = [f"nats://127.0.0.1:{route}" for route in self.routes]
-                command += ["--cluster_name", "test", "--cluster", routes[node], "--routes", ",".join(routes)]
-            self.processes[node] = subprocess.Popen([*command, *self.flags], stderr=subprocess.DEVNULL)
+                command += [
+                    "--cluster_name",
+                    "test",
+                    "--cluster",
+                    routes[node],
+                    "--routes",
+                    ",".join(routes),
+                ]
+            self.processes[node] = subprocess.Popen(
+                [*command, *self.flags], stderr=subprocess.DEVNULL
+            )
 
     def kill(self, *nodes: int) -> None:
         """With no nodes named, all of them."""
@@ -56,10 +77,19 @@ class Nats:
 
     def leader(self) -> int:
         """Of the stream of jobs."""
+
         def ask() -> Json:
             url = f"http://127.0.0.1:{self.monitors[min(self.processes)]}/jsz?streams=true"
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             state = json.load(opener.open(url, timeout=DEADLINE))
-            return next((stream["cluster"].get("leader") for account in state.get("account_details", [])
-                         for stream in account.get("stream_detail", []) if stream["name"] == "jobmill"), None)
+            return next(
+                (
+                    stream["cluster"].get("leader")
+                    for account in state.get("account_details", [])
+                    for stream in account.get("stream_detail", [])
+                    if stream["name"] == "jobmill"
+                ),
+                None,
+            )
+
         return int(until(ask))

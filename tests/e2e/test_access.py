@@ -12,9 +12,11 @@ from harness import BUILD, Connection, Daemon, Refused, until
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 
 NOBODY = pwd.getpwnam("nobody")
-SETTINGS = {"socket": {"mode": "0666"}, "pool": {"min_threads": 1, "max_threads": 1},
-            "tasks": {"hold": {"allow": {"users": ["nobody"]}},
-                      "fail": {"allow": {"groups": ["staff"]}}}}
+SETTINGS = {
+    "socket": {"mode": "0666"},
+    "pool": {"min_threads": 1, "max_threads": 1},
+    "tasks": {"hold": {"allow": {"users": ["nobody"]}}, "fail": {"allow": {"groups": ["staff"]}}},
+}
 
 
 @pytest.fixture
@@ -28,11 +30,17 @@ def test_a_user_runs_only_what_is_granted(daemon: Daemon, root: Connection) -> N
     assert guest.run("hold")["state"] == "succeeded"
     assert [task["name"] for task in guest.call("tasks")["tasks"]] == ["hold"]
     for method, params in (
-            ("run", {"task": "exec", "args": {"argv": ["id"]}}), ("run", {"task": "fail"}),
-            ("submit", {"task": "hold", "on_finish": {"task": "hold", "on_failure": {"task": "echo"}}}),
-            ("pause", {}), ("reload", {}), ("configure", {"queue": {"capacity": 1}}),
-            ("workers.add", {"count": 1}), ("schedules", {}), ("list", {"user": "root"}),
-            ("get", {"request_id": "x", "user": 0})):
+        ("run", {"task": "exec", "args": {"argv": ["id"]}}),
+        ("run", {"task": "fail"}),
+        ("submit", {"task": "hold", "on_finish": {"task": "hold", "on_failure": {"task": "echo"}}}),
+        ("pause", {}),
+        ("reload", {}),
+        ("configure", {"queue": {"capacity": 1}}),
+        ("workers.add", {"count": 1}),
+        ("schedules", {}),
+        ("list", {"user": "root"}),
+        ("get", {"request_id": "x", "user": 0}),
+    ):
         with pytest.raises(Refused) as refusal:
             guest.call(method, **params)
         assert refusal.value.reason == "forbidden", method
@@ -63,7 +71,8 @@ def test_a_user_sees_and_controls_only_their_own_jobs(daemon: Daemon, root: Conn
 
 
 def test_users_take_turns_whatever_their_priorities(
-        daemon: Daemon, root: Connection, folder: Path) -> None:
+    daemon: Daemon, root: Connection, folder: Path
+) -> None:
     guest = daemon.connect_as("nobody")
     args = {"trace": str(folder / "trace")}
     root.call("pause")
@@ -82,14 +91,24 @@ def test_an_ordinary_user_needs_no_flags(folder: Path) -> None:
     home = folder / "home"
     home.mkdir()
     shutil.chown(home, "nobody")
-    as_user = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": [], "cwd": home,
-               "env": {"HOME": str(home), "XDG_RUNTIME_DIR": str(home)}}
+    as_user = {
+        "user": NOBODY.pw_uid,
+        "group": NOBODY.pw_gid,
+        "extra_groups": [],
+        "cwd": home,
+        "env": {"HOME": str(home), "XDG_RUNTIME_DIR": str(home)},
+    }
     with subprocess.Popen([folder / "bin/jobmilld"], **as_user) as process:
         try:
-            until(lambda: subprocess.run([folder / "bin/jobmill", "--socket",
-                                          home / "jobmill/jobmill.sock", "tasks"]).returncode == 0)
+            until(
+                lambda: subprocess.run(
+                    [folder / "bin/jobmill", "--socket", home / "jobmill/jobmill.sock", "tasks"]
+                ).returncode
+                == 0
+            )
             printed = subprocess.check_output(
-                [folder / "bin/jobmill", "exec", "--", "/usr/bin/id", "-un"], **as_user)
+                [folder / "bin/jobmill", "exec", "--", "/usr/bin/id", "-un"], **as_user
+            )
         finally:
             process.terminate()
     assert printed == b"nobody\n" and (home / ".local/state/jobmill/jobs.db").exists()
@@ -97,9 +116,18 @@ def test_an_ordinary_user_needs_no_flags(folder: Path) -> None:
 
 def test_a_user_cannot_choose_a_commands_folder_unless_it_says_so(daemon: Daemon) -> None:
     granted = {"allow": {"users": ["nobody"]}}
-    root = daemon.start({"socket": {"mode": "0666"}, "tasks": {"plain": granted, "open": granted},
-                         "commands": {"plain": {"argv": ["pwd"]}, "open": {"argv": ["pwd"], "cwd": "caller"}}})
+    root = daemon.start(
+        {
+            "socket": {"mode": "0666"},
+            "tasks": {"plain": granted, "open": granted},
+            "commands": {"plain": {"argv": ["pwd"]}, "open": {"argv": ["pwd"], "cwd": "caller"}},
+        }
+    )
     guest = daemon.connect_as("nobody")
-    for client, task, expected in ((root, "plain", "/usr\n"), (guest, "plain", "/\n"), (guest, "open", "/usr\n")):
+    for client, task, expected in (
+        (root, "plain", "/usr\n"),
+        (guest, "plain", "/\n"),
+        (guest, "open", "/usr\n"),
+    ):
         client.run(task, cwd="/usr")
         assert client.notification()["params"]["data"] == {"stdout": expected}

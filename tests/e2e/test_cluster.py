@@ -23,12 +23,24 @@ class Site:
         self.nats = Nats(folder, 1)
         self.daemons: dict[str, Daemon] = {}
 
-    def add(self, name: str, tasks: list[str], settings: Json = None, **cluster: Json) -> Connection:
+    def add(
+        self, name: str, tasks: list[str], settings: Json = None, **cluster: Json
+    ) -> Connection:
         (self.folder / name).mkdir()
         daemon = self.daemons[name] = Daemon(self.folder / name)
         daemon.install("probes")
-        return daemon.start({**(settings or {}), "cluster": {
-            "url": self.nats.url, "tasks": tasks, "host": name, "ack_wait": "3s", **cluster}})
+        return daemon.start(
+            {
+                **(settings or {}),
+                "cluster": {
+                    "url": self.nats.url,
+                    "tasks": tasks,
+                    "host": name,
+                    "ack_wait": "3s",
+                    **cluster,
+                },
+            }
+        )
 
 
 @pytest.fixture
@@ -55,16 +67,32 @@ def test_a_job_runs_elsewhere_with_retries_callbacks_and_output(site: Site) -> N
     site.nats.start()
     owner, other = site.add("owner", []), site.add("other", TASKS)
     first = owner.submit("echo", [1], cluster=True)
-    record = ended(owner, owner.submit("hold", {"say": "hi"}, cluster=True, after=[first],
-                                       on_success={"task": "echo", "request_id": "next"}))
+    record = ended(
+        owner,
+        owner.submit(
+            "hold",
+            {"say": "hi"},
+            cluster=True,
+            after=[first],
+            on_success={"task": "echo", "request_id": "next"},
+        ),
+    )
     assert (record["host"], record["value"]["pid"]) == ("other", other.runner_pid("hold"))
     assert record["value"]["prerequisites"][0]["value"] == [1]
     owner.call("logs", request_id=record["request_id"])
     assert owner.notification()["params"]["data"] == "hi"
     assert ended(owner, "next")["value"]["job"]["host"] == "other"
-    retried = ended(owner, owner.submit("fail", {"attempts": 2}, cluster=True, retries=2, backoff={"initial": 0}))
+    retried = ended(
+        owner,
+        owner.submit("fail", {"attempts": 2}, cluster=True, retries=2, backoff={"initial": 0}),
+    )
     assert (retried["state"], retried["attempts"], len(retried["errors"])) == ("succeeded", 3, 2)
-    assert ended(owner, owner.submit("sleep", {"ms": 9e6}, cluster=True, timeout=0.05))["error"]["kind"] == "timeout"
+    assert (
+        ended(owner, owner.submit("sleep", {"ms": 9e6}, cluster=True, timeout=0.05))["error"][
+            "kind"
+        ]
+        == "timeout"
+    )
     assert other.call("list")["jobs"] == []
 
 
@@ -78,7 +106,9 @@ def test_what_is_too_large_for_the_stream_is_refused_or_cut(site: Site) -> None:
     large = owner.submit("raw", {"text": "1" * 1024, "times": 1024}, cluster=True)
     assert ended(owner, large)["error"]["kind"] == "too_large"
     talker = ended(owner, owner.submit("stream", {"count": 20, "size": 10**5}, cluster=True))
-    assert talker["value"] == 20 and owner.call("logs", request_id=talker["request_id"])["truncated"]
+    assert (
+        talker["value"] == 20 and owner.call("logs", request_id=talker["request_id"])["truncated"]
+    )
 
 
 def test_cancel_reaches_a_job_in_the_stream_and_on_another_host(site: Site, folder: Path) -> None:
@@ -96,7 +126,9 @@ def test_cancel_reaches_a_job_in_the_stream_and_on_another_host(site: Site, fold
     assert (folder / "trace").read_text() == "running\n"
 
 
-def test_a_host_takes_only_what_it_can_start_and_keeps_long_jobs_alive(site: Site, folder: Path) -> None:
+def test_a_host_takes_only_what_it_can_start_and_keeps_long_jobs_alive(
+    site: Site, folder: Path
+) -> None:
     site.nats.start()
     owner = site.add("owner", ["hold"], {"pool": {"max_threads": 2}})
     args = {"gate": str(folder / "go"), "trace": str(folder / "trace")}
@@ -112,18 +144,26 @@ def test_a_host_takes_only_what_it_can_start_and_keeps_long_jobs_alive(site: Sit
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_dead_or_cut_off_hosts_jobs_follow_rerun(site: Site, folder: Path, how: signal.Signals) -> None:
+def test_a_dead_or_cut_off_hosts_jobs_follow_rerun(
+    site: Site, folder: Path, how: signal.Signals
+) -> None:
     site.nats.start()
     owner = site.add("owner", [])
     site.add("doomed", TASKS)
     for name, rerun in (("again", True), ("once", False)):
-        owner.submit("hold", {"gate": str(folder / "go")}, cluster=True, request_id=name, rerun=rerun)
+        owner.submit(
+            "hold", {"gate": str(folder / "go")}, cluster=True, request_id=name, rerun=rerun
+        )
         owner.until_state(name, "running")
     os.kill(site.daemons["doomed"].pid, how)
     (folder / "go").touch()
     site.add("heir", TASKS)
     records = [ended(owner, name) for name in ("again", "once")]
-    assert (records[0]["state"], records[0]["host"], records[1]["error"]["kind"]) == ("succeeded", "heir", "interrupted")
+    assert (records[0]["state"], records[0]["host"], records[1]["error"]["kind"]) == (
+        "succeeded",
+        "heir",
+        "interrupted",
+    )
     if how == signal.SIGKILL:
         site.daemons["doomed"].stop(how)
         return
@@ -138,7 +178,9 @@ def test_an_owner_that_restarts_publishes_nothing_twice(site: Site, folder: Path
     site.nats.start()
     owner, other = site.add("owner", []), site.add("other", ["hold"])
     trace = {"trace": str(folder / "trace")}
-    owner.submit("hold", {**trace, "gate": str(folder / "go")}, cluster=True, request_id="ran", tag="t")
+    owner.submit(
+        "hold", {**trace, "gate": str(folder / "go")}, cluster=True, request_id="ran", tag="t"
+    )
     owner.submit("hold_too", trace, cluster=True, request_id="queued", tag="t")
     until(lambda: status(owner)["backlog"] == 2 and other.task_stats("hold")["running"])
     site.daemons["owner"].stop(signal.SIGKILL)
@@ -175,8 +217,15 @@ def test_every_job_gets_one_outcome_while_daemons_and_nats_die(site: Site) -> No
 
     def load() -> None:
         for name, client in clients.items():
-            jobs = client.send_many(150, "submit", task="sleep", args={"ms": 30}, cluster=True, tag="t",
-                                    on_finish={"task": "echo", "tag": "outcome"})
+            jobs = client.send_many(
+                150,
+                "submit",
+                task="sleep",
+                args={"ms": 30},
+                cluster=True,
+                tag="t",
+                on_finish={"task": "echo", "tag": "outcome"},
+            )
             acknowledged[name] += sum("result" in client.reply(job) for job in jobs)
         until(lambda: status(clients["c"])["running"], timeout=120)
 
@@ -197,10 +246,39 @@ def test_every_job_gets_one_outcome_while_daemons_and_nats_die(site: Site) -> No
 
 def test_a_token_and_tls_come_from_files(site: Site, folder: Path) -> None:
     key, certificate = folder / "key.pem", folder / "cert.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate,
-                    "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"], check=True, capture_output=True)
-    site.nats = Nats(folder, 1, "--auth", "s3cret", "--tlsverify", "--tlscert", certificate, "--tlskey", key,
-                     "--tlscacert", certificate)
+    subprocess.run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            "-keyout",
+            key,
+            "-out",
+            certificate,
+            "-subj",
+            "/CN=localhost",
+            "-addext",
+            "subjectAltName=DNS:localhost",
+        ],
+        check=True,
+        capture_output=True,
+    )
+    site.nats = Nats(
+        folder,
+        1,
+        "--auth",
+        "s3cret",
+        "--tlsverify",
+        "--tlscert",
+        certificate,
+        "--tlskey",
+        key,
+        "--tlscacert",
+        certificate,
+    )
     site.nats.url = f"tls://localhost:{site.nats.ports[0]}"
     site.nats.start()
     files = {"ca_file": str(certificate), "cert_file": str(certificate), "key_file": str(key)}

@@ -27,14 +27,21 @@ def shell(script: str, **args: Json) -> Json:
 
 def test_exec_carries_bytes_both_ways(client: Connection) -> None:
     noise = os.urandom(1_000_000) + "é".encode() * 100_000
-    args = shell("cat; echo $WORD >&2", env={"WORD": "a b"}, stdin={"$bytes": base64.b64encode(noise).decode()})
+    args = shell(
+        "cat; echo $WORD >&2",
+        env={"WORD": "a b"},
+        stdin={"$bytes": base64.b64encode(noise).decode()},
+    )
     assert client.run("exec", args)["value"] == {"exit_code": 0}
     assert streams(client) == {"stdout": noise, "stderr": b"a b\n"}
 
 
 def test_exec_reports_how_the_program_ended(client: Connection, folder: Path) -> None:
     assert client.run("exec", shell("echo why >&2; exit 3"))["error"] == {
-        "kind": "exit", "exit_code": 3, "message": "sh exited with code 3: why"}
+        "kind": "exit",
+        "exit_code": 3,
+        "message": "sh exited with code 3: why",
+    }
     assert client.run("exec", shell("kill -USR1 $$"))["error"]["signal"] == signal.SIGUSR1
     (folder / "script").write_text("exit 9\n")
     assert client.run("exec", {"argv": ["no-such-program"]})["error"]["exit_code"] == 127
@@ -52,7 +59,9 @@ def test_a_command_gets_default_signals_and_three_descriptors(client: Connection
 
 
 def test_input_flows_as_it_comes(client: Connection) -> None:
-    job = client.send("run", task="exec", args={"argv": ["cat"], "stream_stdin": True}, request_id="c")
+    job = client.send(
+        "run", task="exec", args={"argv": ["cat"], "stream_stdin": True}, request_id="c"
+    )
     for line in ("one\n", "two\n"):
         client.call("input", request_id="c", data=line)
         assert client.notification()["params"]["data"] == {"stdout": line}
@@ -72,8 +81,14 @@ echo $$ >>pids; echo ready; wait
 def test_no_descendant_remains(daemon: Daemon, folder: Path, ending: str) -> None:
     client = daemon.start({"kill_grace": "500ms"})
     runner = client.runner_pid("exec")
-    job = client.send("run", task="exec", args=shell(FAMILY), cwd=str(folder), request_id="f",
-                      timeout=2 if ending == "timeout" else None)
+    job = client.send(
+        "run",
+        task="exec",
+        args=shell(FAMILY),
+        cwd=str(folder),
+        request_id="f",
+        timeout=2 if ending == "timeout" else None,
+    )
     client.notification()
     if ending == "kill daemon":
         daemon.stop(signal.SIGKILL)
@@ -89,7 +104,9 @@ def test_no_descendant_remains(daemon: Daemon, folder: Path, ending: str) -> Non
     assert len(pids) == 3 and until(lambda: not any(map(alive, pids)))
 
 
-def test_a_backlog_of_computing_commands_starts_few_and_of_sleeping_ones_many(client: Connection) -> None:
+def test_a_backlog_of_computing_commands_starts_few_and_of_sleeping_ones_many(
+    client: Connection,
+) -> None:
     client.send_many(100, "run", task="exec", args=shell("while :; do :; done | cat"), tag="busy")
     until(lambda: client.task_stats("exec")["oldest_wait"] > 1.5)
     assert client.task_stats("exec")["running"] <= 10 * len(os.sched_getaffinity(0))
@@ -100,20 +117,38 @@ def test_a_backlog_of_computing_commands_starts_few_and_of_sleeping_ones_many(cl
 
 def test_an_environment_is_hidden_from_records_and_logs(daemon: Daemon, client: Connection) -> None:
     args = shell("exit 1", env={"KEY": "s3cret"})
-    client.run("exec", args, durable=True, request_id="e", on_finish={"task": "echo"},
-               on_success={"task": "exec", "args": args})
+    client.run(
+        "exec",
+        args,
+        durable=True,
+        request_id="e",
+        on_finish={"task": "echo"},
+        on_success={"task": "exec", "args": args},
+    )
     client.call("wait", task="echo")
-    shown = json.dumps([client.call("get", request_id="e"), client.call("list"), client.call("stats")])
+    shown = json.dumps(
+        [client.call("get", request_id="e"), client.call("list"), client.call("stats")]
+    )
     assert '"KEY": "(hidden)"' in shown and "s3cret" not in shown + daemon.log()
 
 
 def test_a_command_fills_each_value_into_one_argument(daemon: Daemon, folder: Path) -> None:
     (folder / "env").write_text("A=from file\nB=loses\n")
-    client = daemon.start({"commands": {
-        "show": {"argv": ["printf", "<%s>", "{a.b}", "--n={n}", "{{n}}", "--", "{path}"]},
-        "about": {"argv": ["sh", "-c", "pwd; echo ${A} $B; cat"], "cwd": "/usr", "stdin": "args",
-                  "env": {"B": "wins"}, "env_file": "env"},
-        "next": {"argv": ["echo", "{after.0.value.word}"]}}})
+    client = daemon.start(
+        {
+            "commands": {
+                "show": {"argv": ["printf", "<%s>", "{a.b}", "--n={n}", "{{n}}", "--", "{path}"]},
+                "about": {
+                    "argv": ["sh", "-c", "pwd; echo ${A} $B; cat"],
+                    "cwd": "/usr",
+                    "stdin": "args",
+                    "env": {"B": "wins"},
+                    "env_file": "env",
+                },
+                "next": {"argv": ["echo", "{after.0.value.word}"]},
+            }
+        }
+    )
     args = {"a": {"b": "$(id); {n} *"}, "n": -1.5, "path": {"$bytes": "Lf8="}}
     client.run("show", args)
     assert streams(client)["stdout"] == b"<$(id); {n} *><--n=-1.5><{n}><--><-\xff>"
@@ -121,22 +156,38 @@ def test_a_command_fills_each_value_into_one_argument(daemon: Daemon, folder: Pa
     assert streams(client)["stdout"] == b"/usr\nfrom file wins\n[1]\n"
     client.run("next", after=[client.submit("echo", {"word": "hi"})])
     assert streams(client)["stdout"] == b"hi\n"
-    for change, cause in (({"a": {"b": "-rf"}}, "taken for an option"), ({"a": {}}, "'a.b' is missing"),
-                          ({"n": [1]}, "must be a string"), ({"path": "a\0b"}, "NUL")):
+    for change, cause in (
+        ({"a": {"b": "-rf"}}, "taken for an option"),
+        ({"a": {}}, "'a.b' is missing"),
+        ({"n": [1]}, "must be a string"),
+        ({"path": "a\0b"}, "NUL"),
+    ):
         with pytest.raises(Refused, match=cause):
             client.run("show", {**args, **change})
 
 
 def test_a_limited_task_never_delays_another(daemon: Daemon, folder: Path) -> None:
     daemon.install("probes")
-    client = daemon.start({"tasks": {"hold": {"concurrency": 3}, "nap": {"rate": "1/h"},
-                                     "fail": {"retries": 2, "backoff": {"initial": "1ms"}}}})
+    client = daemon.start(
+        {
+            "tasks": {
+                "hold": {"concurrency": 3},
+                "nap": {"rate": "1/h"},
+                "fail": {"retries": 2, "backoff": {"initial": "1ms"}},
+            }
+        }
+    )
     held = client.send_many(20, "run", task="hold", args={"gate": str(folder / "go")})
     client.send_many(200, "run", task="nap", args={"ms": 0})
     until(lambda: client.task_stats("hold")["running"] == 3)
     assert client.run("fail")["attempts"] == 3 and client.run("fail", retries=0)["attempts"] == 1
     hold, nap = client.task_stats("hold"), client.task_stats("nap")
-    assert (hold["running"], hold["held_by"], nap["queued"], nap["held_by"]) == (3, "concurrency", 199, "rate")
+    assert (hold["running"], hold["held_by"], nap["queued"], nap["held_by"]) == (
+        3,
+        "concurrency",
+        199,
+        "rate",
+    )
     (folder / "go").touch()
     assert all(client.result(job)["state"] == "succeeded" for job in held)
 
@@ -145,7 +196,9 @@ def test_a_rate_spaces_the_starts(daemon: Daemon) -> None:
     client = daemon.start({"tasks": {"echo": {"rate": "50/s"}}})
     client.result(client.send_many(26, "run", task="echo", durable=True)[-1])
     jobs = client.call("list")["jobs"]
-    span = datetime.fromisoformat(jobs[0]["started_at"]) - datetime.fromisoformat(jobs[-1]["created_at"])
+    span = datetime.fromisoformat(jobs[0]["started_at"]) - datetime.fromisoformat(
+        jobs[-1]["created_at"]
+    )
     assert span.total_seconds() >= 0.49
 
 
@@ -153,9 +206,18 @@ def test_a_rate_spaces_the_starts(daemon: Daemon) -> None:
 def test_schedules_run_skip_overlaps_and_catch_up_once(daemon: Daemon, folder: Path) -> None:
     daemon.install("probes")
     chain = {"task": "hold", "args": {"gate": str(folder / "go")}}
-    settings = {"schedules": {
-        "slow": {"cron": "@hourly", "task": "echo", "tag": "slow", "on_success": chain},
-        "lazy": {"cron": "0 * * * *", "timezone": "Asia/Kolkata", "task": "echo", "tag": "lazy", "catch_up": False}}}
+    settings = {
+        "schedules": {
+            "slow": {"cron": "@hourly", "task": "echo", "tag": "slow", "on_success": chain},
+            "lazy": {
+                "cron": "0 * * * *",
+                "timezone": "Asia/Kolkata",
+                "task": "echo",
+                "tag": "lazy",
+                "catch_up": False,
+            },
+        }
+    }
     client = daemon.start(settings, env=daemon.with_fake_clock("@2030-01-01 00:10:00"))
 
     def runs() -> list[int]:
@@ -163,7 +225,9 @@ def test_schedules_run_skip_overlaps_and_catch_up_once(daemon: Daemon, folder: P
         return [client.call("wait", tag=tag)["count"] for tag in ("slow", "lazy")]
 
     assert [entry["next_at"][:16] for entry in client.call("schedules")["schedules"]] == [
-        "2030-01-01T00:30", "2030-01-01T01:00"]
+        "2030-01-01T00:30",
+        "2030-01-01T01:00",
+    ]
     daemon.set_clock("@2030-01-01 01:10:00")
     assert runs() == [1, 1]
     daemon.set_clock("@2030-01-01 02:10:00")
@@ -193,15 +257,26 @@ def test_a_rate_holds_after_the_pool_was_full(daemon: Daemon, folder: Path) -> N
     until(lambda: client.task_stats("nap")["oldest_wait"] > 0.5)
     (folder / "go").touch()
     client.call("wait", task="nap")
-    starts = sorted(datetime.fromisoformat(job["started_at"]) for job in client.call("list", task="nap")["jobs"])
+    starts = sorted(
+        datetime.fromisoformat(job["started_at"]) for job in client.call("list", task="nap")["jobs"]
+    )
     assert (starts[-1] - starts[0]).total_seconds() > 0.27
 
 
 @pytest.mark.unsanitized
-def test_a_schedule_catches_up_after_a_death_mid_run_and_retry_never_overlaps_it(daemon: Daemon, folder: Path) -> None:
+def test_a_schedule_catches_up_after_a_death_mid_run_and_retry_never_overlaps_it(
+    daemon: Daemon, folder: Path
+) -> None:
     daemon.install("probes")
-    schedule = {"cron": "@daily", "task": "hold", "args": {"gate": str(folder / "go")}, "rerun": False}
-    client = daemon.start({"schedules": {"s": schedule}}, env=daemon.with_fake_clock("@2030-01-01 12:00:00"))
+    schedule = {
+        "cron": "@daily",
+        "task": "hold",
+        "args": {"gate": str(folder / "go")},
+        "rerun": False,
+    }
+    client = daemon.start(
+        {"schedules": {"s": schedule}}, env=daemon.with_fake_clock("@2030-01-01 12:00:00")
+    )
     first = client.call("schedules.run", name="s")["request_id"]
     until(lambda: client.call("stats")["workers"]["blocked"] and client.submit("echo"))
     daemon.stop(signal.SIGKILL)

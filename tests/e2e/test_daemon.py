@@ -19,7 +19,9 @@ def run_daemon(daemon: Daemon, *flags: str) -> subprocess.CompletedProcess[str]:
 
 @pytest.mark.parametrize("umask", [0o000, 0o077])
 @pytest.mark.parametrize("settings, mode", [("", 0o600), ('socket: {mode: "0660"}', 0o660)])
-def test_modes_do_not_depend_on_the_umask(daemon: Daemon, umask: int, settings: str, mode: int) -> None:
+def test_modes_do_not_depend_on_the_umask(
+    daemon: Daemon, umask: int, settings: str, mode: int
+) -> None:
     daemon.start(settings, umask=umask)
     assert stat.S_IMODE(daemon.socket.stat().st_mode) == mode
     assert stat.S_IMODE(daemon.state.stat().st_mode) == 0o700
@@ -47,16 +49,24 @@ def test_check_names_file_line_and_nearest_key(daemon: Daemon) -> None:
     for flags in (["--check"], []):
         result = run_daemon(daemon, *flags)
         assert result.returncode == 1
-        assert f"{daemon.config}:3: pool: unknown key 'max_thread'; did you mean 'max_threads'?" \
+        assert (
+            f"{daemon.config}:3: pool: unknown key 'max_thread'; did you mean 'max_threads'?"
             in result.stderr
+        )
 
 
 def test_the_example_settings_are_valid_as_shipped_and_uncommented(daemon: Daemon) -> None:
     example = (ROOT / "config/jobmill.yaml").read_text()
     (daemon.folder / "images.env").touch()
-    uncommented = "".join(line[1:] for line in example.splitlines(keepends=True)
-                          if line.startswith("#") and not line.startswith("##"))
-    for text in (example, uncommented.replace("\n ", "\n").replace("/etc/jobmill/images", "images")):
+    uncommented = "".join(
+        line[1:]
+        for line in example.splitlines(keepends=True)
+        if line.startswith("#") and not line.startswith("##")
+    )
+    for text in (
+        example,
+        uncommented.replace("\n ", "\n").replace("/etc/jobmill/images", "images"),
+    ):
         daemon.configure(text)
         assert run_daemon(daemon, "--check").returncode == 0
     assert "schedules:" in uncommented
@@ -74,7 +84,8 @@ def test_bad_settings_leave_the_old_ones_in_force(daemon: Daemon) -> None:
 
 
 def test_sigterm_lets_jobs_finish_interrupts_the_endless_and_tells_everyone(
-        daemon: Daemon, folder: Path) -> None:
+    daemon: Daemon, folder: Path
+) -> None:
     daemon.install("probes")
     client = daemon.start({"shutdown_grace": "2s", "kill_grace": "50ms"})
     runner = client.runner_pid("hold")
@@ -89,8 +100,12 @@ def test_sigterm_lets_jobs_finish_interrupts_the_endless_and_tells_everyone(
     (folder / "go").touch()
     refused = client.send("run", task="echo")
     assert client.result(short)["state"] == "succeeded"
-    assert [client.result(job)["error"]["kind"] for job in (endless, delayed)] == ["interrupted"] * 2
-    assert [client.reply(job)["error"]["data"]["reason"] for job in (refused, kept)] == ["shutting_down"] * 2
+    assert [client.result(job)["error"]["kind"] for job in (endless, delayed)] == [
+        "interrupted"
+    ] * 2
+    assert [client.reply(job)["error"]["data"]["reason"] for job in (refused, kept)] == [
+        "shutting_down"
+    ] * 2
     assert daemon.process and daemon.process.wait(60) == 0
     assert not daemon.socket.exists() and not alive(runner)
 
@@ -118,8 +133,13 @@ def test_with_few_descriptors_extra_clients_are_refused_and_the_rest_works(daemo
 
 
 def switches(pids: list[int]) -> int:
-    lines = [line for pid in pids for status in Path(f"/proc/{pid}/task").glob("*/status")
-             for line in status.read_text().splitlines() if "ctxt_switches" in line]
+    lines = [
+        line
+        for pid in pids
+        for status in Path(f"/proc/{pid}/task").glob("*/status")
+        for line in status.read_text().splitlines()
+        if "ctxt_switches" in line
+    ]
     return sum(int(line.split()[1]) for line in lines)
 
 
@@ -145,15 +165,20 @@ def test_json_logs_carry_task_and_request_id(daemon: Daemon) -> None:
     daemon.start({"log": {"format": "json"}}).run("fail", {"how": "bytes"}, request_id='a"\n')
     daemon.stop()
     lines = [json.loads(line) for line in daemon.log_path.read_bytes().splitlines()]
-    assert [(line["level"], line["task"], line["request_id"]) for line in lines
-            if "task" in line] == [("warning", "fail", 'a"\n')]
+    assert [
+        (line["level"], line["task"], line["request_id"]) for line in lines if "task" in line
+    ] == [("warning", "fail", 'a"\n')]
 
 
 def test_metrics_pass_promtool_from_the_socket_and_over_http(daemon: Daemon) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    client = daemon.start({"metrics": {"listen": f"127.0.0.1:{port}"},
-                           "commands": {'odd"\\\nname': {"argv": ["true"]}}})
+    client = daemon.start(
+        {
+            "metrics": {"listen": f"127.0.0.1:{port}"},
+            "commands": {'odd"\\\nname': {"argv": ["true"]}},
+        }
+    )
     client.run("echo")
 
     def get(path: str) -> bytes:
@@ -162,8 +187,10 @@ def test_metrics_pass_promtool_from_the_socket_and_over_http(daemon: Daemon) -> 
             return http.makefile("rb").read()
 
     assert get("/").startswith(b"HTTP/1.1 404")
-    for text in (client.call("stats", format="prometheus")["text"].encode(),
-                 get("/metrics").partition(b"\r\n\r\n")[2]):
+    for text in (
+        client.call("stats", format="prometheus")["text"].encode(),
+        get("/metrics").partition(b"\r\n\r\n")[2],
+    ):
         assert b'jobmill_jobs_finished_total{task="echo",state="succeeded"} 1\n' in text
         subprocess.run(["promtool", "check", "metrics"], input=text, check=True)
 
@@ -173,8 +200,18 @@ def test_socket_activation_readiness_watchdog_and_stop(daemon: Daemon, folder: P
         notices.bind(str(folder / "notify"))
         notices.settimeout(60)
         daemon.process = subprocess.Popen(
-            ["systemd-socket-activate", "-l", daemon.socket, "-E", f"NOTIFY_SOCKET={folder}/notify",
-             "-E", "WATCHDOG_USEC=100000", *daemon.command()], stderr=subprocess.DEVNULL)
+            [
+                "systemd-socket-activate",
+                "-l",
+                daemon.socket,
+                "-E",
+                f"NOTIFY_SOCKET={folder}/notify",
+                "-E",
+                "WATCHDOG_USEC=100000",
+                *daemon.command(),
+            ],
+            stderr=subprocess.DEVNULL,
+        )
         client: Connection | None = until(daemon.try_connect)
         assert client and client.run("echo", 5)["value"] == 5
 

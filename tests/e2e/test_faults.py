@@ -10,25 +10,38 @@ from harness import Connection, Daemon, alive, until
 QUICK_RETRY = {"retries": 1, "backoff": {"initial": 0.01}}
 
 
-@pytest.mark.parametrize("how, signal_number, named", [
-    ("segfault", signal.SIGSEGV, "write_through_null"),
-    ("overflow", signal.SIGSEGV, "recurse"),
-    ("abort", signal.SIGABRT, "Fail::run"),
-    ("destructor", signal.SIGABRT, "plugin+"),
-    ("exit", None, "Fail::run"),
-    ("thread", signal.SIGSEGV, "write_through_null"),
-    ("_exit", None, ""),
-    ("sigkill", signal.SIGKILL, ""),
-    ("link", signal.SIGKILL, ""),
-])
+@pytest.mark.parametrize(
+    "how, signal_number, named",
+    [
+        ("segfault", signal.SIGSEGV, "write_through_null"),
+        ("overflow", signal.SIGSEGV, "recurse"),
+        ("abort", signal.SIGABRT, "Fail::run"),
+        ("destructor", signal.SIGABRT, "plugin+"),
+        ("exit", None, "Fail::run"),
+        ("thread", signal.SIGSEGV, "write_through_null"),
+        ("_exit", None, ""),
+        ("sigkill", signal.SIGKILL, ""),
+        ("link", signal.SIGKILL, ""),
+    ],
+)
 def test_the_job_at_fault_fails_and_bystanders_finish(
-        daemon: Daemon, client: Connection, folder: Path,
-        how: str, signal_number: int | None, named: str) -> None:
+    daemon: Daemon,
+    client: Connection,
+    folder: Path,
+    how: str,
+    signal_number: int | None,
+    named: str,
+) -> None:
     other_runner = client.runner_pid("echo")
     good = client.send_many(50, "run", task="hold", args={"gate": str(folder / "go")})
     until(lambda: client.task_stats("hold")["running"] == 50)
-    bad = client.send("run", task="fail", request_id="bad", **QUICK_RETRY,
-                      args={"how": how, "trace": str(folder / "runs")})
+    bad = client.send(
+        "run",
+        task="fail",
+        request_id="bad",
+        **QUICK_RETRY,
+        args={"how": how, "trace": str(folder / "runs")},
+    )
     until(lambda: "fail 'bad': attempt 1 failed" in daemon.log())
     (folder / "go").touch()
     outcome = client.result(bad)
@@ -54,12 +67,19 @@ def test_an_interrupted_job_runs_again_unless_it_may_not(client: Connection, fol
 
 
 def test_a_timeout_stops_an_endless_loop_and_its_retry_does_not_overlap(
-        daemon: Daemon, folder: Path) -> None:
+    daemon: Daemon, folder: Path
+) -> None:
     daemon.install("probes")
     client = daemon.start({"kill_grace": "50ms"})
     bystander = client.send("run", task="hold", args={"gate": str(folder / "go")})
-    stuck = client.send("run", task="spin", args={"pids": str(folder / "pids")}, timeout=0.3,
-                        request_id="s", **QUICK_RETRY)
+    stuck = client.send(
+        "run",
+        task="spin",
+        args={"pids": str(folder / "pids")},
+        timeout=0.3,
+        request_id="s",
+        **QUICK_RETRY,
+    )
     client.until_state("s", "waiting")
     first = int((folder / "pids").read_text())
     until(lambda: client.run("hold")["value"]["pid"] != first)
@@ -69,7 +89,10 @@ def test_a_timeout_stops_an_endless_loop_and_its_retry_does_not_overlap(
 
     (folder / "go").touch()
     assert client.result(bystander)["value"]["pid"] == first
-    assert (client.result(stuck)["error"]["kind"], client.result(stuck)["attempts"]) == ("timeout", 2)
+    assert (client.result(stuck)["error"]["kind"], client.result(stuck)["attempts"]) == (
+        "timeout",
+        2,
+    )
     until(lambda: not any(alive(int(pid)) for pid in (folder / "pids").read_text().split()))
 
 
@@ -85,7 +108,8 @@ def test_a_task_that_heeds_cancel_keeps_its_runner(client: Connection, folder: P
 
 
 def test_cancel_ends_a_job_that_ignores_it_and_the_drain_is_bounded(
-        daemon: Daemon, folder: Path) -> None:
+    daemon: Daemon, folder: Path
+) -> None:
     daemon.install("probes")
     client = daemon.start({"kill_grace": "50ms", "drain_timeout": "100ms"})
     runner = client.runner_pid("spin")
@@ -95,7 +119,10 @@ def test_cancel_ends_a_job_that_ignores_it_and_the_drain_is_bounded(
     assert client.call("cancel", request_id="s")["state"] == "cancelled"
     until(lambda: not alive(runner))
     (folder / "go").touch()
-    assert (client.result(bystander)["state"], client.result(bystander)["attempts"]) == ("succeeded", 2)
+    assert (client.result(bystander)["state"], client.result(bystander)["attempts"]) == (
+        "succeeded",
+        2,
+    )
 
 
 def test_a_timeout_holds_when_the_whole_runner_is_frozen(daemon: Daemon) -> None:

@@ -14,15 +14,36 @@ def test_the_installed_units_are_valid_and_hardened(folder: Path) -> None:
     subprocess.run(["cmake", "--install", BUILD, "--prefix", folder], check=True)
     units = folder / "lib/systemd"
     for unit in ("system/jobmill.service", "system/jobmill.socket", "user/jobmill.service"):
-        subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", "--man=no", units / unit], check=True)
-    subprocess.run(["systemd-analyze", "security", "--offline=true", "--threshold=20",
-                    units / "system/jobmill.service"], check=True)
+        subprocess.run(
+            ["systemd-analyze", "verify", "--recursive-errors=no", "--man=no", units / unit],
+            check=True,
+        )
+    subprocess.run(
+        [
+            "systemd-analyze",
+            "security",
+            "--offline=true",
+            "--threshold=20",
+            units / "system/jobmill.service",
+        ],
+        check=True,
+    )
 
 
 @pytest.mark.unsanitized
 def test_a_plugin_from_clang_loads_into_a_daemon_from_gcc(daemon: Daemon) -> None:
-    subprocess.run(["clang++-22", *SDK, "-shared", "-fPIC", ROOT / "plugins/examples/count.cpp",
-                    "-o", daemon.plugins / "count.so"], check=True)
+    subprocess.run(
+        [
+            "clang++-22",
+            *SDK,
+            "-shared",
+            "-fPIC",
+            ROOT / "plugins/examples/count.cpp",
+            "-o",
+            daemon.plugins / "count.so",
+        ],
+        check=True,
+    )
     client = daemon.start()
     assert client.run("add", [1, 2])["value"] == 3
     assert "key 'limit' not found" in client.run("count_to")["error"]["message"]
@@ -45,10 +66,19 @@ JOBMILL_FUNCTION(opaque, "e");
 
 @pytest.mark.unsanitized
 def test_each_wrong_signature_gets_one_plain_error() -> None:
-    compiled = subprocess.run(["g++", *SDK, "-fsyntax-only", "-xc++", "-"], input=MISTAKES, text=True, capture_output=True)
-    errors = [line.partition("error: ")[2] for line in compiled.stderr.splitlines() if "error: " in line]
-    expected = ["derive publicly", "bool run() override", "needs a public constructor",
-                "a name for each parameter", "cannot be read from JSON"]
+    compiled = subprocess.run(
+        ["g++", *SDK, "-fsyntax-only", "-xc++", "-"], input=MISTAKES, text=True, capture_output=True
+    )
+    errors = [
+        line.partition("error: ")[2] for line in compiled.stderr.splitlines() if "error: " in line
+    ]
+    expected = [
+        "derive publicly",
+        "bool run() override",
+        "needs a public constructor",
+        "a name for each parameter",
+        "cannot be read from JSON",
+    ]
     assert len(errors) == len(expected), compiled.stderr
     assert all(cause in error for cause, error in zip(expected, errors)), errors
 

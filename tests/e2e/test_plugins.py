@@ -26,10 +26,12 @@ def test_files_that_are_no_plugins_are_named_and_skipped(daemon: Daemon) -> None
     daemon.install("probes").chmod(0o666)
     assert daemon.start().run("echo")["state"] == "succeeded"
     until(lambda: "ready" in daemon.log())
-    for complaint in ("future.so did not load: it has interface version 999",
-                      "text.so did not load: it is not a shared library",
-                      "zlib.so did not load: it is not a Jobmill plugin",
-                      "probes.so did not load: other users can write"):
+    for complaint in (
+        "future.so did not load: it has interface version 999",
+        "text.so did not load: it is not a shared library",
+        "zlib.so did not load: it is not a Jobmill plugin",
+        "probes.so did not load: other users can write",
+    ):
         assert complaint in daemon.log()
 
 
@@ -52,10 +54,13 @@ def test_cp_over_a_busy_plugin_then_half_a_file(daemon: Daemon, folder: Path) ->
     shutil.copyfile(SECOND, plugin)
     until(lambda: version(client) == 2)
     (folder / "go").touch()
-    assert (client.result(running)["value"]["version"], client.result(running)["attempts"]) == (1, 1)
+    assert (client.result(running)["value"]["version"], client.result(running)["attempts"]) == (
+        1,
+        1,
+    )
     until(lambda: not alive(old_runner))
 
-    plugin.write_bytes(SECOND.read_bytes()[:SECOND.stat().st_size // 2])
+    plugin.write_bytes(SECOND.read_bytes()[: SECOND.stat().st_size // 2])
     assert "incomplete" in client.call("reload")["errors"][0]
     os.kill(client.runner_pid("version"), signal.SIGKILL)
     assert version(client) == 2
@@ -109,13 +114,19 @@ def test_a_task_name_stays_with_its_plugin_until_that_goes(daemon: Daemon) -> No
 
 
 def test_state_gets_its_settings_and_a_replacement_serves_only_once_ready(
-        daemon: Daemon, folder: Path) -> None:
+    daemon: Daemon, folder: Path
+) -> None:
     daemon.install("versioned1", "v")
     (folder / "v.env").write_bytes(b'\xef\xbb\xbf# key\r\n\r\nexport TOKEN="a b"')
-    client = daemon.start("plugins: {v: {settings: {n: 1, s: '2'}, env_file: v.env}}",
-                          env={**os.environ, "SECRET": "x"})
+    client = daemon.start(
+        "plugins: {v: {settings: {n: 1, s: '2'}, env_file: v.env}}",
+        env={**os.environ, "SECRET": "x"},
+    )
     assert client.run("version", {"variable": "TOKEN"})["value"] == {
-        "version": 1, "settings": {"n": 1, "s": "2"}, "variable": "a b"}
+        "version": 1,
+        "settings": {"n": 1, "s": "2"},
+        "variable": "a b",
+    }
     assert client.run("version", {"variable": "SECRET"})["value"]["variable"] is None
 
     slow = {"gate": str(folder / "go"), "trace": str(folder / "starting")}
@@ -125,7 +136,12 @@ def test_state_gets_its_settings_and_a_replacement_serves_only_once_ready(
     assert client.run("version")["value"]["settings"]["n"] == 1
     (folder / "go").touch()
     assert client.result(reloading) == {
-        "added": [], "replaced": ["v"], "removed": [], "settings": ["plugins"], "errors": []}
+        "added": [],
+        "replaced": ["v"],
+        "removed": [],
+        "settings": ["plugins"],
+        "errors": [],
+    }
     assert client.run("version")["value"]["settings"] == slow
     assert client.call("stats")["threads"] == 4 * 2 + 5
 
@@ -136,13 +152,15 @@ def test_state_gets_its_settings_and_a_replacement_serves_only_once_ready(
 
 @pytest.mark.parametrize("trouble, cause", [("abort_if", "SIGABRT"), ("gate", "load_timeout")])
 def test_a_plugin_that_crashes_or_hangs_while_loading_is_tried_again(
-        daemon: Daemon, folder: Path, trouble: str, cause: str) -> None:
+    daemon: Daemon, folder: Path, trouble: str, cause: str
+) -> None:
     daemon.install("versioned1", "v")
     switch = folder / "switch"
     if trouble == "abort_if":
         switch.touch()
-    client = daemon.start({"plugins": {"v": {"settings": {trouble: str(switch)},
-                                             "load_timeout": "1s"}}})
+    client = daemon.start(
+        {"plugins": {"v": {"settings": {trouble: str(switch)}, "load_timeout": "1s"}}}
+    )
     until(lambda: daemon.log().count(cause) >= 2)
     switch.unlink() if trouble == "abort_if" else switch.touch()
     until(lambda: has_task(client, "version"))

@@ -23,8 +23,9 @@ def test_no_job_waits_beside_an_idle_worker_while_workers_retire(daemon: Daemon)
     callers = [daemon.connect() for _ in range(4)]
     chance = random.Random(1)
     for _ in range(2000):
-        jobs = [caller.send("run", task="sleep", args={"ms": chance.random() / 2})
-                for caller in callers]
+        jobs = [
+            caller.send("run", task="sleep", args={"ms": chance.random() / 2}) for caller in callers
+        ]
         assert all(caller.result(job)["state"] == "succeeded" for caller, job in zip(callers, jobs))
         if chance.random() < 0.05:
             until(lambda: pool_of(client, "sleep")["threads"] == 1)
@@ -36,7 +37,9 @@ def test_the_pool_grows_to_its_ceiling_and_returns(daemon: Daemon, folder: Path)
     assert pool_of(client)["threads"] == 3
     jobs = hold_many(client, 200, folder / "go")
     until(lambda: client.task_stats("hold")["running"] == 15)
-    assert pool_of(client)["threads"] == 15 and client.task_stats("hold")["held_by"] == "max_threads"
+    assert (
+        pool_of(client)["threads"] == 15 and client.task_stats("hold")["held_by"] == "max_threads"
+    )
     assert client.run("echo")["state"] == "succeeded"
     (folder / "go").touch()
     assert all_succeed(client, jobs)
@@ -66,7 +69,8 @@ def test_jobs_of_many_steps_take_turns(daemon: Daemon) -> None:
 
 
 def test_workers_are_added_and_dismissed_without_disturbing_jobs(
-        client: Connection, folder: Path) -> None:
+    client: Connection, folder: Path
+) -> None:
     assert client.call("workers.add", plugin="probes", count=4) == {"threads": 6}
     jobs = hold_many(client, 6, folder / "go")
     until(lambda: client.task_stats("hold")["running"] == 6)
@@ -81,8 +85,11 @@ def test_workers_are_added_and_dismissed_without_disturbing_jobs(
 
 
 def test_configure_changes_one_pool_or_all(client: Connection) -> None:
-    in_force = client.call("configure", plugin="probes",
-                           pool={"tasks_per_request": 3, "min_threads": "2x", "grow_when": "busy"})
+    in_force = client.call(
+        "configure",
+        plugin="probes",
+        pool={"tasks_per_request": 3, "min_threads": "2x", "grow_when": "busy"},
+    )
     assert in_force["pool"]["min_threads"] == "2x"
     assert (pool_of(client)["threads"], pool_of(client, "echo")["threads"]) == (6, 2)
     client.call("configure", pool={"max_threads": 1})

@@ -28,10 +28,12 @@ def starts(client: Connection, folder: Path, jobs: list[int]) -> list[str]:
     return (folder / "trace").read_text().split()
 
 
-def send_traced(client: Connection, folder: Path, name: str, task: str = "hold",
-                **options: Json) -> int:
-    job = client.send("run", task=task, args={"trace": str(folder / "trace")}, request_id=name,
-                      **options)
+def send_traced(
+    client: Connection, folder: Path, name: str, task: str = "hold", **options: Json
+) -> int:
+    job = client.send(
+        "run", task=task, args={"trace": str(folder / "trace")}, request_id=name, **options
+    )
     client.call("tasks")  # so that it has been sent on before the next one comes
     return job
 
@@ -39,8 +41,10 @@ def send_traced(client: Connection, folder: Path, name: str, task: str = "hold",
 def test_priority_gets_ahead_of_jobs_already_in_the_runner(daemon: Daemon, folder: Path) -> None:
     client = start(daemon, ONE_WORKER)
     occupy_worker(client, folder)
-    jobs = [send_traced(client, folder, name, priority=priority)
-            for name, priority in (("c", 0), ("d", 0), ("e", -1), ("b", 1), ("a", 9))]
+    jobs = [
+        send_traced(client, folder, name, priority=priority)
+        for name, priority in (("c", 0), ("d", 0), ("e", -1), ("b", 1), ("a", 9))
+    ]
     assert starts(client, folder, jobs) == list("abcde")
 
 
@@ -71,11 +75,14 @@ def test_pause_and_cancel_reach_jobs_already_in_the_runner(daemon: Daemon, folde
 def test_a_full_queue_refuses_by_id(daemon: Daemon) -> None:
     client = start(daemon, {"queue": {"capacity": 100}})
     client.call("pause", task="echo")
-    jobs = [client.send("run", task="echo", admit_timeout=0, request_id=str(n))
-            for n in range(10_000)]
+    jobs = [
+        client.send("run", task="echo", admit_timeout=0, request_id=str(n)) for n in range(10_000)
+    ]
     for number, job in list(enumerate(jobs))[100:]:
-        assert client.reply(job)["error"]["data"] == {"reason": "queue_full",
-                                                      "request_id": str(number)}
+        assert client.reply(job)["error"]["data"] == {
+            "reason": "queue_full",
+            "request_id": str(number),
+        }
     assert client.call("stats")["queued"] == 100 and client.run("hold")["state"] == "succeeded"
     client.call("resume")
     assert all(client.result(job)["state"] == "succeeded" for job in jobs[:100])
@@ -105,7 +112,10 @@ def test_a_call_waits_for_room_or_times_out_and_cancel_is_still_read(daemon: Dae
     client.until_state("b", "queued")
     client.call("resume")
     assert [client.result(job)["state"] for job in (first, parked, doomed)] == [
-        "cancelled", "succeeded", "cancelled"]
+        "cancelled",
+        "succeeded",
+        "cancelled",
+    ]
 
 
 def test_wait_blocks_refuses_or_times_out(daemon: Daemon, client: Connection, folder: Path) -> None:
@@ -124,8 +134,9 @@ def test_wait_blocks_refuses_or_times_out(daemon: Daemon, client: Connection, fo
 
 
 def test_with_both_queues_full_others_are_served_and_nothing_is_lost(daemon: Daemon) -> None:
-    client = start(daemon, {"queue": {"capacity": 10},
-                            "results": {"capacity": 20, "max_bytes": "64KiB"}})
+    client = start(
+        daemon, {"queue": {"capacity": 10}, "results": {"capacity": 20, "max_bytes": "64KiB"}}
+    )
     slow = daemon.connect()
     count = 3000
     lines = b"".join(slow.line("run", task="echo", args="x" * 10_000) for _ in range(count))
@@ -152,12 +163,19 @@ def test_queues_can_be_made_smaller_than_their_fill(client: Connection) -> None:
 
 @pytest.mark.parametrize("stepwise", [False, True])
 def test_a_reader_that_pauses_holds_up_only_its_own_jobs_and_their_clocks(
-        daemon: Daemon, stepwise: bool) -> None:
-    client = start(daemon, {**ONE_WORKER,
-                            "results": {"max_bytes": "64KiB", "stall_timeout": "50ms"}})
+    daemon: Daemon, stepwise: bool
+) -> None:
+    client = start(
+        daemon, {**ONE_WORKER, "results": {"max_bytes": "64KiB", "stall_timeout": "50ms"}}
+    )
     slow = daemon.connect()
-    job = slow.send("run", task="stream", timeout=4, request_id="s",
-                    args={"count": 500, "size": 100_000, "stepwise": stepwise})
+    job = slow.send(
+        "run",
+        task="stream",
+        timeout=4,
+        request_id="s",
+        args={"count": 500, "size": 100_000, "stepwise": stepwise},
+    )
     until(lambda: client.task_stats("stream")["running"])
     assert client.run("nap", {"ms": 4500})["state"] == "succeeded"
     assert client.call("get", request_id="s")["state"] == "running"
@@ -177,7 +195,8 @@ def test_a_client_that_writes_and_never_reads_is_closed(daemon: Daemon) -> None:
 
 @pytest.mark.parametrize("capacity", [1000, 3])
 def test_a_vanished_client_has_its_jobs_cancelled_even_while_unread(
-        daemon: Daemon, folder: Path, capacity: int) -> None:
+    daemon: Daemon, folder: Path, capacity: int
+) -> None:
     client = start(daemon, {"results": {"capacity": capacity}})
     descriptors = len(os.listdir(f"/proc/{daemon.pid}/fd"))
     gone = daemon.connect()
@@ -191,12 +210,13 @@ def test_a_vanished_client_has_its_jobs_cancelled_even_while_unread(
 
 
 def test_trickles_and_a_thousand_connections_hold_up_nobody(
-        daemon: Daemon, client: Connection) -> None:
+    daemon: Daemon, client: Connection
+) -> None:
     crowd = [daemon.connect() for _ in range(900)]
     line = client.line("run", task="echo", args="drip")
     for end in range(0, len(line), 25):
         for member in crowd:
-            member.socket.sendall(line[end:end + 25])
+            member.socket.sendall(line[end : end + 25])
         assert client.run("echo")["state"] == "succeeded"
     assert all(member.receive()["result"]["value"] == "drip" for member in crowd)
 
@@ -206,7 +226,9 @@ def test_unfinished_long_lines_take_turns(daemon: Daemon) -> None:
     for _ in range(16):
         daemon.connect().socket.sendall(b'"' + b"x" * 2**22)
     assert len(client.run("echo", "y" * 2**22)["value"]) == 2**22
-    assert "left a long line unfinished" in until(lambda: "unfinished" in daemon.log() and daemon.log())
+    assert "left a long line unfinished" in until(
+        lambda: "unfinished" in daemon.log() and daemon.log()
+    )
 
 
 def test_list_pages_through_memory_and_store_without_gaps(client: Connection) -> None:
@@ -238,7 +260,9 @@ def test_watch_follows_a_job_through_its_states(daemon: Daemon, client: Connecti
 
 
 @pytest.mark.parametrize("max_bytes", ["256KiB", "4MiB"])
-def test_jobs_that_are_held_and_freed_again_and_again_all_finish(daemon: Daemon, max_bytes: str) -> None:
+def test_jobs_that_are_held_and_freed_again_and_again_all_finish(
+    daemon: Daemon, max_bytes: str
+) -> None:
     client = start(daemon, {"results": {"max_bytes": max_bytes}})
     jobs = client.send_many(16, "run", task="stream", args={"count": 100, "size": 100_000})
     lines = [client.lines.readline()[:60] for _ in range(16 * 101)]

@@ -65,17 +65,28 @@ def accepts(client: Connection) -> bool:
     return "result" in client.reply(client.send("submit", task="echo"))
 
 
-def test_a_full_disk_refuses_holds_outcomes_and_recovers(daemon: Daemon, small_disk: Path, folder: Path) -> None:
+def test_a_full_disk_refuses_holds_outcomes_and_recovers(
+    daemon: Daemon, small_disk: Path, folder: Path
+) -> None:
     daemon.install("probes")
     client = daemon.start()
-    client.submit("hold", {"gate": str(folder / "go"), "pad": "x" * 300_000}, request_id="held",
-                  on_finish={"task": "echo"})
+    client.submit(
+        "hold",
+        {"gate": str(folder / "go"), "pad": "x" * 300_000},
+        request_id="held",
+        on_finish={"task": "echo"},
+    )
     fill(small_disk)
     with pytest.raises(Refused, match="full") as refusal:
-        client.submit("hold", {"trace": str(folder / "ran"), "pad": "x" * 1_000_000}, request_id="no")
+        client.submit(
+            "hold", {"trace": str(folder / "ran"), "pad": "x" * 1_000_000}, request_id="no"
+        )
     assert refusal.value.reason == "storage"
     (folder / "go").touch()
-    until(lambda: client.call("stats")["workers"]["blocked"] == 0 and not client.call("stats")["store"]["ok"])
+    until(
+        lambda: client.call("stats")["workers"]["blocked"] == 0
+        and not client.call("stats")["store"]["ok"]
+    )
     assert client.run("echo")["state"] == "succeeded"
     record = client.call("get", request_id="held")
     assert record["state"] == "running" and not {"value", "callbacks"} & record.keys()
@@ -108,23 +119,35 @@ def test_a_limit_on_file_size_is_a_full_disk_too(daemon: Daemon) -> None:
     assert refusal.value.reason == "storage" and client.run("echo")["state"] == "succeeded"
 
 
-@pytest.mark.parametrize("spoil, cause", [
-    ("newer", "newer release"), ("foreign", "not a Jobmill database"),
-    ("header", "damaged"), ("pages", "damaged"), ("cut", "damaged")])
-def test_an_unusable_database_is_refused_and_left_untouched(daemon: Daemon, spoil: str, cause: str) -> None:
+@pytest.mark.parametrize(
+    "spoil, cause",
+    [
+        ("newer", "newer release"),
+        ("foreign", "not a Jobmill database"),
+        ("header", "damaged"),
+        ("pages", "damaged"),
+        ("cut", "damaged"),
+    ],
+)
+def test_an_unusable_database_is_refused_and_left_untouched(
+    daemon: Daemon, spoil: str, cause: str
+) -> None:
     client = daemon.start()
     client.result(client.send_many(2000, "run", task="echo", args="x" * 100, durable=True)[-1])
     daemon.stop()
     file = daemon.state / "jobs.db"
     if spoil in ("newer", "foreign"):
         with closing(sqlite3.connect(file)) as database:
-            database.execute("PRAGMA user_version = 99" if spoil == "newer" else "PRAGMA application_id = 1")
+            database.execute(
+                "PRAGMA user_version = 99" if spoil == "newer" else "PRAGMA application_id = 1"
+            )
     elif spoil == "cut":
         os.truncate(file, file.stat().st_size // 2)
     else:
         with closing(sqlite3.connect(file)) as database:
             [(page, size)] = database.execute(
-                "SELECT max(pageno), pgsize FROM dbstat WHERE name = 'finished'")
+                "SELECT max(pageno), pgsize FROM dbstat WHERE name = 'finished'"
+            )
         with file.open("r+b") as damaged:
             damaged.seek(0 if spoil == "header" else (page - 1) * size)
             damaged.write(b"\xa5" * size)
@@ -143,19 +166,33 @@ def test_a_database_of_format_1_opens_whole(daemon: Daemon) -> None:
     def get(request_id: str) -> dict[str, object]:
         return dict(client.call("get", request_id=request_id, user=0))
 
-    assert get("succeeded").items() >= {"value": {"text": "é"}, "tag": "kept", "priority": 3}.items()
-    assert get("failed").items() >= {"state": "failed", "attempts": 2, "callbacks": ["callback"]}.items()
+    assert (
+        get("succeeded").items() >= {"value": {"text": "é"}, "tag": "kept", "priority": 3}.items()
+    )
+    assert (
+        get("failed").items()
+        >= {"state": "failed", "attempts": 2, "callbacks": ["callback"]}.items()
+    )
     assert get("callback").items() >= {"state": "succeeded", "parent": "failed"}.items()
     assert get("cancelled")["state"] == "cancelled"
-    assert get("dated").items() >= {"state": "waiting", "due_at": "2150-01-01T00:00:00.000000Z",
-                                    "unique_key": "key", "cwd": {"$bytes": "L/8="}}.items()
+    assert (
+        get("dated").items()
+        >= {
+            "state": "waiting",
+            "due_at": "2150-01-01T00:00:00.000000Z",
+            "unique_key": "key",
+            "cwd": {"$bytes": "L/8="},
+        }.items()
+    )
     assert client.call("logs", request_id="streamed", user=0)["last_seq"] == 3
     resumed = client.call("wait", request_id="queued", user=0)
     assert resumed["value"]["prerequisites"][0]["value"] == {"text": "é"}
 
 
 @pytest.mark.unsanitized
-def test_a_step_of_the_wall_clock_moves_dates_but_no_delay_or_timeout(daemon: Daemon, folder: Path) -> None:
+def test_a_step_of_the_wall_clock_moves_dates_but_no_delay_or_timeout(
+    daemon: Daemon, folder: Path
+) -> None:
     client = daemon.start(env=daemon.with_fake_clock("+0"))
     delayed = client.submit("echo", delay=1800)
     running = client.submit("sleep", {"ms": 9e6}, timeout=1800)
@@ -163,7 +200,10 @@ def test_a_step_of_the_wall_clock_moves_dates_but_no_delay_or_timeout(daemon: Da
     dated = client.submit("echo", at=client.call("get", request_id=delayed)["due_at"])
     daemon.set_clock("+1h")
     client.until_state(dated, "succeeded")
-    assert [client.call("get", request_id=name)["state"] for name in (delayed, running)] == ["waiting", "running"]
+    assert [client.call("get", request_id=name)["state"] for name in (delayed, running)] == [
+        "waiting",
+        "running",
+    ]
     client.call("cancel", request_id=running)
     daemon.stop()
     client = daemon.start(env=daemon.with_fake_clock("+1h"))

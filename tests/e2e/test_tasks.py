@@ -15,28 +15,42 @@ def test_a_function_takes_arguments_by_position_or_by_name(daemon: Daemon) -> No
     daemon.install("count")
     client = daemon.start()
     assert client.run("add", [1, 2])["value"] == client.run("add", {"b": 2, "a": 1})["value"] == 3
-    for args, cause in (([1], "list of 2"), ({"a": 1}, "missing argument 'b'"),
-                        ({"a": 1, "b": 2, "c": 3}, "unknown argument 'c'"),
-                        (["1", 2], "argument 'a'")):
+    for args, cause in (
+        ([1], "list of 2"),
+        ({"a": 1}, "missing argument 'b'"),
+        ({"a": 1, "b": 2, "c": 3}, "unknown argument 'c'"),
+        (["1", 2], "argument 'a'"),
+    ):
         outcome = client.run("add", args, retries=3)
         assert cause in outcome["error"]["message"] and outcome["attempts"] == 1
 
 
-@pytest.mark.parametrize("how, message", [
-    ("throw", "it broke"), ("constructor", "no object today"),
-    ("int", "an exception of type int"), ("permanent", "never again")])
+@pytest.mark.parametrize(
+    "how, message",
+    [
+        ("throw", "it broke"),
+        ("constructor", "no object today"),
+        ("int", "an exception of type int"),
+        ("permanent", "never again"),
+    ],
+)
 def test_an_exception_fails_its_job_alone_and_is_logged(
-        daemon: Daemon, client: Connection, how: str, message: str) -> None:
+    daemon: Daemon, client: Connection, how: str, message: str
+) -> None:
     runner = client.runner_pid("fail")
     assert client.run("fail", {"how": how}, request_id="bad") == {
-        "request_id": "bad", "state": "failed", "attempts": 1,
-        "error": {"kind": "exception", "message": message}}
+        "request_id": "bad",
+        "state": "failed",
+        "attempts": 1,
+        "error": {"kind": "exception", "message": message},
+    }
     assert client.run("hold")["value"]["pid"] == runner
     until(lambda: f"fail 'bad': attempt 1 failed: exception: {message}" in daemon.log())
 
 
 def test_all_byte_values_survive_in_output_and_in_an_error(
-        daemon: Daemon, client: Connection) -> None:
+    daemon: Daemon, client: Connection
+) -> None:
     wrapped = {"$bytes": base64.b64encode(ALL_BYTES).decode()}
     assert client.run("bytes")["value"] == {"bytes": wrapped}
     assert client.notification()["params"]["data"] == wrapped
@@ -53,7 +67,9 @@ def test_raw_json_is_checked_and_kept_on_one_line(client: Connection) -> None:
     for args in ({"text": "{broken"}, {"text": '1}}\n{"id":9', "emit": True}):
         assert "invalid JSON" in client.run("raw", args)["error"]["message"]
     assert not client.notifications
-    assert client.run("raw", {"text": "1" * 1024, "times": 17 * 1024})["error"]["kind"] == "too_large"
+    assert (
+        client.run("raw", {"text": "1" * 1024, "times": 17 * 1024})["error"]["kind"] == "too_large"
+    )
 
 
 def test_a_task_logs_with_its_name_and_request_id(daemon: Daemon, client: Connection) -> None:
@@ -73,7 +89,9 @@ def test_sha256_takes_odd_names_and_relative_paths(client: Connection, folder: P
     (folder / os.fsdecode(b"odd\xff\n")).write_bytes(content)
     name = {"path": {"$bytes": base64.b64encode(b"odd\xff\n").decode()}}
     assert client.run("sha256", name, cwd=str(folder))["value"] == {
-        "sha256": hashlib.sha256(content).hexdigest(), "bytes": len(content)}
+        "sha256": hashlib.sha256(content).hexdigest(),
+        "bytes": len(content),
+    }
     assert "no cwd" in client.run("sha256", name)["error"]["message"]
     os.mkfifo(folder / "fifo")
     for path, cause in ((folder / "none", "No such file"), (folder / "fifo", "not a regular")):

@@ -31,10 +31,18 @@ class Said:
             for burst in range(MOST_BURSTS):
                 for number in range(BURST):
                     task, args = chance.choice(
-                        [("echo", number), ("echo", "x" * 5000), ("sleep", {"ms": 2}), ("fail", {})])
-                    client.send(chance.choice(["submit", "run"]), task=task, args=args, durable=True,
-                                request_id=f"{prefix}-{burst}-{number}", tag="job",
-                                rerun=chance.random() < 0.9, on_finish={"task": "echo", "tag": "callback"})
+                        [("echo", number), ("echo", "x" * 5000), ("sleep", {"ms": 2}), ("fail", {})]
+                    )
+                    client.send(
+                        chance.choice(["submit", "run"]),
+                        task=task,
+                        args=args,
+                        durable=True,
+                        request_id=f"{prefix}-{burst}-{number}",
+                        tag="job",
+                        rerun=chance.random() < 0.9,
+                        on_finish={"task": "echo", "tag": "callback"},
+                    )
                 for _ in range(BURST):
                     result = client.receive()["result"]
                     self.acknowledged.add(result["request_id"])
@@ -73,8 +81,10 @@ def main(rounds: int = 200, seed: int = 1) -> None:
         finally:
             daemon.close()
     assert said.outcomes
-    print(f"{rounds} kills: all {len(said.acknowledged)} acknowledged jobs, "
-          f"{len(said.outcomes)} shown outcomes and every callback were kept")
+    print(
+        f"{rounds} kills: all {len(said.acknowledged)} acknowledged jobs, "
+        f"{len(said.outcomes)} shown outcomes and every callback were kept"
+    )
 
 
 if __name__ == "__main__":

@@ -55,7 +55,9 @@ def usage(pid: int) -> tuple[int, int]:
 
 def disturb(daemon: Daemon, control: Connection, chance: random.Random) -> None:
     if chance.random() < 0.5:
-        shutil.copyfile(BUILD / f"test-plugins/versioned{chance.randint(1, 2)}.so", daemon.plugins / "v.so")
+        shutil.copyfile(
+            BUILD / f"test-plugins/versioned{chance.randint(1, 2)}.so", daemon.plugins / "v.so"
+        )
     elif runner := control.runner_pid(chance.choice(TASKS).decode()):
         with suppress(ProcessLookupError):
             os.kill(runner, signal.SIGKILL)
@@ -72,19 +74,28 @@ def main(jobs: int = 10_000_000, seed: int = 1) -> None:
             idle = usage(daemon.pid)
             samples = []
             with ProcessPoolExecutor(CLIENTS) as pool:
-                clients = [pool.submit(run_client, daemon.socket, jobs // CLIENTS) for _ in range(CLIENTS)]
+                clients = [
+                    pool.submit(run_client, daemon.socket, jobs // CLIENTS) for _ in range(CLIENTS)
+                ]
                 while wait(clients, timeout=chance.uniform(0.02, 0.2)).not_done:
                     disturb(daemon, control, chance)
                     samples.append(usage(daemon.pid))
             failed = sum(client.result() for client in clients)
             stats = control.call("stats")
-            assert stats["succeeded"] + stats["failed"] == jobs // CLIENTS * CLIENTS and stats["failed"] == failed
+            assert (
+                stats["succeeded"] + stats["failed"] == jobs // CLIENTS * CLIENTS
+                and stats["failed"] == failed
+            )
             until(lambda: usage(daemon.pid)[1] == idle[1] and usage(daemon.pid)[0] < idle[0] + 4096)
             half = len(samples) // 2
-            early, late = (max(memory for memory, _ in part) for part in (samples[:half], samples[half:]))
+            early, late = (
+                max(memory for memory, _ in part) for part in (samples[:half], samples[half:])
+            )
             assert late < 1.5 * early + 8192, (early, late)
-            print(f"{jobs} jobs, {len(samples)} disturbances, {failed} failed as crash; KiB at most {early} early "
-                  f"and {late} late; (KiB, descriptors) {idle} before and {usage(daemon.pid)} after")
+            print(
+                f"{jobs} jobs, {len(samples)} disturbances, {failed} failed as crash; KiB at most {early} early "
+                f"and {late} late; (KiB, descriptors) {idle} before and {usage(daemon.pid)} after"
+            )
         finally:
             daemon.close()
 

@@ -20,8 +20,6 @@ class FakeRunner final : public Executor {
     Orders orders;
   };
 
-  virtual ~FakeRunner() = default;
-
   bool has_credit() const override { return attempts.size() < window; }
   std::optional<Failure> send(const Job& job, bool /*announces_start*/) override {
     EXPECT_TRUE(attempts.emplace(job.slot, Attempt{job.serial, job.awaits_go}).second)
