@@ -78,6 +78,13 @@ Words CommandLine::parse_with_program(Words& program) {
 
 Words CommandLine::leftovers() {
   constexpr std::size_t kNameColumns = 28;
+  // CLI11 would take the next word for the value, as in --tag=$UNSET.
+  for (const std::string& word :
+       std::ranges::subrange(words_.begin(), std::ranges::find(words_, "--"))) {
+    if (!word.starts_with("--") || word.find('=') != word.size() - 1) continue;
+    if (app_->get_option_no_throw(word.substr(0, word.size() - 1)) != nullptr)
+      throw Error(quoted_name(word) + " needs a value");
+  }
   try {
     app_->parse(Words(words_.rbegin(), words_.rend()));
   } catch (const CLI::CallForHelp&) {

@@ -47,7 +47,11 @@ int end_as_the_program_did(JsonView outcome, bool json) {
   // With these codes a shell would have said why, unless the program itself chose them.
   const std::string message = error["message"].string();
   const bool started = message.find(" exited with code ") != std::string::npos;
-  if ((code == kCannotRun || code == kNotFound) && !started) say(message);
+  if ((code == kCannotRun || code == kNotFound) && !started) {
+    say(message);
+  } else if (error["hint"]) {
+    say(error["hint"].string());
+  }
   return code == 0 ? kJobFailed : code;
 }
 
@@ -75,6 +79,7 @@ int exec_command(CommandLine& line) {
                        params["retries"].number() == 0 && !params["rerun"].is_true();
   if (streams) {
     arguments.json("stream_stdin", "true");
+    params.json("retries", "0").json("rerun", "false");  // whatever the settings say
   } else if (has_input && ::isatty(STDIN_FILENO) == 0) {
     arguments.bytes("stdin", stdin_to_store());
   }

@@ -23,6 +23,7 @@ Reply wait_until(Session& session, ObjectText params, client::Deadline deadline)
 
 int show_wait_counts(const Reply& counts, bool json) {
   const auto count = static_cast<std::size_t>(counts["count"].number());
+  if (count == 0) say("no job matches the filter");
   print_line(json ? std::string(counts.json().text())
                   : format_counted(count, "job") + ": " + counts["succeeded"].string() +
                         " succeeded, " + counts["failed"].string() + " failed, " +

@@ -93,6 +93,8 @@ void change_workers(const CommandLine& line, ObjectText params, const Words& wor
   const Reply reply = Session(line).call("workers." + words[0], params);
   const auto threads = static_cast<std::size_t>(reply["threads"].number());
   print_line(line.json() ? std::string(reply.json().text()) : format_counted(threads, "thread"));
+  say(words[0] == "add" ? "min_threads stays there until a reload"
+                        : "max_threads stays there until a reload");
 }
 
 }  // namespace

@@ -12,6 +12,9 @@
 namespace jobmill::cluster {
 
 struct AttemptId {
+  static constexpr std::size_t kOwnerDigits = 16;
+  static constexpr std::size_t kLongest = 64;
+
   std::string owner;
   jobs::Serial serial = 0;
   std::uint32_t attempt = 0;
@@ -22,15 +25,14 @@ struct AttemptId {
   static AttemptId of(protocol::JsonValue message) {
     const std::string id = message["id"].string_or_empty();
     const auto parts = split(id, '.');
-    if (parts.size() != 3 || parts[0].find_first_not_of("0123456789abcdef") != std::string::npos) {
+    if (parts.size() != 3 || parts[0].size() != kOwnerDigits || id.size() > kLongest ||
+        parse_count(parts[2]) - 1 >= UINT32_MAX ||
+        parts[0].find_first_not_of("0123456789abcdef") != std::string::npos) {
       throw Error("it has no id");
     }
     return {std::string(parts[0]), parse_count(parts[1]),
             static_cast<std::uint32_t>(parse_count(parts[2]))};
   }
 };
-
-// What a message needs beyond a job's arguments, or its value and output.
-inline constexpr std::size_t kEnvelopeBytes = 16 * kKiB;
 
 }  // namespace jobmill::cluster

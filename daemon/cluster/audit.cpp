@@ -23,8 +23,7 @@ void Owner::sweep() {
     if (job != nullptr && dispatch.stage == Stage::kUnsent && has_credit()) publish(*job, dispatch);
   }
   for (const auto& [sequence, id] : std::exchange(to_delete_, {})) delete_message(sequence, id);
-  std::erase_if(early_outcomes_,
-                [this](const auto& early) { return engine_.table().find(early.first) == nullptr; });
+
   check_stream();
   check_outcomes();
 }
@@ -80,8 +79,7 @@ void Owner::check_outcomes() {
     }
     const auto undelivered = answer.body["num_pending"].number_or_zero<std::size_t>();
     const auto delivered = answer.body["num_ack_pending"].number_or_zero<std::size_t>();
-    const bool has_all =
-        undelivered == 0 && delivered <= early_outcomes_.size() + to_acknowledge_.size();
+    const bool has_all = undelivered == 0 && delivered <= to_acknowledge_.size();
     if (start_ == Start::kFetchingOutcomes && has_all) start_ = Start::kDone;
     // Under steady traffic some are always on their way, but none for longer than this.
     const auto patience = kSweepsOfPatience +
@@ -91,7 +89,7 @@ void Owner::check_outcomes() {
         continue;
       const jobs::Job* job = sent_job(serial);
       if (job == nullptr || !has_credit() || !engine_.storage_error().empty()) continue;
-      if (job->state == jobs::State::kRunning && job->options->rerun == false) {
+      if (dispatch.has_run_once) {
         to_withdraw_.emplace_back(job->slot, serial);
       } else {
         publish(*job, dispatch);

@@ -11,6 +11,12 @@ constexpr Duration kTimeToAnswer = std::chrono::seconds(4);
 
 }  // namespace
 
+void log_dropped_message(const std::exception& cause) {
+  static log::Throttle throttle;
+  throttle.write(log::Level::kWarning,
+                 fmt::format("dropped a message from the cluster: {}", cause.what()));
+}
+
 Bus::Bus(io::Loop& loop) : loop_(loop), expiry_(loop, [this] { expire(Clock::now()); }) {
   std::random_device random;
   inbox_prefix_ = fmt::format("_INBOX.{:08x}{:08x}.", random(), random());

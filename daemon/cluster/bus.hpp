@@ -14,6 +14,11 @@ struct Answer {
   std::string error;  // empty on success
 };
 
+// A message nests deeper than the arguments and values in it.
+inline constexpr int kMessageDepth = 2 * kMaxDepth;
+
+void log_dropped_message(const std::exception& cause);
+
 class Bus {
  public:
   using OnAnswer = std::function<void(const Answer&)>;
@@ -40,7 +45,12 @@ class Bus {
   const std::string& error() const { return error_; }
   std::size_t max_payload() const { return max_payload_; }
 
+  // What is left of a message for a job's arguments, or for its value and output.
+  std::size_t max_content() const { return max_payload_ - std::min(max_payload_, kEnvelopeBytes); }
+
  private:
+  static constexpr std::size_t kEnvelopeBytes = 16 * kKiB;
+
   struct Request {
     OnAnswer done;
     Instant deadline;

@@ -26,12 +26,9 @@ bool Cluster::pump() {
 }
 
 Status Cluster::status() const {
-  return {streams_.ready(),
-          owner_.backlog(),
-          owner_.job_count(),
-          host_.job_count(),
-          bus_.max_payload() - std::min(bus_.max_payload(), kEnvelopeBytes),
-          bus_.connected() ? streams_.error() : bus_.error()};
+  return {streams_.ready(),   owner_.backlog(),
+          owner_.job_count(), host_.job_count(),
+          bus_.max_content(), bus_.connected() ? streams_.error() : bus_.error()};
 }
 
 void Cluster::sweep() {

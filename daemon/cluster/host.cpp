@@ -2,7 +2,6 @@
 
 #include <climits>
 
-#include "io/log.hpp"
 #include "protocol/json_object.hpp"
 #include "protocol/records.hpp"
 #include "protocol/requests.hpp"
@@ -15,12 +14,13 @@ constexpr Duration kPaceWindow = std::chrono::milliseconds(25);
 constexpr std::size_t kMostUnstarted = 1024;
 constexpr Duration kStartCheckInterval = std::chrono::milliseconds(2);
 
-// More than a few jobs that have not started for this long go back for other hosts.
+// Jobs that have not started for this long go back for other hosts.
 constexpr Duration kLongestHoarding = std::chrono::seconds(1);
-constexpr std::size_t kFewJobs = 4;
+constexpr Duration kRest = std::chrono::seconds(5);
 
 constexpr Duration kBeforeAnnouncing = std::chrono::milliseconds(50);
-constexpr std::size_t kMostDeliveries = 20;
+constexpr std::size_t kDeliveriesWithoutClaim = 2;
+constexpr std::size_t kSweepsBetweenChecks = 5;
 constexpr std::size_t kCancelsRemembered = 100'000;
 
 // The subject is $JS.ACK.STREAM.CONSUMER.DELIVERIES and four more tokens, or has a longer form.
@@ -44,8 +44,7 @@ Host::Host(Bus& bus, Streams& streams, jobs::Engine& engine)
     : bus_(bus),
       streams_(streams),
       engine_(engine),
-      name_(streams.settings().host.empty() ? machine_name() : streams.settings().host),
-      signature_(bus.new_inbox()) {
+      name_(streams.settings().host.empty() ? machine_name() : streams.settings().host) {
   for (const std::string& task :
        std::set(streams.settings().tasks.begin(), streams.settings().tasks.end())) {
     Source& source = sources_.emplace_back(Source{&engine.queue().task(task)});
@@ -76,7 +75,7 @@ void Host::pump() {
           now + (source.starts + source.earlier_starts > 0 ? kStartCheckInterval : kPaceWindow));
     }
     if (!streams_.ready() || engine_.shutting_down() || source.task->plugin == nullptr ||
-        source.task->paused || engine_.queue().all_paused) {
+        source.task->paused || now < source.rests_until || engine_.queue().all_paused) {
       continue;
     }
     const std::size_t target = std::min(1 + source.starts + source.earlier_starts, kMostUnstarted);
@@ -95,22 +94,32 @@ void Host::pump() {
 }
 
 void Host::sweep() {
-  for (Source& source : sources_) {
-    const bool is_paused = source.task->paused || engine_.queue().all_paused;
-    for (const std::string& id : std::set(source.unstarted)) {
-      const Guest& guest = *find(id);
-      if (source.unstarted.size() <= (is_paused ? 0 : kFewJobs)) break;
-      jobs::Job* job = engine_.table().find(guest.serial);
-      if (job != nullptr && engine_.now() - guest.arrived > kLongestHoarding)
-        engine_.cancel_unstarted(*job);
-    }
-  }
+  for (Source& source : sources_) give_back_hoarded(source);
   if (!streams_.ready()) return;
   for (auto& [id, guest] : guests_) {
     bus_.publish({guest.message.reply_to, "+WPI"});
     announce(guest);
     if (guest.stage == Stage::kUnclaimed) claim(guest);
     if (guest.stage == Stage::kUnreported) report(guest);
+    if (guest.stage == Stage::kUnreleased) give_back(guest);
+  }
+  if (++sweeps_ % kSweepsBetweenChecks != 0) return;
+  for (const Source& source : sources_) {
+    streams_.call("CONSUMER.INFO",
+                  streams_.jobs_stream() + "." + Streams::token_for(source.task->name), "",
+                  [this](const Answer& answer) {
+                    if (answer.code != 0) streams_.set_up_later();
+                  });
+  }
+}
+
+void Host::give_back_hoarded(Source& source) {
+  for (const std::string& id : std::set(source.unstarted)) {
+    const Guest& guest = *find(id);
+    jobs::Job* job = engine_.table().find(guest.serial);
+    if (job == nullptr || engine_.now() - guest.arrived <= kLongestHoarding) continue;
+    engine_.cancel_unstarted(*job);
+    source.rests_until = engine_.now() + kRest;
   }
 }
 
@@ -130,7 +139,7 @@ void Host::on_job(Source& source, Message& message) {
     options = protocol::read_options(job["options"]);
     deliveries = deliveries_of(message);
   } catch (const Error& error) {
-    log::warn("dropped a message from the cluster: {}", error.what());
+    log_dropped_message(error);
     bus_.publish({message.reply_to, "+TERM"});
     return;
   }
@@ -143,17 +152,19 @@ void Host::on_job(Source& source, Message& message) {
   guest = {.id = id, .source = &source, .message = std::move(message), .arrived = engine_.now()};
   source.unstarted.insert(place->first);
   options.fill_from(source.task->policy.defaults);
-  if (recently_cancelled_.contains(place->first)) {
-    let_go(guest, "+ACK");
-  } else if (deliveries > kMostDeliveries) {
-    conclude(guest,
-             {jobs::Kind::kCrash,
-              fmt::format("{} hosts took the job and none finished it", kMostDeliveries), true});
-  } else if (options.rerun == false) {
+  guest.runs_once = options.rerun == false;
+  // A claim on a job that keeps coming back tells whether hosts gave it back or died with it.
+  if (guest.runs_once || deliveries > kDeliveriesWithoutClaim) {
+    guest.signature = bus_.new_inbox();
     claim(guest);
   } else {
     admit(guest);
   }
+}
+
+// It is reported, since an owner that has been restarted may since have retried the same attempt.
+void Host::decline_cancelled(Guest& guest) {
+  conclude(guest, {jobs::Kind::kInterrupted, "it was cancelled"});
 }
 
 void Host::on_cancel(const std::string& id) {
@@ -168,7 +179,7 @@ void Host::on_cancel(const std::string& id) {
 void Host::claim(Guest& guest) {
   guest.stage = Stage::kClaiming;
   const std::string id = guest.id.text();
-  const Message message{streams_.subject("claims", id), signature_, "",
+  const Message message{streams_.subject("claims", id), guest.signature, "",
                         "Nats-Expected-Last-Subject-Sequence", "0"};
   bus_.request(message, [this, id](const Answer& answer) {
     Guest& claimant = *find(id);
@@ -176,6 +187,7 @@ void Host::claim(Guest& guest) {
       on_claim_taken(id);
     } else if (!answer.error.empty()) {
       claimant.stage = Stage::kUnclaimed;
+      streams_.set_up_later();
     } else {
       claimant.claimed = true;
       admit(claimant);
@@ -192,12 +204,14 @@ void Host::on_claim_taken(const std::string& id) {
         Guest& guest = *find(id);
         if (!answer.error.empty()) {
           guest.stage = Stage::kUnclaimed;
-        } else if (answer.body["message"]["data"].string_or_empty() == encode_base64(signature_)) {
+        } else if (answer.body["message"]["data"].string_or_empty() ==
+                   encode_base64(guest.signature)) {
           guest.claimed = true;
           admit(guest);
         } else {
+          guest.host_lost = true;
           conclude(guest, {jobs::Kind::kInterrupted,
-                           "the host that had the job died or was cut off", true});
+                           "the host that had the job died or was cut off", guest.runs_once});
         }
       });
 }
@@ -205,7 +219,7 @@ void Host::on_claim_taken(const std::string& id) {
 void Host::admit(Guest& guest) {
   const std::string id = guest.id.text();
   if (recently_cancelled_.contains(id)) {
-    let_go(guest, "+ACK");
+    decline_cancelled(guest);
     return;
   }
   const std::string data = std::move(guest.message.data);
@@ -252,8 +266,10 @@ void Host::note_starts(Source& source) {
 void Host::announce(const Guest& guest) {
   const jobs::Job* job = engine_.table().find(guest.serial);
   if (job == nullptr || job->state != jobs::State::kRunning) return;
-  bus_.publish({streams_.subject("running", guest.id.owner),
-                protocol::JsonObject().text("id", guest.id.text()).text("host", name_).close()});
+  protocol::JsonObject notice;
+  notice.text("id", guest.id.text()).text("host", name_);
+  if (guest.runs_once) notice.scalar("once", true);
+  bus_.publish({streams_.subject("running", guest.id.owner), notice.close()});
 }
 
 void Host::on_refused(const jobs::Job& job, const Error& /*error*/) {
@@ -262,6 +278,10 @@ void Host::on_refused(const jobs::Job& job, const Error& /*error*/) {
 
 void Host::on_output(const jobs::Job& job, std::uint64_t /*seq*/, std::string_view data) {
   Guest& guest = *find(job.call().id);
+  if (std::exchange(guest.output_attempt, job.attempts) != job.attempts) {
+    guest.output.clear();
+    guest.truncated = false;
+  }
   guest.truncated |= guest.output.size() + data.size() > bus_.max_payload() / 2;
   if (!guest.truncated) guest.output.append(guest.output.empty() ? "" : ",").append(data);
 }
@@ -269,7 +289,7 @@ void Host::on_output(const jobs::Job& job, std::uint64_t /*seq*/, std::string_vi
 void Host::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
   Guest& guest = *find(job.call().id);
   if (recently_cancelled_.contains(guest.id.text())) {
-    let_go(guest, "+ACK");
+    decline_cancelled(guest);
   } else if (job.attempts < guest.id.attempt) {
     give_back(guest);
   } else if (outcome.state == jobs::State::kSucceeded) {
@@ -278,14 +298,15 @@ void Host::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
     jobs::Failure failure = outcome.failure != nullptr
                                 ? *outcome.failure
                                 : jobs::Failure{jobs::Kind::kInterrupted, "its host stopped it"};
-    failure.permanent |= failure.kind == jobs::Kind::kInterrupted && guest.claimed;
+    failure.permanent |= failure.kind == jobs::Kind::kInterrupted && guest.runs_once;
     conclude(guest, failure);
   }
 }
 
 void Host::conclude(Guest& guest, const jobs::Outcome& outcome) {
+  guest.source->rests_until = {};
   guest.source->starts += guest.source->unstarted.erase(guest.id.text());
-  const std::size_t room = bus_.max_payload() - std::min(bus_.max_payload(), kEnvelopeBytes);
+  const std::size_t room = bus_.max_content();
   const jobs::Failure too_large{jobs::Kind::kTooLarge,
                                 "the result is larger than a message of the cluster may be", true};
   const jobs::Failure* failure = outcome.value.size() > room ? &too_large : outcome.failure;
@@ -295,6 +316,7 @@ void Host::conclude(Guest& guest, const jobs::Outcome& outcome) {
       failure != nullptr ? protocol::failure_json(*failure) : std::string(outcome.value);
   body.raw(failure != nullptr ? "error" : "value", result);
   if (failure != nullptr && failure->permanent) body.scalar("permanent", true);
+  if (guest.host_lost) body.scalar("host_lost", true);
   const bool output_fits = result.size() + guest.output.size() <= room;
   if (output_fits && !guest.output.empty()) body.raw("output", "[" + guest.output + "]");
   if (guest.truncated || !output_fits) body.scalar("truncated", true);
@@ -323,7 +345,10 @@ void Host::give_back(Guest& guest) {
   guest.source->unstarted.erase(id);
   streams_.call("STREAM.PURGE", streams_.claims_stream(),
                 protocol::JsonObject().text("filter", streams_.subject("claims", id)).close(),
-                [this, id](const Answer&) { let_go(*find(id), "-NAK"); });
+                [this, id](const Answer& answer) {
+                  find(id)->stage = Stage::kUnreleased;
+                  if (answer.error.empty()) let_go(*find(id), "-NAK");
+                });
 }
 
 void Host::let_go(Guest& guest, const char* acknowledgement) {

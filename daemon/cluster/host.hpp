@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cluster/attempt_id.hpp"
+#include "cluster/puller.hpp"
 #include "cluster/streams.hpp"
 #include "jobs/engine.hpp"
 
@@ -32,9 +33,10 @@ class Host final : public jobs::Client {
     std::set<std::string> unstarted;
     std::size_t starts = 0;  // in this short while, and in the one before
     std::size_t earlier_starts = 0;
+    Instant rests_until;  // after it gave jobs back, unless one of its own ends first
   };
 
-  enum class Stage { kUnclaimed, kClaiming, kAdmitted, kUnreported, kReporting };
+  enum class Stage { kUnclaimed, kClaiming, kAdmitted, kUnreported, kReporting, kUnreleased };
 
   struct Guest {
     AttemptId id;
@@ -43,7 +45,11 @@ class Host final : public jobs::Client {
     Stage stage = Stage::kUnclaimed;
     jobs::Serial serial = 0;  // here, once admitted
     Instant arrived;
+    bool runs_once = false;
+    std::string signature;  // on its claim, if it needs one
     bool claimed = false;
+    bool host_lost = false;
+    std::uint32_t output_attempt = 0;
     std::string output;
     bool truncated = false;
     std::string report;
@@ -61,6 +67,8 @@ class Host final : public jobs::Client {
   void claim(Guest& guest);
   void on_claim_taken(const std::string& id);
   void admit(Guest& guest);
+  void give_back_hoarded(Source& source);
+  void decline_cancelled(Guest& guest);
   void note_starts(Source& source);
   void announce(const Guest& guest);
   void conclude(Guest& guest, const jobs::Outcome& outcome);
@@ -74,9 +82,9 @@ class Host final : public jobs::Client {
   Bus& bus_;
   Streams& streams_;
   jobs::Engine& engine_;
-  protocol::JsonReader json_;
+  protocol::JsonReader json_{kMessageDepth};
   std::string name_;
-  const std::string signature_;  // on this run's claims
+  std::size_t sweeps_ = 0;
   std::list<Source> sources_;
   std::map<std::string, Guest, std::less<>> guests_;
   std::deque<std::pair<Instant, std::string>> to_announce_;

@@ -1,6 +1,5 @@
 #include "cluster/owner.hpp"
 
-#include "io/log.hpp"
 #include "protocol/json_object.hpp"
 #include "protocol/records.hpp"
 #include "protocol/users.hpp"
@@ -10,6 +9,8 @@ namespace {
 
 constexpr std::size_t kMostBytesSending = 8 * kMiB;
 constexpr std::size_t kBytesPerPublish = 8 * kKiB;  // so that small jobs are limited in number too
+constexpr std::size_t kForHeaders = kKiB;
+constexpr std::uint32_t kMostHostsLost = 3;
 constexpr std::size_t kOutcomesInPull = 512;
 
 }  // namespace
@@ -26,13 +27,10 @@ Owner::Owner(Bus& bus, Streams& streams, jobs::Engine& engine)
 }
 
 bool Owner::pump() {
-  const bool ends_jobs = !to_withdraw_.empty() || !outcomes_due_.empty();
+  const bool ends_jobs = !to_withdraw_.empty();
   for (const auto& [slot, serial] : std::exchange(to_withdraw_, {})) {
     const jobs::Job* job = job_in(slot);
     if (in_use(slot) && (job == nullptr || job->serial == serial)) withdraw(slot, serial);
-  }
-  for (const jobs::Serial serial : std::exchange(outcomes_due_, {})) {
-    if (auto early = early_outcomes_.extract(serial)) on_outcome(early.mapped());
   }
   for (; !to_acknowledge_.empty(); to_acknowledge_.pop_front()) {
     const jobs::Job* job = engine_.table().find(to_acknowledge_.front().first);
@@ -56,20 +54,23 @@ bool Owner::has_credit() const {
 
 std::optional<jobs::Failure> Owner::send(const jobs::Job& job, bool /*announces_start*/) {
   Dispatch dispatch{{streams_.identity(), job.serial, job.attempts + 1}};
-  if (payload_of(job, dispatch).size() + kKiB > bus_.max_payload()) {
+  const auto earlier = earlier_messages_.extract(dispatch.id.text());
+  if (earlier || has_outcome_in_hand_) {
+    dispatch.stage = Stage::kStored;
+    dispatch.sequence = earlier ? earlier.mapped() : 0;
+    dispatches_[job.serial] = std::move(dispatch);
+    return std::nullopt;
+  }
+  try {
+    const std::string payload = payload_of(job, dispatch);
+    if (payload.size() + kForHeaders > bus_.max_payload())
+      throw Error("it is larger than a message may be");
+    json_.read(payload);
+  } catch (const Error& error) {
     return jobs::Failure{jobs::Kind::kTooLarge,
-                         "the job is larger than a message of the cluster may be", true};
+                         fmt::format("the job does not fit the cluster: {}", error.what()), true};
   }
-  Dispatch& kept = dispatches_[job.serial] = std::move(dispatch);
-  const auto earlier = earlier_messages_.extract(kept.id.text());
-  const bool has_ended = early_outcomes_.contains(job.serial);
-  if (has_ended) outcomes_due_.push_back(job.serial);
-  if (earlier || has_ended) {
-    kept.stage = Stage::kStored;
-    kept.sequence = earlier ? earlier.mapped() : 0;
-  } else {
-    publish(job, kept);
-  }
+  publish(job, dispatches_[job.serial] = std::move(dispatch));
   return std::nullopt;
 }
 
@@ -143,19 +144,18 @@ void Owner::on_outcome(Message& message) {
     const AttemptId id = AttemptId::of(outcome);
     serial = id.serial;
     jobs::Job* job = engine_.table().find(serial);
-    if (sent_job(serial) != nullptr) {
-      // A later attempt's may come first, if the daemon died before it had stored a failure.
-      if (id.attempt >= dispatches_.at(serial).id.attempt) apply_outcome(*job, outcome);
-    } else if (job != nullptr && job->phase == jobs::Phase::kQueued && id.attempt > job->attempts &&
-               !early_outcomes_.contains(serial)) {
-      early_outcomes_[serial] = std::move(message);
-      return;
-    } else if (const auto early = early_outcomes_.find(serial);
-               early != early_outcomes_.end() && early->second.data == message.data) {
-      return;  // delivered again while it waits
+    // After a restart, outcomes come for jobs that this run has not sent.
+    if (job != nullptr && job->lane->remote && job->phase == jobs::Phase::kQueued &&
+        id.attempt > job->attempts) {
+      has_outcome_in_hand_ = true;
+      engine_.send_now(*job, *this);
+      has_outcome_in_hand_ = false;
     }
+    // A later attempt's may come first, if the daemon died before it had stored a failure.
+    if (sent_job(serial) != nullptr && id.attempt >= dispatches_.at(serial).id.attempt)
+      apply_outcome(*job, outcome);
   } catch (const Error& error) {
-    log::warn("dropped a message from the cluster: {}", error.what());
+    log_dropped_message(error);
   }
   to_acknowledge_.emplace_back(serial, std::move(message.reply_to));
 }
@@ -164,22 +164,21 @@ void Owner::apply_outcome(jobs::Job& job, protocol::JsonValue outcome) {
   const std::uint32_t slot = job.slot;
   dispatches_.erase(job.serial);
   job.details().history.host = outcome["host"].string_or_empty();
-  const auto one_line = [](protocol::JsonValue value) {
-    std::string text(value.raw());
-    std::ranges::replace(text, '\n', ' ');
-    return text;
-  };
   if (const protocol::JsonValue output = outcome["output"]; output.is_array()) {
-    output.for_each_element(
-        [&](protocol::JsonValue piece) { engine_.attempt_output(*this, slot, one_line(piece)); });
+    output.for_each_element([&](protocol::JsonValue piece) {
+      engine_.attempt_output(*this, slot, protocol::on_one_line(piece.raw()));
+    });
   }
   if (outcome["truncated"].present()) engine_.attempt_output(*this, slot, "");
   if (const protocol::JsonValue value = outcome["value"]; value.present()) {
-    engine_.attempt_succeeded(*this, slot, one_line(value));
+    engine_.attempt_succeeded(*this, slot, protocol::on_one_line(value.raw()));
     return;
   }
   jobs::Failure failure = protocol::read_failure(outcome["error"]);
   failure.permanent = outcome["permanent"].present();
+  if (outcome["host_lost"].present() && ++job.details().history.daemon_deaths >= kMostHostsLost) {
+    failure = {jobs::Kind::kCrash, "one host after another died while it had this job", true};
+  }
   if (failure.kind == jobs::Kind::kInterrupted && !failure.permanent) {
     engine_.attempt_interrupted(*this, slot, failure.message);
   } else {
@@ -192,14 +191,16 @@ void Owner::on_notice(const Message& message) {
   try {
     const protocol::JsonValue notice = json_.read(message.data);
     const AttemptId id = AttemptId::of(notice);
-    if (jobs::Job* job = sent_job(id.serial)) {
+    jobs::Job* job = sent_job(id.serial);
+    if (job != nullptr && id.attempt >= dispatches_.at(id.serial).id.attempt) {
+      dispatches_.at(id.serial).has_run_once = notice["once"].present();
       job->details().history.host = notice["host"].string_or_empty();
       engine_.attempt_started(*this, job->slot);
-    } else if (engine_.table().find(id.serial) == nullptr) {
+    } else if (job != nullptr || engine_.table().find(id.serial) == nullptr) {
       bus_.publish({streams_.subject("cancel", "all"), id.text()});
     }
   } catch (const Error& error) {
-    log::warn("dropped a message from the cluster: {}", error.what());
+    log_dropped_message(error);
   }
 }
 

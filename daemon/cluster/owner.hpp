@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cluster/attempt_id.hpp"
+#include "cluster/puller.hpp"
 #include "cluster/streams.hpp"
 #include "jobs/engine.hpp"
 
@@ -30,7 +31,8 @@ class Owner final : public jobs::Executor {
   struct Dispatch {
     AttemptId id;
     Stage stage = Stage::kUnsent;
-    std::string publication;  // by which the stream drops a repeat of one publish
+    std::string publication;    // by which the stream drops a repeat of one publish
+    bool has_run_once = false;  // a host has started it, and none may again
     std::uint64_t sequence = 0;
     std::uint64_t sweep = 0;  // in which it reached its stage
   };
@@ -64,7 +66,7 @@ class Owner final : public jobs::Executor {
   Bus& bus_;
   Streams& streams_;
   jobs::Engine& engine_;
-  protocol::JsonReader json_;
+  protocol::JsonReader json_{kMessageDepth};
   Puller outcomes_;
   Instant next_pull_ = Instant::max();
   Instant last_outcome_;
@@ -80,8 +82,7 @@ class Owner final : public jobs::Executor {
   // Nothing is published until it is known what an earlier run of this daemon left in NATS.
   enum class Start { kUnknown, kSearching, kFetchingOutcomes, kDone } start_ = Start::kUnknown;
   std::map<std::string, std::uint64_t> earlier_messages_;
-  std::map<jobs::Serial, Message> early_outcomes_;  // of jobs that are not sent yet
-  std::vector<jobs::Serial> outcomes_due_;
+  bool has_outcome_in_hand_ = false;  // for the job being sent
 
   std::uint64_t sweeps_ = 0;
   jobs::Serial last_verified_ = 0;

@@ -97,32 +97,4 @@ void Streams::fail(const Answer& answer) {
     log::warn("cannot set up the cluster: {}", error_);
 }
 
-Puller::Puller(Bus& bus, std::string_view stream, std::string_view consumer, Bus::OnMessage handler)
-    : bus_(bus),
-      subject_(fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream, consumer)),
-      inbox_(bus.new_inbox()) {
-  bus.subscribe(inbox_, [this, handler = std::move(handler)](Message& message) {
-    if (message.reply_to.empty()) return;  // a status, such as a pull's expiry
-    if (!pulls_.empty() && --pulls_.front().count == 0) pulls_.pop_front();
-    handler(message);
-  });
-}
-
-Instant Puller::want(std::size_t count, Instant now) {
-  // A large pull must lapse soon, or a host that has since become busy would get all of it.
-  constexpr Duration kShortLife = std::chrono::milliseconds(200);
-  constexpr Duration kLongLife = std::chrono::seconds(2);
-  std::erase_if(pulls_, [now](const Pull& pull) { return pull.expires <= now; });
-  std::size_t asked = 0;
-  for (const Pull& pull : pulls_) asked += pull.count;
-  if (count > 0 && 2 * asked <= count) {
-    const Duration life = count == 1 ? kLongLife : kShortLife;
-    bus_.publish({subject_,
-                  fmt::format(R"({{"batch":{},"expires":{}}})", count - asked, life.count()),
-                  inbox_});
-    pulls_.push_back({count - asked, now + life});
-  }
-  return pulls_.empty() ? Instant::max() : std::ranges::min(pulls_, {}, &Pull::expires).expires;
-}
-
 }  // namespace jobmill::cluster

@@ -4,8 +4,6 @@
 //   NAME-claims    NAME.claims.ATTEMPT     one message for each start that must not be repeated
 #pragma once
 
-#include <deque>
-
 #include "cluster/bus.hpp"
 
 namespace jobmill::cluster {
@@ -50,26 +48,6 @@ class Streams {
   bool ready_ = false;
   bool setting_up_ = false;
   std::string error_;
-};
-
-// Asks one consumer for messages, and knows how many may still come.
-class Puller {
- public:
-  Puller(Bus& bus, std::string_view stream, std::string_view consumer, Bus::OnMessage handler);
-
-  // Tops up what is asked for to `count`. Gives when to call it again at the latest.
-  Instant want(std::size_t count, Instant now);
-
- private:
-  struct Pull {
-    std::size_t count;
-    Instant expires;
-  };
-
-  Bus& bus_;
-  const std::string subject_;
-  const std::string inbox_;
-  std::deque<Pull> pulls_;
 };
 
 }  // namespace jobmill::cluster

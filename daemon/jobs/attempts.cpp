@@ -50,7 +50,7 @@ void Engine::attempt_output(Executor& executor, std::uint32_t slot, std::string_
   const std::uint64_t seq = ++job->details().last_seq;
   if (job->durable) store_output(*job, data);
   if (job->client == nullptr) return;
-  job->output_seen = true;
+  job->output_seen = !is_guest(job->lane->user->id);  // a guest's goes out only with its outcome
   job->client->on_output(*job, seq, data);
 }
 
@@ -137,7 +137,9 @@ void Engine::executor_lost(Executor& executor, const Loss& loss) {
     }
     attempt_interrupted(executor, job.slot, loss.failure.message);
   });
-  release_stuck(executor, std::nullopt);
+  for (const Executor::Entry& entry : executor.slots_) {
+    if (entry.in_use) release_stuck(entry.stuck);
+  }
 }
 
 // For a job that still waited for its start to be stored, so that none of its code has run.
@@ -178,23 +180,22 @@ void Engine::stop(Job& job, Stop reason) {
 
 void Engine::abandon(Job& job) {
   Executor& executor = *job.executor;
+  running_job(executor, job.slot);
   leave_executor(job);
   if (!job.lane->remote) {
     ++job.lane->task->in_runners;  // it still counts against `concurrency`
-    stuck_[job.serial] = {&executor, job.slot, job.lane->task};
+    stuck_[job.serial] = job.lane->task;
+    executor.slots_[job.slot].stuck = job.serial;
   }
   executor.abandon(job.slot);
   end_stopped(job);
 }
 
-void Engine::release_stuck(const Executor& executor, std::optional<std::uint32_t> slot) {
-  std::erase_if(stuck_, [&](const auto& entry) {
-    const Stuck& stuck = entry.second;
-    if (stuck.executor != &executor || stuck.slot != slot.value_or(stuck.slot)) return false;
-    --stuck.task->in_runners;
-    to_advance_.push_back(entry.first);
-    return true;
-  });
+void Engine::release_stuck(Serial serial) {
+  const auto entry = stuck_.extract(serial);
+  if (!entry) return;
+  --entry.mapped()->in_runners;
+  to_advance_.push_back(serial);
 }
 
 void Engine::end_stopped(Job& job) {

@@ -69,7 +69,7 @@ void Engine::send(Job& job, Executor& executor) {
   }
   job.slot = executor.free_slots_.back();
   executor.free_slots_.pop_back();
-  executor.slots_[job.slot] = {&job, true};
+  executor.slots_[job.slot] = {.job = &job, .in_use = true};
   ++executor.job_count_;
   ++job.lane->sent;
   job.executor = &executor;
@@ -90,6 +90,11 @@ void Engine::send(Job& job, Executor& executor) {
   if (auto failure = executor.send(job, job.durable || watching || has_rate)) {
     attempt_failed(executor, job.slot, std::move(*failure));
   }
+}
+
+void Engine::send_now(Job& job, Executor& executor) {
+  leave_phase(job);
+  send(job, executor);
 }
 
 void Engine::reorder(Plugin& plugin) {
@@ -161,7 +166,7 @@ Job* Engine::free_slot(Executor& executor, std::uint32_t slot) {
     leave_executor(*job);
     ++executor.ended_since_reorder_;
   } else {
-    release_stuck(executor, slot);
+    release_stuck(executor.slots_[slot].stuck);
   }
   executor.slots_[slot].in_use = false;
   executor.free_slots_.push_back(slot);

@@ -86,6 +86,9 @@ class Engine {
 
   // ---- dispatch.cpp
 
+  // Sends a queued job whatever its turn, to an executor that already has its outcome.
+  void send_now(Job& job, Executor& executor);
+
   // Takes back what has not started.
   void recall_all(Executor& executor);
 
@@ -138,12 +141,6 @@ class Engine {
   bool watching = false;
 
  private:
-  struct Stuck {
-    Executor* executor;
-    std::uint32_t slot;
-    Task* task;
-  };
-
   // admission.cpp
   JobPointer make_job(UserId user, Task& task, std::string_view name, CallTag call,
                       std::string_view args, const Options& options);
@@ -191,7 +188,7 @@ class Engine {
   void check_timeout(Job& job);
   void stop(Job& job, Stop reason);
   void abandon(Job& job);
-  void release_stuck(const Executor& executor, std::optional<std::uint32_t> slot);
+  void release_stuck(Serial serial);
   void end_stopped(Job& job);
   void fail_attempt(Job& job, Failure failure);
   void interrupt(Job& job, std::string_view cause);
@@ -231,7 +228,7 @@ class Engine {
   std::vector<Executor*> executors_;  // that have had jobs and are not lost
   std::size_t jobs_in_runners_ = 0;
   Instant reorder_at_ = Instant::max();
-  std::map<Serial, Stuck> stuck_;
+  std::map<Serial, Task*> stuck_;
   std::size_t careful_starts_left_;
   const Job* daemon_suspect_ = nullptr;  // the one that is running
 

@@ -82,6 +82,7 @@ class Executor {
 
   struct Entry {
     Job* job = nullptr;
+    Serial stuck = 0;  // the job that was abandoned here
     bool in_use = false;
   };
 

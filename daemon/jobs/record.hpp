@@ -46,6 +46,7 @@ struct Failure {
   std::string backtrace;
   std::string prerequisite;
   std::uint32_t attempt = 0;
+  std::string hint;  // also at the end of the message
 };
 
 struct Outcome {

@@ -43,11 +43,12 @@ void Pool::State::monitor() {
   ::pthread_setname_np(::pthread_self(), "pool-monitor");
   Lock lock(mutex_);
   std::optional<Duration> pause;
+  bool knows_work_waits = false;  // and chose its pause for that, so it must not call itself
   while (true) {
     if (!departed_.empty()) join_departed(lock);
     if (stopping_ && workers_.empty() && backlog_.empty()) return;
     monitor_watching_ = pause && *pause <= kWatchInterval;
-    dispatch_and_unlock(lock);
+    dispatch_and_unlock(lock, kMostWoken, knows_work_waits && pause);
     monitor_wake_up_.wait(pause);
     lock.lock();
     monitor_called_ = false;
@@ -65,6 +66,7 @@ void Pool::State::monitor() {
     width_ = decision.width;
     width_expiry_ = seen.now + kWidthLife;
     pause = decision.next_look;
+    knows_work_waits = seen.work_waited;
     update_lookahead();
     dismiss_idle(decision.remove, decision.cause);
     if (retry_threads_at_ && seen.now >= *retry_threads_at_) retry_threads_at_.reset();

@@ -120,8 +120,8 @@ std::size_t Pool::State::startable() {
 
 // Sees to it that waiting work gets a worker now, or else the monitor's attention. Each woken
 // worker does the same, so a few wake-ups here spread as far as they are needed.
-void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken) {
-  std::array<Worker*, 2> woken{};
+void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken, bool monitor_knows) {
+  std::array<Worker*, kMostWoken> woken{};
   bool needs_monitor = false;
   if (work_waits()) {
     const std::size_t wanted = std::min<std::size_t>(startable(), width_ - std::min(width_, busy_));
@@ -136,7 +136,7 @@ void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken) {
     }
     if (!batched_.empty() || backlog_.size() > std::min<std::size_t>(wanted, searching())) {
       work_waited_ = true;
-      needs_monitor |= !monitor_watching_;
+      needs_monitor |= !monitor_watching_ && !monitor_knows;
     }
     needs_monitor = needs_monitor && !std::exchange(monitor_called_, true);
   }

@@ -93,7 +93,9 @@ class Pool::State {
   std::uint32_t searching() const { return counted_threads() - busy_ - parked_.size(); }
   bool work_waits() const { return !backlog_.empty() || !batched_.empty(); }
   std::size_t startable();
-  void dispatch_and_unlock(Lock& lock, std::size_t most_woken = 2);
+  static constexpr std::size_t kMostWoken = 2;
+  void dispatch_and_unlock(Lock& lock, std::size_t most_woken = kMostWoken,
+                           bool monitor_knows = false);
   void take_back_batch(Worker& worker);
   void call_monitor();
   void update_lookahead();

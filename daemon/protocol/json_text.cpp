@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include <algorithm>
 #include <span>
 
 #include "base/byte_buffer.hpp"
@@ -16,16 +17,16 @@ static_assert(ByteBuffer::kPadding >= simdjson::SIMDJSON_PADDING);
 
 using Tokens = std::span<const std::uint32_t>;
 
-[[noreturn]] void refuse_depth() {
-  throw Error(Reason::kTooLarge, fmt::format("the JSON nests deeper than {} levels", kMaxDepth));
+[[noreturn]] void refuse_depth(int limit) {
+  throw Error(Reason::kTooLarge, fmt::format("the JSON nests deeper than {} levels", limit));
 }
 
-void check_depth(std::string_view text, Tokens tokens) {
+void check_depth(std::string_view text, Tokens tokens, int limit) {
   int depth = 0;
   for (const std::uint32_t token : tokens) {
     const char symbol = text[token];
     if (symbol == '}' || symbol == ']') --depth;
-    if ((symbol == '{' || symbol == '[') && ++depth > kMaxDepth) refuse_depth();
+    if ((symbol == '{' || symbol == '[') && ++depth > limit) refuse_depth(limit);
   }
 }
 
@@ -77,7 +78,14 @@ struct JsonReader::Parser {
   }
 };
 
-JsonReader::JsonReader() : parser_(std::make_unique<Parser>()) {}
+std::string on_one_line(std::string_view json) {
+  std::string text(json);
+  std::ranges::replace(text, '\n', ' ');
+  return text;
+}
+
+JsonReader::JsonReader(int max_depth)
+    : max_depth_(max_depth), parser_(std::make_unique<Parser>()) {}
 
 JsonReader::~JsonReader() = default;
 
@@ -86,12 +94,12 @@ void JsonReader::check_padded(std::string_view text) {
   if (error == simdjson::NUMBER_ERROR) {
     error = parser_->part.parse(with_small_numbers(text, parser_->tokens())).error();
   }
-  if (error == simdjson::DEPTH_ERROR) refuse_depth();
+  if (error == simdjson::DEPTH_ERROR) refuse_depth(max_depth_);
   if (error != simdjson::SUCCESS) {
     throw Error(Reason::kParse, std::string("invalid JSON: ") + describe(error));
   }
   const Tokens tokens = parser_->tokens();
-  if (tokens.size() > kMaxDepth) check_depth(text, tokens);
+  if (tokens.size() > kMaxDepth) check_depth(text, tokens, max_depth_);
 }
 
 JsonValue JsonReader::read_padded(std::string_view text) {

@@ -9,13 +9,19 @@
 #include <string>
 #include <string_view>
 
+#include "base/units.hpp"
+
 namespace jobmill::protocol {
+
+// In valid JSON, a line end can only be spacing.
+std::string on_one_line(std::string_view json);
 
 class JsonValue;
 
 class JsonReader {
  public:
-  JsonReader();
+  JsonReader() : JsonReader(kMaxDepth) {}
+  explicit JsonReader(int max_depth);
   ~JsonReader();
 
   // ByteBuffer::kPadding bytes past the text must be readable. The value lasts as long as the text
@@ -36,6 +42,7 @@ class JsonReader {
   }
   std::string unescape(std::string_view quoted);
 
+  int max_depth_;
   std::unique_ptr<Parser> parser_;
   const char* text_ = nullptr;
   bool may_have_escapes_ = false;

@@ -168,7 +168,7 @@ std::string failure_json(const jobs::Failure& failure) {
   object.text("kind", name_of(failure.kind)).text("message", failure.message);
   if (failure.exit_code != 0) object.scalar("exit_code", failure.exit_code);
   if (failure.signal != 0) object.scalar("signal", failure.signal);
-  object.text_if_any("backtrace", failure.backtrace);
+  object.text_if_any("backtrace", failure.backtrace).text_if_any("hint", failure.hint);
   return object.text_if_any("prerequisite", failure.prerequisite).close();
 }
 
@@ -181,7 +181,8 @@ jobs::Failure read_failure(JsonValue object) {
           .signal = object["signal"].number_or_zero<int>(),
           .backtrace = object["backtrace"].string_or_empty(),
           .prerequisite = object["prerequisite"].string_or_empty(),
-          .attempt = object["attempt"].number_or_zero<std::uint32_t>()};
+          .attempt = object["attempt"].number_or_zero<std::uint32_t>(),
+          .hint = object["hint"].string_or_empty()};
 }
 
 std::string options_json(const jobs::Options& options) {

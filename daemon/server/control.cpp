@@ -96,6 +96,7 @@ struct Resizing : std::enable_shared_from_this<Resizing> {
         if (change > 0 || floor > size) pool.min_threads = {size};
         if (change < 0 || pool.max_threads < size) pool.max_threads = size;
       }
+      self->service.settings.sections["pool"].clear();
       self->service.supervisor.configure_pools();
       self->check();
     });
@@ -201,6 +202,9 @@ void configure(Session& session, protocol::Params& params, const Reply& reply) {
       settings::change_pool(pool->value.raw(), plugin ? own_pool(changed, name) : changed.pool);
     for (auto& [other, own] : changed.plugins) {
       if (pool && !plugin && own.pool) settings::change_pool(pool->value.raw(), *own.pool);
+    }
+    for (const auto& section : {pool, queue, results}) {
+      if (section) changed.sections[std::string(section->name)].clear();  // so a reload reports it
     }
     service.settings = std::move(changed);
     service.engine.queue().limits = service.settings.queue;

@@ -22,10 +22,13 @@ using Method = void(Session&, protocol::Params&, const Reply&);
 
 // one_job.cpp
 Method get_job, wait_for_job, cancel_job, retry_job, replay_logs, give_input;
-void answer_with_outcome(Session& session, jobs::Job& job, const Reply& reply,
-                         Instant deadline = Instant::max());
+void answer_from_store(const Reply& reply, jobs::UserId user, const std::string& id);
 Instant deadline_in(Session& session, protocol::Params& params);
 Error unknown_job(std::string_view request_id);
+
+// replay.cpp
+enum class ReplayEnd { kNow, kWithJob, kWithOutcome };
+void replay(const Reply& reply, const jobs::Record& job, std::uint64_t after_seq, ReplayEnd end);
 
 // many_jobs.cpp
 Method list_jobs, watch_jobs, wait_for_jobs, cancel_jobs;

@@ -1,6 +1,5 @@
 // The methods that name one job by its request_id.
 #include "base/text.hpp"
-#include "protocol/json_object.hpp"
 #include "protocol/records.hpp"
 #include "server/methods.hpp"
 
@@ -54,61 +53,6 @@ std::string final_record(const Event& event, WallTime now) {
   return protocol::record_json(record);
 }
 
-// Sends stored output a step at a time, so a slow reader costs no memory.
-struct Replay {
-  struct Step {
-    std::vector<jobs::StoredOutput> pieces;
-    std::optional<jobs::State> end;
-  };
-
-  void next() const {
-    reply.read_store(
-        [serial = serial, after = last_seq](store::Reader& reader) {
-          return Step{reader.output(serial, after), reader.finished_state(serial)};
-        },
-        [self = *this](Session& session, const Step& step) { Replay(self).send(session, step); });
-  }
-
-  void send(Session& session, const Step& step) {
-    for (const jobs::StoredOutput& piece : step.pieces) {
-      last_seq = piece.seq;
-      truncated = piece.data.empty();
-      if (reply.call().id.empty()) continue;
-      session.notify([&](ByteBuffer& out) {
-        protocol::write_output(out, reply.call().id, {serial, request_id}, piece.attempt, piece.seq,
-                               piece.data);
-      });
-    }
-    jobs::Job* job = session.service().engine.table().find(serial);
-    if (!step.pieces.empty()) {
-      next();
-    } else if (job != nullptr && follows) {
-      session.service().events.listen(*job, reply, [self = *this](const Event& event) mutable {
-        self.state = event.job.state;
-        const bool is_news = event.is_last() || event.type == Event::kOutputStored;
-        if (is_news) self.next();
-        return is_news;
-      });
-    } else {
-      reply.result(
-          protocol::JsonObject()
-              .text("request_id", request_id)
-              .text("state", name_of(job != nullptr ? job->state : step.end.value_or(state)))
-              .scalar("last_seq", last_seq)
-              .scalar("truncated", truncated)
-              .close());
-    }
-  }
-
-  Reply reply;
-  jobs::Serial serial;
-  std::string request_id;
-  jobs::State state;
-  std::uint64_t last_seq;
-  bool follows;
-  bool truncated = false;
-};
-
 }  // namespace
 
 Error unknown_job(std::string_view request_id) {
@@ -121,6 +65,16 @@ Instant deadline_in(Session& session, protocol::Params& params) {
   return timeout ? session.service().engine.now() + *timeout : Instant::max();
 }
 
+void answer_from_store(const Reply& reply, jobs::UserId user, const std::string& id) {
+  reply.read_store([=](store::Reader& reader) { return reader.find(user, id); },
+                   [=](Session&, const std::optional<jobs::Record>& record) {
+                     if (!record) throw unknown_job(id);
+                     reply.outcome(*record, record->attempts, record->outcome());
+                   });
+}
+
+namespace {
+
 void answer_with_outcome(Session& session, jobs::Job& job, const Reply& reply, Instant deadline) {
   if (deadline <= session.service().engine.now()) throw timed_out();
   const auto listener = [reply](const Event& event) {
@@ -132,18 +86,13 @@ void answer_with_outcome(Session& session, jobs::Job& job, const Reply& reply, I
       return false;
     }
     // Many calls may wait for one large value. The store keeps it until there is room.
-    reply.read_store(
-        [user = event.job.lane->user->id, id = event.job.request_id()](store::Reader& reader) {
-          return reader.find(user, id);
-        },
-        [reply, id = event.job.request_id()](Session&, const std::optional<jobs::Record>& record) {
-          if (!record) throw unknown_job(id);
-          reply.outcome(*record, record->attempts, record->outcome());
-        });
+    answer_from_store(reply, event.job.lane->user->id, event.job.request_id());
     return false;
   };
   session.service().events.listen(job, reply, listener, deadline);
 }
+
+}  // namespace
 
 void get_job(Session& session, protocol::Params& params, const Reply& reply) {
   find_job(session, params, reply, [reply](Session&, Found found) {
@@ -198,7 +147,7 @@ void replay_logs(Session& session, protocol::Params& params, const Reply& reply)
   const bool follows = params.flag("follow");
   find_job(session, params, reply, [=](Session&, Found found) {
     const jobs::Record record = found.job != nullptr ? found.job->record(false) : *found.record;
-    Replay{reply, record.serial, record.request_id(), record.state, after_seq, follows}.next();
+    replay(reply, record, after_seq, follows ? ReplayEnd::kWithJob : ReplayEnd::kNow);
   });
 }
 
@@ -208,6 +157,9 @@ void give_input(Session& session, protocol::Params& params, const Reply& reply) 
   const jobs::Input input{data ? data->bytes() : "", params.flag("eof"), ++last_receipt, &session};
   find_job(session, params, reply, [reply, input](Session& open, Found found) {
     if (found.job == nullptr) throw unknown_job(found.record->request_id());
+    // Or the input of a call that was refused as a conflict would reach the other job.
+    if (found.job->client != &open)
+      throw Error(Reason::kForbidden, "only the connection that runs a job may give it input");
     if (found.job->details().input.size() >= kMostWaitingInputs) {
       throw Error(Reason::kQueueFull,
                   "the job has not taken its earlier input; wait for those replies");

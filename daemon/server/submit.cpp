@@ -188,8 +188,13 @@ class Submitter {
     }
     if (const auto record = record_in(finished, request_.request_id)) {
       require_same(true, record->task, record->args);
-      detaches_ ? reply().acceptance(*record, record->state, true)
-                : reply().outcome(*record, record->attempts, record->outcome());
+      if (detaches_) {
+        reply().acceptance(*record, record->state, true);
+      } else if (record->history) {  // only then can it have output
+        replay(reply(), *record, 0, ReplayEnd::kWithOutcome);
+      } else {
+        reply().outcome(*record, record->attempts, record->outcome());
+      }
       return true;
     }
     require_unused(request_.request_id, finished);
@@ -198,7 +203,7 @@ class Submitter {
 
   void join(jobs::Job& job) const {
     detaches_ ? answer_once_accepted(session_, job, reply(), true)
-              : answer_with_outcome(session_, job, reply());
+              : replay(reply(), job.record(false), 0, ReplayEnd::kWithOutcome);
   }
 
   jobs::Prerequisite prerequisite(const std::string& id, const Finished* finished) const {

@@ -30,17 +30,16 @@ std::string demangled(std::string_view backtrace) {
   return std::string(trimmed(text));
 }
 
-std::string with_sandbox_hint(std::string_view message) {
+std::string sandbox_hint(std::string_view message) {
   static const bool in_sandbox = std::getenv("JOBMILL_SANDBOX") != nullptr;
   const auto says = [message](const char* text) { return message.find(text) != std::string::npos; };
-  const char* hint = "";
-  if (in_sandbox && says("Read-only file system")) {
-    hint = " (the systemd sandbox forbids writing there; add ReadWritePaths= in a drop-in)";
-  } else if (in_sandbox && (says("/home/") || says("/tmp/")) &&
-             (says("Permission denied") || says("No such file"))) {
-    hint = " (the systemd sandbox hides /home and /tmp; see ProtectHome= and PrivateTmp=)";
-  }
-  return std::string(message) + hint;
+  if (!in_sandbox) return "";
+  if (says("Read-only file system"))
+    return "the systemd sandbox forbids writing there; add ReadWritePaths= in a drop-in";
+  const bool is_hidden =
+      (says("/home/") || says("/tmp/")) && (says("Permission denied") || says("No such file"));
+  return is_hidden ? "the systemd sandbox hides /home and /tmp; see ProtectHome= and PrivateTmp="
+                   : "";
 }
 
 }  // namespace
@@ -169,10 +168,11 @@ void RunnerProcess::on_failed(link::Frame frame) {
   const jobs::Kind kind = fields.cause == link::Cause::kExit       ? jobs::Kind::kExit
                           : fields.cause == link::Cause::kTooLarge ? jobs::Kind::kTooLarge
                                                                    : jobs::Kind::kException;
-  context_.engine.attempt_failed(
-      *this, frame.slot,
-      {kind, with_sandbox_hint(frame.take_text().substr(0, link::kMaxMessageBytes)),
-       fields.permanent != 0, fields.exit_code, fields.signal});
+  jobs::Failure failure{kind, std::string(frame.take_text().substr(0, link::kMaxMessageBytes)),
+                        fields.permanent != 0, fields.exit_code, fields.signal};
+  failure.hint = sandbox_hint(failure.message);
+  if (!failure.hint.empty()) failure.message += " (" + failure.hint + ")";
+  context_.engine.attempt_failed(*this, frame.slot, std::move(failure));
 }
 
 void RunnerProcess::on_log(link::Frame frame) {
@@ -198,9 +198,7 @@ std::optional<std::string_view> RunnerProcess::checked_json(std::uint32_t slot,
     return std::nullopt;
   }
   if (text.find('\n') == std::string_view::npos) return text;
-  one_line_ = text;
-  std::ranges::replace(one_line_, '\n', ' ');
-  return one_line_;
+  return one_line_ = protocol::on_one_line(text);
 }
 
 jobs::Loss RunnerProcess::describe_death(int wait_status) {

@@ -288,3 +288,39 @@ def test_a_token_and_tls_come_from_files(site: Site, folder: Path) -> None:
     stranger = site.add("stranger", TASKS, **files)
     until(lambda: "uthorization" in status(stranger)["error"])
     assert "s3cret" not in site.daemons["trusted"].log()
+
+
+def test_a_job_that_may_not_rerun_runs_once_though_nats_restarts(site: Site, folder: Path) -> None:
+    site.nats.start()
+    owner = site.add("owner", TASKS)
+    args = {"trace": str(folder / "trace")}
+    owner.send_many(1500, "submit", task="hold", args=args, cluster=True, rerun=False, tag="t")
+    until(lambda: (folder / "trace").exists() and len((folder / "trace").read_text()) > 5000)
+    site.nats.kill()
+    site.nats.start()
+    assert owner.call("wait", tag="t")["count"] == 1500
+    until(lambda: status(owner)["backlog"] == 0 and status(owner)["running"] == 0)
+    assert set(Counter((folder / "trace").read_text().split()).values()) == {1}
+
+
+def test_a_deep_value_and_a_talking_poison_job_end_as_on_one_host(site: Site) -> None:
+    site.nats.start()
+    owner = site.add("owner", TASKS)
+    deep = owner.submit("raw", {"text": "[" * 256 + "]" * 256, "emit": True}, cluster=True)
+    assert ended(owner, deep)["state"] == "succeeded"
+    args = {"argv": ["sh", "-c", "echo hi; sleep 0.1; kill -9 $PPID"]}
+    assert (
+        ended(owner, owner.submit("exec", args, cluster=True, rerun=True))["error"]["kind"]
+        == "crash"
+    )
+
+
+def test_a_busy_host_gives_back_what_it_cannot_start(site: Site, folder: Path) -> None:
+    site.nats.start()
+    owner = site.add("owner", ["hold"], {"tasks": {"hold": {"concurrency": 1}}})
+    owner.until_state(owner.submit("hold", {"gate": str(folder / "go")}, cluster=True), "running")
+    quick = owner.submit("hold", cluster=True, rerun=False)
+    until(lambda: status(owner)["running"] == 2)
+    site.add("idle", ["hold"])
+    assert ended(owner, quick)["host"] == "idle"
+    (folder / "go").touch()

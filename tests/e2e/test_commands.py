@@ -288,3 +288,23 @@ def test_a_schedule_catches_up_after_a_death_mid_run_and_retry_never_overlaps_it
     (folder / "go").touch()
     daemon.configure({"schedules": {"s": {**schedule, "task": "hodl"}}})
     assert "did you mean 'hold'" in client.call("reload")["errors"][0]
+
+
+def test_only_its_own_connection_gives_a_job_input(daemon: Daemon, client: Connection) -> None:
+    client.send("run", task="exec", args={"argv": ["cat"], "stream_stdin": True}, request_id="c")
+    client.until_state("c", "running")
+    with pytest.raises(Refused, match="only the connection"):
+        daemon.connect().call("input", request_id="c", data="stray")
+
+
+def test_exec_with_streamed_input_is_not_retried_by_the_settings(daemon: Daemon) -> None:
+    daemon.start({"tasks": {"exec": {"retries": 1}}}, env={**os.environ, "JOBMILL_SANDBOX": "1"})
+    done = daemon.cli("exec", "--", "sh", "-c", "cat >&2; exit 4", input=b"Read-only file system")
+    assert done.returncode == 4 and b"ReadWritePaths" in done.stderr
+    assert daemon.cli("run", "echo", "--tag=", "a=1").returncode == 2
+
+
+def test_a_run_that_joins_gets_the_output_again(client: Connection) -> None:
+    for _ in range(2):
+        client.run("exec", shell("echo once"), durable=True, request_id="j")
+        assert streams(client)["stdout"] == b"once\n"

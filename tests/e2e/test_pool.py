@@ -1,6 +1,7 @@
 """The pool, as seen and steered through the socket."""
 
 import random
+import time
 from pathlib import Path
 
 from harness import Connection, Daemon, Json, until
@@ -94,3 +95,21 @@ def test_configure_changes_one_pool_or_all(client: Connection) -> None:
     assert (pool_of(client)["threads"], pool_of(client, "echo")["threads"]) == (6, 2)
     client.call("configure", pool={"max_threads": 1})
     until(lambda: client.call("stats")["threads"] == 5)
+
+
+def test_the_monitor_rests_while_work_waits_behind_slow_jobs(daemon: Daemon, folder: Path) -> None:
+    daemon.install("probes")
+    client = daemon.start({"pool": {"max_threads": 2}})
+    threads = Path(f"/proc/{client.runner_pid('hold')}/task").iterdir()
+    monitor = next(
+        thread for thread in threads if (thread / "comm").read_text() == "pool-monitor\n"
+    )
+    hold_many(client, 3, folder / "never")
+
+    def reads() -> int:
+        return int((monitor / "io").read_text().split("syscr: ")[1].split()[0])
+
+    until(lambda: client.task_stats("hold")["running"] == 2)
+    before, start = reads(), time.monotonic()
+    client.run("sleep", {"ms": 1000})
+    assert reads() - before < 2000 * (time.monotonic() - start)  # a look every 20 ms is 200 or so

@@ -216,7 +216,7 @@ def test_trickles_and_a_thousand_connections_hold_up_nobody(
     line = client.line("run", task="echo", args="drip")
     for end in range(0, len(line), 25):
         for member in crowd:
-            member.socket.sendall(line[end : end + 25])
+            member.socket.sendall(line[end:][:25])
         assert client.run("echo")["state"] == "succeeded"
     assert all(member.receive()["result"]["value"] == "drip" for member in crowd)
 
@@ -253,7 +253,9 @@ def test_watch_follows_a_job_through_its_states(daemon: Daemon, client: Connecti
     watcher.call("watch", tag="t")
     watcher.socket.shutdown(socket.SHUT_WR)
     client.run("echo")
-    client.submit("fail", tag="t", delay=0.01)
+    client.call("pause")
+    client.submit("fail", tag="t", after=[client.submit("echo")])
+    client.call("resume")
     events = [watcher.notification()["params"] for _ in range(4)]
     assert [event["state"] for event in events] == ["waiting", "queued", "running", "failed"]
     assert events[-1]["error"]["kind"] == "exception"

@@ -7,5 +7,4 @@ foreach(version 1 2)
   target_compile_definitions(versioned${version} PRIVATE VERSION=${version})
 endforeach()
 
-add_library(future MODULE future.cpp)
-set_target_properties(future PROPERTIES PREFIX "")
+jobmill_add_plugin(future future.cpp)

@@ -93,7 +93,8 @@ def main(jobs: int = 10_000_000, seed: int = 1) -> None:
             )
             assert late < 1.5 * early + 8192, (early, late)
             print(
-                f"{jobs} jobs, {len(samples)} disturbances, {failed} failed as crash; KiB at most {early} early "
+                f"{jobs} jobs, {len(samples)} disturbances, {failed} failed as crash; "
+                f"KiB at most {early} early "
                 f"and {late} late; (KiB, descriptors) {idle} before and {usage(daemon.pid)} after"
             )
         finally:

@@ -53,7 +53,6 @@ Owned<natsOptions> make_options(const settings::Cluster& settings) {
   check(natsOptions_SetReconnectWait(made, kReconnectMilliseconds));
   check(natsOptions_SetPingInterval(made, kPingMilliseconds));
   check(natsOptions_SetWriteDeadline(made, kWriteMilliseconds));
-  check(natsOptions_UseGlobalMessageDelivery(made, true));
   if (!settings.credentials_file.empty()) {
     readable(settings.credentials_file);
     check(

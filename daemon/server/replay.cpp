@@ -1,0 +1,73 @@
+// Sends a job's stored output a step at a time, so that a slow reader costs no memory.
+#include "protocol/json_object.hpp"
+#include "server/methods.hpp"
+
+namespace jobmill::server {
+namespace {
+
+struct Replay {
+  struct Step {
+    std::vector<jobs::StoredOutput> pieces;
+    std::optional<jobs::State> final_state;
+  };
+
+  void next() const {
+    reply.read_store(
+        [serial = serial, after = last_seq](store::Reader& reader) {
+          return Step{reader.output(serial, after), reader.finished_state(serial)};
+        },
+        [self = *this](Session& session, const Step& step) { Replay(self).send(session, step); });
+  }
+
+  void send(Session& session, const Step& step) {
+    for (const jobs::StoredOutput& piece : step.pieces) {
+      last_seq = piece.seq;
+      truncated = piece.data.empty();
+      if (reply.call().id.empty()) continue;
+      session.notify([&](ByteBuffer& out) {
+        protocol::write_output(out, reply.call().id, {serial, request_id}, piece.attempt, piece.seq,
+                               piece.data);
+      });
+    }
+    jobs::Job* job = session.service().engine.table().find(serial);
+    if (!step.pieces.empty()) {
+      next();
+    } else if (job != nullptr && end != ReplayEnd::kNow) {
+      follow(session, *job);
+    } else if (end == ReplayEnd::kWithOutcome) {
+      answer_from_store(reply, user, request_id);
+    } else {
+      protocol::JsonObject result;
+      result.text("request_id", request_id);
+      result.text("state", name_of(job != nullptr ? job->state : step.final_state.value_or(state)));
+      reply.result(result.scalar("last_seq", last_seq).scalar("truncated", truncated).close());
+    }
+  }
+
+  void follow(Session& session, jobs::Job& job) const {
+    session.service().events.listen(job, reply, [self = *this](const Event& event) mutable {
+      self.state = event.job.state;
+      if (event.refusal != nullptr) self.reply.error(*event.refusal);
+      const bool is_news = event.is_last() || event.type == Event::kOutputStored;
+      if (is_news) self.next();
+      return is_news;
+    });
+  }
+
+  Reply reply;
+  jobs::Serial serial;
+  jobs::UserId user;
+  std::string request_id;
+  jobs::State state;
+  std::uint64_t last_seq;
+  ReplayEnd end;
+  bool truncated = false;
+};
+
+}  // namespace
+
+void replay(const Reply& reply, const jobs::Record& job, std::uint64_t after_seq, ReplayEnd end) {
+  Replay{reply, job.serial, job.user, job.request_id(), job.state, after_seq, end}.next();
+}
+
+}  // namespace jobmill::server
