@@ -26,7 +26,7 @@ void Committer::commit() {
     const bool was_failing = !engine_.storage_error().empty();
     if (error.empty()) {
       if (was_failing) throttle.write(log::Level::kInfo, "the store can write again");
-      engine_.batch_committed(std::move(batch));
+      engine_.batch_committed(batch);
     } else {
       if (!was_failing) throttle.write(log::Level::kError, error);
       engine_.batch_failed(std::move(batch), error);

@@ -19,8 +19,9 @@ settings::Settings Flags::load_settings() const {
   if (!socket.empty()) loaded.socket.path = socket;
   if (!state_dir.empty()) loaded.state_dir = std::filesystem::absolute(state_dir);
   if (!plugin_dirs.empty()) loaded.plugin_dirs.clear();
-  for (const std::string& folder : plugin_dirs)
+  for (const std::string& folder : plugin_dirs) {
     loaded.plugin_dirs.push_back(std::filesystem::absolute(folder));
+  }
   return loaded;
 }
 

@@ -82,8 +82,9 @@ Words CommandLine::leftovers() {
   for (const std::string& word :
        std::ranges::subrange(words_.begin(), std::ranges::find(words_, "--"))) {
     if (!word.starts_with("--") || word.find('=') != word.size() - 1) continue;
-    if (app_->get_option_no_throw(word.substr(0, word.size() - 1)) != nullptr)
+    if (app_->get_option_no_throw(word.substr(0, word.size() - 1)) != nullptr) {
       throw Error(quoted_name(word) + " needs a value");
+    }
   }
   try {
     app_->parse(Words(words_.rbegin(), words_.rend()));

@@ -82,8 +82,9 @@ constexpr auto kCommands = std::to_array<Command>({
 
 std::string examples_section(std::string_view examples) {
   std::string text = "\n\nExamples:\n";
-  for (const auto example : split(examples, '\n'))
+  for (const auto example : split(examples, '\n')) {
     text += "  jobmill " + std::string(example) + '\n';
+  }
   return text + '\n';
 }
 

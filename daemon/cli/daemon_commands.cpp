@@ -30,8 +30,9 @@ int change_pause(CommandLine& line, std::string_view method) {
   const Words tasks = line.parse();
   Session session(line);
   Reply reply = tasks.empty() ? session.call(method) : Reply({});
-  for (const std::string& task : tasks)
+  for (const std::string& task : tasks) {
     reply = session.call(method, ObjectText().bytes("task", task));
+  }
   return show_reply(line, reply, [](JsonView result) {
     const std::string paused = listed(result["paused"]);
     print_line(paused.empty() ? "nothing is paused" : "paused: " + paused);

@@ -205,8 +205,9 @@ int map_command(CommandLine& line) {
   plan.params = plan.style.detached ? options.for_submit(plan.task) : options.for_run(plan.task);
   plan.durable = plan.style.detached || options.durable();
   plan.style.raw = !program.empty() && !line.json() && !plan.style.detached;
-  if (plan.durable && !plan.params["tag"])
+  if (plan.durable && !plan.params["tag"]) {
     throw Error("stored jobs need --tag NAME, to find them by");
+  }
   if (program.empty() && environment.has_named_variables()) throw Error("--env is for programs");
 
   Session session(line);

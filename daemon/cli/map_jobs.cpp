@@ -52,8 +52,9 @@ ArgumentMaker from_program(Words program) {
   return [words = std::move(program)](std::string_view line, std::string& arguments) {
     refuse_nul(line);
     ObjectText object;
-    for (const std::string& word : words)
+    for (const std::string& word : words) {
       object.append("argv", json_bytes(replaced(word, kPlaceholder, line)));
+    }
     arguments = object.text();
   };
 }

@@ -37,8 +37,9 @@ void add_filter_flags(CommandLine& line, ObjectText& filter) {
   line.option("--task", "NAME", "Jobs of this task", text("task"));
   line.option("--state", "STATE[,STATE]", "Jobs in any of these states",
               [&filter](const std::string& states) {
-                for (const auto state : split(states, ','))
+                for (const auto state : split(states, ',')) {
                   filter.append("state", json_bytes(state));
+                }
               });
   line.option("--tag", "NAME", "Jobs with this tag", text("tag"));
   line.option("--user", "NAME", "Jobs of this user", text("user"));

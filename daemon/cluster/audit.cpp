@@ -85,8 +85,10 @@ void Owner::check_outcomes() {
     const auto patience = kSweepsOfPatience +
                           static_cast<std::uint64_t>(2 * to_seconds(streams_.settings().ack_wait));
     for (auto& [serial, dispatch] : dispatches_) {
-      if (dispatch.stage != Stage::kMissing || dispatch.sweep + (has_all ? 1 : patience) > asked_in)
+      if (dispatch.stage != Stage::kMissing ||
+          dispatch.sweep + (has_all ? 1 : patience) > asked_in) {
         continue;
+      }
       const jobs::Job* job = sent_job(serial);
       if (job == nullptr || !has_credit() || !engine_.storage_error().empty()) continue;
       if (dispatch.has_run_once) {
@@ -112,8 +114,9 @@ void Owner::check_stream() {
         std::size_t verified = 0;
         const jobs::Serial resume_after = std::exchange(last_verified_, 0);
         for (auto& [serial, dispatch] : dispatches_) {
-          if (dispatch.stage != Stage::kStored || dispatch.sweep + kSweepsBeforeDoubt > asked_in)
+          if (dispatch.stage != Stage::kStored || dispatch.sweep + kSweepsBeforeDoubt > asked_in) {
             continue;
+          }
           if (backlog_ == 0 || dispatch.sequence < first || dispatch.sequence > last) {
             dispatch.stage = Stage::kMissing;
             dispatch.sweep = sweeps_;
@@ -129,12 +132,14 @@ void Owner::verify(const Dispatch& dispatch) {
   const auto check = [this, id = dispatch.id, sequence = dispatch.sequence](
                          const Answer& answer, const std::optional<AttemptId>& held) {
     if ((!answer.error.empty() && answer.code != kNoSuchMessage) ||
-        (held && held->text() == id.text()))
+        (held && held->text() == id.text())) {
       return;
+    }
     const auto found = dispatches_.find(id.serial);
     if (found == dispatches_.end() || found->second.stage != Stage::kStored ||
-        found->second.sequence != sequence)
+        found->second.sequence != sequence) {
       return;
+    }
     found->second.stage = Stage::kMissing;
     found->second.sweep = sweeps_;
   };

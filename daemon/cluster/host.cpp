@@ -171,8 +171,9 @@ void Host::on_cancel(const std::string& id) {
   if (recently_cancelled_.size() == kCancelsRemembered) recently_cancelled_.clear();
   recently_cancelled_.insert(id);
   const Guest* guest = find(id);
-  if (jobs::Job* job = guest != nullptr ? engine_.table().find(guest->serial) : nullptr)
+  if (jobs::Job* job = guest != nullptr ? engine_.table().find(guest->serial) : nullptr) {
     engine_.cancel(*job);
+  }
 }
 
 // Only one message can be the first on its subject, so only one host ever starts this attempt.
@@ -242,8 +243,9 @@ void Host::admit(Guest& guest) {
   try {
     jobs::Job& admitted = engine_.submit(submission);
     admitted.attempts = guest.id.attempt - 1;
-    if (job["prerequisites"].present())
+    if (job["prerequisites"].present()) {
       admitted.details().given_prerequisites = job["prerequisites"].string_or_empty();
+    }
     guest.serial = admitted.serial;
     guest.stage = Stage::kAdmitted;
   } catch (const Error& error) {

@@ -63,8 +63,9 @@ std::optional<jobs::Failure> Owner::send(const jobs::Job& job, bool /*announces_
   }
   try {
     const std::string payload = payload_of(job, dispatch);
-    if (payload.size() + kForHeaders > bus_.max_payload())
+    if (payload.size() + kForHeaders > bus_.max_payload()) {
       throw Error("it is larger than a message may be");
+    }
     json_.read(payload);
   } catch (const Error& error) {
     return jobs::Failure{jobs::Kind::kTooLarge,
@@ -152,8 +153,9 @@ void Owner::on_outcome(Message& message) {
       has_outcome_in_hand_ = false;
     }
     // A later attempt's may come first, if the daemon died before it had stored a failure.
-    if (sent_job(serial) != nullptr && id.attempt >= dispatches_.at(serial).id.attempt)
+    if (sent_job(serial) != nullptr && id.attempt >= dispatches_.at(serial).id.attempt) {
       apply_outcome(*job, outcome);
+    }
   } catch (const Error& error) {
     log_dropped_message(error);
   }

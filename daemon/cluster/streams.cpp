@@ -93,8 +93,9 @@ void Streams::create_consumer(std::size_t which) {
 
 void Streams::fail(const Answer& answer) {
   setting_up_ = false;
-  if (std::exchange(error_, answer.error) != answer.error)
+  if (std::exchange(error_, answer.error) != answer.error) {
     log::warn("cannot set up the cluster: {}", error_);
+  }
 }
 
 }  // namespace jobmill::cluster

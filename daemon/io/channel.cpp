@@ -29,16 +29,18 @@ Channel::Read Channel::read() {
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return Read::kNothing;
   if (count <= 0) return Read::kEnd;
   input.commit(count);
-  if (static_cast<std::size_t>(count) == read_size_)
+  if (static_cast<std::size_t>(count) == read_size_) {
     read_size_ = std::min(4 * read_size_, kLargestRead);
+  }
   return Read::kData;
 }
 
 std::size_t Channel::write() {
   if (output.empty()) return 0;
   ssize_t count = ::send(socket_.get(), output.data(), output.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-  if (count < 0)
+  if (count < 0) {
     count = errno == EAGAIN || errno == EINTR ? 0 : static_cast<ssize_t>(output.size());
+  }
   output.consume(count);
   if (!output.empty()) await(Watch::kWritable);
   return count;

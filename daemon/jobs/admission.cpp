@@ -188,7 +188,7 @@ void Engine::admit_parked() {
   // One from each lane in a round, so that room under max_bytes is shared.
   for (bool moved = true; moved && parked_count_ > 0;) {
     moved = false;
-    // By index, because a callback's lane may be made on the way.
+    // NOLINTNEXTLINE(modernize-loop-convert): a callback's lane may be made on the way
     for (std::size_t index = 0; index < queue_.lanes().size(); ++index) {
       Lane& lane = queue_.lanes()[index];
       if (lane.parked.empty()) continue;

@@ -199,8 +199,9 @@ std::map<const Lane*, WallTime> Engine::oldest_queued() {
 Holdup Engine::holdup(const Lane& lane) const {
   if (lane.counts[static_cast<int>(State::kQueued)] == 0) return Holdup::kNone;
   if (const Holdup reason = queue_.holdup(lane, now_); reason != Holdup::kNone) return reason;
-  if (lane.held == 0)
+  if (lane.held == 0) {
     return lane.ready.empty() && !lane.suspects.empty() ? Holdup::kQuarantine : Holdup::kNone;
+  }
   return store_behind_ ? Holdup::kStorage : Holdup::kClient;
 }
 

@@ -118,7 +118,7 @@ class Engine {
   // At most one batch is out at a time. It comes back through one of the two calls after.
   bool has_changes() const;
   Batch take_batch();
-  void batch_committed(Batch batch);
+  void batch_committed(const Batch& batch);
   void batch_failed(Batch batch, const std::string& cause);
   void mark_schedule(ScheduleMark mark) { batch_.marks.push_back(std::move(mark)); }
 

@@ -17,8 +17,9 @@ Job& JobTable::add(JobPointer owned) {
   const std::string& key = job.options->unique_key;
   if (!key.empty()) by_key_.emplace(Name(job.lane->user->id, key), &job);
   if (job.options->has_callbacks()) {
-    for (const std::string_view id : job.options->callback_ids())
+    for (const std::string_view id : job.options->callback_ids()) {
       reserved_.emplace(Name(job.lane->user->id, id), &job);
+    }
   }
   return job;
 }

@@ -65,8 +65,9 @@ Meter::Reading Meter::read(Instant now) {
 }
 
 void Meter::turn(Instant now) {
-  if (now - start_ < kMeterWindow && current_.latency.count() + previous_.latency.count() > 0)
+  if (now - start_ < kMeterWindow && current_.latency.count() + previous_.latency.count() > 0) {
     return;
+  }
   const bool adjacent = now - start_ < 2 * kMeterWindow && current_.latency.count() > 0;
   previous_ = adjacent ? current_ : Window();
   current_ = {};

@@ -19,8 +19,9 @@ std::vector<std::string_view> Options::callback_ids() const {
   for (std::size_t trigger = 0; trigger < callbacks.size(); ++trigger) {
     if (!callbacks[trigger]) continue;
     ids[trigger] = callbacks[trigger]->options.callback_ids();
-    if (!callbacks[trigger]->request_id.empty())
+    if (!callbacks[trigger]->request_id.empty()) {
       ids[trigger].emplace_back(callbacks[trigger]->request_id);
+    }
     std::ranges::sort(ids[trigger]);
   }
   std::ranges::set_union(ids[kOnSuccess], ids[kOnFailure], std::back_inserter(ids[kOnFinish]));

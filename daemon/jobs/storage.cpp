@@ -52,7 +52,7 @@ Batch Engine::take_batch() {
   return taken;
 }
 
-void Engine::batch_committed(Batch batch) {
+void Engine::batch_committed(const Batch& batch) {
   result_bytes_out_ = 0;
   storage_error_.clear();
   Serial last = 0;

@@ -67,8 +67,9 @@ class JsonValue {
   // It must be a string.
   std::string_view string() const {
     const std::string_view quoted = text_until(token_ + 1);
-    if (reader_->has_escape(quoted))
+    if (reader_->has_escape(quoted)) {
       return reader_->unescaped_.emplace_back(reader_->unescape(quoted));
+    }
     return {quoted.data() + 1, quoted.size() - 2};
   }
 

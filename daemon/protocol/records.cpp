@@ -205,10 +205,12 @@ jobs::History read_history(JsonValue object) {
                         .parent = object["parent"].string_or_empty(),
                         .schedule = object["schedule"].string_or_empty(),
                         .host = object["host"].string_or_empty()};
-  if (const JsonValue error = object["error"]; error.present())
+  if (const JsonValue error = object["error"]; error.present()) {
     history.failure = read_failure(error);
-  if (const JsonValue due = object["due_at"]; due.present())
+  }
+  if (const JsonValue due = object["due_at"]; due.present()) {
     history.due = Param{"due_at", due}.time();
+  }
   if (const JsonValue progress = object["progress"]; progress.present()) {
     history.progress = {progress["fraction"].number_or_zero<double>(),
                         progress["note"].string_or_empty()};

@@ -67,8 +67,9 @@ WallTime Scheduler::next_due() const {
   WallTime earliest = WallTime::max();
   if (!can_start()) return earliest;
   for (const auto& [name, entry] : entries_) {
-    if (!entry.catches_up || !engine_.chain_is_running(name))
+    if (!entry.catches_up || !engine_.chain_is_running(name)) {
       earliest = std::min(earliest, entry.next);
+    }
   }
   return earliest;
 }

@@ -17,8 +17,9 @@ void set_paused(Session& session, protocol::Params& params, const Reply& reply, 
   require_operator(session);
   jobs::Engine& engine = session.service().engine;
   jobs::Task* task = name ? engine.queue().find_task(name->label()) : nullptr;
-  if (name && (task == nullptr || task->lanes.empty()))
+  if (name && (task == nullptr || task->lanes.empty())) {
     task = &granted_task(session, name->label());
+  }
   engine.set_paused(task, paused);
   std::vector<std::string> names = keys_of(session.service().supervisor.tasks());
   std::erase_if(names, [&](const std::string& other) {
@@ -198,8 +199,9 @@ void configure(Session& session, protocol::Params& params, const Reply& reply) {
     settings::Settings changed = service.settings;  // all of it holds, or none
     if (queue) settings::change_queue(queue->value.raw(), changed.queue);
     if (results) settings::change_results(results->value.raw(), changed.results);
-    if (pool)
+    if (pool) {
       settings::change_pool(pool->value.raw(), plugin ? own_pool(changed, name) : changed.pool);
+    }
     for (auto& [other, own] : changed.plugins) {
       if (pool && !plugin && own.pool) settings::change_pool(pool->value.raw(), *own.pool);
     }

@@ -46,9 +46,11 @@ struct Listing : std::enable_shared_from_this<Listing> {
     const std::size_t room = limit - records.size();
     std::size_t taken = 0;
     const auto stop = walk(session.service().engine, filter, before, [&](const jobs::Job& job) {
-      if (job.accepted())
+      if (job.accepted()) {
         page.records.push_back(job.record(job.args_size <= protocol::kLongestInList));
-      return (job.accepted() ? ++taken : taken) < room && job.serial > page.resume_at;
+      }
+      if (job.accepted()) ++taken;
+      return taken < room && job.serial > page.resume_at;
     });
     auto covered = std::max(stop, page.resume_at);
     std::ranges::sort(page.records, std::greater(), &jobs::Record::serial);
@@ -181,8 +183,9 @@ jobs::Filter filter_in(const Session& session, protocol::Params& params, bool ma
   if (!may_be_empty && filter == jobs::Filter()) {
     throw Error("give a request_id, or a filter such as tag, task or state");
   }
-  if (filter.user.value_or(session.peer().user()) != session.peer().user())
+  if (filter.user.value_or(session.peer().user()) != session.peer().user()) {
     require_operator(session);
+  }
   if (!session.peer().is_operator()) filter.user = session.peer().user();
   return filter;
 }

@@ -37,8 +37,9 @@ void find_job(Session& session, protocol::Params& params, const Reply& reply,
         jobs::Engine& engine = open.service().engine;
         jobs::Job* job = engine.table().find(record ? record->user : user, id);
         for (const jobs::Lane& lane : engine.queue().lanes()) {
-          if (job == nullptr && !record && anyones && !jobs::is_guest(lane.user->id))
+          if (job == nullptr && !record && anyones && !jobs::is_guest(lane.user->id)) {
             job = engine.table().find(lane.user->id, id);
+          }
         }
         if (job == nullptr && !record) throw unknown_job(id);
         if (job != nullptr) engine.refresh(*job);
@@ -158,8 +159,9 @@ void give_input(Session& session, protocol::Params& params, const Reply& reply) 
   find_job(session, params, reply, [reply, input](Session& open, Found found) {
     if (found.job == nullptr) throw unknown_job(found.record->request_id());
     // Or the input of a call that was refused as a conflict would reach the other job.
-    if (found.job->client != &open)
+    if (found.job->client != &open) {
       throw Error(Reason::kForbidden, "only the connection that runs a job may give it input");
+    }
     if (found.job->details().input.size() >= kMostWaitingInputs) {
       throw Error(Reason::kQueueFull,
                   "the job has not taken its earlier input; wait for those replies");

@@ -31,8 +31,8 @@ class Reply {
   template <typename Read, typename Then>
   void read_store(Read read, Then then) const {
     const auto found = std::make_shared<std::invoke_result_t<Read, store::Reader&>>();
-    read_then([found, read](store::Reader& reader) { *found = read(reader); },
-              [found, then](Session& open) { then(open, *found); });
+    read_then([found, read = std::move(read)](store::Reader& reader) { *found = read(reader); },
+              [found, then = std::move(then)](Session& open) { then(open, *found); });
   }
 
  private:

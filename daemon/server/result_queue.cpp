@@ -3,7 +3,9 @@
 namespace jobmill::server {
 
 std::uint32_t ResultQueue::open_batch() {
-  while (++last_batch_ == 0 || !batches_.try_emplace(last_batch_).second) continue;
+  do {
+    ++last_batch_;
+  } while (last_batch_ == 0 || !batches_.try_emplace(last_batch_).second);
   return last_batch_;
 }
 

@@ -82,11 +82,13 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
     ++pending_;
     session.service().events.listen(job, reply_,
                                     [self = shared_from_this(), was_asked](const Event& event) {
-                                      if (event.refusal != nullptr)
+                                      if (event.refusal != nullptr) {
                                         self->reply_.error(*event.refusal);
+                                      }
                                       if (was_asked) ++self->count_;
-                                      if (was_asked && self->names_one_job_)
+                                      if (was_asked && self->names_one_job_) {
                                         self->record_ = protocol::record_json(event.job.record());
+                                      }
                                       self->release();
                                       return true;
                                     });

@@ -26,8 +26,9 @@ Descriptor open_socket(const std::string& path, int (*call)(int, const sockaddr*
   }
   path.copy(address.sun_path, path.size());
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+  if (call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
     return socket;
+  }
   return {};
 }
 
@@ -43,8 +44,9 @@ Descriptor lock_socket_folder(const std::string& path) {
   }
   Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // The folder may also be the state folder, or anyone's, so the wait is short.
-  for (int tries = 0; tries < kLockTries && ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries)
+  for (int tries = 0; tries < kLockTries && ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
     ::usleep(kMicrosecondsBetweenTries);
+  }
   return lock;
 }
 
@@ -75,14 +77,16 @@ Descriptor listen_on(const settings::Socket& socket) {
 void set_socket_access(const settings::Socket& socket) {
   if (!socket.group.empty()) {
     const auto group = protocol::find_group(socket.group);
-    if (!group)
+    if (!group) {
       throw std::runtime_error("socket.group: there is no group " + quoted_name(socket.group));
+    }
     if (::chown(socket.path.c_str(), -1, *group) != 0) {
       throw_errno("socket.group: cannot give the socket to " + socket.group);
     }
   }
-  if (::chmod(socket.path.c_str(), socket.mode) != 0)
+  if (::chmod(socket.path.c_str(), socket.mode) != 0) {
     throw_errno("cannot set the mode of " + socket.path);
+  }
 }
 
 }  // namespace jobmill::server

@@ -36,8 +36,9 @@ std::string text_or_null(std::string_view text) {
 }
 
 void add_counts(protocol::JsonObject& object, const StateCounts& counts) {
-  for (std::size_t state = 0; state < counts.size(); ++state)
+  for (std::size_t state = 0; state < counts.size(); ++state) {
     object.scalar(jobs::kStateNames[state], counts[state]);
+  }
 }
 
 std::string task_json(const TaskStats& task) {
@@ -72,8 +73,9 @@ std::string pool_json(const PoolStats& pool) {
 
 std::string stats_json(const Stats& stats) {
   StateCounts counts{};
-  for (const TaskStats& task : stats.tasks)
+  for (const TaskStats& task : stats.tasks) {
     std::ranges::transform(counts, task.counts, counts.begin(), std::plus());
+  }
   pool::Report all;
   for (const PoolStats& pool : stats.pools) {
     all = {all.threads + pool.report.threads, all.running + pool.report.running,

@@ -21,7 +21,8 @@ Finished find_finished(store::Reader& reader, jobs::UserId user, const std::set<
     auto record = reader.find(user, id);
     if (!record) continue;
     if (id != own_id) std::string().swap(record->args);
-    if ((bytes += record->value.size()) > jobs::kMostPrerequisiteBytes) return {.too_large = true};
+    bytes += record->value.size();
+    if (bytes > jobs::kMostPrerequisiteBytes) return {.too_large = true};
     found.records.emplace(id, std::make_shared<const jobs::Record>(std::move(*record)));
   }
   return found;
@@ -32,8 +33,9 @@ void check_job(const Session& session, const jobs::Task& task, std::string_view 
   const Service& service = session.service();
   if (task.policy.is_command) {
     const auto command = service.settings.commands.find(task.name);
-    if (command != service.settings.commands.end())
+    if (command != service.settings.commands.end()) {
       commands::fill(command->second, {args, {}, not_yet});
+    }
   }
   if (options.cluster) {
     const auto cluster = service.cluster();
@@ -166,15 +168,17 @@ class Submitter {
     std::set<std::string_view> seen{request_.request_id};
     for (const std::string_view id : request_.options.callback_ids()) {
       require_unused(id, finished);
-      if (!seen.insert(id).second)
+      if (!seen.insert(id).second) {
         throw Error(Reason::kConflict, "two jobs cannot both be " + quoted_name(id));
+      }
     }
   }
 
   void require_same(bool is_durable, std::string_view task, std::string_view args) const {
     if (durable_ && is_durable && task == request_.task &&
-        protocol::same_value(args, request_.args))
+        protocol::same_value(args, request_.args)) {
       return;
+    }
     throw Error(Reason::kConflict,
                 "another job has the request_id " + quoted_name(request_.request_id) +
                     "; only a durable job with the same task and arguments may be sent again");

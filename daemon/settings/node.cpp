@@ -77,8 +77,9 @@ void Node::for_each_entry(const std::function<void(const std::string&, const Nod
 std::vector<Node> Node::elements() const {
   if (!value_.IsSequence() && !value_.IsNull()) refuse("expected a list, as in [a, b]");
   std::vector<Node> nodes;
-  for (const YAML::Node& element : value_)
+  for (const YAML::Node& element : value_) {
     nodes.push_back({element, element.Mark().line, file_, key_});
+  }
   return nodes;
 }
 

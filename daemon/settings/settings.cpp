@@ -152,8 +152,9 @@ void read_cluster(const Node& node, Cluster& cluster) {
              {"ca_file", path_into(cluster.ca_file)},
              {"cert_file", path_into(cluster.cert_file)},
              {"key_file", path_into(cluster.key_file)}});
-  if (any && cluster.url.empty())
+  if (any && cluster.url.empty()) {
     node.refuse("a cluster needs a url, such as nats://127.0.0.1:4222");
+  }
   if (cluster.cert_file.empty() != cluster.key_file.empty()) {
     node.refuse("cert_file and key_file go together");
   }

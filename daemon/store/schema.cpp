@@ -57,8 +57,9 @@ bool inspect(Connection& database, const std::string& file) {
   const auto bytes = database.number("PRAGMA page_count") * database.number("PRAGMA page_size");
   Query check = database.query(bytes <= kLargestChecked ? "PRAGMA quick_check(1)"
                                                         : "PRAGMA quick_check(unfinished)");
-  if (check.step() && check.text(0) != "ok")
+  if (check.step() && check.text(0) != "ok") {
     throw SqlError(SQLITE_CORRUPT, std::string(check.text(0)));
+  }
   return false;
 }
 

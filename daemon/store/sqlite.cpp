@@ -19,8 +19,9 @@ namespace {
 
 bool Query::step() {
   const int status = sqlite3_step(statement_);
-  if (status != SQLITE_ROW && status != SQLITE_DONE)
+  if (status != SQLITE_ROW && status != SQLITE_DONE) {
     throw_last_error(sqlite3_db_handle(statement_));
+  }
   return status == SQLITE_ROW;
 }
 
@@ -56,13 +57,15 @@ Connection::Connection(const std::string& file, const char* vfs) {
 }
 
 void Connection::execute(const char* script) {
-  if (sqlite3_exec(handle(), script, nullptr, nullptr, nullptr) != SQLITE_OK)
+  if (sqlite3_exec(handle(), script, nullptr, nullptr, nullptr) != SQLITE_OK) {
     throw_last_error(handle());
+  }
 }
 
 sqlite3_stmt* Connection::prepare(std::string_view sql) {
-  if (const auto found = statements_.find(sql); found != statements_.end())
+  if (const auto found = statements_.find(sql); found != statements_.end()) {
     return found->second.get();
+  }
   sqlite3_stmt* prepared = nullptr;
   if (sqlite3_prepare_v3(handle(), sql.begin(), static_cast<int>(sql.size()),
                          SQLITE_PREPARE_PERSISTENT, &prepared, nullptr) != SQLITE_OK) {

@@ -27,8 +27,9 @@ Descriptor lock_folder(const std::string& folder) {
   make_folder(std::filesystem::absolute(folder));
   Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   struct stat status{};
-  if (!lock || ::fstat(lock.get(), &status) != 0)
+  if (!lock || ::fstat(lock.get(), &status) != 0) {
     throw_errno("cannot open the state folder " + folder);
+  }
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     throw Unusable("another jobmilld is already running with the state folder " + folder);
   }
@@ -133,8 +134,9 @@ std::string Store::write(const jobs::Batch& batch) {
 void Store::note_names(const jobs::Batch& batch) {
   for (const jobs::Change& change : batch.changes) {
     const jobs::Record& record = change.record;
-    if (is_finished(record.state) && record.durable && !record.name.empty())
+    if (is_finished(record.state) && record.durable && !record.name.empty()) {
       names_.add(record.user, record.name);
+    }
   }
   if (!names_.is_full() || std::exchange(rebuilding_names_, true)) return;
   const auto fresh = std::make_shared<NameFilter>();
@@ -209,8 +211,9 @@ void Store::serve() {
     for (const Work& work : round) work();
     try {
       if (std::exchange(finished_any_, false)) database_->retention.jobs_finished(wall_now());
-      if (database_ && database_->retention.due() <= wall_now())
+      if (database_ && database_->retention.due() <= wall_now()) {
         database_->retention.step(wall_now());
+      }
     } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch): it is due again shortly
     }
   }

@@ -143,8 +143,9 @@ TextOrNull Writer::options_text(const jobs::SharedOptions& options) {
   if (options != last_options_) {
     last_options_ = options;
     last_options_text_ = {};
-    if (*options != jobs::Options())
+    if (*options != jobs::Options()) {
       last_options_text_ = {texts_.emplace_back(protocol::options_json(*options))};
+    }
   }
   return last_options_text_;
 }

@@ -1,5 +1,7 @@
 #include "supervisor/plugin_runners.hpp"
 
+#include <ranges>
+
 namespace jobmill::supervisor {
 namespace {
 
@@ -156,8 +158,9 @@ void PluginRunners::review_serving() {
   if (serving_->status() == Status::kDead) {
     deaths_.write(log::Level::kWarning, fmt::format("plugin {}: {}", name_, serving_->trouble()));
     // One that dies soon and with no job to blame would otherwise be restarted without rest.
-    if (!serving_->ever_ran_job() && context_.engine.now() - last_death_ < kLongestBackoff)
+    if (!serving_->ever_ran_job() && context_.engine.now() - last_death_ < kLongestBackoff) {
       back_off();
+    }
     last_death_ = context_.engine.now();
     queue_.serving = serving_ = nullptr;
   } else if (serving_->has_stuck_job()) {
@@ -185,8 +188,7 @@ void PluginRunners::review_quarantine() {
 void PluginRunners::review_processes() {
   const Instant now = context_.engine.now();
   std::size_t draining = 0;
-  for (auto newest = processes_.rbegin(); newest != processes_.rend(); ++newest) {
-    Process& process = *newest;
+  for (Process& process : processes_ | std::views::reverse) {
     RunnerProcess& runner = *process.runner;
     if (runner.status() >= Status::kDying) continue;
     check_memory(process);
@@ -219,8 +221,9 @@ void PluginRunners::review_processes() {
 void PluginRunners::check_memory(Process& process) {
   const std::size_t limit = context_.settings.plugin(name_).memory_limit;
   RunnerProcess& runner = *process.runner;
-  if (limit == 0 || (runner.job_count() == 0 && runner.jobs_sent() == process.jobs_at_check))
+  if (limit == 0 || (runner.job_count() == 0 && runner.jobs_sent() == process.jobs_at_check)) {
     return;
+  }
   if (context_.engine.now() >= process.next_memory_check) {
     process.next_memory_check = context_.engine.now() + kMemoryCheckInterval;
     if (runner.job_count() == 0) process.jobs_at_check = runner.jobs_sent();

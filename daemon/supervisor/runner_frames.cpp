@@ -34,8 +34,9 @@ std::string sandbox_hint(std::string_view message) {
   static const bool in_sandbox = std::getenv("JOBMILL_SANDBOX") != nullptr;
   const auto says = [message](const char* text) { return message.find(text) != std::string::npos; };
   if (!in_sandbox) return "";
-  if (says("Read-only file system"))
+  if (says("Read-only file system")) {
     return "the systemd sandbox forbids writing there; add ReadWritePaths= in a drop-in";
+  }
   const bool is_hidden =
       (says("/home/") || says("/tmp/")) && (says("Permission denied") || says("No such file"));
   return is_hidden ? "the systemd sandbox hides /home and /tmp; see ProtectHome= and PrivateTmp="
@@ -141,8 +142,9 @@ std::string_view RunnerProcess::take_payload(link::Frame& frame) {
   const auto parcel = frame.take<link::Parcel>();
   if (parcel.size == 0) return frame.take_text();
   link::Ring* ring = table_.ring_to_daemon();
-  if (ring == nullptr || parcel.size > link::Ring::kBytes)
+  if (ring == nullptr || parcel.size > link::Ring::kBytes) {
     throw link::Corrupt("a parcel is too long");
+  }
   char* text = unpacked_.prepare(parcel.size);
   ring->take(parcel, text);
   return {text, parcel.size};

@@ -126,8 +126,9 @@ void Supervisor::publish() {
         add(task.name, task.description);
       }
       if (task.name == commands::kExecTask) {
-        for (const auto& [name, command] : context_.settings.commands)
+        for (const auto& [name, command] : context_.settings.commands) {
           add(name, command.description);
+        }
       }
       ++entry;
     }
@@ -183,8 +184,9 @@ std::vector<std::string> Supervisor::find_unknown_tasks() const {
   std::vector<std::string> mistakes;
   const std::function<void(const std::string&, const jobs::Blueprint&)> check =
       [&](const std::string& name, const jobs::Blueprint& job) {
-        if (!tasks_.contains(job.task) && !job.options.cluster)
+        if (!tasks_.contains(job.task) && !job.options.cluster) {
           mistakes.push_back(complaint("schedules." + name, job.task));
+        }
         for (const auto& callback : job.options.callbacks) {
           if (callback) check(name, *callback);
         }

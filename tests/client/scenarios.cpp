@@ -33,8 +33,9 @@ TEST(Client, CollectsBlockingTimedAndAtOnce) {
 TEST(Client, CollectsByRequestIdInAnyOrder) {
   Client client;
   std::vector<std::string> ids(1000);
-  for (std::size_t at = 0; at < ids.size(); ++at)
+  for (std::size_t at = 0; at < ids.size(); ++at) {
     ids[at] = client.run({.task = "echo", .args = at});
+  }
   for (std::size_t at = ids.size(); at-- > 0;) EXPECT_EQ(client.collect(ids[at])->value(), at);
   EXPECT_FALSE(client.collect(ids[0]));
 }
@@ -73,8 +74,9 @@ TEST(Client, LosesNoResultToACallbackThatThrows) {
   constexpr int kJobs = 300;
   Client client;
   const Callbacks throwing{.on_result = [](const Result&) { throw std::logic_error("mine"); }};
-  for (int job = 0; job < kJobs; ++job)
+  for (int job = 0; job < kJobs; ++job) {
     client.run({.task = "echo"}, job % 3 == 0 ? throwing : Callbacks());
+  }
   int collected = 0;
   int thrown = 0;
   while (collected + thrown < kJobs) {
@@ -96,8 +98,9 @@ TEST(Client, FloodsTinyQueuesWithoutDeadlock) {
   const Job job{.task = "echo", .args_text = json_string(std::string(2000, 'x'))};
   for (int sent = 0; sent < kJobs; ++sent) client.run(job);
   int good = 0;
-  while (const auto result = client.collect())
+  while (const auto result = client.collect()) {
     good += result->value_text() == job.args_text ? 1 : 0;
+  }
   EXPECT_EQ(good, kJobs);
 }
 

@@ -61,8 +61,9 @@ Owned<natsOptions> make_options(const settings::Cluster& settings) {
   if (!settings.token_file.empty()) {
     check(natsOptions_SetToken(made, std::string(trimmed(readable(settings.token_file))).c_str()));
   }
-  if (!settings.ca_file.empty())
+  if (!settings.ca_file.empty()) {
     check(natsOptions_LoadCATrustedCertificates(made, settings.ca_file.c_str()));
+  }
   if (!settings.cert_file.empty()) {
     check(natsOptions_LoadCertificatesChain(made, settings.cert_file.c_str(),
                                             settings.key_file.c_str()));
@@ -79,8 +80,9 @@ class NatsTransport final : public Transport {
   NatsTransport(io::Loop& loop, const settings::Cluster& settings,
                 std::vector<std::string> subjects, Handlers handlers)
       : loop_(loop), handlers_(std::move(handlers)), options_(make_options(settings)) {
-    for (std::string& subject : subjects)
+    for (std::string& subject : subjects) {
       routes_.push_back({this, routes_.size(), std::move(subject)});
+    }
     natsOptions_SetDisconnectedCB(options_.get(), on_disconnected, this);
     natsOptions_SetReconnectedCB(options_.get(), on_connected, this);
     natsOptions_SetErrorHandler(
@@ -175,8 +177,9 @@ class NatsTransport final : public Transport {
                    message.reply_to.empty() ? nullptr : message.reply_to.c_str(),
                    message.data.data(), static_cast<int>(message.data.size()));
     const Owned<natsMsg> owned(made, natsMsg_Destroy);
-    if (!message.header_name.empty())
+    if (!message.header_name.empty()) {
       natsMsgHeader_Set(made, message.header_name.c_str(), message.header_value.c_str());
+    }
     natsConnection_PublishMsg(connection_.get(), made);
   }
 
@@ -189,8 +192,9 @@ class NatsTransport final : public Transport {
       const auto messages = std::exchange(outgoing_, {});
       stopping = stopping_;
       lock.unlock();
-      if (!connection_ || natsConnection_Status(connection_.get()) != NATS_CONN_STATUS_CONNECTED)
+      if (!connection_ || natsConnection_Status(connection_.get()) != NATS_CONN_STATUS_CONNECTED) {
         continue;
+      }
       for (const Message& message : messages) publish(message);
       // Left alone, the library would gather for another millisecond.
       if (!messages.empty()) natsConnection_FlushTimeout(connection_.get(), kPingMilliseconds);

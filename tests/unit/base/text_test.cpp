@@ -19,8 +19,9 @@ TEST(Units, ReadWhatPeopleWrite) {
   EXPECT_EQ(parse_duration("7 d"), 168h);
   EXPECT_EQ(parse_size("64MiB"), 64U << 20);
   EXPECT_EQ(parse_size("10kB"), 10'000U);
-  for (const char* bad : {"", "-1s", "5x", "nan", "inf", "1e30d", "s"})
+  for (const char* bad : {"", "-1s", "5x", "nan", "inf", "1e30d", "s"}) {
     EXPECT_THROW(parse_duration(bad), Error) << bad;
+  }
   EXPECT_THROW(parse_count("1.5"), Error);
 }
 

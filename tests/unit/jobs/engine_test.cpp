@@ -9,8 +9,9 @@ class EngineTest : public testing::Test {
  protected:
   EngineTest() {
     engine.queue().plugin("p").serving = &runner;
-    for (const char* name : {"a", "b"})
+    for (const char* name : {"a", "b"}) {
       RequestQueue::assign(engine.queue().task(name), &engine.queue().plugin("p"), 0);
+    }
     runner.window = 100;
     pass(0s);
   }

@@ -98,8 +98,9 @@ class Simulation final : public QuietWorld {
     engine_ = std::make_unique<Engine>(*this, first_serial_ += 100'000);
     engine_->watching = true;
     engine_->queue().limits.capacity = kCapacity;
-    for (const char* name : {"a", "b"})
+    for (const char* name : {"a", "b"}) {
       RequestQueue::assign(engine_->queue().task(name), &plugin(), 0);
+    }
     engine_->queue().task("b").policy.concurrency = kConcurrency;
     callers_.clear();
     runners_.clear();

@@ -63,8 +63,9 @@ TEST(Cron, EveryMinuteHasNoGapWhenClocksChange) {
   for (const cctz::civil_second night :
        {cctz::civil_second(2027, 3, 28, 1), cctz::civil_second(2027, 10, 31, 1)}) {
     const WallTime start = cctz::convert(night, zone);
-    for (WallTime time = start; time < start + 4h; time += 1min)
+    for (WallTime time = start; time < start + 4h; time += 1min) {
       ASSERT_EQ(cron.next_after(time, zone), time + 1min);
+    }
   }
 }
 

@@ -43,8 +43,9 @@ class Workload {
     disk.fail_from = trial.fail_from;
     disk.failures = trial.failures;
     Writer writer(*database);
-    for (jobs::Serial serial = 1; serial <= kCommits && commit(writer, serial, trial); ++serial)
+    for (jobs::Serial serial = 1; serial <= kCommits && commit(writer, serial, trial); ++serial) {
       continue;
+    }
     disk.frozen = true;
   }
 
@@ -61,8 +62,9 @@ class Workload {
       if (acknowledged_.contains(serial) && !stored) return "an acknowledged job is lost";
       if (refused_.contains(serial) && stored) return "a refused job came back";
       if (shown_.contains(serial) && !finished) return "a shown outcome is lost";
-      if (finished != unfinished.contains(serial + kCallbacks))
+      if (finished != unfinished.contains(serial + kCallbacks)) {
         return "an outcome and its callback are apart";
+      }
     }
     return "";
   }
@@ -129,8 +131,9 @@ TEST(PowerLoss, ShowsWhenTheSyncIsRemoved) {
 }
 
 TEST(FailedWriteOrSync, NeverBringsBackARefusedJob) {
-  for (const double chance : {0.0, 0.7, 1.0})
+  for (const double chance : {0.0, 0.7, 1.0}) {
     EXPECT_EQ(at_every_operation({.chance_to_keep = chance}), Faults());
+  }
 }
 
 }  // namespace

@@ -74,8 +74,9 @@ inline std::string decode_base64(std::string_view text) {
     std::array<std::uint8_t, 256> values{};
     values.fill(kNoDigit);
     std::uint8_t value = 0;
-    for (const char digit : detail::kBase64Digits)
+    for (const char digit : detail::kBase64Digits) {
       values[static_cast<unsigned char>(digit)] = value++;
+    }
     return values;
   }();
   while (text.ends_with('=')) text.remove_suffix(1);
