@@ -23,7 +23,8 @@ foreach(unit IN ITEMS "jobmill.service;system" "user/jobmill.service;user")
   list(GET unit 1 manager)
   install(CODE "
     file(READ \"${PROJECT_SOURCE_DIR}/systemd/${source}\" text)
-    string(REPLACE =/usr/bin/ \"=\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/\" text \"\${text}\")
+    set(programs \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}\")
+    string(REPLACE =/usr/bin/ \"=\${programs}/\" text \"\${text}\")
     file(WRITE \"${PROJECT_BINARY_DIR}/units/${manager}/jobmill.service\" \"\${text}\")")
   install(FILES ${PROJECT_BINARY_DIR}/units/${manager}/jobmill.service
           DESTINATION lib/systemd/${manager})
