@@ -27,7 +27,7 @@ void prepare_process() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, kEnoughDescriptors));
   ::setrlimit(RLIMIT_NOFILE, &files);
-  keep_freed_memory();
+  keep_freed_memory(2 * kMaxLineBytes);
 }
 
 int serve(const app::Flags& flags) {

@@ -3,14 +3,12 @@
 
 #include <malloc.h>
 
-#include "base/units.hpp"
-
 namespace jobmill {
 
 // By default the allocator returns large blocks at once, and each large job faults them in again.
-inline void keep_freed_memory() {
-  ::mallopt(M_MMAP_THRESHOLD, 32 * kMiB);
-  ::mallopt(M_TRIM_THRESHOLD, 64 * kMiB);
+inline void keep_freed_memory(int largest_block) {
+  ::mallopt(M_MMAP_THRESHOLD, largest_block);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * largest_block);
 }
 
 inline void release_freed_memory() { ::malloc_trim(0); }

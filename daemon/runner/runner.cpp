@@ -51,7 +51,7 @@ Runner::Runner()
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);  // a stopped runner must still see its link close
   std::signal(SIGPIPE, [](int) {});  // unlike SIG_IGN, programs that tasks start do not inherit it
-  keep_freed_memory();
+  keep_freed_memory(2 * kMiB);       // only a little, since each worker may have a heap of its own
   catch_crashes(table_.crash_note());
 }
 

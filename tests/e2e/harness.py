@@ -123,7 +123,7 @@ class Connection:
         return str(reply["request_id"])
 
     def until_state(self, request_id: str, state: str) -> None:
-        until(lambda: self.call("get", request_id=request_id)["state"] == state)
+        until(lambda: bool(self.call("get", request_id=request_id)["state"] == state))
 
     def task_stats(self, task: str) -> Json:
         return next(entry for entry in self.call("stats")["tasks"] if entry["name"] == task)

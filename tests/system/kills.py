@@ -58,7 +58,7 @@ class Said:
             client.replies.clear()
             assert len(record["callbacks"]) == 1, record
             assert self.outcomes.get(name, {}).items() <= record.items(), record
-            allowed = {"exception"} if record["task"] == "fail" else {None}
+            allowed: set[str | None] = {"exception"} if record["task"] == "fail" else {None}
             allowed |= set() if record["rerun"] else {"interrupted"}
             assert record.get("error", {}).get("kind") in allowed, record
 

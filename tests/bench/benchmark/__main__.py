@@ -16,13 +16,14 @@ from .memory import idle, memory, stored
 from .peers import durable, large, latency, small
 from .plots import draw_all
 from .pools import classic, pool
+from .recovery import recovery
 from .session import Session, load_record, markdown_table
 from .shell import commands, lines
 from .sweep import features, sweep
 
 SUITES = {suite.__name__: suite for suite in (
     small, latency, large, durable, pool, classic, adaptation, memory, stored, idle, commands,
-    lines, sweep, features, cluster)}
+    lines, sweep, features, recovery, cluster)}
 GOAL_COLUMNS = ("Goal", "Target", "Measured", "Verdict")
 
 
