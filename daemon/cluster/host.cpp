@@ -20,7 +20,6 @@ constexpr Duration kRest = std::chrono::seconds(5);
 
 constexpr Duration kBeforeAnnouncing = std::chrono::milliseconds(50);
 constexpr std::size_t kDeliveriesWithoutClaim = 2;
-constexpr std::size_t kSweepsBetweenChecks = 5;
 constexpr std::size_t kCancelsRemembered = 100'000;
 
 // The subject is $JS.ACK.STREAM.CONSUMER.DELIVERIES and four more tokens, or has a longer form.
@@ -102,14 +101,6 @@ void Host::sweep() {
     if (guest.stage == Stage::kUnclaimed) claim(guest);
     if (guest.stage == Stage::kUnreported) report(guest);
     if (guest.stage == Stage::kUnreleased) give_back(guest);
-  }
-  if (++sweeps_ % kSweepsBetweenChecks != 0) return;
-  for (const Source& source : sources_) {
-    streams_.call("CONSUMER.INFO",
-                  streams_.jobs_stream() + "." + Streams::token_for(source.task->name), "",
-                  [this](const Answer& answer) {
-                    if (answer.code != 0) streams_.set_up_later();
-                  });
   }
 }
 

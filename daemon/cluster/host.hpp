@@ -84,7 +84,6 @@ class Host final : public jobs::Client {
   jobs::Engine& engine_;
   protocol::JsonReader json_{kMessageDepth};
   std::string name_;
-  std::size_t sweeps_ = 0;
   std::list<Source> sources_;
   std::map<std::string, Guest, std::less<>> guests_;
   std::deque<std::pair<Instant, std::string>> to_announce_;

@@ -8,15 +8,24 @@ namespace {
 
 constexpr int kStreamExists = 10058;
 constexpr int kReplicasNeedCluster = 10074;
+constexpr std::size_t kRepairsBetweenChecks = 5;
 constexpr std::size_t kUsualReplicas = 3;
 constexpr Duration kClaimLifetime = std::chrono::days(30);
 
 }  // namespace
 
 Streams::Streams(Bus& bus, settings::Cluster settings, std::string identity)
-    : bus_(bus), settings_(std::move(settings)), identity_(std::move(identity)) {}
+    : bus_(bus), settings_(std::move(settings)), identity_(std::move(identity)) {
+  for (const std::string& task : settings_.tasks) {
+    consumers_.push_back({jobs_stream(), token_for(task), subject("jobs", token_for(task) + ".*")});
+  }
+  consumers_.push_back({outcomes_stream(), identity_, subject("outcomes", identity_)});
+}
 
 void Streams::repair() {
+  if (ready() && ++repairs_ % kRepairsBetweenChecks == 0) {
+    for (Consumer& consumer : consumers_) check(consumer);
+  }
   if (ready_ || !bus_.connected() || std::exchange(setting_up_, true)) return;
   create_stream(0, settings_.replicas != 0 ? settings_.replicas : kUsualReplicas);
 }
@@ -68,27 +77,42 @@ void Streams::create_stream(std::size_t which, std::size_t replicas) {
   });
 }
 
-// One for each task, and last the one for this owner's outcomes.
 void Streams::create_consumer(std::size_t which) {
-  if (which > settings_.tasks.size()) {
+  if (which == consumers_.size()) {
     ready_ = true;
     setting_up_ = false;
     error_.clear();
     return;
   }
-  const bool for_task = which < settings_.tasks.size();
-  const std::string stream = for_task ? jobs_stream() : outcomes_stream();
-  const std::string name = for_task ? token_for(settings_.tasks[which]) : identity_;
+  Consumer& consumer = consumers_[which];
+  consumer.purged_up_to = 0;
   protocol::JsonObject config;
-  config.text("durable_name", name).text("ack_policy", "explicit").text("deliver_policy", "all");
-  config.text("filter_subject",
-              for_task ? subject("jobs", name + ".*") : subject("outcomes", name));
+  config.text("durable_name", consumer.name).text("filter_subject", consumer.filter);
+  config.text("ack_policy", "explicit").text("deliver_policy", "all");
   config.scalar("ack_wait", settings_.ack_wait.count()).scalar("max_ack_pending", -1);
-  const std::string body =
-      protocol::JsonObject().text("stream_name", stream).raw("config", config.close()).close();
-  call("CONSUMER.DURABLE.CREATE", stream + "." + name, body, [=, this](const Answer& answer) {
-    answer.error.empty() ? create_consumer(which + 1) : fail(answer);
-  });
+  protocol::JsonObject body;
+  body.text("stream_name", consumer.stream).raw("config", config.close());
+  call("CONSUMER.DURABLE.CREATE", consumer.stream + "." + consumer.name, body.close(),
+       [=, this](const Answer& answer) {
+         answer.error.empty() ? create_consumer(which + 1) : fail(answer);
+       });
+}
+
+// After a crash, a server can keep messages that were acknowledged, and will never deliver them.
+// Left there, they would count as backlog, and hide from its owner that a job was lost.
+void Streams::check(Consumer& consumer) {
+  call("CONSUMER.INFO", consumer.stream + "." + consumer.name, "",
+       [this, &consumer](const Answer& answer) {
+         if (answer.code != 0) set_up_later();
+         const auto floor = answer.body["ack_floor"]["stream_seq"].number_or_zero<std::uint64_t>();
+         if (floor <= consumer.purged_up_to) return;
+         protocol::JsonObject request;
+         request.text("filter", consumer.filter).scalar("seq", floor + 1);
+         call("STREAM.PURGE", consumer.stream, request.close(),
+              [&consumer, floor](const Answer& purged) {
+                if (purged.error.empty()) consumer.purged_up_to = floor;
+              });
+       });
 }
 
 void Streams::fail(const Answer& answer) {

@@ -16,7 +16,8 @@ class Streams {
  public:
   Streams(Bus& bus, settings::Cluster settings, std::string identity);
 
-  // After set_up_later(), repair() makes whatever is missing; call it until ready().
+  // Call repair() regularly. It makes whatever is missing after set_up_later(), and now and then
+  // looks for what else NATS has lost or left.
   void set_up_later() { ready_ = false; }
   void repair();
   bool ready() const { return ready_ && bus_.connected(); }
@@ -38,6 +39,14 @@ class Streams {
             Bus::OnAnswer done);
 
  private:
+  struct Consumer {
+    std::string stream;
+    std::string name;
+    std::string filter;
+    std::uint64_t purged_up_to = 0;
+  };
+
+  void check(Consumer& consumer);
   void create_stream(std::size_t which, std::size_t replicas);
   void create_consumer(std::size_t which);
   void fail(const Answer& answer);
@@ -45,6 +54,8 @@ class Streams {
   Bus& bus_;
   const settings::Cluster settings_;
   const std::string identity_;
+  std::vector<Consumer> consumers_;
+  std::size_t repairs_ = 0;
   bool ready_ = false;
   bool setting_up_ = false;
   std::string error_;

@@ -144,5 +144,6 @@ void remove_signal_stack() {
 extern "C" [[gnu::visibility("default")]] void exit(int status) noexcept {
   jobmill::runner::leave_note(nullptr);
   std::fflush(nullptr);
+  ::alarm(0);
   ::_exit(status);
 }

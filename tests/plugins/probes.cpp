@@ -14,7 +14,10 @@ using nlohmann::json;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-[[gnu::noinline]] static int recurse(int depth) { return depth < 0 ? 0 : recurse(depth + 1) + 1; }
+[[gnu::noinline]] static int recurse(int depth) {
+  std::array<volatile int, 256> frame{depth};  // so that the stack ends before a sanitizer's own
+  return depth < 0 ? 0 : recurse(depth + 1) + frame[0];
+}
 
 namespace {
 
