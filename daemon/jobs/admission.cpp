@@ -23,7 +23,7 @@ Engine::Engine(Observer& observer, Serial first_serial)
       jitter_(first_serial),
       careful_starts_left_(kCarefulStarts) {}
 
-JobPointer Engine::make_job(UserId user, Task& task, std::string_view name, CallTag call,
+JobPointer Engine::make_job(UserId user, Task& task, std::string_view name, const CallTag& call,
                             std::string_view args, const Options& options) {
   JobPointer job = Job::create(name, call, args);
   Lane& lane = queue_.lane(user, task, options.cluster);
@@ -214,7 +214,8 @@ void Engine::admit(Job& job, Change::Type type) {
   job.phase = Phase::kStoring;
   if (!job.reopened) {
     job.created = wall_;
-    if (const auto due = due_time(*job.options, wall_)) job.details().history.due = due;
+    if (job.options->delay || job.options->at)
+      job.details().history.due = due_time(*job.options, wall_);
   }
   if (!job.durable) {
     accept(job);

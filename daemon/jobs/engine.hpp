@@ -142,7 +142,7 @@ class Engine {
 
  private:
   // admission.cpp
-  JobPointer make_job(UserId user, Task& task, std::string_view name, CallTag call,
+  JobPointer make_job(UserId user, Task& task, std::string_view name, const CallTag& call,
                       std::string_view args, const Options& options);
   Job& restore(StoredJob& stored);
   bool has_room_for(const Job& job);

@@ -9,7 +9,7 @@ void Job::Deleter::operator()(Job* job) const {
   ::operator delete(job);
 }
 
-JobPointer Job::create(std::string_view name, CallTag call, std::string_view args) {
+JobPointer Job::create(std::string_view name, const CallTag& call, std::string_view args) {
   void* memory = ::operator new(sizeof(Job) + name.size() + call.id.size() + args.size());
   JobPointer job(new (memory) Job);
   char* text = static_cast<char*>(memory) + sizeof(Job);

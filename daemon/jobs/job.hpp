@@ -76,7 +76,7 @@ struct Job {
   struct Deleter {
     void operator()(Job* job) const;
   };
-  static std::unique_ptr<Job, Deleter> create(std::string_view name, CallTag call,
+  static std::unique_ptr<Job, Deleter> create(std::string_view name, const CallTag& call,
                                               std::string_view args);
 
   // The request_id if the caller chose it, or else empty.

@@ -89,7 +89,7 @@ std::size_t size_of(const Part& part) {
 }
 
 template <typename Part>
-void put(char*& at, const Part& part) {
+[[gnu::always_inline]] inline void put(char*& at, const Part& part) {
   if constexpr (std::is_convertible_v<Part, std::string_view>) {
     const std::string_view text(part);
     put(at, static_cast<std::uint32_t>(text.size()));
@@ -104,10 +104,14 @@ void put(char*& at, const Part& part) {
 }  // namespace detail
 
 template <typename... Parts>
-void write_frame(ByteBuffer& out, Type type, std::uint32_t slot, const Parts&... parts) {
+[[gnu::always_inline]] inline void write_frame(ByteBuffer& out, Type type, std::uint32_t slot,
+                                               const Parts&... parts) {
   const std::size_t size = (std::size_t{0} + ... + detail::size_of(parts));
   char* at = out.prepare(sizeof(Header) + size);
-  detail::put(at, Header{static_cast<std::uint32_t>(size), type, slot});
+  // Field by field, here and in reading: a wide load of narrow stores stalls the processor.
+  detail::put(at, static_cast<std::uint32_t>(size));
+  detail::put(at, type);
+  detail::put(at, slot);
   (detail::put(at, parts), ...);
   out.commit(sizeof(Header) + size);
 }
@@ -136,10 +140,11 @@ struct Frame {
 };
 
 // Takes the next frame off `bytes`, if all of it is there.
-inline std::optional<Frame> read_frame(std::string_view& bytes, std::size_t limit) {
+[[gnu::always_inline]] inline std::optional<Frame> read_frame(std::string_view& bytes,
+                                                              std::size_t limit) {
   if (bytes.size() < sizeof(Header)) return std::nullopt;
   Frame whole{{}, 0, bytes};
-  const auto header = whole.take<Header>();
+  const Header header{whole.take<std::uint32_t>(), whole.take<Type>(), whole.take<std::uint32_t>()};
   if (header.size > limit) throw Corrupt("a frame is too long");
   if (whole.rest.size() < header.size) return std::nullopt;
   bytes.remove_prefix(sizeof header + header.size);

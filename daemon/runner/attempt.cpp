@@ -28,7 +28,7 @@ std::string_view cut_to_message(std::string_view text) {
 
 }  // namespace
 
-Attempt* Attempt::create(Workshop& workshop, link::Frame frame) {
+Attempt* Attempt::create(Workshop& workshop, link::Frame& frame) {
   const auto parcel = frame.take<link::Parcel>();
   void* memory = ::operator new(sizeof(Attempt) + frame.rest.size() + parcel.size);
   char* tail = static_cast<char*>(memory) + sizeof(Attempt);
@@ -38,7 +38,7 @@ Attempt* Attempt::create(Workshop& workshop, link::Frame frame) {
   return ::new (memory) Attempt(workshop, frame, {tail, parcel.size});
 }
 
-Attempt::Attempt(Workshop& workshop, link::Frame frame, std::string_view large_args)
+Attempt::Attempt(Workshop& workshop, link::Frame& frame, std::string_view large_args)
     : workshop_(workshop),
       slot_(frame.slot),
       fields_(frame.take<link::JobFields>()),

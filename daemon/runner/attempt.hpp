@@ -30,7 +30,7 @@ struct Workshop {
 class Attempt final : public pool::Work {
  public:
   // From a kJob frame, whose bytes it copies.
-  static Attempt* create(Workshop& workshop, link::Frame frame);
+  static Attempt* create(Workshop& workshop, link::Frame& frame);
 
   void run() noexcept override;
 
@@ -40,7 +40,7 @@ class Attempt final : public pool::Work {
   static void operator delete(void* memory) { ::operator delete(memory); }  // it has a tail
 
  private:
-  Attempt(Workshop& workshop, link::Frame frame, std::string_view large_args);
+  Attempt(Workshop& workshop, link::Frame& frame, std::string_view large_args);
 
   link::Slot& slot() const { return workshop_.table[slot_]; }
   bool ordered(std::uint32_t orders) const { return (slot().orders.load() & orders) != 0; }

@@ -143,13 +143,13 @@ void Runner::read_link() {
   if (count <= 0) return;
   incoming_.commit(count);
   std::string_view bytes = incoming_.view();
-  while (const auto frame = link::read_frame(bytes, UINT32_MAX)) handle(*frame);
+  while (auto frame = link::read_frame(bytes, UINT32_MAX)) handle(*frame);
   incoming_.consume(incoming_.size() - bytes.size());
   if (!arrivals_.empty()) workshop_.pool->submit(arrivals_);
   arrivals_.clear();
 }
 
-void Runner::handle(link::Frame frame) {
+void Runner::handle(link::Frame& frame) {
   switch (frame.type) {
     case link::Type::kJob:
       ++received_;

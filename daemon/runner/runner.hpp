@@ -27,7 +27,7 @@ class Runner final : private pool::Hooks {
   void wake_main_thread() const;
   void sleep_until(Instant deadline, bool watches_link);
   void read_link();
-  void handle(link::Frame frame);
+  void handle(link::Frame& frame);
   void purge();
   void tidy();
   [[noreturn]] void shut_down();

@@ -6,14 +6,15 @@
 
 namespace jobmill::server {
 
-void call_method(Session& session, jobs::CallTag call, std::string_view method,
+void call_method(Session& session, const jobs::CallTag& call, std::string_view method,
                  protocol::JsonValue params);
 
 // The caller's request_id, to repeat in a refusal.
 std::string_view request_id_in(protocol::JsonValue params);
 
 // submit.cpp. `detaches` is the difference between `submit` and `run`.
-void submit_job(Session& session, jobs::CallTag call, protocol::JsonValue params, bool detaches);
+void submit_job(Session& session, const jobs::CallTag& call, protocol::JsonValue params,
+                bool detaches);
 void answer_once_accepted(Session& session, jobs::Job& job, const Reply& reply, bool joined);
 jobs::Task& granted_task(const Session& session, std::string_view name,
                          bool may_be_missing = false);

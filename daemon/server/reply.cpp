@@ -2,7 +2,7 @@
 
 namespace jobmill::server {
 
-Reply::State::State(Session& open, jobs::CallTag call, std::string_view named)
+Reply::State::State(Session& open, const jobs::CallTag& call, std::string_view named)
     : session(open.weak_from_this()), id(call.id), batch(call.batch), request_id(named) {
   if (id.empty()) ++open.open_notifications;
 }
@@ -12,7 +12,7 @@ void Reply::State::let_go() {
   if (open && id.empty()) --open->open_notifications;
 }
 
-Reply::Reply(Session& session, jobs::CallTag call, std::string_view request_id)
+Reply::Reply(Session& session, const jobs::CallTag& call, std::string_view request_id)
     : state_(std::make_shared<State>(session, call, request_id)) {}
 
 std::shared_ptr<Session> Reply::session() const {

@@ -8,7 +8,7 @@ namespace jobmill::server {
 
 class Reply {
  public:
-  Reply(Session& session, jobs::CallTag call, std::string_view request_id);
+  Reply(Session& session, const jobs::CallTag& call, std::string_view request_id);
 
   // Null once the call is answered or the connection closed.
   std::shared_ptr<Session> session() const;
@@ -37,7 +37,7 @@ class Reply {
 
  private:
   struct State {
-    State(Session& open, jobs::CallTag call, std::string_view named);
+    State(Session& open, const jobs::CallTag& call, std::string_view named);
     State(const State&) = delete;
     State& operator=(const State&) = delete;
     ~State() { let_go(); }

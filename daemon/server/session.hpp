@@ -43,7 +43,7 @@ class Session final : public jobs::Client, public std::enable_shared_from_this<S
   // `write` is given a buffer and the call's id. `bytes` is about the reply's size, where it could
   // be large and nothing else has held the client back.
   template <typename Write>
-  void answer(jobs::CallTag call, Write&& write, std::size_t bytes = 0) {
+  void answer(const jobs::CallTag& call, Write&& write, std::size_t bytes = 0) {
     if (call.id.empty() || is_closed()) return;
     const bool overflows = bytes > kSmallReply && results_.bytes() + bytes > hard_limit();
     results_.answer(call.batch, [&](ByteBuffer& out) {

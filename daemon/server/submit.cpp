@@ -55,7 +55,7 @@ void check_job(const Session& session, const jobs::Task& task, std::string_view 
 
 class Submitter {
  public:
-  Submitter(Session& session, jobs::CallTag call, protocol::JsonValue params, bool detaches)
+  Submitter(Session& session, const jobs::CallTag& call, protocol::JsonValue params, bool detaches)
       : session_(session),
         engine_(session.service().engine),
         call_(call),
@@ -224,7 +224,7 @@ class Submitter {
 
   Session& session_;
   jobs::Engine& engine_;
-  const jobs::CallTag call_;
+  const jobs::CallTag& call_;  // a Submitter lasts for one expression
   const protocol::JsonValue params_;
   const bool detaches_;
   protocol::JobRequest request_;
@@ -233,7 +233,8 @@ class Submitter {
 
 }  // namespace
 
-void submit_job(Session& session, jobs::CallTag call, protocol::JsonValue params, bool detaches) {
+void submit_job(Session& session, const jobs::CallTag& call, protocol::JsonValue params,
+                bool detaches) {
   Submitter(session, call, params, detaches).submit(nullptr);
 }
 

@@ -56,7 +56,7 @@ bool RunnerProcess::read_link() {
   }
   std::string_view bytes = link_.input.view();
   try {
-    while (const auto frame = link::read_frame(bytes, link::kMaxFrameFromRunner)) handle(*frame);
+    while (auto frame = link::read_frame(bytes, link::kMaxFrameFromRunner)) handle(*frame);
   } catch (const link::Corrupt& error) {
     link_is_broken_ = true;
     kill(fmt::format("the plugin corrupted its runner: {}", error.what()), false);
@@ -67,7 +67,7 @@ bool RunnerProcess::read_link() {
   return result == io::Channel::Read::kData;
 }
 
-void RunnerProcess::handle(link::Frame frame) {
+void RunnerProcess::handle(link::Frame& frame) {
   switch (frame.type) {
     case link::Type::kCredit:
       credit_ = frame.take<std::uint64_t>();
@@ -93,7 +93,7 @@ void RunnerProcess::handle(link::Frame frame) {
   }
 }
 
-void RunnerProcess::handle_job_frame(link::Frame frame) {
+void RunnerProcess::handle_job_frame(link::Frame& frame) {
   jobs::Engine& engine = context_.engine;
   const std::uint32_t slot = frame.slot;
   const bool is_last = frame.type >= link::Type::kSucceeded;
@@ -165,7 +165,7 @@ void RunnerProcess::on_ready(std::string_view entries) {
   status_ = trouble_.empty() ? Status::kReady : Status::kRefused;
 }
 
-void RunnerProcess::on_failed(link::Frame frame) {
+void RunnerProcess::on_failed(link::Frame& frame) {
   const auto fields = frame.take<link::FailureFields>();
   const jobs::Kind kind = fields.cause == link::Cause::kExit       ? jobs::Kind::kExit
                           : fields.cause == link::Cause::kTooLarge ? jobs::Kind::kTooLarge
@@ -177,7 +177,7 @@ void RunnerProcess::on_failed(link::Frame frame) {
   context_.engine.attempt_failed(*this, frame.slot, std::move(failure));
 }
 
-void RunnerProcess::on_log(link::Frame frame) {
+void RunnerProcess::on_log(link::Frame& frame) {
   const auto level = std::clamp(frame.take<abi::Level>(), abi::Level::kDebug, abi::Level::kError);
   const std::string_view message = frame.take_text().substr(0, link::kMaxMessageBytes);
   if (const jobs::Job* job = job_in(frame.slot)) {

@@ -99,12 +99,12 @@ class RunnerProcess final : public jobs::Executor {
 
   // runner_frames.cpp
   bool read_link();
-  void handle(link::Frame frame);
-  void handle_job_frame(link::Frame frame);
+  void handle(link::Frame& frame);
+  void handle_job_frame(link::Frame& frame);
   std::string_view take_payload(link::Frame& frame);
   void on_ready(std::string_view entries);
-  void on_failed(link::Frame frame);
-  void on_log(link::Frame frame);
+  void on_failed(link::Frame& frame);
+  void on_log(link::Frame& frame);
   std::optional<std::string_view> checked_json(std::uint32_t slot, std::string_view text);
   jobs::Loss describe_death(int wait_status);
 
