@@ -26,6 +26,7 @@ void Committer::commit() {
     const bool was_failing = !engine_.storage_error().empty();
     if (error.empty()) {
       if (was_failing) throttle.write(log::Level::kInfo, "the store can write again");
+      pump();  // first, so that the disk works while this batch is answered
       engine_.batch_committed(batch);
     } else {
       if (!was_failing) throttle.write(log::Level::kError, error);

@@ -115,7 +115,8 @@ class Engine {
 
   // ---- storage.cpp
 
-  // At most one batch is out at a time. It comes back through one of the two calls after.
+  // Each batch comes back through one of the two calls after. The next may be taken as soon as
+  // one is known to be committed.
   bool has_changes() const;
   Batch take_batch();
   void batch_committed(const Batch& batch);

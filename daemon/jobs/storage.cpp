@@ -46,14 +46,14 @@ Batch Engine::take_batch() {
       if (running && job->state == State::kRunning && !job->start_stored) store_update(*job);
     }
   }
-  result_bytes_out_ = batch_.result_bytes;
+  result_bytes_out_ += batch_.result_bytes;
   Batch taken = std::exchange(batch_, {});
   batch_.changes.reserve(std::min(taken.changes.size(), kUsualChanges));
   return taken;
 }
 
 void Engine::batch_committed(const Batch& batch) {
-  result_bytes_out_ = 0;
+  result_bytes_out_ -= batch.result_bytes;
   storage_error_.clear();
   Serial last = 0;
   for (const StoredOutput& output : batch.output) {
@@ -76,7 +76,7 @@ void Engine::batch_committed(const Batch& batch) {
 }
 
 void Engine::batch_failed(Batch batch, const std::string& cause) {
-  result_bytes_out_ = 0;
+  result_bytes_out_ -= batch.result_bytes;
   put_in_front(batch.changes, batch_.changes);
   put_in_front(batch.output, batch_.output);
   put_in_front(batch.marks, batch_.marks);

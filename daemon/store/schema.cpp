@@ -88,7 +88,7 @@ std::unique_ptr<Connection> open_database(const std::string& file, const std::st
     if (is_new) database->execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
     database->execute(
         "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF;"
-        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192;"
+        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -6144;"
         "PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 33554432");
     if (is_new) create_tables(*database, identity);
     return database;

@@ -188,7 +188,8 @@ class Simulation final : public QuietWorld {
       engine_->batch_failed(*std::exchange(batch_, std::nullopt), "full");
     } else {
       write(*batch_);
-      engine_->batch_committed(*std::exchange(batch_, std::nullopt));
+      engine_->batch_committed(
+          *std::exchange(batch_, one_in(2) ? std::optional(engine_->take_batch()) : std::nullopt));
     }
   }
 
