@@ -26,7 +26,9 @@ void Committer::commit() {
     const bool was_failing = !engine_.storage_error().empty();
     if (error.empty()) {
       if (was_failing) throttle.write(log::Level::kInfo, "the store can write again");
-      pump();  // first, so that the disk works while this batch is answered
+      // First, so that the disk works while this batch is answered, and so that no read that an
+      // answer prompts gets ahead of what followed from this batch.
+      pump();
       engine_.batch_committed(batch);
     } else {
       if (!was_failing) throttle.write(log::Level::kError, error);

@@ -24,7 +24,7 @@ Streams::Streams(Bus& bus, settings::Cluster settings, std::string identity)
 
 void Streams::repair() {
   if (ready() && ++repairs_ % kRepairsBetweenChecks == 0) {
-    for (Consumer& consumer : consumers_) check(consumer);
+    for (const Consumer& consumer : consumers_) check(consumer);
   }
   if (ready_ || !bus_.connected() || std::exchange(setting_up_, true)) return;
   create_stream(0, settings_.replicas != 0 ? settings_.replicas : kUsualReplicas);
@@ -84,8 +84,7 @@ void Streams::create_consumer(std::size_t which) {
     error_.clear();
     return;
   }
-  Consumer& consumer = consumers_[which];
-  consumer.purged_up_to = 0;
+  const Consumer& consumer = consumers_[which];
   protocol::JsonObject config;
   config.text("durable_name", consumer.name).text("filter_subject", consumer.filter);
   config.text("ack_policy", "explicit").text("deliver_policy", "all");
@@ -100,18 +99,15 @@ void Streams::create_consumer(std::size_t which) {
 
 // After a crash, a server can keep messages that were acknowledged, and will never deliver them.
 // Left there, they would count as backlog, and hide from its owner that a job was lost.
-void Streams::check(Consumer& consumer) {
+void Streams::check(const Consumer& consumer) {
   call("CONSUMER.INFO", consumer.stream + "." + consumer.name, "",
        [this, &consumer](const Answer& answer) {
          if (answer.code != 0) set_up_later();
          const auto floor = answer.body["ack_floor"]["stream_seq"].number_or_zero<std::uint64_t>();
-         if (floor <= consumer.purged_up_to) return;
+         if (floor == 0) return;
          protocol::JsonObject request;
          request.text("filter", consumer.filter).scalar("seq", floor + 1);
-         call("STREAM.PURGE", consumer.stream, request.close(),
-              [&consumer, floor](const Answer& purged) {
-                if (purged.error.empty()) consumer.purged_up_to = floor;
-              });
+         call("STREAM.PURGE", consumer.stream, request.close(), [](const Answer&) {});
        });
 }
 

@@ -43,10 +43,9 @@ class Streams {
     std::string stream;
     std::string name;
     std::string filter;
-    std::uint64_t purged_up_to = 0;
   };
 
-  void check(Consumer& consumer);
+  void check(const Consumer& consumer);
   void create_stream(std::size_t which, std::size_t replicas);
   void create_consumer(std::size_t which);
   void fail(const Answer& answer);

@@ -214,8 +214,9 @@ void Engine::admit(Job& job, Change::Type type) {
   job.phase = Phase::kStoring;
   if (!job.reopened) {
     job.created = wall_;
-    if (job.options->delay || job.options->at)
+    if (job.options->delay || job.options->at) {
       job.details().history.due = due_time(*job.options, wall_);
+    }
   }
   if (!job.durable) {
     accept(job);

@@ -41,7 +41,7 @@ void Engine::finish(Job& job, const Outcome& outcome) {
   job.phase = Phase::kFinishing;
   batch_.result_bytes += record.value.size();
   batch_.changes.emplace_back(Change::Type::kFinish, std::move(record));
-  // A failure reaches all its dependents in the same commit, so that a `retry` finds them all.
+  // A failure reaches all its dependents before it is answered, so that a `retry` finds them all.
   if (outcome.state != State::kSucceeded) wake_dependents(job, outcome, true);
 }
 

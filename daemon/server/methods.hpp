@@ -30,6 +30,7 @@ Error unknown_job(std::string_view request_id);
 // replay.cpp
 enum class ReplayEnd { kNow, kWithJob, kWithOutcome };
 void replay(const Reply& reply, const jobs::Record& job, std::uint64_t after_seq, ReplayEnd end);
+void replay_to_outcome(Session& session, jobs::Job& job, const Reply& reply);
 
 // many_jobs.cpp
 Method list_jobs, watch_jobs, wait_for_jobs, cancel_jobs;

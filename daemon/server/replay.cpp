@@ -66,6 +66,13 @@ struct Replay {
 
 }  // namespace
 
+void replay_to_outcome(Session& session, jobs::Job& job, const Reply& reply) {
+  const Replay from_start{reply,     job.serial, job.lane->user->id,     job.request_id(),
+                          job.state, 0,          ReplayEnd::kWithOutcome};
+  // One that is not accepted yet has no output, and its refusal must not be missed.
+  job.accepted() ? from_start.next() : from_start.follow(session, job);
+}
+
 void replay(const Reply& reply, const jobs::Record& job, std::uint64_t after_seq, ReplayEnd end) {
   Replay{reply, job.serial, job.user, job.request_id(), job.state, after_seq, end}.next();
 }

@@ -207,7 +207,7 @@ class Submitter {
 
   void join(jobs::Job& job) const {
     detaches_ ? answer_once_accepted(session_, job, reply(), true)
-              : replay(reply(), job.record(false), 0, ReplayEnd::kWithOutcome);
+              : replay_to_outcome(session_, job, reply());
   }
 
   jobs::Prerequisite prerequisite(const std::string& id, const Finished* finished) const {

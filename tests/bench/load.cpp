@@ -1,6 +1,7 @@
 // Keeps jobs in flight through a job server, as its client and, for a peer, as its worker too.
 //   load system=NAME address=PATH|PORT connections=N in_flight=N bytes=N jobs=N milliseconds=N
 // `spin=1` makes the client poll briefly before it sleeps, and `spin=2` the worker as well.
+// `only_work=1` serves some other client until it is ended.
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
@@ -158,6 +159,7 @@ double cpu_seconds(pid_t process) {
 Figures run_load(const Options& options) {
   Ledger ledger(options);
   const pid_t worker = start_worker(options, ledger);
+  if (options.count("only_work") > 0) ::pause();
   Switchboard client(options, Role::kClient, ledger);
   const double cpu_before = cpu_seconds(0);
   ledger.begin();

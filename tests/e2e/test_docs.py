@@ -46,7 +46,7 @@ def shell(daemon: Daemon, script: str, **run: Any) -> str:
 
 def test_links_lead_somewhere() -> None:
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        for file, anchor in re.findall(r"\]\(([^)# ]*)#?([^) ]*)\)", page.read_text()):
             target = page.parent / (file or page.name)
             assert target.exists(), (page.name, file)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]

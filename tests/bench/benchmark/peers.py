@@ -70,16 +70,16 @@ def best_rate(results: Mapping[str, Series], system: str) -> float:
 
 def small(session: Session) -> None:
     """32-byte jobs, 2,048 in flight, from 1 and from 64 connections"""
-    depths = (256, 1024)
+    depths = (256, 512, 1024)
     results = race(session, "Small jobs", {
         "Jobmill": setups(jobmill, spin=EITHER_WAY),
         "Jobmill, 64 connections": setups(jobmill, connections=64, spin=EITHER_WAY),
         "Jobmill, nlohmann/json task": setups(jobmill_with_tasks, params=call("json_echo")),
-        "gearmand": gearman_setups(depth=(256, 512, 1024), spin=EITHER_WAY),
+        "gearmand": gearman_setups(depth=depths, spin=EITHER_WAY),
         "gearmand, `-t 1` and 64 grabs at once": setups(partial(gearmand, 1), depth=64),
-        "gearmand, 64 connections": gearman_setups(connections=64, depth=depths),
-        "Redis Streams": redis_setups(False, depth=(256, 1024)),
-        "beanstalkd": setups(beanstalkd, depth=(64, 512)),
+        "gearmand, 64 connections": gearman_setups(connections=64, depth=depths, spin=EITHER_WAY),
+        "Redis Streams": redis_setups(False, depth=depths, spin=EITHER_WAY),
+        "beanstalkd": setups(beanstalkd, depth=(64, 512), spin=EITHER_WAY),
         "Core NATS (no queue)": setups(nats, spin=EITHER_WAY),
     })
     gearman = best_rate(results, "gearmand")

@@ -6,6 +6,8 @@ import time
 from collections.abc import Mapping
 from functools import partial
 
+from harness import BUILD
+
 from .adaptation import CORES
 from .servers import LOOPBACK, background, gearmand, jobmill, scratch
 from .session import Sample, Session, duration, number
@@ -41,7 +43,8 @@ def single_calls(session: Session) -> None:
             "`tsp -n -f true`": ("tsp -n -f true", ""),
         }
         try:
-            with background(*gearman, "-w", "cat"):
+            with background(BUILD / "bench/load", "system=gearman", f"address={server.address}",
+                            "only_work=1", "depth=1"):
                 results = session.compare("One call", {
                     name: partial(repeated, environment, *call) for name, call in calls.items()})
         finally:
