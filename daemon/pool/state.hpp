@@ -152,6 +152,7 @@ class Pool::State {
   bool stopping_ = false;
   bool monitor_watching_ = false;  // it will look within kWatchInterval
   bool monitor_called_ = false;
+  std::uint32_t crowd_turns_ = 0;
   std::optional<Instant> retry_threads_at_;  // after one could not be made
   Memory memory_;
   std::string last_change_ = "started";

@@ -90,7 +90,8 @@ bool Pool::State::take(Worker& self, Instant now) {
 Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   const bool is_light = self.claim->is_light;
   // Usage takes system calls. Light work has no need of it, and of a crowd a sample is enough.
-  const bool times_cpu = !is_light && (busy_ < kCrowd || self.turn % 8 == 0);
+  // It is counted across workers, since those that started together have had equally few turns.
+  const bool times_cpu = !is_light && (busy_ < kCrowd || ++crowd_turns_ % 8 == 0);
   const bool is_low = backlog_.size() < lookahead() / 2;
   const bool took_all = backlog_.empty();
   self.has_submitted = false;
