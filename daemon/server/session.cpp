@@ -97,8 +97,9 @@ void Session::read_store(std::function<void(store::Reader&)> read,
       session->ask_attention();
       done(error);
       // With no read out, what is left belongs to one that failed.
-      if (session->reads_out_ == 0 && session->waiting_reads_.empty())
+      if (session->reads_out_ == 0 && session->waiting_reads_.empty()) {
         session->ids_in_lookup.clear();
+      }
     });
   });
   start_reads();

@@ -43,8 +43,8 @@ class Workload {
     disk.fail_from = trial.fail_from;
     disk.failures = trial.failures;
     Writer writer(*database);
-    for (jobs::Serial serial = 1; serial <= kCommits && commit(writer, serial, trial); ++serial) {
-      continue;
+    for (jobs::Serial serial = 1; serial <= kCommits; ++serial) {
+      if (!commit(writer, serial, trial)) break;
     }
     disk.frozen = true;
   }
