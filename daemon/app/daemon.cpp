@@ -12,6 +12,15 @@ namespace {
 constexpr Duration kTidyInterval = std::chrono::seconds(1);
 constexpr Duration kTimeToClose = std::chrono::seconds(4);
 
+constexpr std::array kSignals{SIGTERM, SIGINT, SIGHUP, SIGCHLD};
+
+void mask_signals(int how) {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : kSignals) ::sigaddset(&signals, signal);
+  ::pthread_sigmask(how, &signals, nullptr);
+}
+
 // Serials start from the clock, so that an id is not given twice even if its job has expired.
 jobs::Serial first_serial(const store::Store& store) {
   constexpr jobs::Serial kSerialsEachMicrosecond = 32;
@@ -29,6 +38,8 @@ std::vector<std::string> changed_sections(const settings::Settings& before,
 
 }  // namespace
 
+void hold_signals() { mask_signals(SIG_BLOCK); }
+
 Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
     : flags_(std::move(flags)),
       settings_(std::move(settings)),
@@ -36,7 +47,7 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
       store_(settings_.state_dir, [this](io::Handler work) { loop_.post(std::move(work)); }),
       engine_(events_, first_serial(store_)),
       scheduler_(engine_, ::geteuid(), store_.opening().marks) {
-  loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGCHLD}, [this](int signal) { on_signal(signal); });
+  loop_.on_signals({kSignals.begin(), kSignals.end()}, [this](int signal) { on_signal(signal); });
   service_.reload = [this](const auto& done) { reload(done); };
   service_.cluster = [this] { return cluster_ ? std::optional(cluster_->status()) : std::nullopt; };
   metrics_ = open_metrics(settings_.metrics_listen);
@@ -53,9 +64,13 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
   }
 }
 
-Daemon::~Daemon() { remove_socket(); }
+Daemon::~Daemon() {
+  hold_signals();
+  remove_socket();
+}
 
 void Daemon::run() {
+  mask_signals(SIG_UNBLOCK);
   loop_.run([this] { engine_.set_time(Clock::now(), wall_now()); }, [this] { end_round(); });
 }
 

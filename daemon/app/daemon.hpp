@@ -13,6 +13,10 @@
 
 namespace jobmill::app {
 
+// Call this before any thread starts. Only run() takes the daemon's signals, so a handler never
+// runs on another thread, or while the loop is being made or destroyed.
+void hold_signals();
+
 class Daemon {
  public:
   // These throw if the daemon cannot start. `activated` is systemd's socket, if any.

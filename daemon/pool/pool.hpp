@@ -42,9 +42,6 @@ class Hooks {
   // A worker has polled for the last time and is about to sleep.
   virtual void parking() {}
 
-  // A worker has taken work, is about to run it, and left less than half of lookahead() queued.
-  virtual void running_low() {}
-
  protected:
   ~Hooks() = default;
 };

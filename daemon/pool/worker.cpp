@@ -96,7 +96,6 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   const bool took_all = backlog_.empty();
   self.has_submitted = false;
   dispatch_and_unlock(lock);
-  if (is_low) hooks_.running_low();
   if (is_low || !is_light) start = Clock::now();
 
   const Usage before = times_cpu ? thread_usage() : Usage();
