@@ -228,7 +228,10 @@ const abi::Host& Attempt::host() {
       },
       [](Job* job) { return of(job).fields_.attempt; },
       [](Job* job, Text* bytes) { return of(job).read_input(*bytes); },
-      [](Job* job) { return of(job).waiting_room().wake_descriptor(of(job).slot_); },
+      [](Job* job) {
+        const auto cancelled = [job] { return of(job).ordered(link::kCancel); };
+        return of(job).waiting_room().wake_descriptor(of(job).slot_, cancelled);
+      },
       [](Job*, std::int32_t pid) { pool::Pool::set_delegate(awaited_process = pid); },
       [](Job* job) { return to_seconds(of(job).workshop_.kill_grace); },
   };

@@ -21,11 +21,15 @@ bool WaitingRoom::suspend_unless(std::uint32_t slot, pool::Work& work, Instant u
   return true;
 }
 
-int WaitingRoom::wake_descriptor(std::uint32_t slot) {
+int WaitingRoom::wake_descriptor(std::uint32_t slot, const std::function<bool()>& cancelled) {
   const std::scoped_lock lock(mutex_);
-  Descriptor& event = waiters_[slot].event;
-  if (!event) event.reset(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  return event.get();
+  Waiter& waiter = waiters_[slot];
+  if (!waiter.event) {
+    // What came earlier had no descriptor to signal.
+    const unsigned missed = waiter.input || cancelled() ? 1 : 0;
+    waiter.event.reset(::eventfd(missed, EFD_CLOEXEC | EFD_NONBLOCK));
+  }
+  return waiter.event.get();
 }
 
 std::optional<WaitingRoom::Input> WaitingRoom::take_input(std::uint32_t slot) {

@@ -32,7 +32,7 @@ class WaitingRoom {
   bool block_until(std::uint32_t slot, Instant deadline, const std::function<bool()>& condition);
   bool suspend_unless(std::uint32_t slot, pool::Work& work, Instant until,
                       const std::function<bool()>& condition);
-  int wake_descriptor(std::uint32_t slot);
+  int wake_descriptor(std::uint32_t slot, const std::function<bool()>& cancelled);
   std::optional<Input> take_input(std::uint32_t slot);
   void leave(std::uint32_t slot);
 

@@ -88,7 +88,6 @@ class Exec : public Task {
       if (!more) process.input.reset();
     }
     const int wake = wake_descriptor();
-    if (timeout < 0 && cancelled()) return;  // it came before there was a descriptor to signal
     std::array<pollfd, 5> watched{{{process.output.get(), POLLIN},
                                    {process.errors.get(), POLLIN},
                                    {unwritten_.empty() ? -1 : process.input.get(), POLLOUT},

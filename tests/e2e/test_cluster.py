@@ -6,6 +6,7 @@ import signal
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -47,11 +48,10 @@ class Site:
 def site(folder: Path) -> Iterator[Site]:
     instance = Site(folder)
     yield instance
-    try:
-        for daemon in instance.daemons.values():
-            daemon.close()
-    finally:
-        instance.nats.kill()
+    with ExitStack() as endings:  # one that fails must not leave the others running
+        endings.callback(instance.nats.kill)
+        for daemon in reversed(instance.daemons.values()):
+            endings.callback(daemon.close)
 
 
 def status(client: Connection) -> Json:

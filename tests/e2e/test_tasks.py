@@ -77,6 +77,23 @@ def test_a_task_logs_with_its_name_and_request_id(daemon: Daemon, client: Connec
     until(lambda: "warning: hold 'r': two\\nlines" in daemon.log())
 
 
+@pytest.mark.parametrize(
+    "event, seen", [("input", "signalled"), ("cancel", "signalled"), (None, "quiet")]
+)
+def test_a_wake_descriptor_shows_what_came_before_it(
+    client: Connection, folder: Path, event: str | None, seen: str
+) -> None:
+    args = {"gate": str(folder / "gate"), "trace": str(folder / "trace")}
+    job = client.send("run", task="listen", args=args, request_id="late")
+    client.notification()
+    if event:
+        client.call(event, request_id="late")
+    client.run("hold")  # it follows the event through the link
+    (folder / "gate").touch()
+    client.result(job)
+    assert (folder / "trace").read_text().split() == ["late", seen]
+
+
 def test_failures_are_logged_at_a_limited_rate(daemon: Daemon, client: Connection) -> None:
     for job in client.send_many(5000, "run", task="fail"):
         assert client.result(job)["state"] == "failed"

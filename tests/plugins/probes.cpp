@@ -1,4 +1,5 @@
 // Tasks that behave, and misbehave, on request.
+#include <poll.h>
 #include <sys/mman.h>
 
 #include <csignal>
@@ -70,6 +71,21 @@ class Stream : public Probe {
   long sent_ = 0;
 };
 JOBMILL_TASK(Stream, "stream");
+
+// Asks for input, waits at its gate, and only then makes its wake descriptor.
+class Listen : public Probe {
+ public:
+  using Probe::Probe;
+  bool run() override {
+    read_input();
+    emit("asked");
+    pass_gate(args, *this);
+    pollfd wake{wake_descriptor(), POLLIN, 0};
+    trace(args, ::poll(&wake, 1, 0) == 1 ? "signalled" : "quiet");
+    return true;
+  }
+};
+JOBMILL_TASK(Listen, "listen");
 
 class Nap : public Probe {
  public:

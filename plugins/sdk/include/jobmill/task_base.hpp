@@ -130,8 +130,13 @@ class Task {
     return abi::view(bytes);
   }
 
-  // An eventfd to poll, signalled when the job is cancelled or input comes. Read it to reset it.
-  int wake_descriptor() { return host().wake_descriptor(job()); }
+  // An eventfd to poll, signalled by a cancel or by input, even one from before this call.
+  // Read it to reset it.
+  int wake_descriptor() {
+    const int descriptor = host().wake_descriptor(job());
+    if (descriptor < 0) throw std::runtime_error("the runner has no descriptor left to wait on");
+    return descriptor;
+  }
 
   // Says that this step waits for a child, so that the pool counts the child's use of the CPU.
   void wait_for_process(int pid) { host().wait_for_process(job(), pid); }
