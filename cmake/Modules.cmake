@@ -38,12 +38,29 @@ find_package(fmt REQUIRED)
 find_library(CCTZ cctz REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
+# A job passes through many small functions in several modules. Inlining them all saves a tenth.
+function(jobmill_optimise_whole target)
+  if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set(flags -flto=auto -fno-plt --param=inline-unit-growth=300 --param=max-inline-insns-auto=60)
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+      # Prefetch for writing, and clear small objects without the slow `rep stos`.
+      list(APPEND flags -mprfchw -mstringop-strategy=libcall)
+    endif()
+    target_compile_options(${target} PRIVATE ${flags})
+    target_link_options(${target} INTERFACE ${flags})
+  endif()
+endfunction()
+
 # Makes the library jobmill_<name> from this folder's sources, less main.cpp.
+# HOT says that every job passes through it.
 function(jobmill_module name)
-  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "HOT" "" "PUBLIC;PRIVATE" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(jobmill_${name} STATIC ${sources})
   target_include_directories(jobmill_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/daemon>)
   target_link_libraries(jobmill_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(ARG_HOT)
+    jobmill_optimise_whole(jobmill_${name})
+  endif()
 endfunction()

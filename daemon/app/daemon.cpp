@@ -171,8 +171,7 @@ void Daemon::end_round() {
 
   engine_timer_.fire_by(engine_.next_deadline());
   date_timer_.fire_by(std::min(engine_.next_date(), scheduler_.next_due()));
-  if (const std::uint64_t traffic = io::Channel::reads();
-      std::exchange(reads_seen_, traffic) != traffic) {
+  if (loop_.had_traffic()) {
     had_traffic_ = true;
     most_jobs_ = std::max(most_jobs_, engine_.table().size());
     tidy_timer_.fire_by(engine_.now() + kTidyInterval);

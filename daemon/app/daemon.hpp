@@ -59,7 +59,6 @@ class Daemon {
   io::Timer engine_timer_{loop_, [] {}};
   io::DateTimer date_timer_{loop_};
   io::Timer tidy_timer_{loop_, [this] { tidy(); }};
-  std::uint64_t reads_seen_ = 0;
   bool had_traffic_ = false;   // since the last tidy()
   std::size_t most_jobs_ = 0;  // likewise
 

@@ -1,10 +1,13 @@
 #include "base/descriptor.hpp"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <cerrno>
 #include <system_error>
+
+#include "base/units.hpp"
 
 namespace jobmill {
 
@@ -32,6 +35,11 @@ bool write_all(int descriptor, std::string_view bytes) {
     if (count > 0) bytes.remove_prefix(count);
   }
   return true;
+}
+
+void widen(int socket) {
+  const int bytes = kMiB;  // the system cuts it down to its limit
+  ::setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
 }
 
 }  // namespace jobmill

@@ -42,4 +42,7 @@ std::optional<std::string> read_file(const std::string& path);
 // For blocking descriptors. False, with errno set, on failure.
 bool write_all(int descriptor, std::string_view bytes);
 
+// Lets a Unix socket hold more unsent data, so that large jobs take fewer turns.
+void widen(int socket);
+
 }  // namespace jobmill

@@ -24,6 +24,7 @@ Descriptor try_connect(const std::string& path) {
   path.copy(address.sun_path, path.size());
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!socket) return {};
+  widen(socket.get());
   while (::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
     if (errno != EINTR) return {};
   }

@@ -13,19 +13,18 @@ constexpr std::size_t kLargestRead = 256 * kKiB;
 
 }  // namespace
 
-void widen(int socket) {
-  const int bytes = kMiB;
-  ::setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
+Channel::Channel(Loop& loop, Descriptor socket, std::function<void(Watch::Event)> handler)
+    : loop_(loop),
+      socket_(std::move(socket)),
+      watch_(std::in_place, loop, socket_.get(), std::move(handler)),
+      read_size_(kFirstRead) {
+  widen(socket_.get());
 }
 
-Channel::Channel(Loop& loop, Descriptor socket, std::function<void(Watch::Event)> handler)
-    : socket_(std::move(socket)),
-      watch_(std::in_place, loop, socket_.get(), std::move(handler)),
-      read_size_(kFirstRead) {}
-
-Channel::Read Channel::read() {
-  ++reads_;
-  const ssize_t count = ::recv(socket_.get(), input.prepare(read_size_), read_size_, MSG_DONTWAIT);
+Channel::Read Channel::read(std::size_t most) {
+  loop_.note_traffic();
+  const std::size_t size = std::min(read_size_, most);
+  const ssize_t count = ::recv(socket_.get(), input.prepare(size), size, MSG_DONTWAIT);
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return Read::kNothing;
   if (count <= 0) return Read::kEnd;
   input.commit(count);

@@ -1,4 +1,4 @@
-// A stream socket with a buffer each way, for a client's connection or a runner's link.
+// A stream socket with a buffer each way, for a client's connection.
 #pragma once
 
 #include <optional>
@@ -9,9 +9,6 @@
 
 namespace jobmill::io {
 
-// Lets the socket hold as much unsent data as the system allows, so large jobs take fewer turns.
-void widen(int socket);
-
 class Channel {
  public:
   enum class Read { kData, kNothing, kEnd };
@@ -19,7 +16,7 @@ class Channel {
   Channel(Loop& loop, Descriptor socket, std::function<void(Watch::Event)> handler);
 
   // Adds what one read gives to `input`.
-  Read read();
+  Read read(std::size_t most);
 
   // Sends what the socket takes of `output`, and waits to be writable if some is left. Gives the
   // bytes sent. Once the peer has gone, output is dropped.
@@ -30,15 +27,11 @@ class Channel {
   void shrink();
   void close();
 
-  // By all channels together; it stands still while the daemon is idle.
-  static std::uint64_t reads() { return reads_; }
-
   ByteBuffer input;
   ByteBuffer output;
 
  private:
-  static inline std::uint64_t reads_ = 0;
-
+  Loop& loop_;
   Descriptor socket_;
   std::optional<Watch> watch_;
   std::size_t read_size_;

@@ -1,5 +1,6 @@
 #include "io/loop.hpp"
 
+#include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -23,12 +24,35 @@ struct Loop::State {
     });
   }
 
+  void end_round() {
+    round_is_open = false;
+    before_event();
+    for (Source* source : sources) {
+      if (source->has_work()) source->work();
+    }
+    after_events();
+  }
+
+  bool serve_sources() {
+    if (std::ranges::none_of(sources, &Source::has_work)) return false;
+    end_round();
+    return true;
+  }
+
+  void sleep() {
+    for (Source* source : sources) source->set_sleeping(true);
+    if (std::ranges::none_of(sources, &Source::has_work)) context.run_one();
+    for (Source* source : sources) source->set_sleeping(false);
+  }
+
   asio::io_context context{1};
   asio::signal_set signals{context};
   std::function<void(int)> on_signal;
   Handler before_event;
   Handler after_events;
+  std::vector<Source*> sources;
   bool round_is_open = false;
+  bool end_is_posted = false;
 };
 
 Loop::Loop() : state_(std::make_unique<State>()) {}
@@ -41,10 +65,15 @@ void Loop::run(Handler before_event, Handler after_events) {
   asio::io_context& events = state_->context;
   const auto busy = asio::make_work_guard(events);
   Spinner spinner;
+  const auto advance = [&] {
+    return state_->serve_sources() || events.poll_one() > 0 || events.stopped();
+  };
   post([] {});
   while (!events.stopped()) {
     events.poll();
-    if (!spinner.spin([&] { return events.poll_one() > 0 || events.stopped(); })) events.run_one();
+    if (!state_->serve_sources() && !spinner.spin(advance)) state_->sleep();
+    // An event that had to be waited for seldom has company, so it does not wait for any.
+    if (state_->round_is_open && !events.stopped()) state_->end_round();
   }
 }
 
@@ -53,6 +82,10 @@ void Loop::stop() { state_->context.stop(); }
 void Loop::post(Handler handler) {
   asio::post(state_->context, [this, handler = std::move(handler)] { dispatch(handler); });
 }
+
+void Loop::add(Source& source) { state_->sources.push_back(&source); }
+
+void Loop::remove(Source& source) { std::erase(state_->sources, &source); }
 
 void Loop::on_signals(const std::vector<int>& signals, std::function<void(int)> handler) {
   for (const int signal : signals) state_->signals.add(signal);
@@ -65,10 +98,11 @@ asio::io_context& Loop::context() { return state_->context; }
 void Loop::dispatch(const Handler& handler) {
   state_->before_event();
   handler();
-  if (std::exchange(state_->round_is_open, true)) return;
+  state_->round_is_open = true;
+  if (std::exchange(state_->end_is_posted, true)) return;
   asio::post(state_->context, [this] {
-    state_->round_is_open = false;
-    state_->after_events();
+    state_->end_is_posted = false;
+    if (state_->round_is_open) state_->end_round();
   });
 }
 

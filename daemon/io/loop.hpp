@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -16,6 +17,18 @@ namespace jobmill::io {
 
 using Handler = std::function<void()>;
 
+// Memory through which another process brings work. The loop looks at it while it is awake. For
+// the time that it sleeps, the source must see to it that a watched descriptor wakes it.
+class Source {
+ public:
+  virtual bool has_work() const = 0;
+  virtual void work() = 0;
+  virtual void set_sleeping(bool sleeps) = 0;
+
+ protected:
+  ~Source() = default;
+};
+
 class Loop {
  public:
   Loop();
@@ -27,7 +40,13 @@ class Loop {
   void stop();
 
   void post(Handler handler);
+  void add(Source& source);
+  void remove(Source& source);
   void on_signals(const std::vector<int>& signals, std::function<void(int)> handler);
+
+  // Whether a client or a runner has been heard from since the last time that this was asked.
+  bool had_traffic() { return std::exchange(had_traffic_, false); }
+  void note_traffic() { had_traffic_ = true; }
 
   // For code that uses Asio itself.
   boost::asio::io_context& context();
@@ -36,6 +55,7 @@ class Loop {
  private:
   struct State;
   std::unique_ptr<State> state_;
+  bool had_traffic_ = false;
 };
 
 class Timer {

@@ -1,1 +1,1 @@
-jobmill_module(jobs PUBLIC jobmill_base Boost::headers fmt::fmt)
+jobmill_module(jobs HOT PUBLIC jobmill_base Boost::headers fmt::fmt)

@@ -28,7 +28,7 @@ JobPointer Engine::make_job(UserId user, Task& task, std::string_view name, cons
   JobPointer job = Job::create(name, call, args);
   Lane& lane = queue_.lane(user, task, options.cluster);
   const bool shared = lane.last_options && *lane.last_options == options;
-  if (!shared) lane.last_options = std::make_shared<const Options>(options);
+  if (!shared) lane.last_options = boost::make_shared<const Options>(options);
   job->lane = &lane;
   job->options = lane.last_options;
   job->options_bytes = static_cast<std::uint32_t>(options.bytes() + (shared ? 0 : sizeof options));
@@ -144,7 +144,7 @@ Job& Engine::reopen(StoredJob stored) {
   if (record.options->has_callbacks()) {  // those ids may have been used by now
     Options options = *record.options;
     options.drop_callback_ids();
-    stored.record.options = std::make_shared<const Options>(std::move(options));
+    stored.record.options = boost::make_shared<const Options>(std::move(options));
   }
   Job& job = restore(stored);
   job.reopened = true;

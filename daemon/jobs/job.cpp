@@ -1,16 +1,26 @@
 #include "jobs/job.hpp"
 
+#include "base/block_cache.hpp"
 #include "jobs/request_queue.hpp"
 
 namespace jobmill::jobs {
 
+namespace {
+
+BlockCache job_memory;  // for the engine's thread
+
+}  // namespace
+
 void Job::Deleter::operator()(Job* job) const {
+  const std::size_t bytes = sizeof(Job) + job->name_size + job->call_id_size + job->args_size;
   job->~Job();
-  ::operator delete(job);
+  job_memory.give_back(job, bytes);
 }
 
+void Job::release_spare_memory() { job_memory.clear(); }
+
 JobPointer Job::create(std::string_view name, const CallTag& call, std::string_view args) {
-  void* memory = ::operator new(sizeof(Job) + name.size() + call.id.size() + args.size());
+  void* memory = job_memory.take(sizeof(Job) + name.size() + call.id.size() + args.size());
   JobPointer job(new (memory) Job);
   char* text = static_cast<char*>(memory) + sizeof(Job);
   text = std::copy(name.begin(), name.end(), text);

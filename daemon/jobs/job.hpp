@@ -4,6 +4,7 @@
 
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/splay_set.hpp>
+#include <boost/smart_ptr/local_shared_ptr.hpp>
 #include <list>
 #include <map>
 
@@ -70,6 +71,9 @@ namespace intrusive = boost::intrusive;
 using TreeHook = intrusive::bs_set_member_hook<intrusive::link_mode<intrusive::normal_link>>;
 using ListHook = intrusive::list_member_hook<intrusive::link_mode<intrusive::normal_link>>;
 
+// Counted without atomic instructions, which would take a twentieth of a small job's time.
+using LocalOptions = boost::local_shared_ptr<const Options>;
+
 class JobQueue;
 
 struct Job {
@@ -78,6 +82,7 @@ struct Job {
   };
   static std::unique_ptr<Job, Deleter> create(std::string_view name, const CallTag& call,
                                               std::string_view args);
+  static void release_spare_memory();
 
   // The request_id if the caller chose it, or else empty.
   std::string_view name() const { return {text(), name_size}; }
@@ -102,7 +107,7 @@ struct Job {
     JobQueue* queue = nullptr;  // while parked or queued
     Executor* executor;         // while sent
   };
-  SharedOptions options;
+  LocalOptions options;
   std::unique_ptr<Details> rare;
   WallTime created;
   WallTime started;

@@ -37,6 +37,11 @@ void JobTable::destroy(Job& job) {
   }
 }
 
+void JobTable::shrink() {
+  by_name_.rehash(0);
+  Job::release_spare_memory();
+}
+
 bool JobTable::is_reserved(UserId user, std::string_view request_id) const {
   return reserved_.contains(Name(user, request_id));
 }

@@ -32,7 +32,7 @@ class JobTable {
   Job* before(Job& job);
 
   std::size_t size() const { return by_serial_.size(); }
-  void shrink() { by_name_.rehash(0); }
+  void shrink();
 
  private:
   struct SerialOf {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <boost/smart_ptr/make_shared.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -59,7 +60,7 @@ struct Options {
   std::size_t bytes() const;
 };
 
-using SharedOptions = std::shared_ptr<const Options>;
+using SharedOptions = boost::shared_ptr<const Options>;
 
 // A job that is made later: a callback, or a schedule's run.
 struct Blueprint {

@@ -1,5 +1,7 @@
 #include "jobs/record.hpp"
 
+#include <cstring>
+
 namespace jobmill::jobs {
 namespace {
 
@@ -10,12 +12,18 @@ constexpr int kBitsPerDigit = 5;
 
 }  // namespace
 
-GeneratedId::GeneratedId(Serial serial) {
-  kIdPrefix.copy(text_.data(), kIdPrefix.size());
-#pragma GCC unroll 12
-  for (std::size_t at = text_.size() - 1; at >= kIdPrefix.size(); --at) {
-    text_[at] = kIdDigits[serial % kIdDigits.size()];
-    serial >>= kBitsPerDigit;
+void GeneratedId::write(Serial serial, char* text) {
+  static constexpr auto kPairs = [] {
+    std::array<std::array<char, 2>, kIdDigits.size() * kIdDigits.size()> pairs{};
+    for (std::size_t value = 0; value < pairs.size(); ++value) {
+      pairs[value] = {kIdDigits[value / kIdDigits.size()], kIdDigits[value % kIdDigits.size()]};
+    }
+    return pairs;
+  }();
+  kIdPrefix.copy(text, kIdPrefix.size());
+  for (std::size_t end = kSize; end > kIdPrefix.size(); end -= 2) {
+    std::memcpy(text + end - 2, kPairs[serial % kPairs.size()].data(), 2);
+    serial /= kPairs.size();
   }
 }
 

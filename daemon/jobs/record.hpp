@@ -116,14 +116,17 @@ struct StoredJob {
 
 class GeneratedId {
  public:
-  explicit GeneratedId(Serial serial);
+  static constexpr std::size_t kSize = 15;
+  static void write(Serial serial, char* text);
+
+  explicit GeneratedId(Serial serial) { write(serial, text_.data()); }
   std::string_view view() const { return {text_.data(), text_.size()}; }
 
   // The serial, if the text has the form of a generated id.
   static std::optional<Serial> parse(std::string_view text);
 
  private:
-  std::array<char, 15> text_;
+  std::array<char, kSize> text_;
 };
 
 struct Filter {

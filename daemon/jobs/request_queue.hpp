@@ -70,7 +70,7 @@ struct Lane {
   std::size_t held = 0;  // queued, but kept by a client or the store
   std::size_t unfinished = 0;
   std::size_t bytes = 0;
-  SharedOptions last_options;
+  LocalOptions last_options;
 
   // How many of its jobs are in each unfinished state, or have reached each other one.
   std::array<std::uint64_t, kStateNames.size()> counts{};

@@ -1,1 +1,1 @@
-jobmill_module(link PUBLIC jobmill_base)
+jobmill_module(link HOT PUBLIC jobmill_base)

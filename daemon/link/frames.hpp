@@ -16,10 +16,11 @@
 namespace jobmill::link {
 
 // The descriptors that a runner starts with.
-inline constexpr int kLinkDescriptor = 3;
-inline constexpr int kTableDescriptor = 4;
-inline constexpr int kPluginDescriptor = 5;
-inline constexpr int kProgramDescriptor = 6;
+inline constexpr int kReadingBellDescriptor = 3;
+inline constexpr int kWritingBellDescriptor = 4;
+inline constexpr int kTableDescriptor = 5;
+inline constexpr int kPluginDescriptor = 6;
+inline constexpr int kProgramDescriptor = 7;
 
 inline constexpr std::size_t kMaxFrameFromRunner = kMaxLineBytes + kKiB;
 inline constexpr std::size_t kMaxMessageBytes = 4 * kKiB;
@@ -28,7 +29,7 @@ enum class Type : std::uint32_t {
   // To the runner.
   kSetup,      // pool::Settings, kill_grace, the plugin's settings as JSON
   kConfigure,  // pool::Settings, kill_grace
-  kJob,        // Parcel, JobFields, request_id, cwd, prerequisites, args
+  kJob,        // JobFields, request_id, cwd, prerequisites, args
   kWake,       // the slot's orders have changed
   kPurge,      // jobs have been recalled
   kInput,      // whether it is the last, bytes
@@ -38,12 +39,12 @@ enum class Type : std::uint32_t {
   kCredit,      // how many jobs in all the daemon may have sent
   kReport,      // pool::Report; the daemon asks with an empty one
   kStarted,
-  kOutput,    // Parcel, JSON
+  kOutput,    // JSON
   kProgress,  // fraction, note
   kLog,       // abi::Level, message
   kBlocked,   // whether it holds a thread
   kWantsInput,
-  kSucceeded,  // Parcel, JSON
+  kSucceeded,  // JSON
   kFailed,     // FailureFields, message
   kDropped,    // recalled, or stopped between steps
 };
@@ -54,7 +55,8 @@ struct JobFields {
   std::uint32_t attempt;
   std::uint8_t announces_start;
   std::uint8_t awaits_go;
-  std::uint16_t unused = 0;
+  std::uint8_t has_timeout;
+  std::uint8_t unused = 0;
 };
 
 enum class Cause : std::uint32_t { kException, kExit, kTooLarge };
@@ -103,8 +105,9 @@ template <typename Part>
 
 }  // namespace detail
 
+// `out` is a ByteBuffer or a RingWriter.
 template <typename... Parts>
-[[gnu::always_inline]] inline void write_frame(ByteBuffer& out, Type type, std::uint32_t slot,
+[[gnu::always_inline]] inline void write_frame(auto& out, Type type, std::uint32_t slot,
                                                const Parts&... parts) {
   const std::size_t size = (std::size_t{0} + ... + detail::size_of(parts));
   char* at = out.prepare(sizeof(Header) + size);

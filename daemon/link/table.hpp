@@ -1,6 +1,7 @@
-// Memory that the daemon shares with one runner, with a slot for each job sent. Through it the
-// daemon takes back an unstarted job or cancels a running one with no round trip, and learns after
-// a crash which jobs had started. On the common path only the runner touches it.
+// Memory that the daemon shares with one runner: the link's two rings, and a slot for each job
+// sent. Through its slot the daemon takes back an unstarted job or cancels a running one with no
+// round trip, and learns after a crash whether it had started. Usually only the runner touches a
+// slot.
 #pragma once
 
 #include <array>
@@ -55,35 +56,33 @@ struct CrashNote {
 
 class Table {
  public:
+  struct Head {
+    CrashNote crash_note;
+    RingState to_runner;
+    RingState to_daemon;
+  };
+
   static Descriptor create();
   explicit Table(int descriptor);
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
   ~Table();
 
-  Slot& operator[](std::uint32_t slot) { return layout_->slots[slot]; }
-  std::size_t size() const { return size_; }
-  CrashNote& crash_note() { return layout_->crash_note; }
+  Slot& operator[](std::uint32_t slot) { return slots_[slot]; }
+  std::size_t size() const { return slots_.size(); }
+  CrashNote& crash_note() { return head().crash_note; }
+  Ring ring_to_runner() { return {head().to_runner, rings_.first(rings_.size() / 2)}; }
+  Ring ring_to_daemon() { return {head().to_daemon, rings_.last(rings_.size() / 2)}; }
 
-  // Null where a limit on file size has left no room for them.
-  Ring* ring_to_runner() { return size_ == kMostSlots ? &layout_->to_runner : nullptr; }
-  Ring* ring_to_daemon() { return size_ == kMostSlots ? &layout_->to_daemon : nullptr; }
-
-  // Frees the memory of slots and rings. No slot may be in use.
-  void release_memory();
+  // Frees the memory of the slots. None may be in use.
+  void release_slots();
 
  private:
-  static constexpr std::uint32_t kMostSlots = 1 << 21;  // memory is spent only on those in use
+  Head& head() { return *reinterpret_cast<Head*>(memory_.data()); }
 
-  struct Layout {
-    CrashNote crash_note;
-    std::array<Slot, kMostSlots> slots;
-    Ring to_runner;
-    Ring to_daemon;
-  };
-
-  Layout* layout_;
-  std::size_t size_;
+  std::span<char> memory_;
+  std::span<char> rings_;
+  std::span<Slot> slots_;
 };
 
 }  // namespace jobmill::link

@@ -1,1 +1,1 @@
-jobmill_module(pool PUBLIC jobmill_base)
+jobmill_module(pool HOT PUBLIC jobmill_base)

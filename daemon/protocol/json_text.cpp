@@ -17,11 +17,19 @@ static_assert(ByteBuffer::kPadding >= simdjson::SIMDJSON_PADDING);
 
 using Tokens = std::span<const std::uint32_t>;
 
+// Small, because simdjson copies what is left of it for each line that is a bare number.
+constexpr std::size_t kMostAhead = 4 * kKiB;
+
+bool lies_in(std::string_view whole, std::string_view part) {
+  return !whole.empty() && std::less_equal()(whole.begin(), part.begin()) &&
+         std::less_equal()(part.end(), whole.end());
+}
+
 [[noreturn]] void refuse_depth(int limit) {
   throw Error(Reason::kTooLarge, fmt::format("the JSON nests deeper than {} levels", limit));
 }
 
-void check_depth(std::string_view text, Tokens tokens, int limit) {
+void check_depth(const char* text, Tokens tokens, int limit) {
   int depth = 0;
   for (const std::uint32_t token : tokens) {
     const char symbol = text[token];
@@ -89,7 +97,50 @@ JsonReader::JsonReader(int max_depth)
 
 JsonReader::~JsonReader() = default;
 
-void JsonReader::check_padded(std::string_view text) {
+JsonReader::Ahead::Ahead(JsonReader& reader, std::string_view lines) : reader_(reader) {
+  reader.ahead_ = lines;
+}
+
+void JsonReader::search_ahead(const char* start) {
+  std::string_view lines(start, ahead_.end());
+  lines = lines.substr(0, kMostAhead);
+  // It ends before a line end, at which a value that is cut short fails.
+  const void* last_end = ::memrchr(lines.data(), '\n', lines.size());
+  if (last_end == nullptr) return;
+  lines = {start, static_cast<const char*>(last_end)};
+  ahead_ = {lines.end(), ahead_.end()};
+  simdjson::dom::parser& whole = parser_->whole;
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(start);
+  const bool has_room = (whole.capacity() >= kMostAhead || !whole.allocate(kMostAhead)) &&
+                        (whole.doc.capacity() >= kMostAhead || !whole.doc.allocate(kMostAhead));
+  if (has_room &&
+      !whole.implementation->stage1(bytes, lines.size(), simdjson::stage1_mode::regular)) {
+    searched_ = lines;
+  }
+}
+
+// False where there is any doubt.
+bool JsonReader::take_from_ahead(std::string_view line) {
+  if (!lies_in(searched_, line)) {
+    searched_ = {};
+    if (line.size() < kMostAhead && lies_in(ahead_, line)) search_ahead(line.data());
+    if (!lies_in(searched_, line)) return false;
+  }
+  auto& stages = *parser_->whole.implementation;
+  const std::uint32_t* const tokens = stages.structural_indexes.get();
+  const std::uint32_t* const first = tokens + stages.next_structural_index;
+  const char* const text = searched_.data();
+  if (text + *first != line.data() || stages.stage2_next(parser_->whole.doc) != simdjson::SUCCESS) {
+    return false;
+  }
+  const std::uint32_t* const next = tokens + stages.next_structural_index;
+  text_ = text;
+  tokens_ = {first, next};
+  return text + next[-1] < line.end() && text + *next >= line.end();
+}
+
+void JsonReader::take_alone(std::string_view text) {
+  searched_ = {};
   auto error = parser_->whole.parse(text.data(), text.size(), false).error();
   if (error == simdjson::NUMBER_ERROR) {
     error = parser_->part.parse(with_small_numbers(text, parser_->tokens())).error();
@@ -98,16 +149,20 @@ void JsonReader::check_padded(std::string_view text) {
   if (error != simdjson::SUCCESS) {
     throw Error(Reason::kParse, std::string("invalid JSON: ") + describe(error));
   }
-  const Tokens tokens = parser_->tokens();
-  if (tokens.size() > kMaxDepth) check_depth(text, tokens, max_depth_);
+  text_ = text.data();
+  tokens_ = parser_->tokens();
+}
+
+void JsonReader::check_padded(std::string_view text) {
+  if (!take_from_ahead(text)) take_alone(text);
+  if (tokens_.size() > kMaxDepth) check_depth(text_, tokens_, max_depth_);
 }
 
 JsonValue JsonReader::read_padded(std::string_view text) {
   check_padded(text);
   if (!unescaped_.empty()) unescaped_.clear();
-  text_ = text.data();
   may_have_escapes_ = text.find('\\') != std::string_view::npos;
-  return {this, parser_->tokens().data()};
+  return {this, tokens_.data()};
 }
 
 JsonValue JsonReader::read(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,19 @@ class JsonReader {
   JsonValue read(std::string_view text);
   void check_padded(std::string_view text);
 
+  // While it lasts, the lines of a padded text that are read in order share one search for tokens.
+  // That halves the cost of a short line, and changes no answer. The text must not change.
+  class Ahead {
+   public:
+    Ahead(JsonReader& reader, std::string_view lines);
+    Ahead(const Ahead&) = delete;
+    Ahead& operator=(const Ahead&) = delete;
+    ~Ahead() { reader_.ahead_ = reader_.searched_ = {}; }
+
+   private:
+    JsonReader& reader_;
+  };
+
   // Gives back the memory that a long text needed.
   void shrink();
 
@@ -41,9 +55,15 @@ class JsonReader {
     return may_have_escapes_ && quoted.find('\\') != std::string_view::npos;
   }
   std::string unescape(std::string_view quoted);
+  bool take_from_ahead(std::string_view line);
+  void search_ahead(const char* start);
+  void take_alone(std::string_view text);
 
   int max_depth_;
   std::unique_ptr<Parser> parser_;
+  std::string_view ahead_;                 // the lines that no search has covered yet
+  std::string_view searched_;              // the lines whose tokens the parser holds
+  std::span<const std::uint32_t> tokens_;  // of the last value, as offsets from text_
   const char* text_ = nullptr;
   bool may_have_escapes_ = false;
   std::string copy_;

@@ -1,5 +1,7 @@
 #include "protocol/replies.hpp"
 
+#include <charconv>
+
 #include "protocol/json_object.hpp"
 #include "protocol/records.hpp"
 
@@ -48,9 +50,13 @@ WireError on_wire(Reason reason) {
   return {kRefused, ""};
 }
 
-void write_request_id(ByteBuffer& out, JobName job) {
+void write_request_id(ByteBuffer& out, const JobName& job) {
   if (job.chosen.empty()) {
-    out.append("\""sv, jobs::GeneratedId(job.serial).view(), "\""sv);
+    // In place, since a copy of bytes that were just stored one by one stalls the processor.
+    out.append("\""sv);
+    jobs::GeneratedId::write(job.serial, out.prepare(jobs::GeneratedId::kSize));
+    out.commit(jobs::GeneratedId::kSize);
+    out.append("\""sv);
     return;
   }
   static thread_local std::string quoted;
@@ -59,13 +65,18 @@ void write_request_id(ByteBuffer& out, JobName job) {
   out.append(quoted);
 }
 
-void start_job_result(ByteBuffer& out, std::string_view id, JobName job, jobs::State state) {
+void start_job_result(ByteBuffer& out, std::string_view id, const JobName& job, jobs::State state) {
   out.append(kReplyStart, id, R"(,"result":{"request_id":)"sv);
   write_request_id(out, job);
   out.append(R"(,"state":")"sv, name_of(state));
 }
 
-std::string_view digits(const fmt::format_int& number) { return {number.data(), number.size()}; }
+void write_number(ByteBuffer& out, std::string_view before, std::uint64_t number) {
+  constexpr std::size_t kMostDigits = 20;
+  out.append(before);
+  char* const digits = out.prepare(kMostDigits);
+  out.commit(std::to_chars(digits, digits + kMostDigits, number).ptr - digits);
+}
 
 }  // namespace
 
@@ -90,10 +101,10 @@ void write_notification(ByteBuffer& out, std::string_view method, std::string_vi
   out.append(R"({"jsonrpc":"2.0","method":")"sv, method, R"(","params":)"sv, params, "}"sv);
 }
 
-void write_outcome(ByteBuffer& out, std::string_view id, JobName job, std::uint32_t attempts,
+void write_outcome(ByteBuffer& out, std::string_view id, const JobName& job, std::uint32_t attempts,
                    const jobs::Outcome& outcome) {
   start_job_result(out, id, job, outcome.state);
-  out.append(R"(","attempts":)"sv, digits(fmt::format_int(attempts)));
+  write_number(out, R"(","attempts":)", attempts);
   if (outcome.state == jobs::State::kSucceeded) {
     out.append(R"(,"value":)"sv, outcome.value, "}}"sv);
   } else if (outcome.failure != nullptr) {
@@ -103,19 +114,19 @@ void write_outcome(ByteBuffer& out, std::string_view id, JobName job, std::uint3
   }
 }
 
-void write_acceptance(ByteBuffer& out, std::string_view id, JobName job, jobs::State state,
+void write_acceptance(ByteBuffer& out, std::string_view id, const JobName& job, jobs::State state,
                       bool joined) {
   start_job_result(out, id, job, state);
   out.append(joined ? R"(","joined":true}})"sv : R"("}})"sv);
 }
 
-void write_output(ByteBuffer& out, std::string_view id, JobName job, std::uint32_t attempt,
+void write_output(ByteBuffer& out, std::string_view id, const JobName& job, std::uint32_t attempt,
                   std::uint64_t seq, std::string_view data) {
   out.append(R"({"jsonrpc":"2.0","method":"output","params":{"id":)"sv, id, R"(,"request_id":)"sv);
   write_request_id(out, job);
-  out.append(R"(,"attempt":)"sv, digits(fmt::format_int(attempt)), R"(,"seq":)"sv,
-             digits(fmt::format_int(seq)), R"(,"data":)"sv,
-             data.empty() ? R"(null,"truncated":true)"sv : data, "}}"sv);
+  write_number(out, R"(,"attempt":)", attempt);
+  write_number(out, R"(,"seq":)", seq);
+  out.append(R"(,"data":)"sv, data.empty() ? R"(null,"truncated":true)"sv : data, "}}"sv);
 }
 
 }  // namespace jobmill::protocol

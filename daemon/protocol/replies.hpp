@@ -22,13 +22,13 @@ struct JobName {
   std::string_view chosen;
 };
 
-void write_outcome(ByteBuffer& out, std::string_view id, JobName job, std::uint32_t attempts,
+void write_outcome(ByteBuffer& out, std::string_view id, const JobName& job, std::uint32_t attempts,
                    const jobs::Outcome& outcome);
-void write_acceptance(ByteBuffer& out, std::string_view id, JobName job, jobs::State state,
+void write_acceptance(ByteBuffer& out, std::string_view id, const JobName& job, jobs::State state,
                       bool joined);
 
 // Empty `data` marks where stored output was cut.
-void write_output(ByteBuffer& out, std::string_view id, JobName job, std::uint32_t attempt,
+void write_output(ByteBuffer& out, std::string_view id, const JobName& job, std::uint32_t attempt,
                   std::uint64_t seq, std::string_view data);
 
 }  // namespace jobmill::protocol

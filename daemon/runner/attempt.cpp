@@ -29,23 +29,20 @@ std::string_view cut_to_message(std::string_view text) {
 }  // namespace
 
 Attempt* Attempt::create(Workshop& workshop, link::Frame& frame) {
-  const auto parcel = frame.take<link::Parcel>();
-  void* memory = ::operator new(sizeof(Attempt) + frame.rest.size() + parcel.size);
+  void* memory = workshop.memory.take(frame.slot, sizeof(Attempt) + frame.rest.size());
   char* tail = static_cast<char*>(memory) + sizeof(Attempt);
   frame.rest = {tail, frame.rest.copy(tail, frame.rest.size())};
-  tail += frame.rest.size();
-  if (parcel.size > 0) workshop.table.ring_to_runner()->take(parcel, tail);
-  return ::new (memory) Attempt(workshop, frame, {tail, parcel.size});
+  return ::new (memory) Attempt(workshop, frame);
 }
 
-Attempt::Attempt(Workshop& workshop, link::Frame& frame, std::string_view large_args)
+Attempt::Attempt(Workshop& workshop, link::Frame& frame)
     : workshop_(workshop),
       slot_(frame.slot),
       fields_(frame.take<link::JobFields>()),
       request_id_(frame.take_text()),
       cwd_(frame.take_text()),
       prerequisites_(frame.take_text()),
-      args_(large_args.empty() ? frame.take_text() : large_args) {
+      args_(frame.take_text()) {
   kind = fields_.task;
 }
 
@@ -88,7 +85,8 @@ WaitingRoom& Attempt::waiting_room() {
 
 bool Attempt::begin() {
   const std::uint64_t taken = ++workshop_.taken;
-  slot().started_at.store(Clock::now(), std::memory_order_relaxed);
+  const bool is_timed = fields_.has_timeout != 0 || fields_.announces_start != 0;
+  slot().started_at.store(is_timed ? Clock::now() : coarse_now(), std::memory_order_relaxed);
   if (!slot().start(fields_.ticket)) return false;
   Outbox& outbox = workshop_.outbox;
   if (fields_.awaits_go != 0) {
@@ -140,18 +138,31 @@ void Attempt::end(abi::Step step) {
   }
   current_job = 0;
   if (has_waited_) workshop_.waiting_room.leave(slot_);
+
   Outbox& outbox = workshop_.outbox;
-  workshop_.ended.fetch_add(1, std::memory_order_relaxed);
-  if (failure_) {
-    outbox.post(Type::kFailed, slot_, *failure_, result_);
+  const std::uint32_t ended_slot = slot_;
+  const auto failure = failure_;
+  const std::string result = std::move(result_);
+  const bool start_was_stored = fields_.awaits_go != 0;
+  destroy();
+  if (failure) {
+    outbox.post(Type::kFailed, ended_slot, *failure, result);
   } else if (step == abi::Step::kDone) {
-    outbox.post_json(Type::kSucceeded, slot_, result_.empty() ? "null" : std::string_view(result_));
+    outbox.post(Type::kSucceeded, ended_slot, result.empty() ? "null" : std::string_view(result));
   } else {
-    outbox.post(Type::kDropped, slot_);
+    outbox.post(Type::kDropped, ended_slot);
   }
   // If it was worth a sync to start, its end must not be lost with a neighbour's crash.
-  if (fields_.awaits_go != 0 && outbox.has_frames()) outbox.flush();
-  delete this;
+  if (start_was_stored && outbox.has_frames()) outbox.flush();
+}
+
+void Attempt::destroy() {
+  Workshop& workshop = workshop_;
+  const std::uint32_t ended_slot = slot_;
+  const std::size_t bytes = args_.end() - reinterpret_cast<const char*>(this);
+  this->~Attempt();
+  AttemptMemory::give_back(this, ended_slot, bytes);
+  ++workshop.ended;
 }
 
 void Attempt::emit(std::string_view json) {
@@ -165,7 +176,7 @@ void Attempt::emit(std::string_view json) {
   }
   // A cancelled job is not made to wait, so what it says to a full queue is dropped.
   if (!ordered(link::kHold) || !ordered(link::kCancel)) {
-    workshop_.outbox.post_json(Type::kOutput, slot_, json);
+    workshop_.outbox.post(Type::kOutput, slot_, json);
   }
 }
 

@@ -1,5 +1,5 @@
 // One attempt of one job inside the runner: makes the task, runs its steps as pool work, and
-// serves the calls that the task makes. It deletes itself when it has sent its last frame.
+// serves the calls that the task makes. It destroys itself as it sends its last frame.
 #pragma once
 
 #include <atomic>
@@ -10,6 +10,7 @@
 #include "link/frames.hpp"
 #include "link/table.hpp"
 #include "pool/pool.hpp"
+#include "runner/attempt_memory.hpp"
 #include "runner/outbox.hpp"
 #include "runner/waiting_room.hpp"
 
@@ -24,7 +25,8 @@ struct Workshop {
   std::span<const abi::Task> tasks;
   std::atomic<Duration> kill_grace{};
   std::atomic<std::uint64_t> taken = 0;  // jobs started or dropped
-  std::atomic<std::uint64_t> ended = 0;
+  std::atomic<std::uint64_t> ended = 0;  // reading it acquires the memory of those attempts
+  AttemptMemory memory;
 };
 
 class Attempt final : public pool::Work {
@@ -37,10 +39,8 @@ class Attempt final : public pool::Work {
   bool recalled() const { return slot().recalled(fields_.ticket); }
   void drop();
 
-  static void operator delete(void* memory) { ::operator delete(memory); }  // it has a tail
-
  private:
-  Attempt(Workshop& workshop, link::Frame& frame, std::string_view large_args);
+  Attempt(Workshop& workshop, link::Frame& frame);
 
   link::Slot& slot() const { return workshop_.table[slot_]; }
   bool ordered(std::uint32_t orders) const { return (slot().orders.load() & orders) != 0; }
@@ -50,6 +50,7 @@ class Attempt final : public pool::Work {
   void await_go();
   bool give_way();
   void end(abi::Step step);
+  void destroy();
 
   static const abi::Host& host();
   void emit(std::string_view json);

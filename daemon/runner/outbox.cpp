@@ -1,13 +1,14 @@
 #include "runner/outbox.hpp"
 
-#include "base/descriptor.hpp"
+#include <poll.h>
+
 #include "pool/pool.hpp"
 
 namespace jobmill::runner {
 
-void Outbox::after_post(std::unique_lock<std::mutex>& lock, bool is_large) {
+void Outbox::after_post(std::unique_lock<std::mutex>& lock) {
   has_frames_.store(true, std::memory_order_relaxed);
-  const bool due = is_large || gathered_.size() >= kMostGathered ||
+  const bool due = writer_.is_backed_up() || writer_.unpublished() >= kMostGathered ||
                    (!ticking_ && Clock::now() - last_write_ >= kLongestGathering);
   const bool needs_ticks = !due && !std::exchange(ticking_, true);
   deferred_ |= !due;
@@ -20,21 +21,31 @@ void Outbox::flush() {
   // More workers would not make the daemon read faster.
   pool::Pool::set_delegate(pool::Pool::kBusy);
   {
-    const std::scoped_lock write_lock(write_mutex_);
-    {
-      const std::scoped_lock gather_lock(gather_mutex_);
-      std::swap(gathered_, writing_);
-      has_frames_.store(false, std::memory_order_relaxed);
-      last_write_ = Clock::now();
+    const std::scoped_lock lock(flush_mutex_);
+    pollfd bell{writer_.bell(), POLLIN, 0};
+    while (!publish()) {
+      ::poll(&bell, 1, -1);
+      if (!writer_.answer_bell()) break;  // the main thread sees a closed link too
     }
-    if (const std::uint64_t credit = credit_(); credit != credit_sent()) {
-      link::write_frame(writing_, link::Type::kCredit, 0, credit);
-      credit_sent_.store(credit, std::memory_order_relaxed);
-    }
-    write_all(link::kLinkDescriptor, writing_.view());  // the main thread sees a closed link
-    writing_.clear();
   }
   pool::Pool::set_delegate(awaited_process);
+}
+
+// False if some frames still wait for room.
+bool Outbox::publish() {
+  std::unique_lock lock(gather_mutex_);
+  has_frames_.store(false, std::memory_order_relaxed);
+  last_write_ = Clock::now();
+  if (const std::uint64_t credit = credit_(); credit != credit_sent()) {
+    link::write_frame(writer_, link::Type::kCredit, 0, credit);
+    credit_sent_.store(credit, std::memory_order_relaxed);
+  }
+  if (writer_.unpublished() == 0) return true;
+  writer_.publish();
+  const bool is_done = !writer_.is_backed_up();
+  lock.unlock();
+  writer_.wake_reader();
+  return is_done;
 }
 
 bool Outbox::tick() {
@@ -46,9 +57,8 @@ bool Outbox::tick() {
 }
 
 void Outbox::shrink() {
-  const std::scoped_lock lock(write_mutex_, gather_mutex_);
-  writing_.shrink();
-  gathered_.shrink();
+  const std::scoped_lock lock(gather_mutex_);
+  writer_.shrink();
 }
 
 }  // namespace jobmill::runner

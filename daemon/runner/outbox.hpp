@@ -1,6 +1,6 @@
-// The runner's writing end of the link. Frames from all workers are gathered and written in
-// batches, and each write tops up the daemon's credit for more jobs. Writes may block, since the
-// daemon always reads.
+// The runner's writing end of the link. Frames from all workers are gathered and published in
+// batches, and each batch tops up the daemon's credit for more jobs. With the ring full, a flush
+// waits for room, since the daemon always reads.
 #pragma once
 
 #include <atomic>
@@ -16,30 +16,25 @@ class Outbox {
  public:
   // `credit` gives the number of jobs that the daemon may have sent in all. `start_ticks` asks
   // for calls of tick() until it returns false.
-  Outbox(link::Ring* ring, std::function<std::uint64_t()> credit, std::function<void()> start_ticks)
-      : ring_(ring), credit_(std::move(credit)), start_ticks_(std::move(start_ticks)) {}
+  Outbox(link::Ring ring, std::function<std::uint64_t()> credit, std::function<void()> start_ticks)
+      : credit_(std::move(credit)),
+        start_ticks_(std::move(start_ticks)),
+        writer_(ring, Descriptor(link::kWritingBellDescriptor)) {}
 
-  // Writes at once unless frames are coming fast. The frame then goes with a later one,
+  // Publishes at once unless frames are coming fast. The frame then goes with a later one,
   // or with the next flush() or tick().
   template <typename... Parts>
   void post(link::Type type, std::uint32_t slot, const Parts&... parts) {
     std::unique_lock lock(gather_mutex_);
-    link::write_frame(gathered_, type, slot, parts...);
-    after_post(lock, false);
-  }
-
-  void post_json(link::Type type, std::uint32_t slot, std::string_view json) {
-    std::unique_lock lock(gather_mutex_);
-    const link::Parcel parcel = ring_ != nullptr ? ring_->put(json) : link::Parcel();
-    link::write_frame(gathered_, type, slot, parcel, json);
-    after_post(lock, parcel.size > 0);
+    link::write_frame(writer_, type, slot, parts...);
+    after_post(lock);
   }
 
   template <typename... Parts>
   void send(link::Type type, std::uint32_t slot, const Parts&... parts) {
     {
       const std::scoped_lock lock(gather_mutex_);
-      link::write_frame(gathered_, type, slot, parts...);
+      link::write_frame(writer_, type, slot, parts...);
     }
     flush();
   }
@@ -55,19 +50,17 @@ class Outbox {
   static constexpr Duration kLongestGathering = std::chrono::microseconds(100);
   static constexpr std::size_t kMostGathered = 16 * kKiB;
 
-  void after_post(std::unique_lock<std::mutex>& lock, bool is_large);
+  void after_post(std::unique_lock<std::mutex>& lock);
+  bool publish();
 
-  link::Ring* const ring_;
   const std::function<std::uint64_t()> credit_;
   const std::function<void()> start_ticks_;
   std::atomic<bool> has_frames_ = false;
   std::atomic<std::uint64_t> credit_sent_ = 0;
 
-  std::mutex write_mutex_;  // guards writing_, and is taken before gather_mutex_
-  ByteBuffer writing_;
-
+  std::mutex flush_mutex_;   // so that one thread at a time waits for room; it is taken first
   std::mutex gather_mutex_;  // guards the rest
-  ByteBuffer gathered_;
+  link::RingWriter writer_;
   Instant last_write_;
   bool ticking_ = false;
   bool deferred_ = false;

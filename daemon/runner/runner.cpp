@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -22,7 +21,6 @@ namespace {
 constexpr Duration kTick = std::chrono::microseconds(500);
 constexpr Duration kQuietBeforeTidying = std::chrono::seconds(1);
 constexpr Duration kTimeToStopPlugin = std::chrono::seconds(1);
-constexpr std::size_t kReadBytes = 256 * kKiB;
 
 // The main thread adopts orphans. A worker's own children are left for it to wait for.
 void reap_orphans() {
@@ -45,8 +43,10 @@ Runner::Runner()
       waiting_room_([this] { wake_main_thread(); }) {
   ::close(link::kTableDescriptor);
   ::close(link::kProgramDescriptor);
-  ::fcntl(link::kLinkDescriptor, F_SETFD, FD_CLOEXEC);
-  ::fcntl(link::kPluginDescriptor, F_SETFD, FD_CLOEXEC);
+  for (const int kept :
+       {link::kReadingBellDescriptor, link::kWritingBellDescriptor, link::kPluginDescriptor}) {
+    ::fcntl(kept, F_SETFD, FD_CLOEXEC);
+  }
   ::prctl(PR_SET_NAME, "jobmill-runner");
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);  // a stopped runner must still see its link close
@@ -122,29 +122,23 @@ void Runner::load(const pool::Settings& pool_settings, const std::string& plugin
 void Runner::wake_main_thread() const { ::eventfd_write(main_thread_event_.get(), 1); }
 
 void Runner::sleep_until(Instant deadline, bool watches_link) {
-  const short link_events = watches_link ? POLLIN : 0;
-  std::array<pollfd, 2> watched{
-      {{link::kLinkDescriptor, link_events}, {main_thread_event_.get(), POLLIN}}};
+  reader_.set_sleeping(watches_link);
+  if (watches_link && reader_.has_bytes()) return;
+  std::array<pollfd, 2> watched{{{reader_.bell(), POLLIN}, {main_thread_event_.get(), POLLIN}}};
   const auto left = std::max(deadline - Clock::now(), Duration::zero()).count();
   const timespec timeout{left / std::nano::den, left % std::nano::den};
   ::ppoll(watched.data(), watched.size(), deadline == Instant::max() ? nullptr : &timeout, nullptr);
-  if ((watched[0].revents & ~POLLIN) != 0) shut_down();
-  if (watched[0].revents != 0) {
-    const std::scoped_lock lock(read_mutex_);
-    read_link();
-  }
+  if (watched[0].revents != 0 && !reader_.answer_bell()) shut_down();
   eventfd_t count = 0;
   if (watched[1].revents != 0) ::eventfd_read(main_thread_event_.get(), &count);
 }
 
 void Runner::read_link() {
-  const ssize_t count =
-      ::recv(link::kLinkDescriptor, incoming_.prepare(kReadBytes), kReadBytes, MSG_DONTWAIT);
-  if (count <= 0) return;
-  incoming_.commit(count);
-  std::string_view bytes = incoming_.view();
-  while (auto frame = link::read_frame(bytes, UINT32_MAX)) handle(*frame);
-  incoming_.consume(incoming_.size() - bytes.size());
+  if (!reader_.has_bytes()) return;
+  reader_.read([this](std::string_view& bytes) {
+    static_cast<void>(workshop_.ended.load());
+    while (auto frame = link::read_frame(bytes, UINT32_MAX)) handle(*frame);
+  });
   if (!arrivals_.empty()) workshop_.pool->submit(arrivals_);
   arrivals_.clear();
 }
@@ -198,7 +192,8 @@ void Runner::purge() {
 void Runner::tidy() {
   outbox_.shrink();
   const std::scoped_lock lock(read_mutex_);
-  incoming_.shrink();
+  reader_.shrink();
+  if (workshop_.ended == received_) workshop_.memory.clear();
   release_freed_memory();
 }
 

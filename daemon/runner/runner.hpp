@@ -43,7 +43,8 @@ class Runner final : private pool::Hooks {
   std::atomic<bool> link_unwatched_ = false;
 
   std::mutex read_mutex_;  // guards the rest
-  ByteBuffer incoming_;
+  link::RingReader reader_{table_.ring_to_runner(), Descriptor(link::kReadingBellDescriptor),
+                           link::RingReader::Writer::kTrusted};
   std::vector<pool::Work*> arrivals_;
   std::uint64_t received_ = 0;
 };

@@ -79,7 +79,6 @@ void Server::admit(Descriptor socket) {
     ::send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL);
     return;
   }
-  io::widen(socket.get());
   sessions_.insert(
       std::make_shared<Session>(service_, std::move(socket), std::move(peer), account, attention_));
   service_.connections = sessions_.size();

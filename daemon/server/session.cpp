@@ -55,6 +55,7 @@ bool Session::flush() {
     ask_attention();  // what it waits for can change without a word to it
     if (!stall_timer_.pending()) stall_timer_.start(service_.settings.results.stall_timeout);
   }
+  if (!paused_ && !input_ended_) channel_.await(io::Watch::kReadable);
   if (is_stalled() && account_is_full()) ask_attention();
   if (is_over()) close();
   return resumes || is_closed() || was_stalled != is_stalled();

@@ -118,6 +118,7 @@ class Session final : public jobs::Client, public std::enable_shared_from_this<S
   bool was_active_ = false;  // since the last tidy()
 
   std::size_t searched_ = 0;  // bytes of input known to hold no line end
+  std::size_t last_line_size_ = 0;
   bool paused_ = false;
   bool skips_line_ = false;
   std::optional<Instant> long_line_since_;

@@ -7,6 +7,11 @@ namespace {
 
 constexpr std::size_t kLongLine = 256 * kKiB;
 
+// Few enough that the runners and the client can work on one part of a burst while the next is
+// read.
+constexpr std::size_t kLinesInRead = 384;
+constexpr std::size_t kShortLine = 128;
+
 Error line_too_long() {
   return {Reason::kTooLarge,
           "the line is longer than " + format_size(kMaxLineBytes) + "; pass large data as a file"};
@@ -18,7 +23,8 @@ void Session::on_event(io::Watch::Event event) {
   ask_attention();
   if (event == io::Watch::kHungUp) hung_up_ = true;
   if (event != io::Watch::kReadable || paused_) return;
-  if (channel_.read() == io::Channel::Read::kEnd) {
+  if (channel_.read(kLinesInRead * std::max({kShortLine, last_line_size_, searched_})) ==
+      io::Channel::Read::kEnd) {
     input_ended_ = true;
     channel_.input.append("\n");  // the last line may lack its end
   }
@@ -30,6 +36,7 @@ void Session::take_lines() {
   last_progress_ = service_.engine.now();
   ByteBuffer& input = channel_.input;
   paused_ = false;
+  const protocol::JsonReader::Ahead ahead(service_.json, input.view());
   while (!input.empty()) {
     const std::size_t end = input.view().find('\n', searched_);
     if (end == std::string_view::npos) {
@@ -42,6 +49,7 @@ void Session::take_lines() {
     }
     if (!std::exchange(skips_line_, false)) handle_line(input.view().substr(0, end));
     input.consume(end + 1);
+    last_line_size_ = end;
     searched_ = 0;
     if (long_line_since_) end_long_line();
   }
@@ -52,7 +60,6 @@ void Session::take_lines() {
     end_long_line();
   }
   paused_ = !may_receive();
-  if (!paused_ && !input_ended_) channel_.await(io::Watch::kReadable);
 }
 
 // Only a few of a user's connections may be in the middle of a long line at once.

@@ -42,7 +42,7 @@ std::string select_finished(std::string_view condition) {
 
 jobs::Record Reader::read_record(const Query& row) {
   if (const std::string_view options = row.text(kOptions); options != last_options_text_) {
-    last_options_ = std::make_shared<jobs::Options>(
+    last_options_ = boost::make_shared<jobs::Options>(
         options.empty() ? jobs::Options() : protocol::read_options(json_.read(options)));
     last_options_text_ = options;
   }

@@ -62,7 +62,7 @@ class Reader {
   Connection& database_;
   protocol::JsonReader json_;
   std::string last_options_text_;
-  jobs::SharedOptions last_options_ = std::make_shared<jobs::Options>();
+  jobs::SharedOptions last_options_ = boost::make_shared<jobs::Options>();
   std::map<jobs::Serial, jobs::Prerequisite> last_prerequisites_;  // jobs in a row often share them
 };
 

@@ -1,4 +1,4 @@
-// Starts runner processes, with three descriptors, a session and a small environment of their own.
+// Starts runner processes, with four descriptors, a session and a small environment of their own.
 #pragma once
 
 #include <array>
@@ -13,8 +13,9 @@ class Launcher {
   // Holds the program open, so that runners still match this daemon after a package upgrade.
   Launcher();
 
-  // `inherited` become the descriptors from link::kLinkDescriptor up. Throws std::system_error.
-  pid_t launch(const std::string& plugin_name, const std::array<int, 3>& inherited,
+  // `inherited` become the descriptors from link::kReadingBellDescriptor up.
+  // Throws std::system_error.
+  pid_t launch(const std::string& plugin_name, const std::array<int, 4>& inherited,
                settings::Environment environment) const;
 
  private:

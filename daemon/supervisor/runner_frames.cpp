@@ -17,6 +17,12 @@ namespace {
 // A dying process closes its link a moment before it can be waited for.
 constexpr Duration kTimeToDie = std::chrono::seconds(1);
 
+bool carries_json(const link::Frame& frame) {
+  return frame.type == link::Type::kSucceeded || frame.type == link::Type::kOutput;
+}
+
+bool is_short(const link::Frame& frame) { return frame.rest.size() < kKiB; }
+
 std::string demangled(std::string_view backtrace) {
   std::string text;
   for (const std::string_view line : split(trimmed(backtrace), '\n')) {
@@ -45,26 +51,32 @@ std::string sandbox_hint(std::string_view message) {
 
 }  // namespace
 
-// True if there may be more to read.
-bool RunnerProcess::read_link() {
-  if (link_is_broken_) return false;
-  const io::Channel::Read result = link_.read();
-  if (result == io::Channel::Read::kEnd) {
-    status_ = std::max(status_, Status::kDying);
-    if (!last_chance_.pending()) last_chance_.start(kTimeToDie);
-    return false;
+void RunnerProcess::on_closed() {
+  status_ = std::max(status_, Status::kDying);
+  if (!last_chance_.pending()) last_chance_.start(kTimeToDie);
+}
+
+void RunnerProcess::on_corrupt(const link::Corrupt& error) {
+  kill(fmt::format("the plugin corrupted its runner: {}", error.what()), false);
+}
+
+// Short JSON texts are set side by side first, since they are checked far faster so.
+void RunnerProcess::on_frames(std::string_view& bytes) {
+  ByteBuffer& lines = context_.short_json;
+  lines.clear();
+  std::string_view preview = bytes;
+  while (auto frame = link::read_frame(preview, link::kMaxFrameFromRunner)) {
+    if (carries_json(*frame) && is_short(*frame)) lines.append(frame->take_text(), "\n");
   }
-  std::string_view bytes = link_.input.view();
-  try {
-    while (auto frame = link::read_frame(bytes, link::kMaxFrameFromRunner)) handle(*frame);
-  } catch (const link::Corrupt& error) {
-    link_is_broken_ = true;
-    kill(fmt::format("the plugin corrupted its runner: {}", error.what()), false);
-    return false;
-  }
-  link_.input.consume(link_.input.size() - bytes.size());
-  link_.await(io::Watch::kReadable);
-  return result == io::Channel::Read::kData;
+  const protocol::JsonReader::Ahead ahead(context_.json, lines.view());
+  while (auto frame = link::read_frame(bytes, link::kMaxFrameFromRunner)) handle(*frame);
+}
+
+std::string_view RunnerProcess::take_json(link::Frame& frame) {
+  if (!is_short(frame)) return frame.take_text();
+  const std::string_view copy(context_.short_json.data(), frame.take_text().size());
+  context_.short_json.consume(copy.size() + 1);
+  return copy;
 }
 
 void RunnerProcess::handle(link::Frame& frame) {
@@ -97,8 +109,8 @@ void RunnerProcess::handle_job_frame(link::Frame& frame) {
   jobs::Engine& engine = context_.engine;
   const std::uint32_t slot = frame.slot;
   const bool is_last = frame.type >= link::Type::kSucceeded;
-  if (frame.type == link::Type::kSucceeded || frame.type == link::Type::kOutput) {
-    if (const auto json = checked_json(slot, take_payload(frame))) {
+  if (carries_json(frame)) {
+    if (const auto json = checked_json(slot, take_json(frame))) {
       is_last ? engine.attempt_succeeded(*this, slot, *json)
               : engine.attempt_output(*this, slot, *json);
       return;
@@ -136,18 +148,6 @@ void RunnerProcess::handle_job_frame(link::Frame& frame) {
     default:
       throw link::Corrupt("a frame is of no known type");
   }
-}
-
-std::string_view RunnerProcess::take_payload(link::Frame& frame) {
-  const auto parcel = frame.take<link::Parcel>();
-  if (parcel.size == 0) return frame.take_text();
-  link::Ring* ring = table_.ring_to_daemon();
-  if (ring == nullptr || parcel.size > link::Ring::kBytes) {
-    throw link::Corrupt("a parcel is too long");
-  }
-  char* text = unpacked_.prepare(parcel.size);
-  ring->take(parcel, text);
-  return {text, parcel.size};
 }
 
 void RunnerProcess::on_ready(std::string_view entries) {

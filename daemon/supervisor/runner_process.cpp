@@ -1,7 +1,6 @@
 #include "supervisor/runner_process.hpp"
 
 #include <sched.h>
-#include <sys/socket.h>
 
 #include <csignal>
 
@@ -12,9 +11,6 @@ namespace jobmill::supervisor {
 namespace {
 
 constexpr Duration kTimeToLeave = std::chrono::seconds(3);
-
-// Jobs wait in the queue, where they can still be reordered, rather than in this buffer.
-constexpr std::size_t kMostUnsentBytes = 512 * kKiB;
 
 // Many programs load code from their folder, so an ordinary user does not get to choose it.
 std::string_view folder_for(const commands::Command& command, const jobs::Job& job) {
@@ -27,23 +23,10 @@ std::string_view folder_for(const commands::Command& command, const jobs::Job& j
 
 }  // namespace
 
-RunnerProcess::Ends RunnerProcess::make_ends() {
-  std::array<int, 2> pair{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair.data()) != 0) {
-    throw_errno("cannot make a link");
-  }
-  Ends ends{Descriptor(pair[0]), Descriptor(pair[1])};
-  for (const int end : pair) io::widen(end);
-  ends.table = link::Table::create();
-  return ends;
-}
-
 RunnerProcess::RunnerProcess(Context& context, std::string plugin_name, Build build,
                              const pool::Settings& pool)
-    : RunnerProcess(context, std::move(plugin_name), std::move(build), make_ends()) {
-  link::write_frame(link_.output, link::Type::kSetup, 0, pool, context.settings.kill_grace,
-                    build_.settings);
-  link_.await(io::Watch::kReadable);
+    : RunnerProcess(context, std::move(plugin_name), std::move(build), Ends{}) {
+  link_.write(link::Type::kSetup, 0, pool, context.settings.kill_grace, build_.settings);
 }
 
 RunnerProcess::RunnerProcess(Context& context, std::string plugin_name, Build build, Ends ends)
@@ -51,14 +34,12 @@ RunnerProcess::RunnerProcess(Context& context, std::string plugin_name, Build bu
       plugin_name_(std::move(plugin_name)),
       build_(std::move(build)),
       table_(ends.table.get()),
-      link_(context.loop, std::move(ends.ours),
-            [this](io::Watch::Event event) {
-              if (event == io::Watch::kReadable) read_link();
-            }),
+      link_(context.loop, table_, ends.to_runner, ends.to_daemon, *this),
       last_chance_(context.loop, [this] { kill("its runner closed the link", false); }),
-      pid_(context.launcher.launch(
-          plugin_name_, {ends.theirs.get(), ends.table.get(), build_.image->memory.get()},
-          build_.environment)) {}
+      pid_(context.launcher.launch(plugin_name_,
+                                   {ends.to_runner.theirs.get(), ends.to_daemon.theirs.get(),
+                                    ends.table.get(), build_.image->memory.get()},
+                                   build_.environment)) {}
 
 std::size_t RunnerProcess::resident_bytes() const {
   const std::string text = read_file(fmt::format("/proc/{}/statm", pid_)).value_or("");
@@ -68,28 +49,24 @@ std::size_t RunnerProcess::resident_bytes() const {
 }
 
 void RunnerProcess::configure(const pool::Settings& pool) {
-  link::write_frame(link_.output, link::Type::kConfigure, 0, pool, context_.settings.kill_grace);
+  link_.write(link::Type::kConfigure, 0, pool, context_.settings.kill_grace);
 }
 
 void RunnerProcess::request_report() {
-  if (link_.output.size() > kMostUnsentBytes && reports_owed_ > 0) return;
-  link::write_frame(link_.output, link::Type::kReport, 0);
+  if (link_.is_backed_up() && reports_owed_ > 0) return;
+  link_.write(link::Type::kReport, 0);
   ++reports_owed_;
 }
 
 bool RunnerProcess::flush() {
-  if (std::exchange(owes_purge_, false)) link::write_frame(link_.output, link::Type::kPurge, 0);
-  const bool was_full = link_.output.size() >= kMostUnsentBytes;
-  link_.write();
-  return was_full && link_.output.size() < kMostUnsentBytes;
+  if (std::exchange(owes_purge_, false)) link_.write(link::Type::kPurge, 0);
+  return link_.flush();
 }
 
 void RunnerProcess::tidy() {
   link_.shrink();
-  unpacked_.clear();
-  unpacked_.shrink();
   if (slots_in_use() > 0 || status_ != Status::kReady || uses_.empty()) return;
-  table_.release_memory();
+  table_.release_slots();
   uses_ = std::vector<SlotUse>();
   forget_slots();
 }
@@ -98,7 +75,7 @@ void RunnerProcess::dismiss() {
   if (status_ >= Status::kDying) return;
   status_ = Status::kDying;
   deliberate_ = true;
-  ::shutdown(link_.descriptor(), SHUT_RDWR);
+  link_.shut_down();
   last_chance_.start(kTimeToLeave);
 }
 
@@ -111,7 +88,7 @@ void RunnerProcess::kill(std::string cause, bool deliberate) {
 }
 
 void RunnerProcess::bury(int wait_status) {
-  while (read_link()) continue;
+  link_.read_to_end();
   const jobs::Loss loss = describe_death(wait_status);
   trouble_ = loss.failure.message;
   status_ = Status::kDead;
@@ -121,7 +98,7 @@ void RunnerProcess::bury(int wait_status) {
 
 bool RunnerProcess::has_credit() const {
   return sent_ < credit_ && status_ == Status::kReady && slots_in_use() < table_.size() &&
-         link_.output.size() < kMostUnsentBytes;
+         !link_.is_backed_up();
 }
 
 std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool announces_start) {
@@ -146,12 +123,10 @@ std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool anno
     }
   }
   const jobs::GeneratedId generated(job.serial);
-  const link::JobFields fields{use.ticket, task.entry, job.attempts + 1, announces_start,
-                               job.awaits_go};
-  link::Ring* ring = table_.ring_to_runner();
-  const link::Parcel parcel = ring != nullptr ? ring->put(args) : link::Parcel();
-  link::write_frame(link_.output, link::Type::kJob, job.slot, parcel, fields,
-                    job.name_size > 0 ? job.name() : generated.view(), cwd, prerequisites, args);
+  const link::JobFields fields{use.ticket,      task.entry,    job.attempts + 1,
+                               announces_start, job.awaits_go, job.options->timeout.has_value()};
+  link_.write(link::Type::kJob, job.slot, fields, job.name_size > 0 ? job.name() : generated.view(),
+              cwd, prerequisites, args);
   ++sent_;
   return std::nullopt;
 }
@@ -172,11 +147,11 @@ void RunnerProcess::order(std::uint32_t slot, jobs::Orders orders, bool wakes) {
   table_[slot].orders = ++uses_[slot].orders_given << link::kOrderBits |
                         (orders.cancel ? link::kCancel : 0) | (orders.hold ? link::kHold : 0) |
                         (orders.go ? link::kGo : 0);
-  if (wakes) link::write_frame(link_.output, link::Type::kWake, slot);
+  if (wakes) link_.write(link::Type::kWake, slot);
 }
 
 void RunnerProcess::send_input(std::uint32_t slot, const jobs::Input& input) {
-  link::write_frame(link_.output, link::Type::kInput, slot, input.last, input.bytes);
+  link_.write(link::Type::kInput, slot, input.last, input.bytes);
 }
 
 void RunnerProcess::abandon(std::uint32_t slot) {

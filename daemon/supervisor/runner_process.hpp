@@ -2,13 +2,11 @@
 // into frames, and frames into the engine's calls. Nothing that the runner says is trusted.
 #pragma once
 
-#include "io/channel.hpp"
 #include "io/log.hpp"
 #include "jobs/engine.hpp"
-#include "link/frames.hpp"
-#include "link/table.hpp"
 #include "supervisor/image.hpp"
 #include "supervisor/launcher.hpp"
+#include "supervisor/runner_link.hpp"
 
 namespace jobmill::supervisor {
 
@@ -19,6 +17,7 @@ struct Context {
   const settings::Settings& settings;
   Launcher launcher;
   protocol::JsonReader json;
+  ByteBuffer short_json;  // of the frames in hand, a line for each
 };
 
 // All that a runner is started from. A change to any of it takes a new runner.
@@ -38,7 +37,7 @@ struct TaskEntry {
   std::string description;
 };
 
-class RunnerProcess final : public jobs::Executor {
+class RunnerProcess final : public jobs::Executor, private RunnerLink::Listener {
  public:
   enum class Status { kLoading, kReady, kRefused, kDying, kDead };
 
@@ -81,12 +80,11 @@ class RunnerProcess final : public jobs::Executor {
 
  private:
   struct Ends {
-    Descriptor ours;
-    Descriptor theirs;
-    Descriptor table;
+    Bell to_runner;
+    Bell to_daemon;
+    Descriptor table = link::Table::create();
   };
 
-  static Ends make_ends();
   RunnerProcess(Context& context, std::string plugin_name, Build build, Ends ends);
 
   bool has_credit() const override;
@@ -98,10 +96,12 @@ class RunnerProcess final : public jobs::Executor {
   void abandon(std::uint32_t slot) override;
 
   // runner_frames.cpp
-  bool read_link();
+  void on_frames(std::string_view& bytes) override;
+  void on_corrupt(const link::Corrupt& error) override;
+  void on_closed() override;
   void handle(link::Frame& frame);
   void handle_job_frame(link::Frame& frame);
-  std::string_view take_payload(link::Frame& frame);
+  std::string_view take_json(link::Frame& frame);
   void on_ready(std::string_view entries);
   void on_failed(link::Frame& frame);
   void on_log(link::Frame& frame);
@@ -117,7 +117,7 @@ class RunnerProcess final : public jobs::Executor {
   const std::string plugin_name_;
   const Build build_;
   link::Table table_;
-  io::Channel link_;
+  RunnerLink link_;
   io::Timer last_chance_;
   pid_t pid_ = 0;
   Status status_ = Status::kLoading;
@@ -125,7 +125,6 @@ class RunnerProcess final : public jobs::Executor {
   std::string trouble_;
   bool worth_retrying_ = true;
   bool deliberate_ = false;
-  bool link_is_broken_ = false;
   bool has_stuck_job_ = false;
   bool ever_ran_job_ = false;
 
@@ -134,7 +133,6 @@ class RunnerProcess final : public jobs::Executor {
   std::uint64_t credit_ = 0;
   bool owes_purge_ = false;
   std::map<std::uint32_t, jobs::Failure> bad_json_;  // by slot, until the attempt ends
-  ByteBuffer unpacked_;
   std::string one_line_;
   std::size_t reports_owed_ = 0;
   pool::Report report_;

@@ -244,6 +244,7 @@ void Supervisor::reap_children() {
 
 void Supervisor::tidy() {
   context_.json.shrink();
+  context_.short_json = {};
   for (PluginRunners& plugin : plugins_) plugin.for_each_process(std::mem_fn(&RunnerProcess::tidy));
 }
 

@@ -38,7 +38,9 @@ Descriptor open_connection(const std::string& address) {
   if (address.starts_with('/')) {
     sockaddr_un path{.sun_family = AF_UNIX};
     address.copy(path.sun_path, sizeof path.sun_path - 1);
-    return connect_to(AF_UNIX, path);
+    Descriptor socket = connect_to(AF_UNIX, path);
+    jobmill::widen(socket.get());  // a TCP socket grows by itself
+    return socket;
   }
   return connect_to(AF_INET,
                     sockaddr_in{AF_INET, htons(to_number(address)), {htonl(INADDR_LOOPBACK)}});

@@ -2,7 +2,6 @@
 #include "link/frames.hpp"
 
 #include "fuzz.hpp"
-#include "link/ring.hpp"
 #include "protocol/json_text.hpp"
 
 using namespace jobmill;
@@ -18,12 +17,6 @@ void try_input(std::string_view input) {
       require(frame->rest.size() + sizeof(link::Header) + bytes.size() == before.size());
       if (frame->type == link::Type::kFailed) frame->take<link::FailureFields>();
       if (frame->type == link::Type::kProgress) frame->take<double>();
-      const bool has_parcel = frame->type == link::Type::kOutput;
-      if (const auto parcel = has_parcel ? frame->take<link::Parcel>() : link::Parcel();
-          parcel.size <= link::Ring::kBytes) {
-        static link::Ring ring;
-        ring.take(parcel, ByteBuffer().prepare(parcel.size + 1));
-      }
       const std::string_view text = frame->take_text();
       if (frame->type != link::Type::kSucceeded || !frame->rest.empty()) continue;
       ByteBuffer again;

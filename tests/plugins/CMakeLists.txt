@@ -2,6 +2,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins)
 add_compile_options(-O0)  # quick to build, and their faults are not optimised away
 
 jobmill_add_plugin(probes probes.cpp)
+target_include_directories(probes PRIVATE ${PROJECT_SOURCE_DIR}/daemon)  # to know what to corrupt
 foreach(version 1 2)
   jobmill_add_plugin(versioned${version} versioned.cpp)
   target_compile_definitions(versioned${version} PRIVATE VERSION=${version})

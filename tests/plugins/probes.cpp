@@ -2,10 +2,12 @@
 #include <poll.h>
 #include <sys/mman.h>
 
+#include <bit>
 #include <csignal>
 #include <thread>
 
 #include "gate.hpp"
+#include "link/table.hpp"
 
 using nlohmann::json;
 
@@ -150,8 +152,13 @@ class Fail : public Probe {
   }
 
   static void scribble_on_link() {
-    const std::string noise(64, '\xff');
-    if (::write(3, noise.data(), noise.size()) > 0) ::pause();
+    std::ifstream maps("/proc/self/maps");
+    std::string line;
+    while (std::getline(maps, line) && line.find("jobmill-table") == std::string::npos) continue;
+    auto* head = std::bit_cast<jobmill::link::Table::Head*>(std::stoul(line, nullptr, 16));
+    do {
+      head->to_daemon.written = UINT64_MAX;
+    } while (::write(jobmill::link::kWritingBellDescriptor, "", 1) == 1);
   }
 
   std::string how_;

@@ -29,7 +29,7 @@ jobs::Record record_of(jobs::Serial serial, jobs::State state) {
           .task = "t",
           .args = '"' + std::string(3000, 'x') + '"',
           .value = "1",
-          .options = std::make_shared<jobs::Options>()};
+          .options = boost::make_shared<jobs::Options>()};
 }
 
 // Each commit accepts a job, and finishes the one before with a callback.
