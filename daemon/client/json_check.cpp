@@ -77,7 +77,7 @@ class JsonChecker {
 
   void string() {
     while (true) {
-      skip_plain_characters();
+      at_ += plain_prefix_length(text_.substr(at_));
       if (take("\"")) return;
       if (take("\\")) {
         escape();
@@ -89,13 +89,6 @@ class JsonChecker {
       if (length == 0) fail("a byte that is not UTF-8");
       at_ += length;
     }
-  }
-
-  void skip_plain_characters() {
-    const auto plain = [](signed char byte) { return byte >= ' ' && byte != '"' && byte != '\\'; };
-    std::size_t at = at_;
-    while (at < text_.size() && plain(static_cast<signed char>(text_[at]))) ++at;
-    at_ = at;
   }
 
   void escape() {

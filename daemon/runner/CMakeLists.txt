@@ -1,4 +1,6 @@
-jobmill_module(runner HOT PUBLIC jobmill_link jobmill_pool PRIVATE ${CMAKE_DL_LIBS})
+find_package(simdjson REQUIRED)
+jobmill_module(runner HOT PUBLIC jobmill_link jobmill_pool
+               PRIVATE simdjson::simdjson ${CMAKE_DL_LIBS})
 
 add_executable(jobmill-runner main.cpp)
 target_link_libraries(jobmill-runner PRIVATE jobmill_runner)

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "runner/crash.hpp"
+#include "runner/tokens.hpp"
 
 namespace jobmill::runner {
 namespace {
@@ -245,6 +246,7 @@ const abi::Host& Attempt::host() {
       },
       [](Job*, std::int32_t pid) { pool::Pool::set_delegate(awaited_process = pid); },
       [](Job* job) { return to_seconds(of(job).workshop_.kill_grace); },
+      parse_tokens,
   };
   return kHost;
 }

@@ -32,6 +32,26 @@ struct Failure {
   std::int32_t signal;
 };
 
+// Parsed JSON is a row of these. An object has a string before each value, and ends as an array
+// does, with kEnd.
+struct Token {
+  enum class Type : std::int32_t {
+    kNull,
+    kBoolean,
+    kUnsigned,
+    kNegative,
+    kDouble,
+    kString,
+    kArray,
+    kObject,
+    kEnd,
+  };
+
+  Type type;
+  std::uint64_t number;  // the value's bits, or a string's length
+  const char* text;
+};
+
 struct Job;
 
 struct Host {
@@ -48,6 +68,9 @@ struct Host {
   std::int32_t (*wake_descriptor)(Job*);
   void (*wait_for_process)(Job*, std::int32_t pid);
   double (*kill_grace)(Job*);
+
+  // Calls `take` once, or not at all where the plugin is to parse the text itself.
+  void (*parse)(Text json, void (*take)(void* target, const Token*), void* target);
 };
 
 struct Task {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -28,11 +29,42 @@ inline std::size_t utf8_character_length(std::string_view text) {
   return length;
 }
 
+namespace detail {
+
+// How many bytes at the start of `text` come before the first that `stops` holds for. Blocks of a
+// fixed size are tried first, which compilers turn into vector code.
+template <typename Test>
+std::size_t length_until(std::string_view text, Test stops) {
+  constexpr std::size_t kBlock = 16;
+  const auto* bytes = reinterpret_cast<const unsigned char*>(text.data());
+  std::size_t length = 0;
+  for (; text.size() - length >= kBlock; length += kBlock) {
+    std::array<unsigned char, kBlock> found;
+    for (std::size_t at = 0; at < kBlock; ++at) found[at] = stops(bytes[length + at]) ? 0xff : 0;
+    const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(found);
+    if ((halves[0] | halves[1]) != 0) break;
+  }
+  while (length < text.size() && !stops(bytes[length])) ++length;
+  return length;
+}
+
+}  // namespace detail
+
+// How many bytes at the start of `text` are ASCII that a JSON string holds without an escape.
+inline std::size_t plain_prefix_length(std::string_view text) {
+  return detail::length_until(text, [](unsigned char byte) {
+    return (static_cast<signed char>(byte) < ' ') + (byte == '"') + (byte == '\\') != 0;
+  });
+}
+
 // How many bytes at the start of `text` are UTF-8.
 inline std::size_t utf8_prefix_length(std::string_view text) {
+  const auto is_high = [](unsigned char byte) { return byte >= 0x80; };
   std::size_t valid = 0;
   while (valid < text.size()) {
-    const std::size_t length = utf8_character_length(text.substr(valid));
+    const std::string_view rest = text.substr(valid);
+    const std::size_t length =
+        is_high(rest.front()) ? utf8_character_length(rest) : detail::length_until(rest, is_high);
     if (length == 0) break;
     valid += length;
   }
@@ -98,31 +130,67 @@ inline std::string decode_base64(std::string_view text) {
   return bytes;
 }
 
+namespace detail {
+
+// For a quote, a backslash or a control character. Gives the end of what it wrote.
+inline char* write_escape(char* at, unsigned char byte) {
+  constexpr std::string_view kLetters = "uuuuuuuubtnufruuuuuuuuuuuuuuuuuu";
+  const char letter = byte < kLetters.size() ? kLetters[byte] : static_cast<char>(byte);
+  *at++ = '\\';
+  *at++ = letter;
+  if (letter != 'u') return at;
+  for (const int digit : {0, 0, byte >> 4, byte & 15}) *at++ = kHexDigits[digit];
+  return at;
+}
+
+// Appends the inside of a JSON string, and stops at a byte that is not UTF-8. Gives what is left.
+inline std::string_view append_escaped(std::string& out, std::string_view text) {
+  while (true) {
+    const std::size_t plain = plain_prefix_length(text);
+    out.append(text.data(), plain);
+    text.remove_prefix(plain);
+    if (text.empty()) return text;
+
+    // More of the kind is likely, so a stretch is gathered before it is appended.
+    constexpr int kStretch = 32;
+    constexpr int kLongestEscape = 6;
+    std::array<char, std::size_t{kStretch} * kLongestEscape> stretch;
+    char* at = stretch.data();
+    std::size_t length = 1;
+    for (int count = 0; count < kStretch && length > 0 && !text.empty(); ++count) {
+      const auto byte = static_cast<unsigned char>(text.front());
+      length = utf8_character_length(text);
+      if (byte < ' ' || byte == '"' || byte == '\\') {
+        at = write_escape(at, byte);
+      } else {
+        for (std::size_t next = 0; next < length; ++next) *at++ = text[next];
+      }
+      text.remove_prefix(length);
+    }
+    out.append(stretch.data(), at - stretch.data());
+    if (length == 0) return text;
+  }
+}
+
+// False, with `out` as it was, unless all of `text` is UTF-8.
+inline bool append_if_text(std::string& out, std::string_view text) {
+  const std::size_t start = out.size();
+  if (out.capacity() < start + text.size() + 2) out.reserve(2 * start + text.size() + 2);
+  out += '"';
+  const bool is_text = append_escaped(out, text).empty();
+  out += '"';
+  if (!is_text) out.resize(start);
+  return is_text;
+}
+
+}  // namespace detail
+
 // Appends `text` as a JSON string. A byte that is not UTF-8 is spelt out, as in escaped_byte().
 inline void append_json_string(std::string& out, std::string_view text) {
   out += '"';
-  std::size_t plain = 0;
-  while (plain < text.size()) {
-    const auto byte = static_cast<unsigned char>(text[plain]);
-    const bool special = byte < 0x20 || byte == '"' || byte == '\\';
-    const std::size_t length = special ? 0 : utf8_character_length(text.substr(plain));
-    plain += length;
-    if (length > 0) continue;
-    out += text.substr(0, plain);
-    out += '\\';
-    if (byte == '\n') {
-      out += 'n';
-    } else if (byte < 0x20) {
-      out += {'u', '0', '0', detail::kHexDigits[byte >> 4], detail::kHexDigits[byte & 15]};
-    } else if (special) {
-      out += text[plain];
-    } else {
-      out += escaped_byte(text[plain]);
-    }
-    text.remove_prefix(plain + 1);
-    plain = 0;
+  for (; !(text = detail::append_escaped(out, text)).empty(); text.remove_prefix(1)) {
+    out += '\\' + escaped_byte(text.front());
   }
-  out += text;
   out += '"';
 }
 
@@ -132,9 +200,16 @@ inline std::string json_string(std::string_view text) {
   return out;
 }
 
-// The JSON text for any bytes: a string if they are UTF-8, or else {"$bytes": ...}.
+// Appends the JSON for any bytes: a string if they are UTF-8, or else {"$bytes": ...}.
+inline void append_json_bytes(std::string& out, std::string_view bytes) {
+  if (detail::append_if_text(out, bytes)) return;
+  out.append(R"({"$bytes":")").append(encode_base64(bytes)).append("\"}");
+}
+
 inline std::string json_bytes(std::string_view bytes) {
-  return is_utf8(bytes) ? json_string(bytes) : R"({"$bytes":")" + encode_base64(bytes) + "\"}";
+  std::string out;
+  append_json_bytes(out, bytes);
+  return out;
 }
 
 }  // namespace jobmill

@@ -1,8 +1,14 @@
-// nlohmann/json, and exact bytes in it.
+// nlohmann/json, with exact bytes in it and with faster ways in and out than its own.
 #pragma once
 
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <jobmill/abi.hpp>
 #include <jobmill/bytes.hpp>
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
 
 namespace jobmill {
 
@@ -24,23 +30,112 @@ inline std::string bytes_from_json(const nlohmann::json& value) {
 }
 
 namespace detail {
+
 // NOLINTNEXTLINE(misc-no-recursion)
-inline void wrap_raw_strings(nlohmann::json& value) {
-  if (value.is_string()) value = bytes_to_json(value.get_ref<const std::string&>());
-  if (!value.is_structured()) return;
-  for (auto& element : value) wrap_raw_strings(element);
+inline nlohmann::json take_value(const abi::Token*& next) {
+  using Type = abi::Token::Type;
+  const abi::Token& token = *next++;
+  switch (token.type) {
+    case Type::kObject: {
+      nlohmann::json::object_t members;
+      while (next->type != Type::kEnd) {
+        const abi::Token& name = *next++;
+        members.insert_or_assign(std::string(name.text, name.number), take_value(next));
+      }
+      ++next;
+      return members;
+    }
+    case Type::kArray: {
+      nlohmann::json::array_t elements;
+      while (next->type != Type::kEnd) elements.push_back(take_value(next));
+      ++next;
+      return elements;
+    }
+    case Type::kString:
+      return std::string(token.text, token.number);
+    case Type::kUnsigned:
+      return token.number;
+    case Type::kNegative:
+      return static_cast<std::int64_t>(token.number);
+    case Type::kDouble:
+      return std::bit_cast<double>(token.number);
+    case Type::kBoolean:
+      return token.number != 0;
+    default:
+      return nullptr;
+  }
 }
+
+// As nlohmann::json::parse(), which gets whatever the host leaves undone.
+inline nlohmann::json parse(const abi::Host& host, std::string_view text) {
+  using Parsed = std::optional<nlohmann::json>;
+  Parsed parsed;
+  const auto take = [](void* target, const abi::Token* tokens) {
+    try {
+      static_cast<Parsed*>(target)->emplace(take_value(tokens));
+    } catch (const std::bad_alloc&) {
+      return;  // no exception may cross the host
+    }
+  };
+  host.parse(abi::text(text), take, &parsed);
+  return parsed ? std::move(*parsed) : nlohmann::json::parse(text);
+}
+
+template <typename Number>
+void append_number(std::string& out, Number number) {
+  std::array<char, 64> digits;
+  char* end = digits.end();
+  if constexpr (std::is_integral_v<Number>) {
+    end = std::to_chars(digits.data(), end, number).ptr;
+  } else {
+    end = nlohmann::detail::to_chars(digits.data(), end, number);  // the form that dump() gives
+  }
+  out.append(digits.data(), end - digits.data());
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+inline void append_value(std::string& out, const nlohmann::json& value) {
+  using Json = nlohmann::json;
+  if (value.is_string()) {
+    append_json_bytes(out, value.get_ref<const std::string&>());
+  } else if (value.is_structured() && value.empty()) {
+    out += value.is_object() ? "{}" : "[]";
+  } else if (value.is_object()) {
+    char before = '{';
+    for (const auto& [name, member] : value.get_ref<const Json::object_t&>()) {
+      out += std::exchange(before, ',');
+      if (!append_if_text(out, name)) throw std::invalid_argument("a name in JSON must be UTF-8");
+      out += ':';
+      append_value(out, member);
+    }
+    out += '}';
+  } else if (value.is_array()) {
+    char before = '[';
+    for (const Json& element : value.get_ref<const Json::array_t&>()) {
+      out += std::exchange(before, ',');
+      append_value(out, element);
+    }
+    out += ']';
+  } else if (value.is_number_unsigned()) {
+    append_number(out, value.get<std::uint64_t>());
+  } else if (value.is_number_integer()) {
+    append_number(out, value.get<std::int64_t>());
+  } else if (value.is_number_float() && std::isfinite(value.get<double>())) {
+    append_number(out, value.get<double>());
+  } else if (value.is_boolean()) {
+    out += value.get<bool>() ? "true" : "false";
+  } else {
+    out += value.is_binary() ? value.dump() : "null";
+  }
+}
+
 }  // namespace detail
 
 // Like dump(), but a string that is not UTF-8 becomes {"$bytes": ...} instead of an error.
 inline std::string dump_exact(const nlohmann::json& value) {
-  try {
-    return value.dump();
-  } catch (const nlohmann::json::type_error&) {
-    nlohmann::json wrapped = value;
-    detail::wrap_raw_strings(wrapped);
-    return wrapped.dump();
-  }
+  std::string text;
+  detail::append_value(text, value);
+  return text;
 }
 
 }  // namespace jobmill

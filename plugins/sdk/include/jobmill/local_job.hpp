@@ -68,6 +68,7 @@ class LocalJob {
         [](Job* job) { return of(job).wake_; },
         [](Job*, std::int32_t) {},
         [](Job*) { return 1.0; },
+        [](Text, void (*)(void*, const abi::Token*), void*) {},
     };
     return functions;
   }

@@ -82,7 +82,7 @@ void* create_task(const abi::Host* host, abi::Job* job, abi::Text args) noexcept
   try {
     auto instance = std::make_unique<InstanceOf<Class>>();
     if constexpr (std::is_constructible_v<Class, const nlohmann::json&>) {
-      instance->args = nlohmann::json::parse(abi::view(args));
+      instance->args = parse(*host, abi::view(args));
       instance->object.emplace(std::as_const(instance->args));
     } else if constexpr (std::is_constructible_v<Class, RawJson>) {
       instance->object.emplace(RawJson{abi::view(args)});

@@ -119,7 +119,7 @@ class Task {
   // The outcomes of the jobs named in `after`, in that order.
   nlohmann::json prerequisites() const {
     const std::string_view text = fact(abi::Fact::kPrerequisites);
-    return text.empty() ? nlohmann::json::array() : nlohmann::json::parse(text);
+    return text.empty() ? nlohmann::json::array() : detail::parse(host(), text);
   }
 
   // The next bytes sent with the `input` method: empty if none have come yet, and no value at
