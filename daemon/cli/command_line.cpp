@@ -16,7 +16,7 @@ CommandLine::CommandLine(Words words, std::string help_heading)
       app_(std::make_unique<CLI::App>()) {
   // The other words are taken as extras, since CLI11 would split a positional such as [a,b].
   app_->allow_extras();
-  app_->set_help_flag("-h,--help", "Show this help");
+  app_->set_help_flag(all_names_.emplace_back("-h,--help"), "Show this help");
   option("--socket", "PATH", "The daemon's socket", socket_);
   flag("--json", "Print JSON as the socket gives it", json_);
 }
@@ -28,7 +28,7 @@ void CommandLine::flag(const char* names, const char* help, bool& target) {
 }
 
 void CommandLine::flag(const char* names, const char* help, const std::function<void()>& on_set) {
-  app_->add_flag_callback(names, on_set, help)->group(group_);
+  if (note_names(names)) app_->add_flag_callback(names, on_set, help)->group(group_);
 }
 
 void CommandLine::option(const char* names, const char* value_name, const char* help,
@@ -38,6 +38,7 @@ void CommandLine::option(const char* names, const char* value_name, const char* 
 
 void CommandLine::option(const char* names, const char* value_name, const char* help,
                          const Setter& set) {
+  if (!note_names(names)) return;
   const CLI::callback_t set_each = [names, set](const CLI::results_t& values) {
     try {
       for (const std::string& value : values) set(value);
@@ -47,6 +48,16 @@ void CommandLine::option(const char* names, const char* value_name, const char* 
     return true;
   };
   app_->add_option(names, set_each, help)->take_all()->type_name(value_name)->group(group_);
+}
+
+// True if the words may need the option. Declaring all to CLI11 takes a tenth of a whole call.
+bool CommandLine::note_names(const char* names) {
+  all_names_.push_back(names);
+  return std::ranges::any_of(words_, [names](std::string_view word) {
+    if (!word.starts_with("--")) return word.starts_with('-');  // short ones can be run together
+    const std::string_view name = word.substr(0, word.find('='));
+    return name == "--help" || (name != "--" && std::string_view(names).find(name) != name.npos);
+  });
 }
 
 Words CommandLine::parse(std::size_t most_words) {
@@ -102,8 +113,10 @@ Words CommandLine::leftovers() {
 void CommandLine::refuse_if_option(const std::string& word) const {
   if (word.size() < 2 || word.front() != '-') return;
   Words known;
-  for (const CLI::Option* option : app_->get_options()) {
-    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  for (const char* names : all_names_) {
+    for (const std::string_view name : split(names, ',')) {
+      if (name.starts_with("--")) known.emplace_back(name);
+    }
   }
   const std::string name = word.substr(0, word.find('='));
   throw Error("unknown option " + quoted_name(name) + suggestion(name, known));

@@ -44,12 +44,14 @@ class CommandLine {
   bool json() const { return json_; }
 
  private:
+  bool note_names(const char* names);
   Words leftovers();
   void refuse_if_option(const std::string& word) const;
 
   Words words_;
   std::string help_heading_;
   std::unique_ptr<CLI::App> app_;
+  std::vector<const char*> all_names_;
   const char* group_ = "Options";
   std::string socket_;
   bool json_ = false;

@@ -17,7 +17,7 @@
 namespace jobmill::client {
 namespace {
 
-constexpr std::size_t kReadSize = 128 * kKiB;
+constexpr std::size_t kReadSize = 96 * kKiB;  // a larger buffer would be mapped afresh
 constexpr std::string_view kIdDigits = "0123456789abcdefghijklmnopqrstuvwxyz";
 constexpr std::size_t kIdLength = 15;  // 77 bits, and no allocation in a std::string
 

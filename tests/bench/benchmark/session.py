@@ -97,9 +97,9 @@ class Session:
         print(text, end="", flush=True)
         self.text += text
 
-    def goal(self, name: str, measured: float, *, least: float = 0, most: float = math.inf,
-             unit: str = "×") -> None:
-        target = f"≥ {least:g}" if least else f"≤ {most:g}"
+    def goal(self, name: str, measured: float, *, least: float = -math.inf,
+             most: float = math.inf, unit: str = "×") -> None:
+        target = f"≥ {least:g}" if math.isfinite(least) else f"≤ {most:g}"
         verdict = "met" if least <= measured <= most else "**missed**"
         self.goals.append([name, target + unit, number(measured) + unit, verdict])
 

@@ -1,6 +1,8 @@
 """The command line beside the tools that people use from a shell."""
 
+import os
 import shlex
+import shutil
 import subprocess
 import time
 from collections.abc import Mapping
@@ -34,8 +36,10 @@ def repeated(environment: Mapping[str, str], command: str, output: str) -> Sampl
 def single_calls(session: Session) -> None:
     with jobmill() as ours, gearmand() as server, scratch() as folder:
         gearman = ["gearman", "-h", LOOPBACK, "-p", server.address, "-f", "echo"]
-        environment = {**ours.daemon.environment, "TS_SOCKET": str(folder / "tsp.sock"),
-                       "TS_MAXFINISHED": "10"}
+        # An installed copy, like the peers: a file fresh from the linker is slower to map.
+        shutil.copy(BUILD / "bin/jobmill", folder)
+        environment = {**ours.daemon.environment, "PATH": f"{folder}:{os.environ['PATH']}",
+                       "TS_SOCKET": str(folder / "tsp.sock"), "TS_MAXFINISHED": "10"}
         calls = {
             "`jobmill run echo`": ("jobmill run echo --args 7", "7"),
             "`gearman`": (shlex.join([*gearman, "7"]) + "; echo", "7"),
