@@ -5,14 +5,13 @@
 #include <csignal>
 
 #include "app/daemon.hpp"
+#include "base/exit_codes.hpp"
 #include "base/memory.hpp"
 #include "server/socket_file.hpp"
 
 namespace {
 
 using namespace jobmill;
-
-constexpr int kWrongUsage = 2;
 
 void prepare_process() {
   // A closed standard stream's number must not go to the database or a socket.
@@ -39,7 +38,7 @@ int serve(const app::Flags& flags) {
   if (!activated) server::check_socket_is_free(settings.socket.path);
   app::Daemon(flags, std::move(settings), std::move(activated)).run();
   log::info("stopped");
-  return 0;
+  return kSuccess;
 }
 
 int check(const app::Flags& flags) {
@@ -47,7 +46,7 @@ int check(const app::Flags& flags) {
   const std::string file = flags.config_file();
   fmt::print("{}\n",
              file.empty() ? "there is no settings file; the defaults apply" : file + ": ok");
-  return 0;
+  return kSuccess;
 }
 
 }  // namespace
@@ -69,10 +68,10 @@ int main(int argc, char** argv) {
   try {
     parser.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return parser.exit(error) == 0 ? 0 : kWrongUsage;
+    return parser.exit(error) == 0 ? kSuccess : kWrongUsage;
   }
 
-  int exit_code = 1;
+  int exit_code = kFailure;
   try {
     exit_code = only_check ? check(flags) : serve(flags);
   } catch (const std::exception& error) {

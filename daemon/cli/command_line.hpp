@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/exit_codes.hpp"
+
 namespace CLI {
 class App;
 }
@@ -14,8 +16,6 @@ class App;
 namespace jobmill::cli {
 
 using Words = std::vector<std::string>;
-
-enum ExitCode { kSuccess = 0, kJobFailed = 1, kWrongUsage = 2, kRefusedOrUnreachable = 3 };
 
 // Thrown by parse() once it has answered --help.
 struct HelpShown {};

@@ -178,7 +178,7 @@ int dispatch(Words words) {
   } catch (const client::ConnectionError& error) {
     return complain(error, kRefusedOrUnreachable);
   } catch (const std::exception& error) {
-    return complain(error, kJobFailed);
+    return complain(error, kFailure);
   }
 }
 

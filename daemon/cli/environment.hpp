@@ -6,8 +6,6 @@
 
 namespace jobmill::cli {
 
-inline constexpr const char* kExecTask = "exec";
-
 class Environment {
  public:
   explicit Environment(CommandLine& line);

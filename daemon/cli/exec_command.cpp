@@ -4,6 +4,7 @@
 #include <jobmill/bytes.hpp>
 
 #include "base/error.hpp"
+#include "base/exec_task.hpp"
 #include "cli/commands.hpp"
 #include "cli/environment.hpp"
 #include "cli/foreground.hpp"
@@ -37,8 +38,6 @@ std::string stdin_to_store() {
 }
 
 int end_as_the_program_did(JsonView outcome, bool json) {
-  constexpr int kCannotRun = 126;
-  constexpr int kNotFound = 127;
   const JsonView error = outcome["error"];
   if (error["kind"].string() != "exit") return show_outcome(outcome, json, true);
   if (json) print_json_line(outcome.text());
@@ -46,13 +45,13 @@ int end_as_the_program_did(JsonView outcome, bool json) {
   const int code = static_cast<int>(error["exit_code"].number());
   // With these codes a shell would have said why, unless the program itself chose them.
   const std::string message = error["message"].string();
-  const bool started = message.find(" exited with code ") != std::string::npos;
-  if ((code == kCannotRun || code == kNotFound) && !started) {
+  const bool started = message.find(kExitedWithCode) != std::string::npos;
+  if ((code == kNotRunnable || code == kNotFound) && !started) {
     say(message);
   } else if (error["hint"]) {
     say(error["hint"].string());
   }
-  return code == 0 ? kJobFailed : code;
+  return code == 0 ? kFailure : code;
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ int show_wait_counts(const Reply& counts, bool json) {
                   : format_counted(count, "job") + ": " + counts["succeeded"].string() +
                         " succeeded, " + counts["failed"].string() + " failed, " +
                         counts["cancelled"].string() + " cancelled");
-  return counts["succeeded"].number() == counts["count"].number() ? kSuccess : kJobFailed;
+  return counts["succeeded"].number() == counts["count"].number() ? kSuccess : kFailure;
 }
 
 // Goes on after a refusal for one job, and returns the worst exit code.

@@ -65,7 +65,7 @@ int show_outcome(JsonView outcome, bool json, bool is_command) {
   }
   say("job " + outcome["request_id"].string() + ' ' + describe_failure(outcome));
   show_backtrace(outcome["error"], Stream::kError);
-  return kJobFailed;
+  return kFailure;
 }
 
 bool looks_like_command_value(JsonView outcome) {

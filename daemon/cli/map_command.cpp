@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/exec_task.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/environment.hpp"
@@ -105,6 +106,8 @@ class Mapper {
   void take(const Message& message) {
     if (!report_.is_open(message.call)) {
       throw_if_refusal(message);
+    } else if (message.kind == Message::Kind::kResult && is_replay_end(message.body)) {
+      ask_about(message.call, "wait", message.body["request_id"], "}");
     } else if (message.kind == Message::Kind::kResult) {
       report_.finish(message.call, message.body);
     } else if (message.kind == Message::Kind::kRefusal) {
@@ -121,14 +124,26 @@ class Mapper {
     if (reason == "unknown_task" || reason == "forbidden" || reason == "shutting_down") {
       throw_if_refusal(message);
     }
-    if (reason == "conflict" && plan_.style.detached && !plan_.environment.empty()) {
-      // The same program was stored earlier, from a shell with other variables.
-      ObjectText known;
-      known.json("request_id", message.body["data"]["request_id"].text()).json("joined", "true");
+    if (reason != "conflict" || !plan_.durable || plan_.environment.empty()) {
+      report_.fail_refused(message.call, refusal);
+      return;
+    }
+    // The same program was stored earlier, from a shell with other variables.
+    const JsonView id = message.body["data"]["request_id"];
+    if (plan_.style.detached) {
+      const ObjectText known = ObjectText().json("request_id", id.text()).json("joined", "true");
       report_.finish(message.call, JsonView(known.text()));
     } else {
-      report_.fail_refused(message.call, refusal);
+      ask_about(message.call, "logs", id, R"(,"follow":true})");
     }
+  }
+
+  bool is_replay_end(JsonView result) const {
+    return !plan_.environment.empty() && static_cast<bool>(result["last_seq"]);
+  }
+
+  void ask_about(MapReport::Slot slot, std::string_view method, JsonView id, std::string_view end) {
+    connection_.send(slot, method, {R"({"request_id":)", id.text(), end});
   }
 
   client::Connection& connection_;

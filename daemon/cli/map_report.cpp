@@ -135,7 +135,7 @@ int MapReport::conclude(bool complete) {
   if (!complete) text += "; stopped with " + std::to_string(opened_ - ended_) + " in flight";
   if (!style_.quiet || failed_ > 0) say(text);
   if (refused_) return kRefusedOrUnreachable;
-  return failed_ > 0 ? kJobFailed : kSuccess;
+  return failed_ > 0 ? kFailure : kSuccess;
 }
 
 }  // namespace jobmill::cli

@@ -1,5 +1,6 @@
 // new and try: for plugin authors. Neither needs a daemon.
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -37,6 +38,13 @@ void check_project_name(const std::string& name) {
 void write_new_file(const std::string& path, std::string_view content) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file || !write_all(file.get(), content)) throw_errno("cannot write " + quoted_name(path));
+}
+
+// For text that may be too long for an argument. The file stays open for the next program.
+std::string path_of_text(std::string_view text) {
+  const int file = ::memfd_create("jobmill-try", 0);
+  if (file < 0 || !write_all(file, text)) throw_errno("cannot pass on the JSON");
+  return "/proc/self/fd/" + std::to_string(file);
 }
 
 }  // namespace
@@ -79,9 +87,9 @@ int try_command(CommandLine& line) {
   // The runner takes over this process, so a debugger follows it into the task.
   const std::string runner = runner_program_path();
   const std::string file = std::filesystem::absolute(words[0]);
-  const std::string args = arguments.text(std::span(words).subspan(2));
+  const std::string args = path_of_text(arguments.text(std::span(words).subspan(2)));
   ::execl(runner.c_str(), "jobmill-runner", "--try", file.c_str(), words[1].c_str(), args.c_str(),
-          settings.c_str(), nullptr);
+          path_of_text(settings).c_str(), nullptr);
   throw_errno("cannot start " + runner);
 }
 

@@ -146,7 +146,7 @@ void Owner::on_outcome(Message& message) {
     serial = id.serial;
     jobs::Job* job = engine_.table().find(serial);
     // After a restart, outcomes come for jobs that this run has not sent.
-    if (job != nullptr && job->lane->remote && job->phase == jobs::Phase::kQueued &&
+    if (job != nullptr && job->lane->in_cluster && job->phase == jobs::Phase::kQueued &&
         id.attempt > job->attempts) {
       has_outcome_in_hand_ = true;
       engine_.send_now(*job, *this);

@@ -10,8 +10,6 @@
 
 namespace jobmill::commands {
 
-inline constexpr std::string_view kExecTask = "exec";
-
 // One argument, such as "--size={image.width}". `{{a}}` is a literal `{a}`, and braces that hold
 // no name, or follow a `$`, are literal too.
 class Template {

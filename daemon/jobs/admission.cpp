@@ -115,7 +115,7 @@ void Engine::recover(StoredJob stored, bool daemon_died) {
   job.phase = Phase::kWaiting;
   queue_.charge(job);
   ++job.lane->counts[static_cast<int>(job.state)];
-  if (stored.record.state != State::kRunning || job.lane->remote) {
+  if (stored.record.state != State::kRunning || job.lane->in_cluster) {
     advance(job);
     return;
   }

@@ -21,7 +21,7 @@ constexpr std::uint32_t kSuspicionIfCulpritUnknown = kSuspect / 2;
 
 void Engine::note_start(Job& job, Instant time) {
   ++job.attempts;
-  if (!job.lane->remote) RequestQueue::note_start(*job.lane->task, time);
+  if (!job.lane->in_cluster) RequestQueue::note_start(*job.lane->task, time);
   const Duration ago = std::clamp(now_ - time, Duration::zero(), kLongestDuration);
   job.started = std::max(job.created, wall_ - std::chrono::floor<WallTime::duration>(ago));
   set_state(job, State::kRunning);
@@ -38,7 +38,7 @@ void Engine::attempt_started(Executor& executor, std::uint32_t slot) {
   if (job == nullptr || !job->durable || job->start_stored) return;
   if (job->awaits_go) {
     store_update(*job);
-  } else if (!job->lane->remote) {
+  } else if (!job->lane->in_cluster) {
     unstored_starts_.push_back(job->serial);
     store_starts_at_ = std::min(store_starts_at_, now_ + kBeforeStoringStart);
   }
@@ -182,7 +182,7 @@ void Engine::abandon(Job& job) {
   Executor& executor = *job.executor;
   running_job(executor, job.slot);
   leave_executor(job);
-  if (!job.lane->remote) {
+  if (!job.lane->in_cluster) {
     ++job.lane->task->in_runners;  // it still counts against `concurrency`
     stuck_[job.serial] = job.lane->task;
     executor.slots_[job.slot].stuck = job.serial;

@@ -96,7 +96,7 @@ void Engine::begin_shutdown() {
 
 void Engine::stop_running_jobs() {
   for_each_sent_job([this](Job& job) {
-    if (!job.lane->remote) stop(job, Stop::kShutdown);
+    if (!job.lane->in_cluster) stop(job, Stop::kShutdown);
   });
 }
 

@@ -16,7 +16,7 @@ bool suspected_of_killing_daemon(const Job& job) {
 }
 
 bool is_suspect(const Job& job) {
-  return job.rare && !job.lane->remote &&
+  return job.rare && !job.lane->in_cluster &&
          (job.rare->suspicion >= kSuspect || suspected_of_killing_daemon(job));
 }
 
@@ -75,7 +75,7 @@ void Engine::send(Job& job, Executor& executor) {
   job.executor = &executor;
   job.phase = Phase::kSent;
 
-  if (!job.lane->remote) {
+  if (!job.lane->in_cluster) {
     ++job.lane->task->in_runners;
     ++job.lane->task->unstarted;
     ++jobs_in_runners_;
@@ -124,7 +124,7 @@ void Engine::recall_all(Executor& executor) {
 bool Engine::recall(Job& job) {
   if (job.state == State::kRunning || !job.executor->recall(job.slot)) return false;
   Task& task = *job.lane->task;
-  if (!job.lane->remote) task.next_start -= task.policy.interval;
+  if (!job.lane->in_cluster) task.next_start -= task.policy.interval;
   leave_executor(job);
   return true;
 }
@@ -144,7 +144,7 @@ void Engine::leave_executor(Job& job) {
   job.executor->slots_[job.slot].job = nullptr;
   --job.executor->job_count_;
   --job.lane->sent;
-  if (!job.lane->remote) {
+  if (!job.lane->in_cluster) {
     --job.lane->task->in_runners;
     if (job.state != State::kRunning) --job.lane->task->unstarted;
     --jobs_in_runners_;

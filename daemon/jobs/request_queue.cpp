@@ -35,16 +35,16 @@ Plugin& RequestQueue::plugin(const std::string& name) {
   return found != plugins_.end() ? *found : plugins_.emplace_back(Plugin{name});
 }
 
-Lane& RequestQueue::lane(UserId user, Task& task, bool remote) {
+Lane& RequestQueue::lane(UserId user, Task& task, bool in_cluster) {
   for (Lane* lane : task.lanes) {
-    if (lane->user->id == user && lane->remote == remote) return *lane;
+    if (lane->user->id == user && lane->in_cluster == in_cluster) return *lane;
   }
   Lane& lane = lanes_.emplace_back();
   lane.user = &users_.try_emplace(user, User{user}).first->second;
   lane.task = &task;
-  lane.remote = remote;
+  lane.in_cluster = in_cluster;
   task.lanes.push_back(&lane);
-  attach(lane, remote ? &cluster() : task.plugin);
+  attach(lane, in_cluster ? &cluster() : task.plugin);
   return lane;
 }
 
@@ -52,7 +52,7 @@ void RequestQueue::assign(Task& task, Plugin* plugin, std::uint32_t entry) {
   task.plugin = plugin;
   task.entry = entry;
   for (Lane* lane : task.lanes) {
-    if (!lane->remote) attach(*lane, plugin);
+    if (!lane->in_cluster) attach(*lane, plugin);
   }
 }
 
@@ -86,7 +86,7 @@ Holdup RequestQueue::holdup(const Lane& lane, Instant now) const {
   if (all_paused || task.paused) return Holdup::kPaused;
   if (lane.plugin == nullptr || lane.plugin->serving == nullptr) return Holdup::kPlugin;
   // The host that runs a job applies its own limits.
-  if (lane.remote) return lane.sent < kMostInCluster ? Holdup::kNone : Holdup::kPlugin;
+  if (lane.in_cluster) return lane.sent < kMostInCluster ? Holdup::kNone : Holdup::kPlugin;
   if (task.in_runners >= task.policy.concurrency) return Holdup::kConcurrency;
   if (task.policy.interval > Duration::zero() &&
       (now < task.next_start ||
@@ -113,7 +113,7 @@ Lane* RequestQueue::next_lane(Plugin& plugin, JobQueue Lane::* queue, Instant no
 void RequestQueue::take_turn(Lane& lane, Instant now) {
   *lane.user_turn = lane.turn = ++turns_;
   Task& task = *lane.task;
-  if (!lane.remote && task.policy.interval > Duration::zero()) {
+  if (!lane.in_cluster && task.policy.interval > Duration::zero()) {
     const bool on_time = now - task.next_start <= kRateSlack;
     task.next_start = (on_time ? task.next_start : now) + task.policy.interval;
   }

@@ -58,7 +58,7 @@ struct Task {
 struct Lane {
   User* user = nullptr;
   Task* task = nullptr;
-  bool remote = false;  // its jobs go to the cluster
+  bool in_cluster = false;
   Plugin* plugin = nullptr;
   std::uint64_t* user_turn = nullptr;
   std::uint64_t turn = 0;
@@ -87,7 +87,7 @@ class RequestQueue {
   Task* find_task(std::string_view name);
   Plugin& plugin(const std::string& name);
   Plugin& cluster() { return plugins_.front(); }
-  Lane& lane(UserId user, Task& task, bool remote);
+  Lane& lane(UserId user, Task& task, bool in_cluster);
 
   std::map<std::string, Task, std::less<>>& tasks() { return tasks_; }
   std::deque<Plugin>& plugins() { return plugins_; }

@@ -44,7 +44,7 @@ void RingWriter::pour() {
   }
 }
 
-// A reader that lies about its count harms only what it reads.
+// A false count gives no room, and publish() then reports it.
 std::span<char> RingWriter::find_room() const {
   const std::size_t size = ring_.bytes.size();
   return from(written_, size - std::min<std::uint64_t>(written_ - ring_.state.read, size));
@@ -52,6 +52,8 @@ std::span<char> RingWriter::find_room() const {
 
 void RingWriter::publish() {
   if (is_backed_up()) {
+    if (written_ - ring_.state.read > ring_.bytes.size())
+      throw Corrupt("its ring has a false count");
     ring_.state.writer_sleeps = 1;
     pour();
   }
@@ -67,13 +69,14 @@ void RingWriter::shrink() {
 std::string_view RingReader::next_bytes() const {
   const std::uint64_t position = read_.load(std::memory_order_relaxed);
   const std::uint64_t count = ring_.state.written - position;
-  if (count > ring_.bytes.size()) throw Corrupt("its ring holds more than it can");
+  if (count > ring_.bytes.size()) throw Corrupt("its ring has a false count");
   const std::span<char> bytes =
       from(position, writer_ == Writer::kTrusted ? count : std::min(count, kMostInOneRead));
   return {bytes.data(), bytes.size()};
 }
 
-void RingReader::release(std::size_t count) {
+void RingReader::keep(std::string_view bytes, std::size_t count) {
+  copied_.append(bytes);
   const std::uint64_t position = read_.load(std::memory_order_relaxed) + count;
   read_.store(position, std::memory_order_relaxed);
   ring_.state.read = position;

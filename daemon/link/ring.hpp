@@ -72,6 +72,7 @@ class RingWriter : public RingEnd {
   bool is_backed_up() const { return !overflow_.empty(); }
 
   // Lets the reader see what is written. If it is still backed up, the bell will ring for room.
+  // Throws Corrupt.
   void publish();
 
   // Follows publish(). Unlike the rest, any thread may call it at any time.
@@ -107,19 +108,16 @@ class RingReader : public RingEnd {
   template <typename Handle>
   void read(Handle&& handle) {
     const std::string_view fresh = next_bytes();
-    const bool in_place = writer_ == Writer::kTrusted && copied_.empty();
-    if (!in_place) {
-      copied_.append(fresh);
-      release(fresh.size());
+    if (writer_ == Writer::kTrusted && copied_.empty()) {
+      std::string_view rest = fresh;
+      handle(rest);
+      keep(rest, fresh.size());
+      return;
     }
-    std::string_view rest = in_place ? fresh : copied_.view();
+    keep(fresh, fresh.size());
+    std::string_view rest = copied_.view();
     handle(rest);
-    if (in_place) {
-      copied_.append(rest);
-      release(fresh.size());
-    } else {
-      copied_.consume(copied_.size() - rest.size());
-    }
+    copied_.consume(copied_.size() - rest.size());
   }
 
   void shrink() { copied_.shrink(); }
@@ -131,7 +129,9 @@ class RingReader : public RingEnd {
 
  private:
   std::string_view next_bytes() const;
-  void release(std::size_t count);
+
+  // Copies `bytes` out, and gives `count` bytes of the ring back to the writer.
+  void keep(std::string_view bytes, std::size_t count);
 
   const Writer writer_;
   std::atomic<std::uint64_t> read_ = 0;  // the writer could change the shared count

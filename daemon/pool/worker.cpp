@@ -92,11 +92,10 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   // Usage takes system calls. Light work has no need of it, and of a crowd a sample is enough.
   // It is counted across workers, since those that started together have had equally few turns.
   const bool times_cpu = !is_light && (busy_ < kCrowd || ++crowd_turns_ % 8 == 0);
-  const bool is_low = backlog_.size() < lookahead() / 2;
   const bool took_all = backlog_.empty();
   self.has_submitted = false;
   dispatch_and_unlock(lock);
-  if (is_low || !is_light) start = Clock::now();
+  if (!is_light) start = Clock::now();
 
   const Usage before = times_cpu ? thread_usage() : Usage();
   const auto count = static_cast<std::int64_t>(run_batch(self));

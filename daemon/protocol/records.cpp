@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/exec_task.hpp"
 #include "protocol/json_object.hpp"
 #include "protocol/params.hpp"
 #include "protocol/users.hpp"
@@ -25,7 +26,7 @@ JsonObject rewritten(JsonValue object, Change change) {
 }
 
 std::string without_secrets(std::string_view task, std::string_view args) {
-  if (task != "exec" || !args.starts_with('{')) return std::string(args);
+  if (task != kExecTask || !args.starts_with('{')) return std::string(args);
   const auto hide = [](std::string_view, JsonValue) { return R"-("(hidden)")-"; };
   const auto hide_env = [&hide](std::string_view name, JsonValue value) -> std::string {
     if (name != "env") return std::string(value.raw());

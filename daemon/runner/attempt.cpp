@@ -65,6 +65,7 @@ void Attempt::run() noexcept {
     }
     resume_at_ = {};
     if (task_ != nullptr) step = task.step(task_);
+    if (is_forked_child) ::_exit(0);  // or it would go on as a second runner
     awaited_process = 0;
     if (step != abi::Step::kAgain || failure_) break;
     current_job = 0;
@@ -167,7 +168,7 @@ void Attempt::destroy() {
 }
 
 void Attempt::emit(std::string_view json) {
-  if (refuse_if_too_large(json, "a piece of output")) return;
+  if (is_forked_child || refuse_if_too_large(json, "a piece of output")) return;
   // The daemon wakes it once for each time that it has said it is blocked.
   for (std::uint32_t seen = slot().orders; is_held(seen); seen = slot().orders) {
     workshop_.outbox.send(Type::kBlocked, slot_, true);

@@ -25,7 +25,7 @@ struct Workshop {
   std::span<const abi::Task> tasks;
   std::atomic<Duration> kill_grace{};
   std::atomic<std::uint64_t> taken = 0;  // jobs started or dropped
-  std::atomic<std::uint64_t> ended = 0;  // reading it acquires the memory of those attempts
+  std::atomic<std::uint64_t> ended = 0;
   AttemptMemory memory;
 };
 

@@ -37,7 +37,8 @@ class AttemptMemory {
 
   static bool is_kept(std::uint32_t slot, std::size_t bytes) {
     constexpr std::uint32_t kMostSlots = 8192;
-    return slot < kMostSlots && bytes <= kKiB;
+    constexpr std::size_t kLargestBlock = kKiB;
+    return slot < kMostSlots && bytes <= kLargestBlock;
   }
 
   std::vector<Block> blocks_;

@@ -1,16 +1,19 @@
 #include <cstdio>
 
+#include "base/exit_codes.hpp"
 #include "runner/runner.hpp"
 #include "runner/try.hpp"
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() == 5 && words[0] == "--try") {
-    return jobmill::runner::try_task(words[1], words[2], words[3], words[4]);
+    const auto args = jobmill::read_file(words[3]);
+    const auto settings = jobmill::read_file(words[4]);
+    if (args && settings) return jobmill::runner::try_task(words[1], words[2], *args, *settings);
   }
   // The plugin's name follows, only for ps to show.
   if (words.size() == 2 && words[0] == "--serve") jobmill::runner::Runner().serve();
   if (words.size() == 1 && words[0] == "--clean-up") jobmill::runner::kill_descendants_and_exit();
   std::fputs("jobmill-runner is started by jobmilld and by `jobmill try`.\n", stderr);
-  return 2;
+  return jobmill::kWrongUsage;
 }

@@ -12,6 +12,9 @@
 
 namespace jobmill::runner {
 
+// A task's forked child shares the ring but not the place in it, so its frames are dropped.
+inline bool is_forked_child = false;
+
 class Outbox {
  public:
   // `credit` gives the number of jobs that the daemon may have sent in all. `start_ticks` asks
@@ -25,6 +28,7 @@ class Outbox {
   // or with the next flush() or tick().
   template <typename... Parts>
   void post(link::Type type, std::uint32_t slot, const Parts&... parts) {
+    if (is_forked_child) return;
     std::unique_lock lock(gather_mutex_);
     link::write_frame(writer_, type, slot, parts...);
     after_post(lock);
@@ -32,6 +36,7 @@ class Outbox {
 
   template <typename... Parts>
   void send(link::Type type, std::uint32_t slot, const Parts&... parts) {
+    if (is_forked_child) return;
     {
       const std::scoped_lock lock(gather_mutex_);
       link::write_frame(writer_, type, slot, parts...);

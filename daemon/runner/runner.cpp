@@ -52,6 +52,7 @@ Runner::Runner()
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);  // a stopped runner must still see its link close
   std::signal(SIGPIPE, [](int) {});  // unlike SIG_IGN, programs that tasks start do not inherit it
   keep_freed_memory(2 * kMiB);       // only a little, since each worker may have a heap of its own
+  ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   catch_crashes(table_.crash_note());
 }
 
@@ -128,7 +129,11 @@ void Runner::sleep_until(Instant deadline, bool watches_link) {
   const auto left = std::max(deadline - Clock::now(), Duration::zero()).count();
   const timespec timeout{left / std::nano::den, left % std::nano::den};
   ::ppoll(watched.data(), watched.size(), deadline == Instant::max() ? nullptr : &timeout, nullptr);
-  if (watched[0].revents != 0 && !reader_.answer_bell()) shut_down();
+  if (watched[0].revents != 0) {
+    if (!reader_.answer_bell()) shut_down();
+    const std::scoped_lock lock(read_mutex_);
+    read_link();
+  }
   eventfd_t count = 0;
   if (watched[1].revents != 0) ::eventfd_read(main_thread_event_.get(), &count);
 }
@@ -136,7 +141,7 @@ void Runner::sleep_until(Instant deadline, bool watches_link) {
 void Runner::read_link() {
   if (!reader_.has_bytes()) return;
   reader_.read([this](std::string_view& bytes) {
-    static_cast<void>(workshop_.ended.load());
+    workshop_.ended.load();  // so that ended attempts are done with the memory that new ones get
     while (auto frame = link::read_frame(bytes, UINT32_MAX)) handle(*frame);
   });
   if (!arrivals_.empty()) workshop_.pool->submit(arrivals_);

@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <bit>
 #include <vector>
 
@@ -10,6 +11,15 @@
 
 namespace jobmill::runner {
 namespace {
+
+// There may be hundreds of workers, so each keeps only the memory for a text this short.
+constexpr std::size_t kLongestKeptFor = 2 * kKiB;
+
+// The tokens take several times the memory of the values that are made of them.
+bool has_too_many_values(std::string_view json) {
+  constexpr std::ptrdiff_t kMostValues = 200'000;
+  return std::ssize(json) > 2 * kMostValues && std::ranges::count(json, ',') > kMostValues;
+}
 
 class Tokenizer {
  public:
@@ -75,12 +85,12 @@ class Tokenizer {
 }  // namespace
 
 void parse_tokens(abi::Text json, void (*take)(void*, const abi::Token*), void* target) {
-  // There may be hundreds of workers, so each keeps only the memory for a short text.
+  if (has_too_many_values(abi::view(json))) return;
   static thread_local Tokenizer kept;
   Tokenizer for_once;
   const abi::Token* tokens = nullptr;
   try {
-    tokens = (json.size <= 2 * kKiB ? kept : for_once).read(abi::view(json));
+    tokens = (json.size <= kLongestKeptFor ? kept : for_once).read(abi::view(json));
   } catch (const std::bad_alloc&) {
     return;
   }

@@ -5,14 +5,12 @@
 #include <jobmill/local_job.hpp>
 #include <thread>
 
+#include "base/exit_codes.hpp"
 #include "base/text.hpp"
 #include "runner/plugin.hpp"
 
 namespace jobmill::runner {
 namespace {
-
-constexpr int kJobFailed = 1;
-constexpr int kWrongUsage = 2;
 
 class PrintedJob final : public LocalJob {
   void on_output(std::string_view json) override { std::cout << json << '\n' << std::flush; }
@@ -45,15 +43,15 @@ int try_task(const std::string& file, const std::string& task_name, const std::s
     names.emplace_back(task.name);
     if (task.name != task_name) continue;
     if (const char* error = plugin->start(abi::text(settings))) {
-      return complain(kJobFailed, file + " did not start: " + error);
+      return complain(kFailure, file + " did not start: " + error);
     }
     PrintedJob job;
     job.cwd = std::filesystem::current_path();
     const bool succeeded = job.run(task, args);
     plugin->stop();
-    if (!succeeded) return complain(kJobFailed, task_name + " failed: " + job.error);
+    if (!succeeded) return complain(kFailure, task_name + " failed: " + job.error);
     std::cout << job.value << '\n';
-    return 0;
+    return kSuccess;
   }
   return complain(kWrongUsage,
                   file + " has no task " + quoted_name(task_name) + suggestion(task_name, names));

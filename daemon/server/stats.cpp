@@ -11,10 +11,10 @@ std::string_view holdup_name(const Service& service, const jobs::Lane& lane) {
                                                    "plugin", "client", "storage",     "quarantine"};
   if (lane.counts[static_cast<int>(jobs::State::kQueued)] == 0) return {};
   if (const jobs::Holdup holdup = service.engine.holdup(lane); holdup != jobs::Holdup::kNone) {
-    return lane.remote && holdup == jobs::Holdup::kPlugin ? "cluster"
-                                                          : kNames[static_cast<int>(holdup)];
+    return lane.in_cluster && holdup == jobs::Holdup::kPlugin ? "cluster"
+                                                              : kNames[static_cast<int>(holdup)];
   }
-  if (lane.remote) return "cluster";
+  if (lane.in_cluster) return "cluster";
   const supervisor::RunnerProcess* runner =
       service.supervisor.tasks().at(lane.task->name).plugin->serving();
   const std::uint32_t ceiling = service.settings.pool_of(lane.plugin->name).max_threads;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/descriptor.hpp"
+#include "base/exec_task.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
 #include "settings/sections.hpp"
@@ -200,7 +201,7 @@ const pool::Settings& Settings::pool_of(const std::string& plugin_name) const {
 jobs::TaskPolicy Settings::policy_of(std::string_view task) const {
   const auto found = tasks.find(task);
   jobs::TaskPolicy policy = found != tasks.end() ? found->second.policy : jobs::TaskPolicy();
-  policy.is_command = task == commands::kExecTask || commands.contains(task);
+  policy.is_command = task == kExecTask || commands.contains(task);
   if (policy.is_command && !policy.defaults.rerun) policy.defaults.rerun = false;
   return policy;
 }
@@ -232,7 +233,7 @@ Settings parse(const std::string& text, const std::string& file) {
       {"commands",
        [&](const Node& node) {
          named_into(settings.commands, read_command)(node);
-         if (settings.commands.contains(commands::kExecTask)) node.refuse("the name exec is taken");
+         if (settings.commands.contains(kExecTask)) node.refuse("the name exec is taken");
        }},
       {"schedules", named_into(settings.schedules, read_schedule)},
       {"retention", section_into(settings.retention, read_retention)},

@@ -17,11 +17,24 @@ namespace {
 // A dying process closes its link a moment before it can be waited for.
 constexpr Duration kTimeToDie = std::chrono::seconds(1);
 
+constexpr std::size_t kShortJson = kKiB;
+
 bool carries_json(const link::Frame& frame) {
   return frame.type == link::Type::kSucceeded || frame.type == link::Type::kOutput;
 }
 
-bool is_short(const link::Frame& frame) { return frame.rest.size() < kKiB; }
+bool is_short(const link::Frame& frame) { return frame.rest.size() < kShortJson; }
+
+void gather_short_json(std::string_view frames, ByteBuffer& lines) {
+  lines.clear();
+  try {
+    while (auto frame = link::read_frame(frames, link::kMaxFrameFromRunner)) {
+      if (carries_json(*frame) && is_short(*frame)) lines.append(frame->take_text(), "\n");
+    }
+  } catch (const link::Corrupt&) {
+    return;  // the frames before it still count, and then it is met again
+  }
+}
 
 std::string demangled(std::string_view backtrace) {
   std::string text;
@@ -62,16 +75,12 @@ void RunnerProcess::on_corrupt(const link::Corrupt& error) {
 
 // Short JSON texts are set side by side first, since they are checked far faster so.
 void RunnerProcess::on_frames(std::string_view& bytes) {
-  ByteBuffer& lines = context_.short_json;
-  lines.clear();
-  std::string_view preview = bytes;
-  while (auto frame = link::read_frame(preview, link::kMaxFrameFromRunner)) {
-    if (carries_json(*frame) && is_short(*frame)) lines.append(frame->take_text(), "\n");
-  }
-  const protocol::JsonReader::Ahead ahead(context_.json, lines.view());
+  gather_short_json(bytes, context_.short_json);
+  const protocol::JsonReader::Ahead ahead(context_.json, context_.short_json.view());
   while (auto frame = link::read_frame(bytes, link::kMaxFrameFromRunner)) handle(*frame);
 }
 
+// It must see each frame that carries JSON, to keep in step with what was gathered.
 std::string_view RunnerProcess::take_json(link::Frame& frame) {
   if (!is_short(frame)) return frame.take_text();
   const std::string_view copy(context_.short_json.data(), frame.take_text().size());

@@ -27,17 +27,20 @@ RunnerLink::RunnerLink(io::Loop& loop, link::Table& table, Bell& to_runner, Bell
   loop_.add(*this);
 }
 
-// The round that any event ends in does the reading and writing.
+// A bell only has to wake the loop, which serves both rings at the end of each round.
 void RunnerLink::answer(const link::RingEnd& end, io::Watch& watch) {
   end.answer_bell() ? watch.await(io::Watch::kReadable) : listener_.on_closed();
 }
 
 bool RunnerLink::flush() {
-  if (writer_.unpublished() == 0) return false;
-  const bool was_backed_up = is_backed_up();
-  writer_.publish();
+  if (is_over_ || writer_.unpublished() == 0) return false;
+  try {
+    writer_.publish();
+  } catch (const link::Corrupt& error) {
+    give_up(error);
+  }
   writer_.wake_reader();
-  return was_backed_up && !is_backed_up();
+  return !is_backed_up() && std::exchange(was_backed_up_, false);
 }
 
 void RunnerLink::work() {
@@ -45,14 +48,19 @@ void RunnerLink::work() {
   try {
     reader_.read([this](std::string_view& bytes) { listener_.on_frames(bytes); });
   } catch (const link::Corrupt& error) {
-    is_read_ = false;
-    listener_.on_corrupt(error);
+    give_up(error);
   }
 }
 
+void RunnerLink::give_up(const link::Corrupt& error) {
+  is_over_ = true;
+  listener_.on_corrupt(error);
+}
+
 void RunnerLink::read_to_end() {
-  while (has_work()) work();
-  is_read_ = false;
+  constexpr int kMostReads = 16;  // more than the ring holds, in case something still writes it
+  for (int reads = 0; reads < kMostReads && has_work(); ++reads) work();
+  is_over_ = true;
 }
 
 void RunnerLink::shut_down() const {

@@ -36,10 +36,11 @@ class RunnerLink final : private io::Source {
   template <typename... Parts>
   void write(link::Type type, std::uint32_t slot, const Parts&... parts) {
     link::write_frame(writer_, type, slot, parts...);
+    was_backed_up_ |= is_backed_up();
   }
   bool is_backed_up() const { return writer_.is_backed_up(); }
 
-  // True if that ended its being backed up.
+  // True if it has room again after being backed up.
   bool flush();
 
   // Reads what a dead runner left, and nothing after that.
@@ -49,10 +50,11 @@ class RunnerLink final : private io::Source {
   void shrink();
 
  private:
-  bool has_work() const override { return is_read_ && reader_.has_bytes(); }
+  bool has_work() const override { return !is_over_ && reader_.has_bytes(); }
   void work() override;
   void set_sleeping(bool sleeps) override { reader_.set_sleeping(sleeps); }
   void answer(const link::RingEnd& end, io::Watch& watch);
+  void give_up(const link::Corrupt& error);
 
   io::Loop& loop_;
   Listener& listener_;
@@ -60,7 +62,8 @@ class RunnerLink final : private io::Source {
   link::RingReader reader_;
   io::Watch room_watch_;
   io::Watch frames_watch_;
-  bool is_read_ = true;
+  bool was_backed_up_ = false;
+  bool is_over_ = false;
 };
 
 }  // namespace jobmill::supervisor

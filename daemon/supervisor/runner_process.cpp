@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "base/exec_task.hpp"
 #include "base/text.hpp"
 #include "protocol/users.hpp"
 
@@ -112,7 +113,7 @@ std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool anno
   std::string_view cwd = job.options->cwd;
   std::string_view args = job.args();
   std::string filled;
-  if (task.policy.is_command && task.name != commands::kExecTask) {
+  if (task.policy.is_command && task.name != kExecTask) {
     const commands::Command& command = context_.settings.commands.at(task.name);
     cwd = folder_for(command, job);
     // Admission has tried this already, but without the values of a parent or of prerequisites.

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/exec_task.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
 
@@ -125,7 +126,7 @@ void Supervisor::publish() {
       } else {
         add(task.name, task.description);
       }
-      if (task.name == commands::kExecTask) {
+      if (task.name == kExecTask) {
         for (const auto& [name, command] : context_.settings.commands) {
           add(name, command.description);
         }
@@ -135,7 +136,7 @@ void Supervisor::publish() {
   }
   for (const auto& [name, task] : context_.settings.tasks) queue.task(name);
   for (const auto& [name, command] : context_.settings.commands) queue.task(name);
-  queue.task(commands::kExecTask);
+  queue.task(kExecTask);
   for (auto& [name, task] : queue.tasks()) {
     const jobs::TaskPolicy policy = context_.settings.policy_of(name);
     if (policy.interval != task.policy.interval) task.next_start = {};

@@ -7,6 +7,7 @@
 #include <jobmill/task.hpp>
 
 #include "base/clock.hpp"
+#include "base/exec_task.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
 #include "process.hpp"
@@ -157,7 +158,7 @@ class Exec : public Task {
     const std::string detail = said.empty() ? "" : ": " + std::string(said);
     if (WIFEXITED(status)) {
       const int code = WEXITSTATUS(status);
-      throw ExitError(program + " exited with code " + std::to_string(code) + detail, code);
+      throw ExitError(program + std::string(kExitedWithCode) + std::to_string(code) + detail, code);
     }
     throw ExitError(program + " was ended by " + signal_name(WTERMSIG(status)) + detail, 0,
                     WTERMSIG(status));
@@ -175,6 +176,6 @@ class Exec : public Task {
 
 }  // namespace
 
-JOBMILL_TASK(Exec, "exec", R"(Runs a program: {"argv": [...], "env": {...}, "stdin": TEXT})");
+JOBMILL_TASK(Exec, kExecTask, R"(Runs a program: {"argv": [...], "env": {...}, "stdin": TEXT})");
 
 }  // namespace jobmill::exec

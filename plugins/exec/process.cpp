@@ -9,14 +9,13 @@
 #include <csignal>
 #include <jobmill/task_base.hpp>
 
+#include "base/exec_task.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
 
 namespace jobmill::exec {
 namespace {
 
-constexpr int kNotRunnable = 126;
-constexpr int kNotFound = 127;
 constexpr const char* kMarkerName = "JOBMILL_COMMAND";
 
 struct Pipe {

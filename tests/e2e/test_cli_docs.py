@@ -44,6 +44,9 @@ def test_new_refuses_a_bad_or_taken_name(daemon: Daemon, name: str) -> None:
 def test_try_needs_no_daemon(daemon: Daemon) -> None:
     plugins = BUILD / "test-plugins"
     assert output_of(daemon, "try", "probes.so", "stream", "count:=1", cwd=plugins) == '"x"\n1'
+    large = '"' + "x" * 2**20 + '"'
+    assert output_of(daemon, "try", BUILD / "plugins/echo.so", "echo", "--args", "-",
+                     input=large.encode()) == large
     failed = daemon.cli("try", plugins / "probes.so", "fail")
     assert failed.returncode == 1 and b"it broke" in failed.stderr
 

@@ -137,6 +137,16 @@ def test_detach_adds_only_what_is_missing(daemon: Daemon, client: Connection,
     assert output_of(daemon, "wait", "--tag", "march").startswith("30 jobs: 30 succeeded")
 
 
+def test_durable_programs_resume_from_another_shell(daemon: Daemon, client: Connection) -> None:
+    def run(shell: str, count: int) -> list[str]:
+        return output_of(daemon, "map", "--durable", "--ordered", "--tag", "t", "--", "sh", "-c",
+                         "echo {}$SHELL_OF", input=numbers(count),
+                         env={**daemon.environment, "SHELL_OF": shell}).split()
+
+    assert run("a", 2) == ["0a", "1a"]
+    assert run("b", 3) == ["0a", "1a", "2b"]
+
+
 def test_progress_bar_on_a_terminal(daemon: Daemon, client: Connection, folder: Path) -> None:
     (folder / "input").write_text('{"gate": "/"}\n{}\n')
     with on_terminal(daemon, "map", "hold", CLOSED_GATE, "-i", str(folder / "input")) as terminal:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import Connection, Daemon, Json, Refused, until
+from nats_credentials import write_operator_files
 from nats_servers import Nats
 
 TASKS = ["hold", "fail", "echo", "sleep", "exec", "stream", "raw"]
@@ -288,6 +289,16 @@ def test_a_token_and_tls_come_from_files(site: Site, folder: Path) -> None:
     stranger = site.add("stranger", TASKS, **files)
     until(lambda: "uthorization" in status(stranger)["error"])
     assert "s3cret" not in site.daemons["trusted"].log()
+
+
+def test_credentials_come_from_a_file(site: Site, folder: Path) -> None:
+    settings, credentials = write_operator_files(folder)
+    site.nats = Nats(folder, 1, "-c", settings)
+    site.nats.start()
+    trusted = site.add("trusted", TASKS, credentials_file=str(credentials))
+    assert ended(trusted, trusted.submit("echo", 1, cluster=True))["value"] == 1
+    stranger = site.add("stranger", TASKS)
+    until(lambda: "uthorization" in status(stranger)["error"])
 
 
 def test_a_job_that_may_not_rerun_runs_once_though_nats_restarts(site: Site, folder: Path) -> None:

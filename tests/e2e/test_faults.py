@@ -53,6 +53,19 @@ def test_the_job_at_fault_fails_and_bystanders_finish(
     assert client.runner_pid("echo") == other_runner
 
 
+def test_a_runner_that_gives_a_false_count_of_its_room_is_replaced(client: Connection) -> None:
+    large = {"padding": "x" * 2**21}  # after which the daemon has to ask for room
+    runner = client.runner_pid("fail")
+    assert client.run("fail", {"how": "room", **large})["state"] == "succeeded"
+    assert client.run("hold")["value"]["pid"] != runner
+
+
+def test_a_forked_child_disturbs_nothing(client: Connection) -> None:
+    runner = client.runner_pid("fork")
+    assert [client.run("fork")["value"] for _ in range(20)] == [True] * 20
+    assert client.runner_pid("fork") == runner and not client.notifications
+
+
 def test_an_interrupted_job_runs_again_unless_it_may_not(client: Connection, folder: Path) -> None:
     gate = {"gate": str(folder / "go")}
     again = client.send("run", task="hold", args=gate)

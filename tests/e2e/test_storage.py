@@ -44,6 +44,41 @@ def test_disk_use_follows_retention_and_not_history(daemon: Daemon) -> None:
     assert (daemon.state / "jobs.db").stat().st_size < 4 * 2**20
 
 
+def bytes_read(daemon: Daemon) -> int:
+    return int(Path(f"/proc/{daemon.pid}/io").read_text().split()[1])
+
+
+def pass_a_million(daemon: Daemon) -> None:
+    lines = b"".join(b"%d\n" % number for number in range(1_000_000))
+    done = daemon.cli("map", "echo", "--detach", "--tag", "many", "-q", input=lines)
+    assert done.returncode == 0, done.stderr
+    client = daemon.connect()
+    until(lambda: client.call("stats")["succeeded"] >= 1_000_000)
+
+
+@pytest.mark.unsanitized
+def test_a_million_jobs_pass_one_that_waits_a_year(daemon: Daemon) -> None:
+    client = daemon.start({"retention": {"max_bytes": "4MiB"}})
+    next_year = client.submit("echo", delay=365 * 86400)
+    pass_a_million(daemon)
+    until(lambda: (daemon.state / "jobs.db").stat().st_size < 16 * 2**20)
+    assert client.call("stats")["store"]["bytes"] < 64 * 2**20  # with the write-ahead log
+    assert client.call("get", request_id=next_year)["state"] == "waiting"
+
+
+@pytest.mark.unsanitized
+def test_with_a_million_stored_get_and_list_read_little(daemon: Daemon) -> None:
+    client = daemon.start()
+    first = client.run("echo", durable=True, request_id="first")
+    pass_a_million(daemon)
+    daemon.stop()
+    client = daemon.start()
+    at_start = bytes_read(daemon)
+    assert client.call("get", request_id="first")["state"] == first["state"] == "succeeded"
+    assert len(client.call("list")["jobs"]) == 100
+    assert bytes_read(daemon) - at_start < 2**20
+
+
 @pytest.fixture
 def small_disk(daemon: Daemon) -> Iterator[Path]:
     disk = daemon.folder / "disk"

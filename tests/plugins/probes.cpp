@@ -1,6 +1,7 @@
 // Tasks that behave, and misbehave, on request.
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <bit>
 #include <csignal>
@@ -142,6 +143,7 @@ class Fail : public Probe {
     if (how_ == "sigkill") ::raise(SIGKILL);
     if (how_ == "daemon") kill_daemon();
     if (how_ == "link") scribble_on_link();
+    if (how_ == "room") shared_memory().to_runner.read = UINT64_MAX / 2;
     return true;
   }
 
@@ -151,19 +153,38 @@ class Fail : public Probe {
     ::pause();
   }
 
-  static void scribble_on_link() {
+  static jobmill::link::Table::Head& shared_memory() {
     std::ifstream maps("/proc/self/maps");
     std::string line;
     while (std::getline(maps, line) && line.find("jobmill-table") == std::string::npos) continue;
-    auto* head = std::bit_cast<jobmill::link::Table::Head*>(std::stoul(line, nullptr, 16));
+    return *std::bit_cast<jobmill::link::Table::Head*>(std::stoul(line, nullptr, 16));
+  }
+
+  static void scribble_on_link() {
+    auto& head = shared_memory();
     do {
-      head->to_daemon.written = UINT64_MAX;
+      head.to_daemon.written = UINT64_MAX;
     } while (::write(jobmill::link::kWritingBellDescriptor, "", 1) == 1);
   }
 
   std::string how_;
 };
 JOBMILL_TASK(Fail, "fail");
+
+// Its child reports, and then returns as if it were the task.
+class Fork : public jobmill::Task {
+ public:
+  bool run() override {
+    const pid_t child = ::fork();
+    if (child == 0) {
+      emit("child");
+      log().warn("child");
+    }
+    set_result(child > 0 && ::waitpid(child, nullptr, 0) == child);
+    return true;
+  }
+};
+JOBMILL_TASK(Fork, "fork");
 
 class Bytes : public jobmill::Task {
  public:

@@ -107,7 +107,7 @@ TEST(Ring, FalseCountsReachNoMemoryOutsideIt) {
   EXPECT_THROW(link.read(), Corrupt);
   link.state.read = 1;  // more than was written
   link.write("x");
-  EXPECT_TRUE(link.writer.is_backed_up());
+  EXPECT_THROW(link.flush(), Corrupt);
 }
 
 TEST(Ring, TheBellTellsThatTheOtherEndHasGone) {

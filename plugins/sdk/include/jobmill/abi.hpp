@@ -8,7 +8,7 @@
 
 namespace jobmill::abi {
 
-// Raised when the layout below changes in any way but by adding to the end of Host.
+// Raised with any change below, even an addition, which an older runner would lack.
 inline constexpr std::uint32_t kVersion = 1;
 inline constexpr const char* kEntryPoint = "jobmill_plugin_entry";
 

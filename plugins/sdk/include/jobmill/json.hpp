@@ -125,7 +125,7 @@ inline void append_value(std::string& out, const nlohmann::json& value) {
   } else if (value.is_boolean()) {
     out += value.get<bool>() ? "true" : "false";
   } else {
-    out += value.is_binary() ? value.dump() : "null";
+    out += value.is_null() ? "null" : value.dump();
   }
 }
 
