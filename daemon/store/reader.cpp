@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "protocol/records.hpp"
 #include "protocol/requests.hpp"
+#include "store/name_index.hpp"
 
 namespace jobmill::store {
 namespace {
@@ -131,8 +132,9 @@ std::vector<jobs::ScheduleMark> Reader::schedule_marks() {
 }
 
 NameFilter Reader::name_filter() {
-  NameFilter filter(database_.number("SELECT count(*) FROM finished WHERE name IS NOT NULL"));
-  Query rows = database_.query("SELECT user, name FROM finished WHERE name IS NOT NULL");
+  NameFilter filter(database_.number("SELECT count(*) FROM names") +
+                    database_.number("SELECT count(*) FROM name_changes"));
+  Query rows = database_.query(fmt::format("SELECT user, name FROM {}", kIndexedNames));
   while (rows.step()) filter.add(rows.integer(0), rows.text(1));
   return filter;
 }
@@ -142,7 +144,9 @@ std::optional<jobs::Record> Reader::find(std::optional<jobs::UserId> user,
   static const std::string kBySerial =
       select_finished("serial = ? AND user = ifnull(?, user) AND name IS NULL");
   static const std::string kByName =
-      select_finished("name = ? AND user = ifnull(?, user) ORDER BY serial DESC");
+      select_finished(fmt::format("serial IN (SELECT serial FROM {} WHERE name = ? AND user = "
+                                  "ifnull(?, user)) ORDER BY serial DESC",
+                                  kIndexedNames));
   if (const auto serial = jobs::GeneratedId::parse(request_id)) {
     if (Query row = database_.query(kBySerial, *serial, user); row.step()) return read_record(row);
   }

@@ -81,6 +81,7 @@ bool Retention::sweep_some(WallTime now) {
     wasted_ += Clock::now() - start;
   } else {
     for (const jobs::Serial serial : doomed) remove(serial);
+    names_.settle();
     database_.run("UPDATE daemon SET finished_bytes = finished_bytes - ?", freed);
     // A little free space is soon used again. More goes back to the system.
     if (database_.number("PRAGMA freelist_count") * 4 > database_.number("PRAGMA page_count")) {
@@ -103,6 +104,7 @@ bool Retention::is_needed(jobs::Serial serial, bool also_for_retries) {
 }
 
 void Retention::remove(jobs::Serial serial) {
+  names_.remove(serial);
   database_.run("DELETE FROM finished WHERE serial = ?", serial);
   database_.run("DELETE FROM output WHERE job = ?", serial);
   database_.run("DELETE FROM links WHERE job = ?", serial);

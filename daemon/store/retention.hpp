@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jobs/record.hpp"
-#include "store/sqlite.hpp"
+#include "store/name_index.hpp"
 
 namespace jobmill::store {
 
@@ -35,6 +35,7 @@ class Retention {
   std::int64_t excess_bytes();
 
   Connection& database_;
+  NameIndex names_{database_};
   RetentionLimits limits_;
   WallTime due_;
   WallTime rest_until_;

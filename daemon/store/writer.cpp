@@ -63,6 +63,8 @@ void Writer::apply(const jobs::Batch& batch) {
   delete_unfinished(finished);
   insert("unfinished", kUnfinishedColumns, accepted, &Writer::bind_unfinished);
   insert("finished", kFinishedColumns, finished, &Writer::bind_finished);
+  for (const jobs::Record* record : finished) names_.add(*record);
+  names_.settle();
   for (const jobs::ScheduleMark& mark : batch.marks) {
     database_.run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", mark.name,
                   mark.handled_until, mark.last_run, mark.last_job);

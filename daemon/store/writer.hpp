@@ -5,7 +5,7 @@
 #include <span>
 
 #include "jobs/journal.hpp"
-#include "store/sqlite.hpp"
+#include "store/name_index.hpp"
 
 namespace jobmill::store {
 
@@ -35,6 +35,7 @@ class Writer {
   void forget_texts();
 
   Connection& database_;
+  NameIndex names_{database_};
 
   // Of the commit in progress.
   std::int64_t added_bytes_ = 0;

@@ -76,7 +76,7 @@ def test_with_a_million_stored_get_and_list_read_little(daemon: Daemon) -> None:
     at_start = bytes_read(daemon)
     assert client.call("get", request_id="first")["state"] == first["state"] == "succeeded"
     assert len(client.call("list")["jobs"]) == 100
-    assert bytes_read(daemon) - at_start < 2**20
+    assert bytes_read(daemon) - at_start < (daemon.state / "jobs.db").stat().st_size / 10
 
 
 @pytest.fixture

@@ -1,0 +1,37 @@
+// Finds finished jobs by the request_ids that callers chose. Such ids are often random, and a plain
+// index would then have a page written for each job. So changes gather in a small table, and move
+// to the large one a range of names at a time. All of it happens in the caller's transaction.
+#pragma once
+
+#include "jobs/record.hpp"
+#include "store/sqlite.hpp"
+
+namespace jobmill::store {
+
+// The index as (name, user, serial). It may still have a job that is gone, and may have one twice.
+inline constexpr std::string_view kIndexedNames =
+    "(SELECT name, user, serial FROM names UNION ALL "
+    "SELECT name, user, serial FROM name_changes WHERE present)";
+
+class NameIndex {
+ public:
+  explicit NameIndex(Connection& database, std::int64_t most_changes = 24'000)
+      : database_(database), most_changes_(most_changes) {}
+
+  void add(const jobs::Record& record);
+  void remove(jobs::Serial serial);  // while the job is still there
+
+  // After a round of the two above.
+  void settle();
+
+ private:
+  void move_next(std::int64_t count);
+
+  Connection& database_;
+  const std::int64_t most_changes_;
+  bool has_changed_ = false;
+  std::string last_stem_;
+  std::string moved_until_;
+};
+
+}  // namespace jobmill::store

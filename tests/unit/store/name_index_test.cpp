@@ -1,0 +1,43 @@
+#include "store/name_index.hpp"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <map>
+
+#include "store/reader.hpp"
+#include "store/schema.hpp"
+
+namespace jobmill::store {
+namespace {
+
+RC_GTEST_PROP(NameIndex, FindsExactlyTheJobsThatAreThere,
+              (const std::vector<std::uint8_t>& steps)) {
+  constexpr std::int64_t kMostChanges = 5;
+  const auto database = open_database(":memory:", "id", nullptr);
+  NameIndex index(*database, kMostChanges);
+  Reader reader(*database);
+  std::map<std::string, jobs::Serial> stored;
+  jobs::Serial last_serial = 0;
+  for (const std::uint8_t step : steps) {
+    const std::string name = std::to_string(step % 11) + "-00" + std::to_string(step % 3);
+    if (const auto job = stored.extract(name)) {
+      index.remove(job.mapped());
+      database->run("DELETE FROM finished WHERE serial = ?", job.mapped());
+    } else {
+      stored[name] = ++last_serial;
+      database->run("INSERT INTO finished (serial, user, name) VALUES (?, 0, ?)", last_serial,
+                    name);
+      index.add({.serial = last_serial, .name = name});
+    }
+    index.settle();
+    RC_ASSERT(database->number("SELECT count(*) FROM name_changes") <= kMostChanges);
+    RC_ASSERT(reader.find(0, name).has_value() == stored.contains(name));
+  }
+  for (const auto& [name, serial] : stored)
+    RC_ASSERT(reader.find(0, name).value().serial == serial);
+  RC_ASSERT(database->number("SELECT count(*) FROM names") <= std::ssize(stored) + kMostChanges);
+}
+
+}  // namespace
+}  // namespace jobmill::store
