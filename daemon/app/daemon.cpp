@@ -11,6 +11,7 @@ namespace {
 
 constexpr Duration kTidyInterval = std::chrono::seconds(1);
 constexpr Duration kTimeToClose = std::chrono::seconds(4);
+constexpr Duration kTimeToMarkStop = std::chrono::milliseconds(500);
 
 constexpr std::array kSignals{SIGTERM, SIGINT, SIGHUP, SIGCHLD};
 
@@ -78,7 +79,7 @@ void Daemon::open_for_clients() {
   if (stage_ != Stage::kServing) return;
   const bool is_ours = !activated_;
   server_.listen(is_ours ? server::listen_on(settings_.socket) : std::move(activated_));
-  owns_socket_ = is_ours;
+  if (is_ours) own_socket_ = server::identify_socket(settings_.socket.path);
   log::info("jobmilld {} is ready on {}", JOBMILL_VERSION,
             is_ours ? settings_.socket.path : "systemd's socket");
   announce_ready();
@@ -119,7 +120,7 @@ void Daemon::reload(const std::function<void(const server::Reloaded&)>& done) {
     }
     const bool metrics_move = fresh.metrics_listen != settings_.metrics_listen;
     auto metrics = metrics_move ? open_metrics(fresh.metrics_listen) : nullptr;
-    if (owns_socket_) server::set_socket_access(fresh.socket);
+    if (own_socket_) server::set_socket_access(fresh.socket);
     if (metrics_move) metrics_ = std::move(metrics);
   } catch (const std::runtime_error& error) {
     const std::string message = fmt::format("{}; the old settings stay in force", error.what());
@@ -150,6 +151,7 @@ void Daemon::on_signal(int signal) {
   } else {
     log::warn("stopping at once");
     remove_socket();
+    store_.mark_stopped().wait_for(kTimeToMarkStop);  // so that no job is blamed for it
     log::flush();
     ::_exit(1);  // each runner sees its link close
   }
@@ -200,7 +202,7 @@ void Daemon::begin_stop() {
       "Letting running jobs finish");
   stage_ = Stage::kDraining;
   stage_deadline_.start(settings_.shutdown_grace);
-  if (!owns_socket_) server_.stop_listening();  // systemd keeps new clients for the next daemon
+  if (!own_socket_) server_.stop_listening();  // systemd keeps new clients for the next daemon
   server_.announce_shutdown();
   engine_.begin_shutdown();
 }
@@ -216,8 +218,8 @@ void Daemon::continue_stop() {
   } else if (stage_ != Stage::kClosing && (is_drained || out_of_time)) {
     stage_ = Stage::kClosing;
     stage_deadline_.start(kTimeToClose);
-    server_.stop_listening();
     remove_socket();
+    server_.stop_listening();
     supervisor_.stop();
     server_.abandon_calls();
     if (is_drained) store_.mark_stopped();
@@ -229,7 +231,11 @@ void Daemon::continue_stop() {
 }
 
 void Daemon::remove_socket() {
-  if (std::exchange(owns_socket_, false)) ::unlink(settings_.socket.path.c_str());
+  const auto ours = std::exchange(own_socket_, std::nullopt);
+  // If someone has deleted it, another daemon may have the name by now.
+  if (ours && ours == server::identify_socket(settings_.socket.path)) {
+    ::unlink(settings_.socket.path.c_str());
+  }
 }
 
 }  // namespace jobmill::app

@@ -42,7 +42,7 @@ class Daemon {
   const Flags flags_;
   settings::Settings settings_;
   Descriptor activated_;
-  bool owns_socket_ = false;
+  std::optional<ino_t> own_socket_;  // unless it is systemd's
   io::Loop loop_;
   Systemd systemd_{loop_};
   store::Store store_;

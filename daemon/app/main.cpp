@@ -77,6 +77,6 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     log::error("{}", error.what());
   }
-  log::flush();
+  if (!log::flush()) ::_exit(exit_code);  // exit() would wait for stderr's reader too
   return exit_code;
 }

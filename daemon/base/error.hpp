@@ -20,6 +20,7 @@ enum class Reason {
   kStorage,
   kTimeout,
   kShuttingDown,
+  kStoppedWithJobKept,  // the one error after which the call's job may still run
 };
 
 class Error : public std::runtime_error {

@@ -1,5 +1,6 @@
 #include "cli/environment.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -33,7 +34,11 @@ ObjectText Environment::arguments(bool daemon_is_same_user) const {
   }
   ObjectText arguments;
   arguments.json("env", variables.merge(JsonView(named_.text())).text());
-  if (daemon_is_same_user) arguments.json("clear_env", "true");
+  if (daemon_is_same_user) {
+    const mode_t mask = ::umask(0);
+    ::umask(mask);
+    arguments.json("clear_env", "true").json("umask", std::to_string(mask));
+  }
   return arguments;
 }
 

@@ -73,6 +73,9 @@ Reply await_outcome(client::Connection& connection, const ForegroundJob& job) {
         input.take_reply(*message);
       } else if (message->call != kCancelCall) {
         die_if_interrupted();
+        if (message->body["data"]["job_kept"].is_true()) {
+          throw client::ConnectionError("the daemon stopped before the job had ended");
+        }
         throw_if_refusal(*message);
         return Reply(message->body);
       } else if (message->kind == Message::Kind::kRefusal) {

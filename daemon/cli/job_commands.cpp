@@ -78,7 +78,9 @@ int change_jobs(CommandLine& line, Change change) {
     const auto count = static_cast<std::size_t>(reply["count"].number());
     print_line(line.json() ? std::string(reply.json().text())
                            : verb + ' ' + format_counted(count, "job"));
-    return kSuccess;
+    if (!reply["skipped"]) return kSuccess;
+    say("skipped " + reply["skipped"].string() + "; for the first, " + reply["cause"].string());
+    return kRefusedOrUnreachable;
   }
   return selection.call_each(session, dry_run ? "get" : change.method, [&](JsonView record) {
     const std::string summary = record["request_id"].string() + ' ' + record["state"].string();

@@ -113,7 +113,7 @@ class Mapper {
     } else if (message.kind == Message::Kind::kRefusal) {
       take_refusal(message);
     } else if (message.method == "output") {
-      report_.add_output(message.call, message.body["data"]);
+      report_.add_output(message.call, message.body);
     }
   }
 

@@ -15,16 +15,27 @@ MapReport::Slot MapReport::open(std::size_t line, std::string_view arguments) {
   Entry& job = entry(slot);
   job.line = line;
   job.arguments = arguments;
-  job.has_output = job.ended = false;
+  job.attempt = 0;
+  job.has_output = job.is_cut = job.ended = false;
   open_bytes_ += arguments.size();
   ++opened_;
   if (style_.ordered) order_.push_back(slot);
   return slot;
 }
 
-void MapReport::add_output(Slot slot, JsonView data) {
+void MapReport::note_attempt(Entry& job, double attempt) {
+  if (std::exchange(job.attempt, attempt) == attempt) return;
+  spool_.discard(job.out);
+  job.has_output = false;
+}
+
+void MapReport::add_output(Slot slot, JsonView piece) {
   Entry& job = entry(slot);
-  if (!style_.raw) {
+  note_attempt(job, piece["attempt"].number());
+  const JsonView data = piece["data"];
+  if (!data && piece["truncated"].is_true()) {
+    job.is_cut = true;
+  } else if (!style_.raw) {
     if (!job.has_output) hold_heading(job);
     hold_json(job, std::exchange(job.has_output, true) ? "," : R"("output":[)");
     hold_json(job, data.text());
@@ -35,8 +46,13 @@ void MapReport::add_output(Slot slot, JsonView data) {
 
 void MapReport::finish(Slot slot, JsonView result) {
   if (style_.detached && result["joined"].is_true()) ++joined_;
-  const bool good = style_.detached || succeeded(result);
-  end(slot, result, good ? "" : "the job " + describe_failure(result));
+  Entry& job = entry(slot);
+  if (job.attempt != 0) note_attempt(job, result["attempts"].number());
+  if (!style_.detached && !succeeded(result)) {
+    end(slot, result, "the job " + describe_failure(result));
+  } else {
+    end(slot, result, job.is_cut ? "the job succeeded, but its stored output was cut" : "");
+  }
 }
 
 void MapReport::fail_input(Slot slot, const char* message) {
@@ -75,6 +91,7 @@ void MapReport::end(Slot slot, JsonView result, const std::string& failure) {
     } else {
       hold_heading(job);
     }
+    if (job.is_cut) spool_.append(job.out, R"("truncated":true,)");
     hold_json(job, result.text().substr(1));
     spool_.append(job.out, "\n");
   }

@@ -30,7 +30,8 @@ class MapReport {
   std::size_t open_slots() const { return entries_.size() - free_.size(); }
   std::size_t open_bytes() const { return open_bytes_; }
 
-  void add_output(Slot slot, JsonView data);
+  // From an `output` notification. Only the last attempt's output counts, but for its stderr.
+  void add_output(Slot slot, JsonView piece);
 
   // Each of these ends the slot. `result` is an outcome, or the reply to `submit`.
   void finish(Slot slot, JsonView result);
@@ -49,11 +50,14 @@ class MapReport {
     std::string arguments;
     Spool::Text out;
     Spool::Text error;
+    double attempt = 0;  // whose output is held
     bool has_output = false;
+    bool is_cut = false;
     bool ended = false;
   };
 
   Entry& entry(Slot slot) { return entries_[slot - 1]; }
+  void note_attempt(Entry& job, double attempt);
   void hold_json(Entry& job, std::string_view text);
   void hold_heading(Entry& job);
   void end(Slot slot, JsonView result, const std::string& failure);

@@ -35,10 +35,17 @@ void Spool::release(Text& text, Stream stream) {
       throw_errno("cannot read held output back");
     }
     print(stream, bytes);
-    ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, std::ssize(bytes));
+  }
+  print(stream, text.tail);
+  discard(text);
+}
+
+void Spool::discard(Text& text) {
+  for (const auto [offset, size] : text.on_disk) {
+    ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset,
+                static_cast<off_t>(size));
   }
   text.on_disk.clear();
-  print(stream, text.tail);
   drop_tail(text);
 }
 

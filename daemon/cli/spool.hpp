@@ -28,6 +28,7 @@ class Spool {
 
   // Prints the text and empties it.
   void release(Text& text, Stream stream);
+  void discard(Text& text);
 
  private:
   void spill(Text& text);

@@ -45,8 +45,8 @@ void Owner::read_message(const std::string& query,
 
 void Owner::find_earlier(std::uint64_t from_sequence) {
   start_ = Start::kSearching;
-  const std::string query = fmt::format(R"({{"seq":{},"next_by_subj":"{}"}})", from_sequence,
-                                        streams_.subject("jobs", "*." + streams_.identity()));
+  const std::string query = Streams::first_message_query(
+      from_sequence, streams_.subject("jobs", "*." + streams_.identity()));
   read_message(query, [this](const Answer& answer, const std::optional<AttemptId>& id) {
     if (answer.code == kNoSuchMessage) {
       start_ = Start::kFetchingOutcomes;
@@ -170,9 +170,9 @@ void Owner::delete_message(std::uint64_t sequence, const std::string& id) {
                    finish(answer.error.empty() || answer.code == kNoSuchMessage);
                    return;
                  }
-                 streams_.call("STREAM.MSG.DELETE", streams_.jobs_stream(),
-                               fmt::format(R"({{"seq":{},"no_erase":true}})", sequence),
-                               [finish](const Answer& deleted) { finish(deleted.error.empty()); });
+                 streams_.delete_message(
+                     streams_.jobs_stream(), sequence,
+                     [finish](const Answer& deleted) { finish(deleted.error.empty()); });
                });
 }
 

@@ -77,7 +77,15 @@ void Host::pump() {
         source.task->paused || now < source.rests_until || engine_.queue().all_paused) {
       continue;
     }
-    const std::size_t target = std::min(1 + source.starts + source.earlier_starts, kMostUnstarted);
+    // A job that would only wait here for a limit is better left to other hosts.
+    const jobs::Task& task = *source.task;
+    const std::size_t recent = source.starts + source.earlier_starts;
+    if (task.in_runners >= task.policy.concurrency && recent <= task.policy.concurrency) continue;
+    if (task.next_start > now + kPaceWindow) {
+      next_pump_ = std::min(next_pump_, task.next_start - kPaceWindow);
+      continue;
+    }
+    const std::size_t target = std::min(1 + recent, kMostUnstarted);
     const std::size_t count = target - std::min(target, source.unstarted.size());
     next_pump_ = std::min(next_pump_, source.puller->want(count, now));
   }

@@ -97,18 +97,38 @@ void Streams::create_consumer(std::size_t which) {
        });
 }
 
-// After a crash, a server can keep messages that were acknowledged, and will never deliver them.
-// Left there, they would count as backlog, and hide from its owner that a job was lost.
+// After a crash, a server can keep messages that it will never deliver again. Left there, they
+// would count as backlog, and hide from its owner that a job was lost.
 void Streams::check(const Consumer& consumer) {
   call("CONSUMER.INFO", consumer.stream + "." + consumer.name, "",
        [this, &consumer](const Answer& answer) {
          if (answer.code != 0) set_up_later();
-         const auto floor = answer.body["ack_floor"]["stream_seq"].number_or_zero<std::uint64_t>();
-         if (floor == 0) return;
-         protocol::JsonObject request;
-         request.text("filter", consumer.filter).scalar("seq", floor + 1);
-         call("STREAM.PURGE", consumer.stream, request.close(), [](const Answer&) {});
+         const bool awaits_acks = answer.body["num_ack_pending"].number_or_zero<std::size_t>() > 0;
+         const protocol::JsonValue done = answer.body[awaits_acks ? "ack_floor" : "delivered"];
+         delete_through(consumer, done["stream_seq"].number_or_zero<std::uint64_t>());
        });
+}
+
+// One by one, because a purge makes NATS 2.9 forget all deliveries that are not yet acknowledged.
+void Streams::delete_through(const Consumer& consumer, std::uint64_t last) {
+  if (last == 0) return;
+  const auto delete_it = [this, &consumer, last](const Answer& first) {
+    const auto sequence = first.body["message"]["seq"].number_or_zero<std::uint64_t>();
+    if (sequence == 0 || sequence > last) return;
+    delete_message(consumer.stream, sequence, [this, &consumer, last](const Answer& deleted) {
+      if (deleted.error.empty()) delete_through(consumer, last);
+    });
+  };
+  call("STREAM.MSG.GET", consumer.stream, first_message_query(1, consumer.filter), delete_it);
+}
+
+void Streams::delete_message(std::string_view stream, std::uint64_t sequence, Bus::OnAnswer done) {
+  call("STREAM.MSG.DELETE", stream, fmt::format(R"({{"seq":{},"no_erase":true}})", sequence),
+       std::move(done));
+}
+
+std::string Streams::first_message_query(std::uint64_t from_sequence, std::string_view filter) {
+  return protocol::JsonObject().scalar("seq", from_sequence).text("next_by_subj", filter).close();
 }
 
 void Streams::fail(const Answer& answer) {

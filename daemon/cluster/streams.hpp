@@ -37,6 +37,10 @@ class Streams {
   // Calls "$JS.API.<operation>.<target>".
   void call(std::string_view operation, std::string_view target, std::string body,
             Bus::OnAnswer done);
+  void delete_message(std::string_view stream, std::uint64_t sequence, Bus::OnAnswer done);
+
+  // For STREAM.MSG.GET.
+  static std::string first_message_query(std::uint64_t from_sequence, std::string_view filter);
 
  private:
   struct Consumer {
@@ -46,6 +50,7 @@ class Streams {
   };
 
   void check(const Consumer& consumer);
+  void delete_through(const Consumer& consumer, std::uint64_t last);
   void create_stream(std::size_t which, std::size_t replicas);
   void create_consumer(std::size_t which);
   void fail(const Answer& answer);

@@ -41,7 +41,6 @@ std::size_t Channel::write() {
     count = errno == EAGAIN || errno == EINTR ? 0 : static_cast<ssize_t>(output.size());
   }
   output.consume(count);
-  if (!output.empty()) await(Watch::kWritable);
   return count;
 }
 

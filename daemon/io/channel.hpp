@@ -18,8 +18,8 @@ class Channel {
   // Adds what one read gives to `input`.
   Read read(std::size_t most);
 
-  // Sends what the socket takes of `output`, and waits to be writable if some is left. Gives the
-  // bytes sent. Once the peer has gone, output is dropped.
+  // Sends what the socket takes of `output`, and gives the bytes sent.
+  // Once the peer has gone, output is dropped.
   std::size_t write();
 
   void await(Watch::Event event) { watch_->await(event); }

@@ -86,7 +86,7 @@ void write(Level level, std::string_view message, Subject subject) {
   output().logger->log(kLevels[index], line);
 }
 
-void flush() {
+bool flush() {
   // The pool's end waits for its queue.
   auto finished = std::make_shared<std::promise<void>>();
   const auto done = finished->get_future();
@@ -94,7 +94,7 @@ void flush() {
     thread.reset();
     finished->set_value();
   }).detach();
-  done.wait_for(std::chrono::seconds(1));
+  return done.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
 }
 
 void Throttle::write(Level level, std::string_view message, Subject subject) {

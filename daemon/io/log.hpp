@@ -22,8 +22,8 @@ struct Subject {
 
 void write(Level level, std::string_view message, Subject subject = {});
 
-// Waits briefly for the lines to be written. Nothing may be logged after it.
-void flush();
+// Waits briefly for the lines to be written, and says if they were. Nothing may be logged after it.
+bool flush();
 
 template <typename... Values>
 void info(fmt::format_string<Values...> format, Values&&... values) {

@@ -120,7 +120,7 @@ void Engine::recover(StoredJob stored, bool daemon_died) {
     return;
   }
   job.start_stored = true;
-  if (++job.details().history.daemon_deaths < kDeathsToConvict) {
+  if (!daemon_died || ++job.details().history.daemon_deaths < kDeathsToConvict) {
     interrupt(job, "the daemon died while the job was running");
     return;
   }

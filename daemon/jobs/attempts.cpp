@@ -128,6 +128,7 @@ void Engine::executor_lost(Executor& executor, const Loss& loss) {
     }
     const bool ran_alone = alone && details->suspicion >= kSuspect;
     if (!loss.deliberate && (ran_alone || job.slot == loss.culprit)) {
+      if (std::exchange(details->may_be_pardoned, false) && ran_alone) pardon_suspects(*job.lane);
       details->suspicion = kSuspect;  // so that its retries hurt nobody else
       attempt_failed(executor, job.slot, loss.failure);
       return;
@@ -139,6 +140,20 @@ void Engine::executor_lost(Executor& executor, const Loss& loss) {
   });
   for (const Executor::Entry& entry : executor.slots_) {
     if (entry.in_use) release_stuck(entry.stuck);
+  }
+}
+
+// The culprit is found, so those that fell under suspicion beside it need not run alone. Each gets
+// this once, which bounds the runs of a second culprit.
+void Engine::pardon_suspects(const Lane& culprits_lane) {
+  if (culprits_lane.plugin == nullptr) return;
+  for (Lane* lane : culprits_lane.plugin->lanes) {
+    while (!lane->suspects.empty()) {
+      Job& job = lane->suspects.front();
+      if (std::exchange(job.rare->may_be_pardoned, false)) job.rare->suspicion = 0;
+      leave_phase(job);
+      to_advance_.push_back(job.serial);
+    }
   }
 }
 

@@ -185,6 +185,7 @@ class Engine {
   void note_start(Job& job, Instant time);
   Job* running_job(Executor& executor, std::uint32_t slot);
   Job* end_attempt(Executor& executor, std::uint32_t slot);
+  void pardon_suspects(const Lane& culprits_lane);
   void undo_start(Job& job);
   void check_timeout(Job& job);
   void stop(Job& job, Stop reason);

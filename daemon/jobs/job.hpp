@@ -56,6 +56,7 @@ struct Details {
   std::uint64_t last_seq = 0;
   std::size_t output_bytes = 0;  // stored
   std::uint32_t suspicion = 0;
+  bool may_be_pardoned = true;
   std::list<Input> input;
   bool wants_input = false;
 };

@@ -36,6 +36,7 @@ struct ScheduleMark {
   WallTime handled_until;
   WallTime last_run;
   Serial last_job = 0;
+  std::string rule;  // by which runs were due since then; empty once the schedule is removed
 };
 
 struct Batch {

@@ -120,10 +120,11 @@ std::string write_record(const jobs::Record& record, Audience audience) {
   object.text("state", name_of(record.state)).scalar("attempts", record.attempts);
   object.text("user", user_name(record.user)).scalar("durable", record.durable);
   std::vector<std::string_view> omitted;
-  if (brief && (record.args.empty() || record.args.size() > kLongestInList)) {
+  const std::string args = without_secrets(record.task, record.args);
+  if (brief && (args.empty() || args.size() > kLongestInList)) {
     omitted.emplace_back("args");
   } else {
-    object.raw("args", without_secrets(record.task, record.args));
+    object.raw("args", args);
   }
   if (record.state == jobs::State::kSucceeded) {
     if (brief && (record.value.empty() || record.value.size() > kLongestInList)) {

@@ -9,6 +9,9 @@ namespace jobmill::protocol {
 
 inline constexpr std::size_t kLongestInList = 4096;
 
+// Arguments up to this are read for a list, since they may be short enough without an environment.
+inline constexpr std::size_t kLongestReadForList = 16 * kKiB;
+
 // For clients. Environments are hidden, and `brief` leaves out large arguments and values.
 std::string record_json(const jobs::Record& record, bool brief = false);
 

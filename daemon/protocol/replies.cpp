@@ -45,6 +45,7 @@ WireError on_wire(Reason reason) {
     case Reason::kTimeout:
       return {kRefused, "timeout"};
     case Reason::kShuttingDown:
+    case Reason::kStoppedWithJobKept:
       return {kRefused, "shutting_down"};
   }
   return {kRefused, ""};
@@ -91,8 +92,9 @@ void write_error(ByteBuffer& out, std::string_view id, const Error& error,
   body.scalar("code", wire.code).text("message", error.what());
   if (!wire.reason.empty() || !request_id.empty()) {
     JsonObject data;
-    body.raw("data",
-             data.text_if_any("reason", wire.reason).text_if_any("request_id", request_id).close());
+    data.text_if_any("reason", wire.reason).text_if_any("request_id", request_id);
+    if (error.reason() == Reason::kStoppedWithJobKept) data.scalar("job_kept", true);
+    body.raw("data", data.close());
   }
   out.append(kReplyStart, id, R"(,"error":)"sv, body.close(), "}"sv);
 }

@@ -20,27 +20,26 @@ void Scheduler::configure(const Schedules& schedules) {
   const WallTime now = engine_.wall();
   std::map<std::string, Entry> entries;
   for (const auto& [name, schedule] : schedules) {
-    jobs::ScheduleMark mark{name, now};
+    const auto known = entries_.find(name);
+    const bool runs_already = known != entries_.end();
+    jobs::ScheduleMark mark = runs_already ? known->second.mark : stored_marks_[name];
     WallTime from = now;
-    if (const auto known = entries_.find(name); known != entries_.end()) {
-      mark = known->second.mark;
-      const Schedule& earlier = known->second.schedule;
-      if (earlier.expression != schedule.expression || earlier.zone != schedule.zone) {
-        mark.handled_until = now;
-        engine_.mark_schedule(mark);
-      } else if (known->second.next <= now) {
-        from = mark.handled_until;
-      }
-    } else if (const auto stored = stored_marks_.find(name); stored != stored_marks_.end()) {
-      mark = stored->second;
-      if (schedule.catch_up) from = mark.handled_until;
-    } else {
+    if (const std::string rule = schedule.expression + " " + schedule.zone_name;
+        mark.rule != rule) {
+      mark = {name, now, mark.last_run, mark.last_job, rule};
       engine_.mark_schedule(mark);  // so that even a first run is known to have been missed
+    } else if (runs_already ? known->second.next <= now : schedule.catch_up) {
+      from = mark.handled_until;
     }
     if (mark.handled_until - now < kLargestClockStep) from = std::max(from, mark.handled_until);
     from = std::min<WallTime>(from, now + kLargestClockStep);
     const WallTime next = schedule.cron.next_after(from, schedule.zone);
     entries.emplace(name, Entry{schedule, mark, next, next <= now});
+  }
+  for (const auto& [name, entry] : entries_) stored_marks_[name] = entry.mark;
+  for (auto& [name, mark] : stored_marks_) {
+    const bool was_removed = !schedules.contains(name) && !std::exchange(mark.rule, {}).empty();
+    if (was_removed) engine_.mark_schedule(mark);
   }
   entries_ = std::move(entries);
   stored_marks_.clear();
@@ -82,7 +81,8 @@ jobs::Job& Scheduler::start_now(const std::string& name) {
   engine_.check_accepting(true);
   jobs::Job* job = start(found->second);
   if (job == nullptr) {
-    throw Error(Reason::kConflict, "the last run of " + quoted_name(name) + " has not finished");
+    throw Error(Reason::kConflict, "the last run of " + quoted_name(name) +
+                                       ", or another job with its unique_key, has not finished");
   }
   engine_.mark_schedule(found->second.mark);
   return *job;

@@ -47,7 +47,7 @@ struct Listing : std::enable_shared_from_this<Listing> {
     std::size_t taken = 0;
     const auto stop = walk(session.service().engine, filter, before, [&](const jobs::Job& job) {
       if (job.accepted()) {
-        page.records.push_back(job.record(job.args_size <= protocol::kLongestInList));
+        page.records.push_back(job.record(job.args_size <= protocol::kLongestReadForList));
       }
       if (job.accepted()) ++taken;
       return taken < room && job.serial > page.resume_at;

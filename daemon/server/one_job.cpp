@@ -14,37 +14,57 @@ struct Found {
   const jobs::Record* record = nullptr;
 };
 
+using OnFound = std::function<void(Session&, Found)>;
+
+bool find_unfinished(Session& session, jobs::UserId user, const std::string& id,
+                     const OnFound& then) {
+  jobs::Job* job = session.service().engine.table().find(user, id);
+  if (job == nullptr) return false;
+  session.service().engine.refresh(*job);
+  then(session, {job});
+  return true;
+}
+
+void find_job_of(Session& session, jobs::UserId user, const std::string& id, const Reply& reply,
+                 const OnFound& then) {
+  if (find_unfinished(session, user, id, then)) return;
+  reply.read_store([=](store::Reader& reader) { return reader.find(user, id); },
+                   [=](Session& open, const std::optional<jobs::Record>& record) {
+                     if (find_unfinished(open, user, id, then)) return;
+                     if (!record) throw unknown_job(id);
+                     then(open, {nullptr, &*record});
+                   });
+}
+
+// The caller if it has such a job, or else the one user who has. `users` have a finished one.
+jobs::UserId owner_of(Session& session, const std::string& id, std::set<jobs::UserId> users) {
+  jobs::Engine& engine = session.service().engine;
+  for (const jobs::Lane& lane : engine.queue().lanes()) {
+    const jobs::UserId user = lane.user->id;
+    if (!jobs::is_guest(user) && engine.table().find(user, id) != nullptr) users.insert(user);
+  }
+  if (users.empty()) throw unknown_job(id);
+  if (users.contains(session.peer().user())) return session.peer().user();
+  if (users.size() == 1) return *users.begin();
+  throw Error(Reason::kConflict,
+              "several users have a job " + quoted_name(id) + "; name one as 'user'");
+}
+
 // Finishes the parameters. An operator's id that is not their own may be anyone's.
-void find_job(Session& session, protocol::Params& params, const Reply& reply,
-              const std::function<void(Session&, Found)>& then) {
+void find_job(Session& session, protocol::Params& params, const Reply& reply, const OnFound& then) {
   const std::string id(params.require("request_id").label());
   const auto named = params.user();
   params.finish();
   const jobs::UserId user = named.value_or(session.peer().user());
   if (user != session.peer().user()) require_operator(session);
-  if (jobs::Job* job = session.service().engine.table().find(user, id)) {
-    session.service().engine.refresh(*job);
-    then(session, {job});
-    return;
+  if (named || !session.peer().is_operator()) {
+    find_job_of(session, user, id, reply, then);
+  } else if (!find_unfinished(session, user, id, then)) {
+    reply.read_store([id](store::Reader& reader) { return reader.users_of(id); },
+                     [=](Session& open, const std::set<jobs::UserId>& users) {
+                       find_job_of(open, owner_of(open, id, users), id, reply, then);
+                     });
   }
-  const bool anyones = !named && session.peer().is_operator();
-  reply.read_store(
-      [=](store::Reader& reader) {
-        auto record = reader.find(user, id);
-        return record || !anyones ? record : reader.find(std::nullopt, id);
-      },
-      [=](Session& open, const std::optional<jobs::Record>& record) {
-        jobs::Engine& engine = open.service().engine;
-        jobs::Job* job = engine.table().find(record ? record->user : user, id);
-        for (const jobs::Lane& lane : engine.queue().lanes()) {
-          if (job == nullptr && !record && anyones && !jobs::is_guest(lane.user->id)) {
-            job = engine.table().find(lane.user->id, id);
-          }
-        }
-        if (job == nullptr && !record) throw unknown_job(id);
-        if (job != nullptr) engine.refresh(*job);
-        then(open, {job, job != nullptr ? nullptr : &*record});
-      });
 }
 
 std::string final_record(const Event& event, WallTime now) {

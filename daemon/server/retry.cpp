@@ -64,6 +64,7 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
       }
     } catch (const Error& error) {
       if (error.reason() != Reason::kConflict || (names_one_job_ && was_asked)) throw;
+      if (was_asked && skipped_++ == 0) first_obstacle_ = error.what();
     }
   }
 
@@ -97,7 +98,10 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
   void release() {
     if (--pending_ > 0) return;
     if (!names_one_job_) {
-      reply_.result(protocol::JsonObject().scalar("count", count_).close());
+      protocol::JsonObject result;
+      result.scalar("count", count_);
+      if (skipped_ > 0) result.scalar("skipped", skipped_).text("cause", first_obstacle_);
+      reply_.result(result.close());
     } else if (record_.empty()) {
       reply_.error({Reason::kConflict, "the job has just been retried, or has expired"});
     } else {
@@ -112,6 +116,8 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
   std::size_t done_ = 0;
   std::size_t pending_ = 1;  // the walk, and each job that is not on disk yet
   std::size_t count_ = 0;
+  std::size_t skipped_ = 0;
+  std::string first_obstacle_;
   std::string record_;
 };
 

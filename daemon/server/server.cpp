@@ -107,7 +107,7 @@ void Server::announce_shutdown() {
 }
 
 void Server::abandon_calls() {
-  const Error error(Reason::kShuttingDown,
+  const Error error(Reason::kStoppedWithJobKept,
                     "the daemon stopped; the job is kept, so wait for it again after the restart");
   service_.events.refuse_all(error);
   for (const auto& session : sessions_) session->abandon_jobs(error);

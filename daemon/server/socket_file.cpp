@@ -74,6 +74,11 @@ Descriptor listen_on(const settings::Socket& socket) {
   return listener;
 }
 
+std::optional<ino_t> identify_socket(const std::string& path) {
+  struct stat status{};
+  return ::lstat(path.c_str(), &status) == 0 ? std::optional(status.st_ino) : std::nullopt;
+}
+
 void set_socket_access(const settings::Socket& socket) {
   if (!socket.group.empty()) {
     const auto group = protocol::find_group(socket.group);

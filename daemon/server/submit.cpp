@@ -1,4 +1,5 @@
 // `run` and `submit`: who may, whether the job is there already, and what it waits for.
+#include "base/exec_task.hpp"
 #include "base/text.hpp"
 #include "protocol/records.hpp"
 #include "server/methods.hpp"
@@ -181,7 +182,8 @@ class Submitter {
     }
     throw Error(Reason::kConflict,
                 "another job has the request_id " + quoted_name(request_.request_id) +
-                    "; only a durable job with the same task and arguments may be sent again");
+                    "; only a durable job with the same task and arguments may be sent again" +
+                    (task == kExecTask ? ", and those of exec include the environment" : ""));
   }
 
   bool join_by_id(const Finished* finished) const {

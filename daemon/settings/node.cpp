@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <jobmill/bytes.hpp>
+#include <ranges>
 #include <set>
 
 #include "base/text.hpp"
@@ -38,10 +39,21 @@ Node Node::parse(const std::string& text, const std::string& file, const std::st
         .refuse("its lines end with CR alone; save it with LF or CRLF");
   }
   try {
-    return {YAML::Load(text), 0, file, path};
+    const std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    for (const YAML::Node& later : documents | std::views::drop(1)) {
+      if (later.IsNull()) continue;
+      Node(later, later.Mark().line, file, path)
+          .refuse("a second document starts here; remove any `---`, and indent all sections alike");
+    }
+    return {documents.empty() ? YAML::Node() : documents.front(), 0, file, path};
   } catch (const YAML::Exception& error) {
+    const char symbol = std::cmp_less(error.mark.pos, text.size()) && error.mark.pos >= 0
+                            ? text[error.mark.pos]
+                            : '\0';
     Node(YAML::Node(), error.mark.line, file, path)
-        .refuse("not valid YAML: " + printable(error.msg));
+        .refuse("not valid YAML: " + printable(error.msg) +
+                (symbol == '*' || symbol == '@' ? "; put a value that starts with * or @ in quotes"
+                                                : ""));
   }
 }
 

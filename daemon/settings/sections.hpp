@@ -9,6 +9,8 @@ namespace jobmill::settings {
 Environment read_env_file(const Node& node);
 Task read_task(const Node& node);
 commands::Command read_command(const Node& node);
-schedules::Schedule read_schedule(const Node& node);
+
+// After the commands and the cluster, which its jobs are checked against.
+schedules::Schedule read_schedule(const Node& node, const Settings& settings);
 
 }  // namespace jobmill::settings

@@ -216,6 +216,7 @@ Settings parse(const std::string& text, const std::string& file) {
     // Plugins' pools start from this one, wherever in the file it stands.
     if (name == "pool") read_pool(section, settings.pool);
   });
+  std::optional<Node> schedules;
   root.read({
       {"socket", section_into(settings.socket, read_socket)},
       {"state_dir", path_into(settings.state_dir)},
@@ -235,7 +236,7 @@ Settings parse(const std::string& text, const std::string& file) {
          named_into(settings.commands, read_command)(node);
          if (settings.commands.contains(kExecTask)) node.refuse("the name exec is taken");
        }},
-      {"schedules", named_into(settings.schedules, read_schedule)},
+      {"schedules", [&](const Node& node) { schedules.emplace(node); }},
       {"retention", section_into(settings.retention, read_retention)},
       {"kill_grace", duration_into(settings.kill_grace)},
       {"drain_timeout", duration_into(settings.drain_timeout)},
@@ -244,6 +245,10 @@ Settings parse(const std::string& text, const std::string& file) {
       {"cluster", section_into(settings.cluster, read_cluster)},
       {"log", section_into(settings.log, read_log)},
   });
+  if (schedules) {
+    named_into(settings.schedules,
+               [&](const Node& node) { return read_schedule(node, settings); })(*schedules);
+  }
   return settings;
 }
 

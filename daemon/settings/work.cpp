@@ -102,7 +102,7 @@ Environment parse_env_file(std::string_view text, const std::string& file) {
         (value[0] == '"' || value[0] == '\'')) {
       value = value.substr(1, value.size() - 2);
     } else if (value.find(" #") != std::string_view::npos) {
-      throw Error(fmt::format("{}:{}: put the comment on its own line, or the value in quotes",
+      throw Error(fmt::format("{}:{}: put the comment on its own line, or all after = in quotes",
                               file, number));
     }
     environment[std::string(name)] = value;
@@ -169,7 +169,24 @@ commands::Command read_command(const Node& node) {
   return command;
 }
 
-schedules::Schedule read_schedule(const Node& node) {
+namespace {
+
+void check_scheduled_job(const jobs::Blueprint& job, const Settings& settings,
+                         std::string_view not_yet) {
+  if (job.options.cluster && settings.cluster.url.empty()) {
+    throw Error("'cluster' needs a cluster section");
+  }
+  if (const auto command = settings.commands.find(job.task); command != settings.commands.end()) {
+    commands::fill(command->second, {job.args, {}, not_yet});
+  }
+  for (const auto& callback : job.options.callbacks) {
+    if (callback) check_scheduled_job(*callback, settings, "job.");
+  }
+}
+
+}  // namespace
+
+schedules::Schedule read_schedule(const Node& node, const Settings& settings) {
   std::string expression;
   std::optional<schedules::Cron> cron;
   cctz::time_zone zone = cctz::local_time_zone();
@@ -189,7 +206,9 @@ schedules::Schedule read_schedule(const Node& node) {
   node.read(readers);
   if (!cron) node.refuse(R"(a schedule needs cron, such as "30 2 * * *")");
   const auto blueprint = [&] {
-    return protocol::read_blueprint(protocol::JsonReader().read(job.close()));
+    jobs::Blueprint read = protocol::read_blueprint(protocol::JsonReader().read(job.close()));
+    check_scheduled_job(read, settings, "");
+    return read;
   };
   return {expression, *cron, zone, zone_name, catch_up, node.here(blueprint)};
 }

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "base/units.hpp"
 #include "protocol/records.hpp"
 #include "protocol/requests.hpp"
@@ -37,6 +35,14 @@ constexpr std::size_t kOutputInStep = kMiB;
 std::string select_finished(std::string_view condition) {
   return fmt::format("SELECT {}, args, value, finished FROM finished WHERE {}", kCommonColumns,
                      condition);
+}
+
+// ?1 is the id, and ?2 the serial that it spells out, if any.
+std::string with_request_id() {
+  return fmt::format(
+      "serial IN (SELECT serial FROM {} WHERE name = ?1 UNION ALL SELECT ?2) AND ifnull(name, ?1) "
+      "= ?1",
+      kIndexedNames);
 }
 
 }  // namespace
@@ -123,10 +129,11 @@ void Reader::for_each_unfinished(const std::function<void(jobs::StoredJob)>& vis
 
 std::vector<jobs::ScheduleMark> Reader::schedule_marks() {
   std::vector<jobs::ScheduleMark> marks;
-  Query rows = database_.query("SELECT name, handled_until, last_run, last_job FROM schedules");
+  Query rows =
+      database_.query("SELECT name, handled_until, last_run, last_job, rule FROM schedules");
   while (rows.step()) {
     marks.push_back({std::string(rows.text(0)), rows.time(1), rows.time(2),
-                     static_cast<jobs::Serial>(rows.integer(3))});
+                     static_cast<jobs::Serial>(rows.integer(3)), std::string(rows.text(4))});
   }
   return marks;
 }
@@ -139,19 +146,19 @@ NameFilter Reader::name_filter() {
   return filter;
 }
 
-std::optional<jobs::Record> Reader::find(std::optional<jobs::UserId> user,
-                                         std::string_view request_id) {
-  static const std::string kBySerial =
-      select_finished("serial = ? AND user = ifnull(?, user) AND name IS NULL");
-  static const std::string kByName =
-      select_finished(fmt::format("serial IN (SELECT serial FROM {} WHERE name = ? AND user = "
-                                  "ifnull(?, user)) ORDER BY serial DESC",
-                                  kIndexedNames));
-  if (const auto serial = jobs::GeneratedId::parse(request_id)) {
-    if (Query row = database_.query(kBySerial, *serial, user); row.step()) return read_record(row);
-  }
-  if (Query row = database_.query(kByName, request_id, user); row.step()) return read_record(row);
-  return std::nullopt;
+std::optional<jobs::Record> Reader::find(jobs::UserId user, std::string_view request_id) {
+  static const std::string kSql =
+      select_finished(with_request_id() + " AND user = ?3 ORDER BY serial DESC");
+  Query row = database_.query(kSql, request_id, jobs::GeneratedId::parse(request_id), user);
+  return row.step() ? std::optional(read_record(row)) : std::nullopt;
+}
+
+std::set<jobs::UserId> Reader::users_of(std::string_view request_id) {
+  static const std::string kSql = "SELECT user FROM finished WHERE " + with_request_id();
+  std::set<jobs::UserId> users;
+  Query rows = database_.query(kSql, request_id, jobs::GeneratedId::parse(request_id));
+  while (rows.step()) users.insert(rows.integer(0));
+  return users;
 }
 
 std::optional<jobs::State> Reader::finished_state(jobs::Serial serial) {
@@ -184,7 +191,7 @@ Page Reader::list(const jobs::Filter& filter, jobs::Serial before, std::size_t l
   static const std::string kBriefColumns = fmt::format(
       "{0}, iif(bytes < {1} OR length(args) < {1}, args, ''), "
       "iif(bytes < {1} OR length(value) < {1}, value, ''), finished",
-      kCommonColumns, 2 * protocol::kLongestInList);
+      kCommonColumns, protocol::kLongestReadForList);
   Page page;
   if (filter.states != 0 && filter.states < jobs::Filter::bit(jobs::State::kSucceeded)) return page;
   const jobs::Serial from = step_start(before);

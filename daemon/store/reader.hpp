@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "jobs/journal.hpp"
 #include "protocol/json_text.hpp"
@@ -31,8 +32,10 @@ class Reader {
   std::vector<jobs::ScheduleMark> schedule_marks();
   NameFilter name_filter();
 
-  // Without a user, the newest job of anyone's.
-  std::optional<jobs::Record> find(std::optional<jobs::UserId> user, std::string_view request_id);
+  std::optional<jobs::Record> find(jobs::UserId user, std::string_view request_id);
+
+  // The users who have a job with this id.
+  std::set<jobs::UserId> users_of(std::string_view request_id);
 
   std::optional<jobs::State> finished_state(jobs::Serial serial);
 

@@ -42,7 +42,7 @@ CREATE TABLE links (
   job INTEGER, place INTEGER, prerequisite INTEGER, PRIMARY KEY (job, place)) WITHOUT ROWID;
 CREATE INDEX links_by_prerequisite ON links (prerequisite);
 CREATE TABLE schedules (
-  name TEXT PRIMARY KEY, handled_until INTEGER, last_run INTEGER, last_job INTEGER);
+  name TEXT PRIMARY KEY, handled_until INTEGER, last_run INTEGER, last_job INTEGER, rule TEXT);
 CREATE TABLE daemon (identity TEXT, running INTEGER, finished_bytes INTEGER, writes INTEGER);
 )";
 

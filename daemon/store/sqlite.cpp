@@ -62,6 +62,12 @@ void Connection::execute(const char* script) {
   }
 }
 
+bool Connection::has_moved() const {
+  int moved = 0;
+  sqlite3_file_control(handle(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
+}
+
 sqlite3_stmt* Connection::prepare(std::string_view sql) {
   if (const auto found = statements_.find(sql); found != statements_.end()) {
     return found->second.get();

@@ -107,6 +107,9 @@ class Connection {
     }
   }
 
+  // Whether the file is no longer under its name.
+  bool has_moved() const;
+
   sqlite3_stmt* prepare(std::string_view sql);
   sqlite3* handle() const { return handle_.get(); }
 

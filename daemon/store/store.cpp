@@ -93,14 +93,14 @@ void Store::start(const std::function<void(jobs::StoredJob)>& recover) {
   thread_ = std::thread(&Store::serve, this);
 }
 
-void Store::mark_stopped() {
-  enqueue([this] {
-    try {
-      if (database_) database_->writer.set_running(false);
-    } catch (const SqlError&) {
-      return;  // the next start is only more careful
-    }
+std::future<void> Store::mark_stopped() {
+  // If it fails, the next start is only more careful.
+  const auto marking = std::make_shared<std::packaged_task<void()>>([this] {
+    if (database_) database_->writer.set_running(false);
   });
+  std::future<void> marked = marking->get_future();
+  enqueue([marking] { (*marking)(); });
+  return marked;
 }
 
 void Store::commit(jobs::Batch batch, std::function<void(jobs::Batch, const std::string&)> done) {
@@ -117,6 +117,9 @@ void Store::commit(jobs::Batch batch, std::function<void(jobs::Batch, const std:
 std::string Store::write(const jobs::Batch& batch) {
   try {
     if (!database_) open();
+    if (database_->connection->has_moved()) {
+      return file_ + " was removed or replaced; put it back, or restart the daemon";
+    }
     if (!database_->marked_running || batch.empty()) database_->writer.set_running(true);
     database_->marked_running = true;
     database_->writer.commit(batch);

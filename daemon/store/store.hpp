@@ -5,6 +5,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -37,8 +38,8 @@ class Store {
   // Gives the unfinished jobs to `recover`, then starts the thread.
   void start(const std::function<void(jobs::StoredJob)>& recover);
 
-  // Notes on disk that the daemon stops in good order.
-  void mark_stopped();
+  // Notes on disk that the daemon stops on purpose.
+  std::future<void> mark_stopped();
 
   // `done` gets the batch back, with why it failed or nothing. An empty batch tests the disk.
   void commit(jobs::Batch batch, std::function<void(jobs::Batch, const std::string&)> done);

@@ -66,8 +66,8 @@ void Writer::apply(const jobs::Batch& batch) {
   for (const jobs::Record* record : finished) names_.add(*record);
   names_.settle();
   for (const jobs::ScheduleMark& mark : batch.marks) {
-    database_.run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?)", mark.name,
-                  mark.handled_until, mark.last_run, mark.last_job);
+    database_.run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?)", mark.name,
+                  mark.handled_until, mark.last_run, mark.last_job, mark.rule);
   }
   if (added_bytes_ != 0) {
     database_.run("UPDATE daemon SET finished_bytes = finished_bytes + ?", added_bytes_);

@@ -14,6 +14,8 @@ namespace fs = std::filesystem;
 // A copy or an install is several events.
 constexpr Duration kSettlingTime = std::chrono::milliseconds(50);
 constexpr int kMostLinks = 16;
+constexpr std::uint32_t kChanges =
+    IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
 
 }  // namespace
 
@@ -29,10 +31,17 @@ PluginFolders::PluginFolders(io::Loop& loop, io::Handler on_change)
 
 std::vector<PluginFile> PluginFolders::scan(const std::vector<std::string>& folders) {
   const std::set<int> earlier = std::exchange(watches_, {});
+  // First, since a folder that is watched again gets the later events in place of these.
+  for (const std::string& folder : folders) {
+    std::error_code error;
+    fs::path above;
+    for (const fs::path& step : fs::weakly_canonical(folder, error))
+      watch(above /= step, IN_MOVE_SELF);
+  }
   std::vector<PluginFile> files;
   for (const std::string& folder : folders) {
     watch_way_to(folder, kMostLinks);
-    watch(folder);
+    watch(folder, kChanges);
     std::error_code error;
     std::set<fs::path> paths;
     for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
@@ -45,7 +54,7 @@ std::vector<PluginFile> PluginFolders::scan(const std::vector<std::string>& fold
       if (path.extension() != ".so" || path.filename().string().starts_with('.')) continue;
       if (fs::is_symlink(path, error)) {
         watch_way_to(path, kMostLinks);
-        watch(fs::weakly_canonical(path, error).parent_path());
+        watch(fs::weakly_canonical(path, error).parent_path(), kChanges);
       }
       std::erase_if(files, [&](const PluginFile& file) { return file.name == path.stem(); });
       files.push_back({path.stem(), path});
@@ -57,10 +66,8 @@ std::vector<PluginFile> PluginFolders::scan(const std::vector<std::string>& fold
   return files;
 }
 
-void PluginFolders::watch(const fs::path& folder) {
-  constexpr std::uint32_t kChanges =
-      IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
-  const int number = ::inotify_add_watch(inotify_.get(), folder.c_str(), kChanges);
+void PluginFolders::watch(const fs::path& folder, std::uint32_t events) {
+  const int number = ::inotify_add_watch(inotify_.get(), folder.c_str(), events);
   if (number >= 0) watches_.insert(number);
 }
 
@@ -70,7 +77,7 @@ void PluginFolders::watch_way_to(const fs::path& path, int links_left) {
   for (const fs::path& step : path) {
     std::error_code error;
     const fs::file_status status = fs::symlink_status(reached / step, error);
-    if (!fs::exists(status) || fs::is_symlink(status)) watch(reached);
+    if (!fs::exists(status) || fs::is_symlink(status)) watch(reached, kChanges);
     if (!fs::exists(status)) return;
     if (fs::is_symlink(status) && links_left > 0) {
       watch_way_to(reached / fs::read_symlink(reached / step, error), links_left - 1);

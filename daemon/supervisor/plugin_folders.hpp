@@ -23,7 +23,7 @@ class PluginFolders {
   std::vector<PluginFile> scan(const std::vector<std::string>& folders);
 
  private:
-  void watch(const std::filesystem::path& folder);
+  void watch(const std::filesystem::path& folder, std::uint32_t events);
   void watch_way_to(const std::filesystem::path& path, int links_left);
   void on_events();
 

@@ -6,6 +6,7 @@
 #include "base/exec_task.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
+#include "protocol/users.hpp"
 
 namespace jobmill::supervisor {
 namespace {
@@ -63,9 +64,15 @@ bool Supervisor::review() {
   const bool promoted = promote_candidates();
   if (names_were_freed_ && !in_conflict_.empty()) scan(false);
   for (PluginRunners& plugin : plugins_) plugin.review();
+  // A plugin that is loading may have them, as after a file was renamed.
+  const bool fails_jobs = tasks_were_lost_ && std::ranges::none_of(plugins_, is_on_first_try);
+  if (fails_jobs) {
+    tasks_were_lost_ = false;
+    context_.engine.fail_orphans();
+  }
   if (!reloads_.empty()) finish_reloads();
   if (!report_waiters_.empty()) finish_reports();
-  return promoted;
+  return promoted || fails_jobs;
 }
 
 bool Supervisor::flush() {
@@ -146,13 +153,13 @@ void Supervisor::publish() {
                           [this](const auto& task) { return tasks_.contains(task.first); })) {
     return;
   }
-  names_were_freed_ = true;
-  context_.engine.fail_orphans();
+  names_were_freed_ = tasks_were_lost_ = true;
 }
 
 void Supervisor::finish_reloads() {
   if (std::ranges::any_of(plugins_, is_on_first_try)) return;
   starting_ = false;
+  warn_of_unknown_names();
   const std::vector<std::string> mistakes = find_unknown_tasks();
   for (const Reload& pending : std::exchange(reloads_, {})) {
     Changes changes{.errors = mistakes};
@@ -194,6 +201,25 @@ std::vector<std::string> Supervisor::find_unknown_tasks() const {
       };
   for (const auto& [name, schedule] : context_.settings.schedules) check(name, schedule.job);
   return mistakes;
+}
+
+// These may come later, so they are no error.
+void Supervisor::warn_of_unknown_names() const {
+  std::vector<std::string> names;
+  for (const PluginRunners& plugin : plugins_) names.push_back(plugin.name());
+  for (const auto& [name, plugin] : context_.settings.plugins) {
+    if (std::ranges::count(names, name) > 0) continue;
+    log::warn("plugins: there is no plugin {}{}", quoted_name(name), suggestion(name, names));
+  }
+  for (const auto& [name, task] : context_.settings.tasks) {
+    for (const std::string& user : task.users) {
+      if (!protocol::find_user(user)) log::warn("allow: there is no user {}", quoted_name(user));
+    }
+    for (const std::string& group : task.groups) {
+      if (!protocol::find_group(group))
+        log::warn("allow: there is no group {}", quoted_name(group));
+    }
+  }
 }
 
 void Supervisor::refresh_reports(io::Handler done) {

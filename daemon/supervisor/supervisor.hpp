@@ -57,6 +57,7 @@ class Supervisor {
   void publish();
   void finish_reloads();
   std::vector<std::string> find_unknown_tasks() const;
+  void warn_of_unknown_names() const;
   void request_reports();
   void finish_reports();
 
@@ -66,6 +67,7 @@ class Supervisor {
   std::map<std::string, TaskListing> tasks_;
   std::set<std::string> in_conflict_;
   bool names_were_freed_ = false;
+  bool tasks_were_lost_ = false;
   std::vector<Reload> reloads_;
   std::vector<io::Handler> report_waiters_;
   std::vector<io::Handler> next_report_waiters_;

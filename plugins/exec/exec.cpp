@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <cstring>
+#include <filesystem>
 #include <jobmill/task.hpp>
 
 #include "base/clock.hpp"
@@ -27,7 +28,7 @@ class Exec : public Task {
  public:
   explicit Exec(const nlohmann::json& args) {
     static const std::vector<std::string> kNames{
-        "argv",  "env",          "clear_env",
+        "argv",  "env",          "clear_env", "umask",
         "stdin", "stream_stdin", "job"};  // the last comes with being a callback
     if (!args.contains("argv") || !args["argv"].is_array() || args["argv"].empty()) {
       throw PermanentError(R"(exec takes {"argv": [PROGRAM, ARGUMENT...]})");
@@ -41,6 +42,8 @@ class Exec : public Task {
     launch_.cwd = cwd();
     if (!args.value("clear_env", false)) inherit_environment();
     if (args.contains("env")) add_environment(args["env"]);
+    correct_pwd();
+    if (args.contains("umask")) umask_ = args["umask"].get<mode_t>();
     if (args.contains("stdin")) given_input_ = bytes_from_json(args["stdin"]);
     unwritten_ = given_input_;
     streams_input_ = args.value("stream_stdin", false);
@@ -48,7 +51,7 @@ class Exec : public Task {
 
   bool run() override {
     const std::string program = launch_.argv.front();
-    Process process(std::move(launch_));
+    Process process(std::move(launch_), umask_);
     wait_for_process(process.pid());
     const bool knows_end = static_cast<bool>(process.ended);
     while ((knows_end ? process.ended : process.output) && !cancelled()) pump(process, -1);
@@ -79,6 +82,14 @@ class Exec : public Task {
     for (const auto& variable : variables.items()) {
       launch_.environment[variable.key()] = bytes_from_json(variable.value());
     }
+  }
+
+  void correct_pwd() {
+    const auto pwd = launch_.environment.find("PWD");
+    if (pwd == launch_.environment.end() || launch_.cwd.empty() || pwd->second == launch_.cwd)
+      return;
+    std::error_code missing;
+    if (!std::filesystem::equivalent(pwd->second, launch_.cwd, missing)) pwd->second = launch_.cwd;
   }
 
   // Waits for one round of events and moves what bytes it can.
@@ -165,6 +176,7 @@ class Exec : public Task {
   }
 
   Spawn launch_;
+  std::optional<mode_t> umask_;
   std::string given_input_;
   std::string_view unwritten_;
   bool streams_input_ = false;

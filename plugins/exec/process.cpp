@@ -8,6 +8,8 @@
 #include <atomic>
 #include <csignal>
 #include <jobmill/task_base.hpp>
+#include <mutex>
+#include <shared_mutex>
 
 #include "base/exec_task.hpp"
 #include "base/processes.hpp"
@@ -59,12 +61,31 @@ pid_t start(Spawn child) {
     return spawn(child);
   } catch (const std::system_error& error) {
     const int cause = error.code().value();
+    if (cause == ENOENT && ::access(child.program.c_str(), F_OK) == 0) {
+      throw ExitError(child.argv.front() +
+                          ": its interpreter was not found; check the #! line, "
+                          "which must not end in CRLF",
+                      kNotFound);
+    }
     if (cause != ENOEXEC) throw ExitError(error.what(), cause == ENOENT ? kNotFound : kNotRunnable);
   }
   // A script with no #! line, which execvp() hands to the shell too.
   child.argv.front() = std::exchange(child.program, "/bin/sh");
   child.argv.insert(child.argv.begin(), "sh");
   return spawn(child);
+}
+
+// A child inherits the umask of the whole runner, so only programs that want the same one start
+// side by side.
+pid_t start_under(std::optional<mode_t> umask, Spawn child) {
+  static std::shared_mutex mutex;  // guards `current` and the runner's umask
+  static mode_t current = S_IRWXG | S_IRWXO;
+  static const mode_t daemons = ::umask(current);
+  const mode_t wanted = umask.value_or(daemons);
+  if (const std::shared_lock lock(mutex); current == wanted) return start(std::move(child));
+  const std::unique_lock lock(mutex);
+  ::umask(current = wanted);
+  return start(std::move(child));
 }
 
 ProcessTest belongs_to(pid_t leader, const std::string& marker) {
@@ -78,7 +99,7 @@ ProcessTest belongs_to(pid_t leader, const std::string& marker) {
 
 }  // namespace
 
-Process::Process(Spawn launch) {
+Process::Process(Spawn launch, std::optional<mode_t> umask) {
   static std::atomic<std::uint64_t> launches = 0;
   const std::string mark = std::to_string(::getpid()) + "." + std::to_string(++launches);
   marker_ = kMarkerName + ("=" + mark);
@@ -92,7 +113,7 @@ Process::Process(Spawn launch) {
   Pipe err;
   launch.program = find_program(launch);
   launch.descriptors = {in.reading.get(), out.writing.get(), err.writing.get()};
-  pid_ = start(std::move(launch));
+  pid_ = start_under(umask, std::move(launch));
   input = std::move(in.writing);
   output = std::move(out.reading);
   errors = std::move(err.reading);

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 
 #include "base/descriptor.hpp"
@@ -13,7 +14,7 @@ namespace jobmill::exec {
 class Process {
  public:
   // Finds argv[0] as a shell would. Throws ExitError with its codes, 127 or 126, if it cannot run.
-  explicit Process(Spawn launch);
+  Process(Spawn launch, std::optional<mode_t> umask);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

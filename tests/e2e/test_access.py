@@ -131,3 +131,14 @@ def test_a_user_cannot_choose_a_commands_folder_unless_it_says_so(daemon: Daemon
     ):
         client.run(task, cwd="/usr")
         assert client.notification()["params"]["data"] == {"stdout": expected}
+
+
+def test_an_operator_must_say_whose_job_an_ambiguous_id_means(
+    daemon: Daemon, root: Connection
+) -> None:
+    daemon.connect_as("nobody").run("hold", durable=True, request_id="same")
+    assert root.call("get", request_id="same")["user"] == "nobody"
+    daemon.connect_as("daemon", "staff").submit("fail", delay=3600, request_id="same")
+    with pytest.raises(Refused, match="several users"):
+        root.call("cancel", request_id="same")
+    assert root.call("cancel", request_id="same", user="daemon")["state"] == "cancelled"

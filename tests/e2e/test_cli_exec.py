@@ -95,6 +95,29 @@ def test_any_other_daemon_gets_only_what_is_named(daemon: Daemon) -> None:
     assert "SHARED=yes" in seen and "SECRET" not in seen
 
 
+def test_the_callers_umask_and_folder_hold(daemon: Daemon, client: Connection) -> None:
+    for mask in (0o077, 0o002):
+        assert output_of(daemon, "exec", "sh", "-c", "umask", umask=mask) == f"{mask:04o}"
+    client.run("exec", {"argv": ["sh", "-c", "umask"]})
+    assert client.notification()["params"]["data"] == {"stdout": "0022\n"}  # the daemon's own
+    environment = {**daemon.environment, "PWD": "/"}
+    assert output_of(daemon, "exec", "--cwd", "/etc", "printenv", "PWD", env=environment) == "/etc"
+
+
+def test_a_script_saved_with_crlf_is_named_as_the_cause(daemon: Daemon, client: Connection) -> None:
+    script = daemon.folder / "script"
+    script.write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    script.chmod(0o755)
+    assert b"CRLF" in daemon.cli("exec", script).stderr
+
+
+def test_a_large_environment_does_not_hide_the_program(daemon: Daemon, client: Connection) -> None:
+    environment = {"JOBMILL_SOCKET": str(daemon.socket), "LARGE": "x" * 10_000}
+    job = output_of(daemon, "exec", "--detach", "-n", "true", env=environment)
+    client.call("wait", request_id=job)
+    assert client.call("list")["jobs"][0]["args"]["argv"] == ["true"]
+
+
 def test_every_attempt_gets_the_input(daemon: Daemon, client: Connection) -> None:
     done = daemon.cli("exec", "--retries", "1", "--backoff", "1ms", "sh", "-c", "cat; false",
                       input=b"again\n")

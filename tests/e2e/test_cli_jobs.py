@@ -96,3 +96,10 @@ def test_watch(daemon: Daemon, client: Connection) -> None:
         ended(client, "echo")
         job = ended(client, "fail")
         assert process.stdout.readline().decode().endswith(f"{job}  fail  exception: it broke\n")
+
+
+def test_retry_says_what_it_skipped(daemon: Daemon, client: Connection) -> None:
+    dependent = client.submit("echo", after=[client.submit("fail")], tag="t")
+    client.call("wait", request_id=dependent)
+    done = daemon.cli("retry", "--tag", "t")
+    assert done.returncode == 3 and b"skipped 1; for the first, its prerequisite" in done.stderr

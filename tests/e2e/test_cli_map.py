@@ -147,6 +147,20 @@ def test_durable_programs_resume_from_another_shell(daemon: Daemon, client: Conn
     assert run("b", 3) == ["0a", "1a", "2b"]
 
 
+def test_only_the_last_attempt_is_printed(daemon: Daemon, client: Connection, folder: Path) -> None:
+    script = "[ -e $0 ] && { [ $0 = silent ] || echo good; exit; }; touch $0; echo bad; false"
+    assert output_of(daemon, "map", "--retries", "1", "--backoff", "1ms", "--", "sh", "-c", script,
+                     input=b"loud\nsilent\n", cwd=folder) == "good"
+
+
+def test_output_that_was_cut_fails_its_line(daemon: Daemon) -> None:
+    daemon.start({"retention": {"max_output": "1KiB"}})
+    command = ("map", "--durable", "--tag", "t", "--", "seq")
+    assert len(output_of(daemon, *command, input=b"3000").split()) == 3000
+    again = daemon.cli(*command, input=b"3000")
+    assert again.returncode == 1 and b"output was cut" in again.stderr
+
+
 def test_progress_bar_on_a_terminal(daemon: Daemon, client: Connection, folder: Path) -> None:
     (folder / "input").write_text('{"gate": "/"}\n{}\n')
     with on_terminal(daemon, "map", "hold", CLOSED_GATE, "-i", str(folder / "input")) as terminal:

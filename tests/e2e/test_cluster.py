@@ -175,6 +175,29 @@ def test_a_dead_or_cut_off_hosts_jobs_follow_rerun(
     assert [ended(owner, name) for name in ("again", "once")] == records
 
 
+def test_a_long_job_keeps_its_failover_after_others_have_finished(site: Site, folder: Path) -> None:
+    site.nats.start()
+    owner = site.add("owner", [])
+    site.add("doomed", TASKS)
+    ended(owner, owner.submit("hold", cluster=True))
+    long = owner.submit("hold", {"gate": str(folder / "go")}, cluster=True)
+    owner.until_state(long, "running")
+    owner.run("sleep", {"ms": 6000})  # past the host's check for messages that NATS has left
+    site.daemons["doomed"].stop(signal.SIGKILL)
+    (folder / "go").touch()
+    site.add("heir", TASKS)
+    assert ended(owner, long)["host"] == "heir"
+
+
+@pytest.mark.parametrize("limit, ms", [({"rate": "1/2s"}, 0), ({"concurrency": 1}, 2200)])
+def test_a_limited_task_runs_all_its_jobs_in_order(site: Site, limit: Json, ms: int) -> None:
+    site.nats.start()
+    owner = site.add("owner", ["sleep"], {"tasks": {"sleep": limit}})
+    names = [owner.submit("sleep", {"ms": ms}, cluster=True) for _ in range(4)]
+    ends = [ended(owner, name)["finished_at"] for name in names]
+    assert ends == sorted(ends)
+
+
 def test_an_owner_that_restarts_publishes_nothing_twice(site: Site, folder: Path) -> None:
     site.nats.start()
     owner, other = site.add("owner", []), site.add("other", ["hold"])
@@ -283,7 +306,7 @@ def test_a_token_and_tls_come_from_files(site: Site, folder: Path) -> None:
     site.nats.url = f"tls://localhost:{site.nats.ports[0]}"
     site.nats.start()
     files = {"ca_file": str(certificate), "cert_file": str(certificate), "key_file": str(key)}
-    (folder / "token").write_text("s3cret\r\n")
+    (folder / "token").write_text("\ufeffs3cret\r\n")
     trusted = site.add("trusted", TASKS, token_file=str(folder / "token"), **files)
     assert ended(trusted, trusted.submit("echo", 1, cluster=True))["value"] == 1
     stranger = site.add("stranger", TASKS, **files)
@@ -328,7 +351,7 @@ def test_a_deep_value_and_a_talking_poison_job_end_as_on_one_host(site: Site) ->
 
 def test_a_busy_host_gives_back_what_it_cannot_start(site: Site, folder: Path) -> None:
     site.nats.start()
-    owner = site.add("owner", ["hold"], {"tasks": {"hold": {"concurrency": 1}}})
+    owner = site.add("owner", ["hold"], {"pool": {"max_threads": 1}})
     owner.until_state(owner.submit("hold", {"gate": str(folder / "go")}, cluster=True), "running")
     quick = owner.submit("hold", cluster=True, rerun=False)
     until(lambda: status(owner)["running"] == 2)

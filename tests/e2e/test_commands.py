@@ -290,6 +290,19 @@ def test_a_schedule_catches_up_after_a_death_mid_run_and_retry_never_overlaps_it
     assert "did you mean 'hold'" in client.call("reload")["errors"][0]
 
 
+@pytest.mark.unsanitized
+def test_a_schedule_that_was_changed_or_absent_has_missed_nothing(daemon: Daemon) -> None:
+    def runs_after_start(day: int, cron: str | None) -> int:
+        schedules = {"s": {"cron": cron, "task": "echo"}} if cron else {}
+        clock = daemon.with_fake_clock(f"@2030-01-{day:02} 12:00:00")
+        count = daemon.start({"schedules": schedules}, env=clock).call("wait", task="echo")["count"]
+        daemon.stop()
+        return int(count)
+
+    days = [(2, "@monthly"), (5, "@daily"), (7, None), (9, "@daily"), (11, "@daily")]
+    assert [runs_after_start(*day) for day in days] == [0, 0, 0, 0, 1]
+
+
 def test_only_its_own_connection_gives_a_job_input(daemon: Daemon, client: Connection) -> None:
     client.send("run", task="exec", args={"argv": ["cat"], "stream_stdin": True}, request_id="c")
     client.until_state("c", "running")

@@ -59,13 +59,13 @@ def test_the_example_settings_are_valid_as_shipped_and_uncommented(daemon: Daemo
     example = (ROOT / "config/jobmill.yaml").read_text()
     (daemon.folder / "images.env").touch()
     uncommented = "".join(
-        line[1:]
+        line[2:]
         for line in example.splitlines(keepends=True)
         if line.startswith("#") and not line.startswith("##")
     )
     for text in (
         example,
-        uncommented.replace("\n ", "\n").replace("/etc/jobmill/images", "images"),
+        uncommented.replace("/etc/jobmill/images", "images"),
     ):
         daemon.configure(text)
         assert run_daemon(daemon, "--check").returncode == 0
@@ -231,3 +231,27 @@ def test_socket_activation_readiness_watchdog_and_stop(daemon: Daemon, folder: P
 def test_version_and_wrong_usage() -> None:
     assert subprocess.check_output([BUILD / "bin/jobmilld", "--version"]).startswith(b"jobmilld 0.")
     assert subprocess.run([BUILD / "bin/jobmilld", "--sock"], capture_output=True).returncode == 2
+
+
+def test_it_stops_although_nobody_reads_its_log(daemon: Daemon) -> None:
+    daemon.install("probes")
+    with subprocess.Popen(daemon.command(), stderr=subprocess.PIPE) as daemon.process:
+        client = until(daemon.try_connect)
+        assert client
+        for job in client.send_many(300, "run", task="hold", args={"log": "x" * 3000}):
+            client.result(job)
+        assert daemon.stop() == 0
+
+
+def test_it_leaves_a_socket_that_is_no_longer_its_own(daemon: Daemon) -> None:
+    daemon.start()
+    daemon.socket.unlink()
+    with socket.socket(socket.AF_UNIX) as successor:
+        successor.bind(str(daemon.socket))
+        daemon.stop()
+    assert daemon.socket.exists()
+
+
+def test_names_in_the_settings_that_nothing_has_are_logged(daemon: Daemon) -> None:
+    daemon.start({"plugins": {"slep": {}}, "tasks": {"echo": {"allow": {"users": ["no-one"]}}}})
+    until(lambda: "did you mean 'sleep'" in daemon.log() and "no user 'no-one'" in daemon.log())

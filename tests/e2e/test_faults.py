@@ -53,6 +53,25 @@ def test_the_job_at_fault_fails_and_bystanders_finish(
     assert client.runner_pid("echo") == other_runner
 
 
+def test_suspects_run_together_again_once_the_culprit_is_found(
+    client: Connection, folder: Path
+) -> None:
+    bad = client.send("run", task="fail", priority=1, request_id="bad",
+                      args={"how": "sigkill", "gate": str(folder / "crash")})
+    good = client.send_many(5, "run", task="hold", args={"gate": str(folder / "go")})
+    for _ in range(2):
+        until(lambda: client.call("stats")["running"] == 6)
+        runner = client.runner_pid("hold")
+        os.kill(runner, signal.SIGKILL)
+        until(lambda: client.runner_pid("hold") not in (0, runner))
+    client.until_state("bad", "running")
+    (folder / "crash").touch()
+    assert client.result(bad)["error"]["kind"] == "crash"
+    until(lambda: client.task_stats("hold")["running"] == 5)
+    (folder / "go").touch()
+    assert all(client.result(job)["state"] == "succeeded" for job in good)
+
+
 def test_a_runner_that_gives_a_false_count_of_its_room_is_replaced(client: Connection) -> None:
     large = {"padding": "x" * 2**21}  # after which the daemon has to ask for room
     runner = client.runner_pid("fail")

@@ -164,3 +164,28 @@ def test_a_plugin_that_crashes_or_hangs_while_loading_is_tried_again(
     until(lambda: daemon.log().count(cause) >= 2)
     switch.unlink() if trouble == "abort_if" else switch.touch()
     until(lambda: has_task(client, "version"))
+
+
+def test_a_folder_above_the_plugins_can_be_swapped(daemon: Daemon, folder: Path) -> None:
+    for number, name in enumerate(("app", "next"), 1):
+        (folder / name / "plugins").mkdir(parents=True)
+        shutil.copy(BUILD / f"test-plugins/versioned{number}.so", folder / name / "plugins/v.so")
+    daemon.plugins = folder / "app/plugins"
+    client = daemon.start()
+    assert version(client) == 1
+    (folder / "app").rename(folder / "last")
+    (folder / "next").rename(folder / "app")
+    until(lambda: client.reply(client.send("run", task="version"))
+          .get("result", {}).get("value", {}).get("version") == 2)
+
+
+def test_queued_jobs_outlast_the_renaming_of_their_plugin(daemon: Daemon) -> None:
+    plugin = daemon.install("versioned1", "before")
+    client = daemon.start()
+    client.call("pause")
+    queued = client.send("run", task="version")
+    until(lambda: client.call("stats")["queued"] == 1)
+    plugin.rename(daemon.plugins / "after.so")
+    client.call("reload")
+    client.call("resume")
+    assert client.result(queued)["state"] == "succeeded"

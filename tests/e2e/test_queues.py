@@ -316,3 +316,16 @@ def test_notifications_that_wait_take_places_too(daemon: Daemon) -> None:
     behind = flood.send("list", state="cancelled")
     assert client.run("echo", durable=True) and client.call("cancel", request_id="late")
     assert len(flood.result(behind)["jobs"]) == 1
+
+
+def test_a_slow_watcher_is_told_of_every_event_that_it_missed(daemon: Daemon) -> None:
+    client = daemon.start({"results": {"max_bytes": "64KiB"}})
+    watcher = daemon.connect()
+    watcher.call("watch", state="succeeded")
+    for _ in range(200):
+        for job in client.send_many(100, "run", task="echo"):
+            client.result(job)
+    events, missed = 0, 0
+    while events + missed < 20_000:
+        events, missed = events + 1, missed + watcher.notification()["params"].get("missed", 0)
+    assert events + missed == 20_000 and missed > 0

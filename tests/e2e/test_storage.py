@@ -243,3 +243,13 @@ def test_a_step_of_the_wall_clock_moves_dates_but_no_delay_or_timeout(
     daemon.stop()
     client = daemon.start(env=daemon.with_fake_clock("+1h"))
     assert client.call("wait", request_id=delayed)["attempts"] == 1
+
+
+def test_nothing_is_acknowledged_into_a_database_that_was_removed(
+    daemon: Daemon, client: Connection
+) -> None:
+    client.run("echo", durable=True)
+    shutil.rmtree(daemon.state)
+    with pytest.raises(Refused, match="was removed") as refusal:
+        client.submit("echo")
+    assert refusal.value.reason == "storage"

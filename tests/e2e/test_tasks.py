@@ -25,6 +25,12 @@ def test_a_function_takes_arguments_by_position_or_by_name(daemon: Daemon) -> No
         assert cause in outcome["error"]["message"] and outcome["attempts"] == 1
 
 
+def test_an_integer_inside_a_container_is_never_cut_down(client: Connection) -> None:
+    assert client.run("sum", [{"a": [1, 2]}, 10])["value"] == 13
+    for number in (1.7, 2**40):
+        assert "does not fit" in client.run("sum", [{"a": [1, number]}, 0])["error"]["message"]
+
+
 @pytest.mark.parametrize(
     "how, message",
     [

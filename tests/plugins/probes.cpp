@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <csignal>
+#include <numeric>
 #include <thread>
 
 #include "gate.hpp"
@@ -209,6 +210,13 @@ class Raw : public Probe {
   }
 };
 JOBMILL_TASK(Raw, "raw");
+
+json sum(const std::map<std::string, std::vector<int>>& lists, const json& start) {
+  int total = start;
+  for (const auto& list : lists) total = std::reduce(list.second.begin(), list.second.end(), total);
+  return total;
+}
+JOBMILL_FUNCTION(sum, "sum");
 
 int leak(std::size_t mebibytes) {
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;

@@ -59,7 +59,8 @@ Owned<natsOptions> make_options(const settings::Cluster& settings) {
         natsOptions_SetUserCredentialsFromFiles(made, settings.credentials_file.c_str(), nullptr));
   }
   if (!settings.token_file.empty()) {
-    check(natsOptions_SetToken(made, std::string(trimmed(readable(settings.token_file))).c_str()));
+    const std::string token(trimmed(without_byte_order_mark(readable(settings.token_file))));
+    check(natsOptions_SetToken(made, token.c_str()));
   }
   if (!settings.ca_file.empty()) {
     check(natsOptions_LoadCATrustedCertificates(made, settings.ca_file.c_str()));

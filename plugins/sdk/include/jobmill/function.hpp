@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <jobmill/registry.hpp>
+#include <ranges>
 #include <tuple>
 
 namespace jobmill::detail {
@@ -22,6 +23,25 @@ struct Parameters<std::function<Result(Arguments...)>> {
 
 template <auto kFunction>
 using ParametersOf = Parameters<decltype(std::function(kFunction))>;
+
+// nlohmann/json would cut 1.5 or 2^40 down to an int without a word, also inside a container.
+template <typename Type>
+void check_integers(const nlohmann::json& value) {
+  if constexpr (std::is_integral_v<Type>) {
+    if (nlohmann::json(value.get<Type>()) != value || (std::is_unsigned_v<Type> && value < 0)) {
+      throw std::out_of_range(value.dump() + " does not fit its integer type");
+    }
+  } else if constexpr (requires { typename Type::mapped_type; }) {
+    if (!value.is_object()) return;
+    for (const auto& member : value) check_integers<typename Type::mapped_type>(member);
+  } else if constexpr (std::ranges::range<Type>) {
+    using Element = std::ranges::range_value_t<Type>;
+    if constexpr (!std::is_same_v<Element, Type>) {
+      if (!value.is_array()) return;
+      for (const auto& element : value) check_integers<Element>(element);
+    }
+  }
+}
 
 template <auto kFunction>
 class FunctionTask final : public Task {
@@ -73,14 +93,8 @@ class FunctionTask final : public Task {
   static Type convert(const nlohmann::json& value) {
     if constexpr (std::is_same_v<Type, std::string>) {
       return bytes_from_json(value);
-    } else if constexpr (std::is_integral_v<Type>) {
-      // nlohmann/json would cut 1.5 or 2^40 down to an int without a word.
-      const Type number = value.get<Type>();
-      if (nlohmann::json(number) != value || (std::is_unsigned_v<Type> && value < 0)) {
-        throw std::out_of_range(value.dump() + " does not fit its integer type");
-      }
-      return number;
     } else {
+      check_integers<Type>(value);
       return value.get<Type>();
     }
   }
