@@ -52,8 +52,9 @@ std::span<char> RingWriter::find_room() const {
 
 void RingWriter::publish() {
   if (is_backed_up()) {
-    if (written_ - ring_.state.read > ring_.bytes.size())
+    if (written_ - ring_.state.read > ring_.bytes.size()) {
       throw Corrupt("its ring has a false count");
+    }
     ring_.state.writer_sleeps = 1;
     pour();
   }

@@ -101,7 +101,8 @@ JsonReader::Ahead::Ahead(JsonReader& reader, std::string_view lines) : reader_(r
   reader.ahead_ = lines;
 }
 
-void JsonReader::search_ahead(const char* start) {
+void JsonReader::search_ahead(std::string_view first_line) {
+  const char* const start = first_line.begin();
   std::string_view lines(start, ahead_.end());
   lines = lines.substr(0, kMostAhead);
   // It ends before a line end, at which a value that is cut short fails.
@@ -123,7 +124,7 @@ void JsonReader::search_ahead(const char* start) {
 bool JsonReader::take_from_ahead(std::string_view line) {
   if (!lies_in(searched_, line)) {
     searched_ = {};
-    if (line.size() < kMostAhead && lies_in(ahead_, line)) search_ahead(line.data());
+    if (line.size() < kMostAhead && lies_in(ahead_, line)) search_ahead(line);
     if (!lies_in(searched_, line)) return false;
   }
   auto& stages = *parser_->whole.implementation;

@@ -56,7 +56,7 @@ class JsonReader {
   }
   std::string unescape(std::string_view quoted);
   bool take_from_ahead(std::string_view line);
-  void search_ahead(const char* start);
+  void search_ahead(std::string_view first_line);
   void take_alone(std::string_view text);
 
   int max_depth_;

@@ -9,12 +9,14 @@ struct Replay {
   struct Step {
     std::vector<jobs::StoredOutput> pieces;
     std::optional<jobs::State> final_state;
+    bool is_cut = false;
   };
 
   void next() const {
     reply.read_store(
         [serial = serial, after = last_seq](store::Reader& reader) {
-          return Step{reader.output(serial, after), reader.finished_state(serial)};
+          return Step{reader.output(serial, after), reader.finished_state(serial),
+                      reader.output_is_cut(serial)};
         },
         [self = *this](Session& session, const Step& step) { Replay(self).send(session, step); });
   }
@@ -22,7 +24,6 @@ struct Replay {
   void send(Session& session, const Step& step) {
     for (const jobs::StoredOutput& piece : step.pieces) {
       last_seq = piece.seq;
-      truncated = piece.data.empty();
       if (reply.call().id.empty()) continue;
       session.notify([&](ByteBuffer& out) {
         protocol::write_output(out, reply.call().id, {serial, request_id}, piece.attempt, piece.seq,
@@ -40,7 +41,7 @@ struct Replay {
       protocol::JsonObject result;
       result.text("request_id", request_id);
       result.text("state", name_of(job != nullptr ? job->state : step.final_state.value_or(state)));
-      reply.result(result.scalar("last_seq", last_seq).scalar("truncated", truncated).close());
+      reply.result(result.scalar("last_seq", last_seq).scalar("truncated", step.is_cut).close());
     }
   }
 
@@ -61,7 +62,6 @@ struct Replay {
   jobs::State state;
   std::uint64_t last_seq;
   ReplayEnd end;
-  bool truncated = false;
 };
 
 }  // namespace

@@ -263,4 +263,9 @@ std::vector<jobs::StoredOutput> Reader::output(jobs::Serial serial, std::uint64_
   return pieces;
 }
 
+bool Reader::output_is_cut(jobs::Serial serial) {
+  return database_.number("SELECT data IS NULL FROM output WHERE job = ? ORDER BY seq DESC",
+                          serial) != 0;
+}
+
 }  // namespace jobmill::store

@@ -52,6 +52,7 @@ class Reader {
 
   // Up to about a megabyte.
   std::vector<jobs::StoredOutput> output(jobs::Serial serial, std::uint64_t after_seq);
+  bool output_is_cut(jobs::Serial serial);
 
  private:
   jobs::Record read_record(const Query& row);

@@ -35,8 +35,9 @@ std::vector<PluginFile> PluginFolders::scan(const std::vector<std::string>& fold
   for (const std::string& folder : folders) {
     std::error_code error;
     fs::path above;
-    for (const fs::path& step : fs::weakly_canonical(folder, error))
+    for (const fs::path& step : fs::weakly_canonical(folder, error)) {
       watch(above /= step, IN_MOVE_SELF);
+    }
   }
   std::vector<PluginFile> files;
   for (const std::string& folder : folders) {

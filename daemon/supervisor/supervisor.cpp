@@ -216,8 +216,9 @@ void Supervisor::warn_of_unknown_names() const {
       if (!protocol::find_user(user)) log::warn("allow: there is no user {}", quoted_name(user));
     }
     for (const std::string& group : task.groups) {
-      if (!protocol::find_group(group))
+      if (!protocol::find_group(group)) {
         log::warn("allow: there is no group {}", quoted_name(group));
+      }
     }
   }
 }

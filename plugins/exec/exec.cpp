@@ -86,8 +86,9 @@ class Exec : public Task {
 
   void correct_pwd() {
     const auto pwd = launch_.environment.find("PWD");
-    if (pwd == launch_.environment.end() || launch_.cwd.empty() || pwd->second == launch_.cwd)
+    if (pwd == launch_.environment.end() || launch_.cwd.empty() || pwd->second == launch_.cwd) {
       return;
+    }
     std::error_code missing;
     if (!std::filesystem::equivalent(pwd->second, launch_.cwd, missing)) pwd->second = launch_.cwd;
   }

@@ -254,6 +254,7 @@ def test_logs_replay_follow_and_say_where_they_were_cut(daemon: Daemon, folder: 
         whole[0]["data"]
     ) == 100_000
     assert (cut["seq"], cut["data"], cut["truncated"]) == (32, None, True)
+    assert client.call("logs", request_id="s", after_seq=32)["truncated"]
 
 
 @pytest.mark.parametrize("ending", ["fail", "crash", "cancel"])

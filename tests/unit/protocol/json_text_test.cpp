@@ -51,7 +51,8 @@ RC_GTEST_PROP(JsonAhead, ChangesNoAnswer, ()) {
                                        deep};
   const std::vector<std::string> scraps{"{",  "}",  "[", "]",  ",",   ":",    "\"",   "\\",
                                         "\n", "\r", " ", "01", "tru", "\xff", "\"k\""};
-  const auto line = rc::gen::map(rc::gen::elementOf(lines), [](auto text) { return text + '\n'; });
+  const auto line =
+      rc::gen::map(rc::gen::elementOf(lines), [](const auto& text) { return text + '\n'; });
   const auto piece =
       rc::gen::weightedOneOf<std::string>({{12, line}, {1, rc::gen::elementOf(scraps)}});
   std::string text;

@@ -34,8 +34,9 @@ RC_GTEST_PROP(NameIndex, FindsExactlyTheJobsThatAreThere,
     RC_ASSERT(database->number("SELECT count(*) FROM name_changes") <= kMostChanges);
     RC_ASSERT(reader.find(0, name).has_value() == stored.contains(name));
   }
-  for (const auto& [name, serial] : stored)
+  for (const auto& [name, serial] : stored) {
     RC_ASSERT(reader.find(0, name).value().serial == serial);
+  }
   RC_ASSERT(database->number("SELECT count(*) FROM names") <= std::ssize(stored) + kMostChanges);
 }
 

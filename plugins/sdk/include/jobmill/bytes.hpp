@@ -147,7 +147,7 @@ inline char* write_escape(char* at, unsigned char byte) {
 inline std::string_view append_escaped(std::string& out, std::string_view text) {
   while (true) {
     const std::size_t plain = plain_prefix_length(text);
-    out.append(text.data(), plain);
+    out += text.substr(0, plain);
     text.remove_prefix(plain);
     if (text.empty()) return text;
 
