@@ -233,6 +233,7 @@ def test_version_and_wrong_usage() -> None:
     assert subprocess.run([BUILD / "bin/jobmilld", "--sock"], capture_output=True).returncode == 2
 
 
+@pytest.mark.unsanitized  # TSan flushes stderr even in _exit()
 def test_it_stops_although_nobody_reads_its_log(daemon: Daemon) -> None:
     daemon.install("probes")
     with subprocess.Popen(daemon.command(), stderr=subprocess.PIPE) as daemon.process:
