@@ -1,11 +1,13 @@
 #include "settings/node.hpp"
 
 #include <fmt/core.h>
+#include <yaml-cpp/emitfromevents.h>
 
 #include <filesystem>
 #include <jobmill/bytes.hpp>
-#include <ranges>
+#include <optional>
 #include <set>
+#include <sstream>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -29,6 +31,21 @@ bool is_json_scalar(const std::string& text) {
   }
 }
 
+// YAML::Load() would ignore it, and YAML::LoadAll() never returns from a stray comma.
+std::optional<int> line_of_second_document(const std::string& text) {
+  struct Starts final : YAML::EmitFromEvents {
+    using EmitFromEvents::EmitFromEvents;
+    void OnDocumentStart(const YAML::Mark& mark) override { line = mark.line; }
+    int line = 0;
+  };
+  std::istringstream input(text);
+  YAML::Parser parser(input);
+  YAML::Emitter unused;
+  Starts starts(unused);
+  const bool has_second = parser.HandleNextDocument(starts) && parser.HandleNextDocument(starts);
+  return has_second ? std::optional(starts.line) : std::nullopt;
+}
+
 }  // namespace
 
 Node Node::parse(const std::string& text, const std::string& file, const std::string& path) {
@@ -39,13 +56,11 @@ Node Node::parse(const std::string& text, const std::string& file, const std::st
         .refuse("its lines end with CR alone; save it with LF or CRLF");
   }
   try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(text);
-    for (const YAML::Node& later : documents | std::views::drop(1)) {
-      if (later.IsNull()) continue;
-      Node(later, later.Mark().line, file, path)
+    if (const auto line = line_of_second_document(text)) {
+      Node(YAML::Node(), *line, file, path)
           .refuse("a second document starts here; remove any `---`, and indent all sections alike");
     }
-    return {documents.empty() ? YAML::Node() : documents.front(), 0, file, path};
+    return {YAML::Load(text), 0, file, path};
   } catch (const YAML::Exception& error) {
     const char symbol = std::cmp_less(error.mark.pos, text.size()) && error.mark.pos >= 0
                             ? text[error.mark.pos]
