@@ -111,10 +111,10 @@ int watch_command(CommandLine& line) {
   say("watching; Ctrl-C ends it");
   while (true) {
     const Message message = session.receive();
-    if (message.method != "job") continue;
-    if (message.body["missed"].number() > 0) {
-      say("missed " + message.body["missed"].string() + " events while the output was not read");
+    if (message.method == "missed") {
+      say("missed " + message.body["count"].string() + " events while the output was not read");
     }
+    if (message.method != "job") continue;
     if (line.json()) {
       print_json_line(message.body.text());
     } else {

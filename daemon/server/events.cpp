@@ -102,6 +102,10 @@ void Events::tell_waiters(const Event& event) {
 void Events::tell_watchers(const jobs::Job& job, const jobs::Failure* failure) {
   for (Watcher& watcher : watchers_) {
     if (!jobs::matches(watcher.filter, job, failure)) continue;
+    if (watcher.missed > 0 || watcher.session->is_backed_up()) {
+      ++watcher.missed;
+      continue;
+    }
     protocol::JsonObject params;
     params.raw("id", watcher.call_id).text("request_id", job.request_id());
     params.text("task", job.lane->task->name).text("user", protocol::user_name(job.lane->user->id));
@@ -109,24 +113,19 @@ void Events::tell_watchers(const jobs::Job& job, const jobs::Failure* failure) {
     params.text("at", protocol::format_time(watcher.session->service().engine.wall()));
     params.text_if_any("tag", job.options->tag);
     if (failure != nullptr) params.raw("error", protocol::failure_json(*failure));
-    if (watcher.unsent) ++watcher.missed;
-    watcher.unsent = std::move(params);
-    send_if_room(watcher);
+    watcher.session->notify(
+        [&](ByteBuffer& out) { protocol::write_notification(out, "job", params.close()); });
   }
 }
 
-void Events::resume_watches(const Session& session) {
+void Events::resume_watches(Session& session) {
   for (Watcher& watcher : watchers_) {
-    if (watcher.session == &session) send_if_room(watcher);
+    if (watcher.session != &session || watcher.missed == 0) continue;
+    protocol::JsonObject params;
+    params.raw("id", watcher.call_id).scalar("count", std::exchange(watcher.missed, 0));
+    session.notify(
+        [&](ByteBuffer& out) { protocol::write_notification(out, "missed", params.close()); });
   }
-}
-
-void Events::send_if_room(Watcher& watcher) {
-  if (!watcher.unsent || watcher.session->is_backed_up()) return;
-  protocol::JsonObject params = *std::exchange(watcher.unsent, std::nullopt);
-  if (watcher.missed > 0) params.scalar("missed", std::exchange(watcher.missed, 0));
-  watcher.session->notify(
-      [&](ByteBuffer& out) { protocol::write_notification(out, "job", params.close()); });
 }
 
 std::map<Events::Key, Events::Waiter>::iterator Events::remove(

@@ -3,7 +3,6 @@
 
 #include <set>
 
-#include "protocol/json_object.hpp"
 #include "server/reply.hpp"
 
 namespace jobmill::server {
@@ -31,7 +30,7 @@ class Events final : public jobs::Observer {
   void listen(jobs::Job& job, const Reply& reply, Listener listener,
               Instant deadline = Instant::max());
   void watch(Session& session, std::string_view call_id, jobs::Filter filter);
-  void resume_watches(const Session& session);  // it may have room again
+  void resume_watches(Session& session);  // it has room
   void forget(Session& session);
 
   // Answers every call that still waits.
@@ -51,7 +50,6 @@ class Events final : public jobs::Observer {
     Session* session;
     std::string call_id;
     jobs::Filter filter;
-    std::optional<protocol::JsonObject> unsent;  // the latest event, while there is no room
     std::uint64_t missed = 0;
   };
 
@@ -65,7 +63,6 @@ class Events final : public jobs::Observer {
 
   void tell_waiters(const Event& event);
   void tell_watchers(const jobs::Job& job, const jobs::Failure* failure);
-  static void send_if_room(Watcher& watcher);
   std::map<Key, Waiter>::iterator remove(std::map<Key, Waiter>::iterator waiter);
 
   io::Loop& loop_;

@@ -47,7 +47,7 @@ bool Session::flush() {
   service_.engine.set_stalled(
       *this, output_.size() * (was_stalled ? 2 : 1) >= byte_limit() || account_is_full());
   start_reads();
-  if (watches > 0 && sent > 0) service_.events.resume_watches(*this);
+  if (watches > 0 && !is_backed_up()) service_.events.resume_watches(*this);
   if (!output_.empty()) channel_.await(io::Watch::kWritable);
 
   const bool resumes = paused_ && !is_full() && may_receive();

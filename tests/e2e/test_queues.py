@@ -327,5 +327,7 @@ def test_a_slow_watcher_is_told_of_every_event_that_it_missed(daemon: Daemon) ->
             client.result(job)
     events, missed = 0, 0
     while events + missed < 20_000:
-        events, missed = events + 1, missed + watcher.notification()["params"].get("missed", 0)
+        message = watcher.notification()
+        events += message["method"] == "job"
+        missed += message["params"]["count"] if message["method"] == "missed" else 0
     assert events + missed == 20_000 and missed > 0
