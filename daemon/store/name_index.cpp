@@ -29,6 +29,11 @@ void NameIndex::remove(jobs::Serial serial) {
       serial);
 }
 
+void NameIndex::restore(const jobs::Record& record) {
+  database_.run("DELETE FROM name_changes WHERE name = ? AND user = ? AND serial = ?", record.name,
+                record.user, record.serial);
+}
+
 void NameIndex::settle() {
   if (!std::exchange(has_changed_, false)) return;
   // Some more than it must, so that small commits seldom do this.

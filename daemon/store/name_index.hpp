@@ -21,7 +21,10 @@ class NameIndex {
   void add(const jobs::Record& record);
   void remove(jobs::Serial serial);  // while the job is still there
 
-  // After a round of the two above.
+  // For a job that comes back, since it may have been removed while it was being read.
+  void restore(const jobs::Record& record);
+
+  // After a round of the above.
   void settle();
 
  private:

@@ -80,6 +80,7 @@ void Writer::prepare_to_accept(const jobs::Change& change) {
   if (change.type == jobs::Change::Type::kReopen) {
     added_bytes_ -= database_.number("SELECT bytes FROM finished WHERE serial = ?", serial);
     database_.run("DELETE FROM finished WHERE serial = ?", serial);
+    names_.restore(change.record);
   }
   for (std::size_t place = 0; place < change.prerequisites.size(); ++place) {
     database_.run("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", serial, place,

@@ -18,17 +18,21 @@ RC_GTEST_PROP(NameIndex, FindsExactlyTheJobsThatAreThere,
   NameIndex index(*database, kMostChanges);
   Reader reader(*database);
   std::map<std::string, jobs::Serial> stored;
+  std::map<std::string, jobs::Serial> removed;
   jobs::Serial last_serial = 0;
   for (const std::uint8_t step : steps) {
-    const std::string name = std::to_string(step % 11) + "-00" + std::to_string(step % 3);
+    const std::string name = std::to_string(step % 4) + "-00" + std::to_string(step % 3);
     if (const auto job = stored.extract(name)) {
-      index.remove(job.mapped());
+      index.remove(removed[name] = job.mapped());
       database->run("DELETE FROM finished WHERE serial = ?", job.mapped());
     } else {
-      stored[name] = ++last_serial;
-      database->run("INSERT INTO finished (serial, user, name) VALUES (?, 0, ?)", last_serial,
+      const bool comes_back = step % 2 == 0 && removed.contains(name);
+      const jobs::Record record{.serial = comes_back ? removed[name] : ++last_serial, .name = name};
+      if (comes_back) index.restore(record);
+      database->run("INSERT INTO finished (serial, user, name) VALUES (?, 0, ?)", record.serial,
                     name);
-      index.add({.serial = last_serial, .name = name});
+      index.add(record);
+      stored[name] = record.serial;
     }
     index.settle();
     RC_ASSERT(database->number("SELECT count(*) FROM name_changes") <= kMostChanges);
