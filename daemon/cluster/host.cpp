@@ -31,6 +31,14 @@ std::size_t deliveries_of(const Message& message) {
              : parse_count(tokens[tokens.size() == kTokensInShortForm ? 4 : 6]);
 }
 
+// Local jobs do not count, or a steady supply of them would keep the cluster's out.
+std::size_t guests_in_runners(const jobs::Task& task) {
+  std::size_t count = 0;
+  for (const jobs::Lane* lane : task.lanes)
+    count += jobs::is_guest(lane->user->id) ? lane->sent : 0;
+  return count;
+}
+
 std::string machine_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   ::gethostname(name.data(), HOST_NAME_MAX);
@@ -80,7 +88,8 @@ void Host::pump() {
     // A job that would only wait here for a limit is better left to other hosts.
     const jobs::Task& task = *source.task;
     const std::size_t recent = source.starts + source.earlier_starts;
-    if (task.in_runners >= task.policy.concurrency && recent <= task.policy.concurrency) continue;
+    if (guests_in_runners(task) >= task.policy.concurrency && recent <= task.policy.concurrency)
+      continue;
     if (task.next_start > now + kPaceWindow) {
       next_pump_ = std::min(next_pump_, task.next_start - kPaceWindow);
       continue;

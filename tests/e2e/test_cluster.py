@@ -198,6 +198,14 @@ def test_a_limited_task_runs_all_its_jobs_in_order(site: Site, limit: Json, ms: 
     assert ends == sorted(ends)
 
 
+def test_local_jobs_of_a_limited_task_leave_the_cluster_a_turn(site: Site) -> None:
+    site.nats.start()
+    owner = site.add("owner", ["sleep"], {"tasks": {"sleep": {"concurrency": 1}}})
+    owner.send_many(3000, "submit", task="sleep", args={"ms": 100})
+    assert ended(owner, owner.submit("sleep", {"ms": 0}, cluster=True))["state"] == "succeeded"
+    assert owner.call("cancel", task="sleep")["count"] > 0
+
+
 def test_an_owner_that_restarts_publishes_nothing_twice(site: Site, folder: Path) -> None:
     site.nats.start()
     owner, other = site.add("owner", []), site.add("other", ["hold"])
