@@ -165,7 +165,8 @@ class Client::State {
     } else if (!refused) {
       finish(message.call, std::string(message.body.text()));
     } else if (const Refusal refusal(message.body); message.call != 0) {
-      finish(message.call, outcome_without_job("refused", refusal.reason(), refusal.what()));
+      const char* state = message.body["data"]["job_kept"].is_true() ? "unknown" : "refused";
+      finish(message.call, outcome_without_job(state, refusal.reason(), refusal.what()));
     } else {
       // Some call will never be answered, and nothing says which.
       lost_ = refusal.what();

@@ -127,6 +127,16 @@ TEST(Client, FollowsAJobThatAnotherSubmitted) {
   EXPECT_EQ(second.collect()->value(), "kept");
 }
 
+TEST(Client, DoesNotCallAKeptJobRefusedWhenTheDaemonStops) {
+  Client client;
+  client.run({.task = "echo", .options = {{"durable", true}, {"delay", 3600}}});
+  while (client.call("stats").at("waiting") == 0) continue;
+  client.run({.task = "exec", .args = {{"argv", {"kill", std::getenv("DAEMON_PID")}}}});
+  std::multiset<std::string> states;
+  while (const auto result = client.collect()) states.insert(result->state());
+  EXPECT_EQ(states, (std::multiset<std::string>{"succeeded", "unknown"}));
+}
+
 TEST(Client, EndsEveryJobWhenTheDaemonDies) {
   Client client;
   client.run(endless_job());

@@ -19,10 +19,13 @@ def run_program(daemon: Daemon, name: str, *arguments: str) -> str:
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_scenario(daemon: Daemon, client: Connection, scenario: str) -> None:
+    daemon.environment["DAEMON_PID"] = str(daemon.pid)
     report = run_program(daemon, "client_scenarios", f"--gtest_filter=Client.{scenario}")
     assert "[  PASSED  ] 1 test." in report
     if scenario.endswith("TheDaemonDies"):
         assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL
+    if scenario.endswith("TheDaemonStops"):
+        assert daemon.process and daemon.process.wait(DEADLINE) == 0
 
 
 def test_the_documented_example_prints_what_the_docs_say(daemon: Daemon) -> None:
