@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/exit_codes.hpp"
 #include "base/text.hpp"
 #include "server/socket_file.hpp"
 #include "server/stats.hpp"
@@ -153,7 +154,7 @@ void Daemon::on_signal(int signal) {
     remove_socket();
     store_.mark_stopped().wait_for(kTimeToMarkStop);  // so that no job is blamed for it
     log::flush();
-    ::_exit(1);  // each runner sees its link close
+    ::_exit(kFailure);  // each runner sees its link close
   }
 }
 

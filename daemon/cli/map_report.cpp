@@ -23,7 +23,8 @@ MapReport::Slot MapReport::open(std::size_t line, std::string_view arguments) {
   return slot;
 }
 
-void MapReport::note_attempt(Entry& job, double attempt) {
+void MapReport::note_attempt(Entry& job, JsonView number) {
+  const auto attempt = static_cast<std::uint32_t>(number.number());
   if (std::exchange(job.attempt, attempt) == attempt) return;
   spool_.discard(job.out);
   job.has_output = false;
@@ -31,11 +32,11 @@ void MapReport::note_attempt(Entry& job, double attempt) {
 
 void MapReport::add_output(Slot slot, JsonView piece) {
   Entry& job = entry(slot);
-  note_attempt(job, piece["attempt"].number());
+  note_attempt(job, piece["attempt"]);
   const JsonView data = piece["data"];
-  if (!data && piece["truncated"].is_true()) {
-    job.is_cut = true;
-  } else if (!style_.raw) {
+  job.is_cut = !data && piece["truncated"].is_true();
+  if (job.is_cut) return;
+  if (!style_.raw) {
     if (!job.has_output) hold_heading(job);
     hold_json(job, std::exchange(job.has_output, true) ? "," : R"("output":[)");
     hold_json(job, data.text());
@@ -47,7 +48,7 @@ void MapReport::add_output(Slot slot, JsonView piece) {
 void MapReport::finish(Slot slot, JsonView result) {
   if (style_.detached && result["joined"].is_true()) ++joined_;
   Entry& job = entry(slot);
-  if (job.attempt != 0) note_attempt(job, result["attempts"].number());
+  if (job.attempt != 0) note_attempt(job, result["attempts"]);
   if (!style_.detached && !succeeded(result)) {
     end(slot, result, "the job " + describe_failure(result));
   } else {

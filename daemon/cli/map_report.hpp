@@ -50,14 +50,14 @@ class MapReport {
     std::string arguments;
     Spool::Text out;
     Spool::Text error;
-    double attempt = 0;  // whose output is held
+    std::uint32_t attempt = 0;  // whose output is held
     bool has_output = false;
     bool is_cut = false;
     bool ended = false;
   };
 
   Entry& entry(Slot slot) { return entries_[slot - 1]; }
-  void note_attempt(Entry& job, double attempt);
+  void note_attempt(Entry& job, JsonView number);
   void hold_json(Entry& job, std::string_view text);
   void hold_heading(Entry& job);
   void end(Slot slot, JsonView result, const std::string& failure);

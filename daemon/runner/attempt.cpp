@@ -65,7 +65,7 @@ void Attempt::run() noexcept {
     }
     resume_at_ = {};
     if (task_ != nullptr) step = task.step(task_);
-    if (is_forked_child) ::_exit(0);  // or it would go on as a second runner
+    if (is_forked_child) ::_exit(failure_ ? 1 : 0);  // or it would be a second runner
     awaited_process = 0;
     if (step != abi::Step::kAgain || failure_) break;
     current_job = 0;

@@ -117,8 +117,8 @@ void Store::commit(jobs::Batch batch, std::function<void(jobs::Batch, const std:
 std::string Store::write(const jobs::Batch& batch) {
   try {
     if (!database_) open();
-    if (database_->connection->has_moved()) {
-      return file_ + " was removed or replaced; put it back, or restart the daemon";
+    if (database_->connection->has_moved() || ::access((file_ + "-wal").c_str(), F_OK) != 0) {
+      return file_ + " or its log was removed or replaced; put it back, or restart the daemon";
     }
     if (!database_->marked_running || batch.empty()) database_->writer.set_running(true);
     database_->marked_running = true;

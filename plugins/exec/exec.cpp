@@ -1,6 +1,7 @@
 // The exec task: runs a program and carries its three streams, byte for byte.
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -24,6 +25,11 @@ std::size_t whole_characters(std::string_view bytes) {
   return static_cast<unsigned char>(bytes[valid]) >= 0xc2 && valid > 0 ? valid : bytes.size();
 }
 
+mode_t umask_in(const nlohmann::json& value) {
+  if (value.is_number_unsigned() && value <= ACCESSPERMS) return value.get<mode_t>();
+  throw PermanentError("umask must be a number from 0 to 511; octal 022 is 18");
+}
+
 class Exec : public Task {
  public:
   explicit Exec(const nlohmann::json& args) {
@@ -43,7 +49,7 @@ class Exec : public Task {
     if (!args.value("clear_env", false)) inherit_environment();
     if (args.contains("env")) add_environment(args["env"]);
     correct_pwd();
-    if (args.contains("umask")) umask_ = args["umask"].get<mode_t>();
+    if (args.contains("umask")) umask_ = umask_in(args["umask"]);
     if (args.contains("stdin")) given_input_ = bytes_from_json(args["stdin"]);
     unwritten_ = given_input_;
     streams_input_ = args.value("stream_stdin", false);

@@ -100,6 +100,7 @@ def test_the_callers_umask_and_folder_hold(daemon: Daemon, client: Connection) -
         assert output_of(daemon, "exec", "sh", "-c", "umask", umask=mask) == f"{mask:04o}"
     client.run("exec", {"argv": ["sh", "-c", "umask"]})
     assert client.notification()["params"]["data"] == {"stdout": "0022\n"}  # the daemon's own
+    assert "0 to 511" in client.run("exec", {"argv": ["true"], "umask": "022"})["error"]["message"]
     environment = {**daemon.environment, "PWD": "/"}
     assert output_of(daemon, "exec", "--cwd", "/etc", "printenv", "PWD", env=environment) == "/etc"
 

@@ -73,9 +73,9 @@ def test_odd_file_names(daemon: Daemon, client: Connection, folder: Path) -> Non
 
 def test_programs_outputs_are_not_mixed(daemon: Daemon, client: Connection) -> None:
     # Each prints more than map holds in memory.
-    script = "for part in 1 2 3; do yes $0 | head -c 3000000; done; echo $0 >&2; test $0 != 1"
+    script = "head -c 9000000 /dev/zero | tr -c x $0; echo $0 >&2; test $0 != 1"
     done = daemon.cli("map", "--ordered", "-q", "--", "sh", "-c", script, "{}", input=numbers(3))
-    assert done.stdout == b"".join(b"%d\n" % number * 4_500_000 for number in range(3))
+    assert done.stdout == b"".join(b"%d" % number * 9_000_000 for number in range(3))
     assert done.returncode == 1 and b"1\njobmill: line 2: the job failed (exit)" in done.stderr
 
 

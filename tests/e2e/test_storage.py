@@ -49,9 +49,10 @@ def bytes_read(daemon: Daemon) -> int:
 
 
 def pass_a_million(daemon: Daemon) -> None:
-    lines = b"".join(b"%d\n" % number for number in range(1_000_000))
-    done = daemon.cli("map", "echo", "--detach", "--tag", "many", "-q", input=lines)
-    assert done.returncode == 0, done.stderr
+    for first in range(0, 1_000_000, 100_000):
+        lines = b"".join(b"%d\n" % number for number in range(first, first + 100_000))
+        done = daemon.cli("map", "echo", "--detach", "--tag", "many", "-q", input=lines)
+        assert done.returncode == 0, done.stderr
     client = daemon.connect()
     until(lambda: client.call("stats")["succeeded"] >= 1_000_000)
 
@@ -245,11 +246,12 @@ def test_a_step_of_the_wall_clock_moves_dates_but_no_delay_or_timeout(
     assert client.call("wait", request_id=delayed)["attempts"] == 1
 
 
+@pytest.mark.parametrize("file", ["jobs.db", "jobs.db-wal"])
 def test_nothing_is_acknowledged_into_a_database_that_was_removed(
-    daemon: Daemon, client: Connection
+    daemon: Daemon, client: Connection, file: str
 ) -> None:
     client.run("echo", durable=True)
-    shutil.rmtree(daemon.state)
+    (daemon.state / file).unlink()
     with pytest.raises(Refused, match="was removed") as refusal:
         client.submit("echo")
     assert refusal.value.reason == "storage"

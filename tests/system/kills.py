@@ -26,9 +26,9 @@ class Said:
         self.acknowledged: set[str] = set()
         self.outcomes: dict[str, Json] = {}
 
-    def load(self, client: Connection, prefix: str, chance: random.Random) -> None:
+    def load(self, client: Connection, prefix: str, chance: random.Random, bursts: int) -> None:
         with suppress(OSError):
-            for burst in range(MOST_BURSTS):
+            for burst in range(bursts):
                 for number in range(BURST):
                     task, args = chance.choice(
                         [("echo", number), ("echo", "x" * 5000), ("sleep", {"ms": 2}), ("fail", {})]
@@ -72,9 +72,11 @@ def main(rounds: int = 200, seed: int = 1) -> None:
         try:
             for number in range(rounds):
                 client = daemon.start({"log": {"level": "error"}})
+                if number == 0:  # so that something has been said, however slow the machine
+                    said.load(client, "first", chance, 1)
                 killer = threading.Timer(chance.uniform(0, 0.25), daemon.stop, [signal.SIGKILL])
                 killer.start()
-                said.load(client, str(number), chance)
+                said.load(client, str(number), chance, MOST_BURSTS)
                 killer.join()
                 client.close()
             said.check(daemon.start())
