@@ -1,7 +1,7 @@
 #include "settings/node.hpp"
 
 #include <fmt/core.h>
-#include <yaml-cpp/emitfromevents.h>
+#include <yaml-cpp/eventhandler.h>
 
 #include <filesystem>
 #include <jobmill/bytes.hpp>
@@ -31,17 +31,28 @@ bool is_json_scalar(const std::string& text) {
   }
 }
 
+struct DocumentStarts final : YAML::EventHandler {
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+
+  void OnDocumentStart(Mark mark) override { line = mark.line; }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark, YAML::anchor_t) override {}
+  void OnAlias(Mark, YAML::anchor_t) override {}
+  void OnScalar(Mark, Text, YAML::anchor_t, Text) override {}
+  void OnSequenceStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+  int line = 0;
+};
+
 // YAML::Load() would ignore it, and YAML::LoadAll() never returns from a stray comma.
 std::optional<int> line_of_second_document(const std::string& text) {
-  struct Starts final : YAML::EmitFromEvents {
-    using EmitFromEvents::EmitFromEvents;
-    void OnDocumentStart(const YAML::Mark& mark) override { line = mark.line; }
-    int line = 0;
-  };
   std::istringstream input(text);
   YAML::Parser parser(input);
-  YAML::Emitter unused;
-  Starts starts(unused);
+  DocumentStarts starts;
   const bool has_second = parser.HandleNextDocument(starts) && parser.HandleNextDocument(starts);
   return has_second ? std::optional(starts.line) : std::nullopt;
 }
