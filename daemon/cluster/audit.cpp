@@ -46,7 +46,7 @@ void Owner::read_message(const std::string& query,
 void Owner::find_earlier(std::uint64_t from_sequence) {
   start_ = Start::kSearching;
   const std::string query = Streams::first_message_query(
-      from_sequence, streams_.subject("jobs", "*." + streams_.identity()));
+      from_sequence, streams_.subject("jobs", "*." + streams_.identity() + ".>"));
   read_message(query, [this](const Answer& answer, const std::optional<AttemptId>& id) {
     if (answer.code == kNoSuchMessage) {
       start_ = Start::kFetchingOutcomes;

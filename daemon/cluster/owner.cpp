@@ -107,9 +107,12 @@ void Owner::publish(const jobs::Job& job, Dispatch& dispatch) {
         fmt::format("{}.{}", dispatch.id.text(), engine_.wall().time_since_epoch().count());
   }
   dispatch.stage = Stage::kSending;
-  Message message{streams_.subject(
-                      "jobs", Streams::token_for(job.lane->task->name) + "." + streams_.identity()),
-                  payload_of(job, dispatch), "", "Nats-Msg-Id", dispatch.publication};
+  // A subject of its own, since NATS 2.9 loses sight of a message once those on both sides of it
+  // in its subject are removed.
+  const std::string place = fmt::format("{}.{}.{}", Streams::token_for(job.lane->task->name),
+                                        streams_.identity(), job.serial);
+  Message message{streams_.subject("jobs", place), payload_of(job, dispatch), "", "Nats-Msg-Id",
+                  dispatch.publication};
   const std::size_t bytes = message.data.size() + kBytesPerPublish;
   bytes_sending_ += bytes;
   bus_.request(std::move(message), [this, bytes, id = dispatch.id](const Answer& answer) {
@@ -165,7 +168,9 @@ void Owner::on_outcome(Message& message) {
 void Owner::apply_outcome(jobs::Job& job, protocol::JsonValue outcome) {
   const std::uint32_t slot = job.slot;
   dispatches_.erase(job.serial);
-  job.details().history.host = outcome["host"].string_or_empty();
+  // Otherwise it names the host that noticed the loss.
+  if (!outcome["host_lost"].present())
+    job.details().history.host = outcome["host"].string_or_empty();
   if (const protocol::JsonValue output = outcome["output"]; output.is_array()) {
     output.for_each_element([&](protocol::JsonValue piece) {
       engine_.attempt_output(*this, slot, protocol::on_one_line(piece.raw()));

@@ -17,7 +17,7 @@ constexpr Duration kClaimLifetime = std::chrono::days(30);
 Streams::Streams(Bus& bus, settings::Cluster settings, std::string identity)
     : bus_(bus), settings_(std::move(settings)), identity_(std::move(identity)) {
   for (const std::string& task : settings_.tasks) {
-    consumers_.push_back({jobs_stream(), token_for(task), subject("jobs", token_for(task) + ".*")});
+    consumers_.push_back({jobs_stream(), token_for(task), subject("jobs", token_for(task) + ".>")});
   }
   consumers_.push_back({outcomes_stream(), identity_, subject("outcomes", identity_)});
 }

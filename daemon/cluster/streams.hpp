@@ -1,7 +1,7 @@
 // A cluster's three streams, their subjects and their consumers.
-//   NAME           NAME.jobs.TASK.OWNER    work queue; one consumer for each task, shared by hosts
-//   NAME-outcomes  NAME.outcomes.OWNER     work queue; one consumer for each owner
-//   NAME-claims    NAME.claims.ATTEMPT     one message for each start that must not be repeated
+//   NAME           NAME.jobs.TASK.OWNER.JOB  work queue; a consumer for each task, shared by hosts
+//   NAME-outcomes  NAME.outcomes.OWNER       work queue; a consumer for each owner
+//   NAME-claims    NAME.claims.ATTEMPT       one message for each start that must not be repeated
 #pragma once
 
 #include "cluster/bus.hpp"

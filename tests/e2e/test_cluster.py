@@ -127,6 +127,18 @@ def test_cancel_reaches_a_job_in_the_stream_and_on_another_host(site: Site, fold
     assert (folder / "trace").read_text() == "running\n"
 
 
+def test_a_job_is_found_after_those_on_both_sides_of_it_are_gone(site: Site) -> None:
+    site.nats.start()
+    owner = site.add("owner", [])
+    first, middle, last = (owner.submit("echo", number, cluster=True) for number in range(3))
+    for backlog, gone in ((3, last), (2, first)):
+        until(lambda: status(owner)["backlog"] == backlog)
+        owner.call("cancel", request_id=gone)
+    until(lambda: status(owner)["backlog"] == 1)
+    site.add("other", TASKS)
+    assert ended(owner, middle)["value"] == 1
+
+
 def test_a_host_takes_only_what_it_can_start_and_keeps_long_jobs_alive(
     site: Site, folder: Path
 ) -> None:
@@ -165,6 +177,7 @@ def test_a_dead_or_cut_off_hosts_jobs_follow_rerun(
         "heir",
         "interrupted",
     )
+    assert records[1]["host"] == "doomed"
     if how == signal.SIGKILL:
         site.daemons["doomed"].stop(how)
         return
