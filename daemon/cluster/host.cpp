@@ -34,8 +34,9 @@ std::size_t deliveries_of(const Message& message) {
 // Local jobs do not count, or a steady supply of them would keep the cluster's out.
 std::size_t guests_in_runners(const jobs::Task& task) {
   std::size_t count = 0;
-  for (const jobs::Lane* lane : task.lanes)
-    count += jobs::is_guest(lane->user->id) ? lane->sent : 0;
+  for (const jobs::Lane* lane : task.lanes) {
+    if (jobs::is_guest(lane->user->id)) count += lane->sent;
+  }
   return count;
 }
 
@@ -88,8 +89,9 @@ void Host::pump() {
     // A job that would only wait here for a limit is better left to other hosts.
     const jobs::Task& task = *source.task;
     const std::size_t recent = source.starts + source.earlier_starts;
-    if (guests_in_runners(task) >= task.policy.concurrency && recent <= task.policy.concurrency)
+    if (guests_in_runners(task) >= task.policy.concurrency && recent <= task.policy.concurrency) {
       continue;
+    }
     if (task.next_start > now + kPaceWindow) {
       next_pump_ = std::min(next_pump_, task.next_start - kPaceWindow);
       continue;

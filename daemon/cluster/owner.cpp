@@ -169,8 +169,9 @@ void Owner::apply_outcome(jobs::Job& job, protocol::JsonValue outcome) {
   const std::uint32_t slot = job.slot;
   dispatches_.erase(job.serial);
   // Otherwise it names the host that noticed the loss.
-  if (!outcome["host_lost"].present())
+  if (!outcome["host_lost"].present()) {
     job.details().history.host = outcome["host"].string_or_empty();
+  }
   if (const protocol::JsonValue output = outcome["output"]; output.is_array()) {
     output.for_each_element([&](protocol::JsonValue piece) {
       engine_.attempt_output(*this, slot, protocol::on_one_line(piece.raw()));

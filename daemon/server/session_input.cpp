@@ -7,8 +7,7 @@ namespace {
 
 constexpr std::size_t kLongLine = 256 * kKiB;
 
-// Few enough that the runners and the client can work on one part of a burst while the next is
-// read.
+// Few enough that runners and client can work on one part of a burst while the next is read.
 constexpr std::size_t kLinesInRead = 384;
 constexpr std::size_t kShortLine = 128;
 
@@ -23,8 +22,8 @@ void Session::on_event(io::Watch::Event event) {
   ask_attention();
   if (event == io::Watch::kHungUp) hung_up_ = true;
   if (event != io::Watch::kReadable || paused_) return;
-  if (channel_.read(kLinesInRead * std::max({kShortLine, last_line_size_, searched_})) ==
-      io::Channel::Read::kEnd) {
+  const std::size_t usual_line = std::max({kShortLine, last_line_size_, searched_});
+  if (channel_.read(kLinesInRead * usual_line) == io::Channel::Read::kEnd) {
     input_ended_ = true;
     channel_.input.append("\n");  // the last line may lack its end
   }

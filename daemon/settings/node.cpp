@@ -57,6 +57,17 @@ std::optional<int> line_of_second_document(const std::string& text) {
   return has_second ? std::optional(starts.line) : std::nullopt;
 }
 
+// For the slips that yaml-cpp's own messages do not explain.
+std::string advice_at(std::string_view text, const YAML::Mark& mark) {
+  const auto lines = split(without_byte_order_mark(text), '\n');
+  if (mark.line < 0 || mark.line >= std::ssize(lines)) return "";
+  const std::string_view line = lines[mark.line];
+  if (line.starts_with('\t')) return "; indent with spaces, not tabs";
+  const std::string_view rest = line.substr(std::min<std::size_t>(mark.column, line.size()));
+  const bool is_special = rest.starts_with('*') || rest.starts_with('@');
+  return is_special ? "; put a value that starts with * or @ in quotes" : "";
+}
+
 }  // namespace
 
 Node Node::parse(const std::string& text, const std::string& file, const std::string& path) {
@@ -73,13 +84,8 @@ Node Node::parse(const std::string& text, const std::string& file, const std::st
     }
     return {YAML::Load(text), 0, file, path};
   } catch (const YAML::Exception& error) {
-    const char symbol = std::cmp_less(error.mark.pos, text.size()) && error.mark.pos >= 0
-                            ? text[error.mark.pos]
-                            : '\0';
     Node(YAML::Node(), error.mark.line, file, path)
-        .refuse("not valid YAML: " + printable(error.msg) +
-                (symbol == '*' || symbol == '@' ? "; put a value that starts with * or @ in quotes"
-                                                : ""));
+        .refuse("not valid YAML: " + printable(error.msg) + advice_at(text, error.mark));
   }
 }
 

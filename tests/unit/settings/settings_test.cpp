@@ -50,6 +50,7 @@ TEST(Settings, EachMistakeNamesItsLineAndCause) {
       {"schedules: {s: {cron: '@daily', task: t, cluster: true}}", "needs a cluster section"},
       {"schedules: {s: {cron: '@daily', task: c}}\ncommands: {c: {argv: [x, '{path}']}}",
        "s.yaml:1: schedules.s: the argument 'path' is missing"},
+      {"queue:\n\tcapacity: 5", "not tabs"},
       {"tasks: {t: {rate: fast}}", "not a rate"},
       {"commands: {c: {argv: [x, {path}]}}", "in quotes"},
       {"commands: {c: {argv: ['{program}']}}", "cannot come from the arguments"},
