@@ -184,6 +184,20 @@ class NatsTransport final : public Transport {
     natsConnection_PublishMsg(connection_.get(), made);
   }
 
+  bool is_connected() const {
+    return connection_ && natsConnection_Status(connection_.get()) == NATS_CONN_STATUS_CONNECTED;
+  }
+
+  // A message that is still on its way to us when the library closes would never be freed.
+  void drain() const {
+    for (const auto& subscription : subscriptions_) {
+      natsSubscription_DrainTimeout(subscription.get(), kPingMilliseconds);
+    }
+    for (const auto& subscription : subscriptions_) {
+      natsSubscription_WaitForDrainCompletion(subscription.get(), kPingMilliseconds);
+    }
+  }
+
   void serve() {
     for (bool stopping = false; !stopping;) {
       if (!connection_ || natsConnection_IsClosed(connection_.get())) connect();
@@ -193,13 +207,12 @@ class NatsTransport final : public Transport {
       const auto messages = std::exchange(outgoing_, {});
       stopping = stopping_;
       lock.unlock();
-      if (!connection_ || natsConnection_Status(connection_.get()) != NATS_CONN_STATUS_CONNECTED) {
-        continue;
-      }
+      if (!is_connected()) continue;
       for (const Message& message : messages) publish(message);
       // Left alone, the library would gather for another millisecond.
       if (!messages.empty()) natsConnection_FlushTimeout(connection_.get(), kPingMilliseconds);
     }
+    if (is_connected()) drain();
     subscriptions_.clear();
     connection_.reset();
   }
