@@ -107,6 +107,7 @@ def test_endless_input_into_head(daemon: Daemon, client: Connection) -> None:
     until(lambda: client.call("stats")["connections"] == 1)
 
 
+@pytest.mark.unsanitized  # shadow memory multiplies what is in flight
 def test_memory_does_not_follow_the_input(daemon: Daemon, client: Connection) -> None:
     def peak_after(process: subprocess.Popen[bytes], lines: int) -> int:
         assert process.stdin
@@ -116,8 +117,7 @@ def test_memory_does_not_follow_the_input(daemon: Daemon, client: Connection) ->
         status = Path(f"/proc/{process.pid}/status").read_text()
         return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
 
-    environment = {**daemon.environment, "ASAN_OPTIONS": "quarantine_size_mb=1"}
-    with started(daemon, "map", "echo", stdout=subprocess.DEVNULL, env=environment) as process:
+    with started(daemon, "map", "echo", stdout=subprocess.DEVNULL) as process:
         before = peak_after(process, 10_000)
         assert peak_after(process, 60_000) - before < 30 << 20
 
