@@ -1,12 +1,13 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include <CLI/CLI.hpp>
 #include <csignal>
 
 #include "app/daemon.hpp"
 #include "base/exit_codes.hpp"
 #include "base/memory.hpp"
+#include "base/option_parser.hpp"
+#include "base/text.hpp"
 #include "server/socket_file.hpp"
 
 namespace {
@@ -41,39 +42,55 @@ int serve(const app::Flags& flags) {
   return kSuccess;
 }
 
+int print_result(const std::string& text) {
+  if (!write_all(STDOUT_FILENO, text)) throw_errno("cannot write the output");
+  return kSuccess;
+}
+
 int check(const app::Flags& flags) {
   flags.load_settings();
   const std::string file = flags.config_file();
-  fmt::print("{}\n",
-             file.empty() ? "there is no settings file; the defaults apply" : file + ": ok");
-  return kSuccess;
+  return print_result(file.empty() ? "there is no settings file; the defaults apply\n"
+                                   : file + ": ok\n");
+}
+
+int run(const Words& words) {
+  app::Flags flags;
+  bool only_check = false;
+  bool wants_help = false;
+  bool wants_version = false;
+  OptionParser parser;
+  parser.flag("-h,--help", "Show this help", wants_help);
+  parser.flag("--version", "Show the version", wants_version);
+  parser.option("--config", "FILE", "The settings file", flags.config);
+  parser.option("--socket", "PATH", "Where to listen", flags.socket);
+  parser.option("--state-dir", "DIR", "Where durable jobs are kept", flags.state_dir);
+  parser.repeatable("--plugin-dir", "DIR", "A folder of plugins; give it once for each",
+                    [&flags](const std::string& folder) { flags.plugin_dirs.push_back(folder); });
+  parser.flag("--check", "Check the settings and exit", only_check);
+  try {
+    const Words rest = parser.read(words, OptionParser::Order::kOptionsFirst).after_mark;
+    if (!rest.empty()) throw Error("did not expect " + quoted_name(rest.front()));
+  } catch (const Error& error) {
+    fmt::print(stderr, "jobmilld: {}\nSee 'jobmilld --help'.\n", error.what());
+    return kWrongUsage;
+  }
+  if (wants_help) {
+    return print_result(
+        "Runs jobs for the clients of a local socket. It stays in the foreground.\n\n"
+        "Usage: jobmilld [OPTION]...\n" +
+        parser.describe());
+  }
+  if (wants_version) return print_result("jobmilld " JOBMILL_VERSION "\n");
+  return only_check ? check(flags) : serve(flags);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  app::Flags flags;
-  bool only_check = false;
-  CLI::App parser("Runs jobs for the clients of a local socket. It stays in the foreground.",
-                  "jobmilld");
-  parser.set_version_flag("--version", "jobmilld " JOBMILL_VERSION);
-  parser.add_option("--config", flags.config, "The settings file")->type_name("FILE");
-  parser.add_option("--socket", flags.socket, "Where to listen")->type_name("PATH");
-  parser.add_option("--state-dir", flags.state_dir, "Where durable jobs are kept")
-      ->type_name("DIR");
-  parser
-      .add_option("--plugin-dir", flags.plugin_dirs, "A folder of plugins; give it once for each")
-      ->type_name("DIR");
-  parser.add_flag("--check", only_check, "Check the settings and exit");
-  try {
-    parser.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return parser.exit(error) == 0 ? kSuccess : kWrongUsage;
-  }
-
   int exit_code = kFailure;
   try {
-    exit_code = only_check ? check(flags) : serve(flags);
+    exit_code = run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     log::error("{}", error.what());
   }

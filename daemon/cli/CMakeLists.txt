@@ -1,5 +1,4 @@
-find_package(CLI11 REQUIRED)
-jobmill_module(cli PUBLIC jobmill_client jobmill_base PRIVATE CLI11::CLI11 Boost::headers)
+jobmill_module(cli PUBLIC jobmill_client jobmill_base PRIVATE Boost::headers)
 # What runs for each job is in the client library, so here the time to build counts for more.
 target_compile_options(jobmill_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 

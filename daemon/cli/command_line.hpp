@@ -1,39 +1,22 @@
-// The options of one command. Only the command that runs declares any, which keeps start-up
-// short, and only this module includes CLI11, which keeps builds short.
+// The options of one command, with those that every command has.
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <string>
-#include <vector>
 
 #include "base/exit_codes.hpp"
-
-namespace CLI {
-class App;
-}
+#include "base/option_parser.hpp"
 
 namespace jobmill::cli {
-
-using Words = std::vector<std::string>;
 
 // Thrown by parse() once it has answered --help.
 struct HelpShown {};
 
 // Wrong usage throws Error.
-class CommandLine {
+class CommandLine : public OptionParser {
  public:
-  using Setter = std::function<void(const std::string&)>;
-
   CommandLine(Words words, std::string help_heading);
-  ~CommandLine();
-
-  // Titles the options that follow in the help.
-  void group(const char* title) { group_ = title; }
-  void flag(const char* names, const char* help, bool& target);
-  void flag(const char* names, const char* help, const std::function<void()>& on_set);
-  void option(const char* names, const char* value_name, const char* help, std::string& target);
-  void option(const char* names, const char* value_name, const char* help, const Setter& set);
+  CommandLine(const CommandLine&) = delete;
+  CommandLine& operator=(const CommandLine&) = delete;
 
   // Each returns the words that are not options.
   Words parse(std::size_t most_words = Words().max_size());
@@ -44,15 +27,8 @@ class CommandLine {
   bool json() const { return json_; }
 
  private:
-  bool note_names(const char* names);
-  Words leftovers();
-  void refuse_if_option(const std::string& word) const;
-
   Words words_;
   std::string help_heading_;
-  std::unique_ptr<CLI::App> app_;
-  std::vector<const char*> all_names_;
-  const char* group_ = "Options";
   std::string socket_;
   bool json_ = false;
 };

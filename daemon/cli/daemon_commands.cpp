@@ -56,6 +56,7 @@ void print_schedules(JsonView result) {
 int tasks_command(CommandLine& line) {
   bool names_only = false;
   line.flag("--names", "Print only the names", names_only);
+  line.exclusive("--names", "--json");
   line.parse(0);
   return show_reply(line, Session(line).call("tasks"), [&](JsonView result) {
     Table table({"TASK", "PLUGIN", "DESCRIPTION"});

@@ -12,16 +12,16 @@
 namespace jobmill::cli {
 
 Environment::Environment(CommandLine& line) {
-  line.option("-e,--env", "NAME[=VALUE]", "Set or pass on a variable; repeatable",
-              [this](const std::string& entry) {
-                const std::size_t equals = entry.find('=');
-                const std::string name = entry.substr(0, equals);
-                const char* value =
-                    equals == std::string::npos ? std::getenv(name.c_str()) : &entry[equals + 1];
-                if (name.empty()) throw Error(quoted_name(entry) + " has no name");
-                if (value == nullptr) throw Error(quoted_name(name) + " is not set");
-                named_.bytes(name, value);
-              });
+  line.repeatable("-e,--env", "NAME[=VALUE]", "Set or pass on a variable; repeatable",
+                  [this](const std::string& entry) {
+                    const std::size_t equals = entry.find('=');
+                    const std::string name = entry.substr(0, equals);
+                    const char* value = equals == std::string::npos ? std::getenv(name.c_str())
+                                                                    : &entry[equals + 1];
+                    if (name.empty()) throw Error(quoted_name(entry) + " has no name");
+                    if (value == nullptr) throw Error(quoted_name(name) + " is not set");
+                    named_.bytes(name, value);
+                  });
 }
 
 ObjectText Environment::arguments(bool daemon_is_same_user) const {

@@ -53,8 +53,8 @@ void JobOptions::add_start_flags(CommandLine& line) {
   });
   add_duration_flag(line, "--delay", "delay", "Start after this long");
   line.option("--at", "TIME", "Start at this RFC 3339 time", text_setter("at"));
-  line.option("--after", "ID", "Start once this job has succeeded; repeatable",
-              [this](const std::string& id) { options_.append("after", json_bytes(id)); });
+  line.repeatable("--after", "ID", "Start once this job has succeeded; repeatable",
+                  [this](const std::string& id) { options_.append("after", json_bytes(id)); });
   add_duration_flag(line, "--admit-timeout", "admit_timeout", "How long to wait on a full queue");
 }
 
@@ -76,6 +76,7 @@ void JobOptions::add_attempt_flags(CommandLine& line) {
               });
   line.flag("--rerun", "Run it again if interrupted", [this] { options_.json("rerun", "true"); });
   line.flag("--no-rerun", "Fail it if interrupted", [this] { options_.json("rerun", "false"); });
+  line.exclusive("--rerun", "--no-rerun");
 }
 
 void JobOptions::add_duration_flag(CommandLine& line, const char* name, const char* key,

@@ -209,6 +209,8 @@ int map_command(CommandLine& line) {
     plan.in_flight = parse_count(value);
     if (plan.in_flight == 0) throw Error("must be 1 or more");
   });
+  // Nobody stays to count detached jobs. tasks.NAME.concurrency bounds them.
+  line.exclusive("--detach", "--jobs");
   Environment environment(line);
   JobOptions options(line, JobOptions::Scope::kManyJobs);
   options.offer_durable(line);

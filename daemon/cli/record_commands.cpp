@@ -84,6 +84,8 @@ int list_command(CommandLine& line) {
               [&](const std::string& value) { limit = parse_count(value); });
   line.flag("-a,--all", "No limit", [&] { limit = SIZE_MAX; });
   line.flag("--ids", "Print only the ids", ids_only);
+  line.exclusive("--all", "--limit");
+  line.exclusive("--ids", "--json");
   add_filter_flags(line, filter);
   line.parse(0);
 

@@ -35,12 +35,12 @@ void add_filter_flags(CommandLine& line, ObjectText& filter) {
   };
   line.group("Filter");
   line.option("--task", "NAME", "Jobs of this task", text("task"));
-  line.option("--state", "STATE[,STATE]", "Jobs in any of these states",
-              [&filter](const std::string& states) {
-                for (const auto state : split(states, ',')) {
-                  filter.append("state", json_bytes(state));
-                }
-              });
+  line.repeatable("--state", "STATE[,STATE]", "Jobs in any of these states",
+                  [&filter](const std::string& states) {
+                    for (const auto state : split(states, ',')) {
+                      filter.append("state", json_bytes(state));
+                    }
+                  });
   line.option("--tag", "NAME", "Jobs with this tag", text("tag"));
   line.option("--user", "NAME", "Jobs of this user", text("user"));
   line.option("--error-kind", "KIND", "Jobs that failed this way", text("error_kind"));

@@ -20,6 +20,13 @@ def test_arguments_in_every_form(daemon: Daemon, client: Connection) -> None:
     assert output_of(daemon, "run", "echo", "exit_code:=0") == '{"exit_code":0}'
 
 
+@pytest.mark.parametrize("text", ["{}", "[]", "[[11]]", "[1,2]", '"a"', "-1", "1" * 30])
+def test_a_value_arrives_as_it_was_typed(daemon: Daemon, client: Connection, text: str) -> None:
+    assert output_of(daemon, "run", "echo", "--args", text) == text
+    assert output_of(daemon, "submit", "echo", "--id", text) == text
+    assert output_of(daemon, "exec", "printf", "%s", text) == text
+
+
 def test_output_comes_before_the_value(daemon: Daemon, client: Connection) -> None:
     assert output_of(daemon, "run", "stream", "count:=2") == '"x"\n"x"\n2'
     output, outcome = json_lines(output_of(daemon, "--json", "run", "stream", "count:=1", "--id=a"))
@@ -44,6 +51,15 @@ def test_a_configured_command_prints_only_its_bytes(daemon: Daemon) -> None:
     (2, "--timeout: 'soon' is not a duration", ["run", "echo", "--timeout", "soon"]),
     (2, "--retries", ["run", "echo", "--retries"]),
     (2, "not both", ["cancel", "a", "--tag", "b"]),
+    (2, "unknown option '--time'", ["run", "echo", "--time", "1s"]),
+    (2, "'--durable' takes no value", ["run", "echo", "--durable=no"]),
+    (2, "'--socket' needs a value", ["run", "echo", "--socket", ""]),
+    (2, "'--tag' is given twice", ["wait", "--tag", "a", "--tag", "b"]),
+    (2, "'--on-success' is given twice", ["run", "echo", "--on-success=a", "--on-success=b"]),
+    (2, "--rerun or --no-rerun", ["run", "echo", "--rerun", "--no-rerun"]),
+    (2, "--all or --limit", ["list", "--all", "--limit", "1"]),
+    (2, "--ids or --json", ["--json", "list", "--ids"]),
+    (2, "--detach or --jobs", ["map", "--detach", "--tag", "t", "--jobs", "2", "--", "sleep"]),
     (2, "give a request_id", ["retry"]),
     (2, "need --tag", ["map", "echo", "--detach"]),
     (2, "cannot open 'missing'", ["map", "echo", "--input", "missing"]),

@@ -230,7 +230,8 @@ def test_socket_activation_readiness_watchdog_and_stop(daemon: Daemon, folder: P
 
 def test_version_and_wrong_usage() -> None:
     assert subprocess.check_output([BUILD / "bin/jobmilld", "--version"]).startswith(b"jobmilld 0.")
-    assert subprocess.run([BUILD / "bin/jobmilld", "--sock"], capture_output=True).returncode == 2
+    for flags in (["--sock"], ["--check", "--config", ""], ["--check", "stray"]):
+        assert subprocess.run([BUILD / "bin/jobmilld", *flags], capture_output=True).returncode == 2
 
 
 @pytest.mark.unsanitized  # TSan flushes stderr even in _exit()
