@@ -55,6 +55,15 @@ std::string with_small_numbers(std::string_view text, Tokens tokens) {
   return copy;
 }
 
+// Since version 3.7, simdjson has a code of its own for an integer beyond 64 bits.
+template <typename Code>
+bool is_about_a_number(Code error) {
+  if constexpr (requires { Code::BIGINT_ERROR; }) {
+    if (error == Code::BIGINT_ERROR) return true;
+  }
+  return error == Code::NUMBER_ERROR;
+}
+
 const char* describe(simdjson::error_code error) {
   switch (error) {
     case simdjson::UTF8_ERROR:
@@ -143,7 +152,7 @@ bool JsonReader::take_from_ahead(std::string_view line) {
 void JsonReader::take_alone(std::string_view text) {
   searched_ = {};
   auto error = parser_->whole.parse(text.data(), text.size(), false).error();
-  if (error == simdjson::NUMBER_ERROR) {
+  if (is_about_a_number(error)) {
     error = parser_->part.parse(with_small_numbers(text, parser_->tokens())).error();
   }
   if (error == simdjson::DEPTH_ERROR) refuse_depth(max_depth_);

@@ -2,6 +2,7 @@
 
 #include <cctz/time_zone.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <jobmill/bytes.hpp>

@@ -6,6 +6,7 @@ import re
 import select
 import signal
 import subprocess
+import uuid
 from pathlib import Path
 
 import pytest
@@ -165,3 +166,9 @@ def test_progress_bar_on_a_terminal(daemon: Daemon, client: Connection, folder: 
     (folder / "input").write_text('{"gate": "/"}\n{}\n')
     with on_terminal(daemon, "map", "hold", CLOSED_GATE, "-i", str(folder / "input")) as terminal:
         terminal.expect("50%  1 done")
+
+
+def test_a_stored_lines_id_is_the_same_in_every_build(daemon: Daemon, client: Connection) -> None:
+    [job] = json_lines(output_of(daemon, "map", "echo", "--detach", "--tag", "t", input=b"1"))
+    namespace = uuid.UUID("6a6f626d-696c-4c20-ad61-702069647331")
+    assert job["request_id"] == str(uuid.uuid5(namespace, "t\0echo\x001"))
