@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,18 @@ from harness import BUILD, Connection, Daemon
 
 # Plugin files that others can write are refused.
 os.umask(0o022)
+
+
+def keep_ignored_signals_from_children() -> None:
+    """Under nohup or in the background some are ignored, which programs would inherit."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN and os.getpgrp() != os.getpid():
+        os.setpgid(0, 0)  # out of reach of the terminal's hang-up
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+keep_ignored_signals_from_children()
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

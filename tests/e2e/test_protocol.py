@@ -1,5 +1,6 @@
 """JSON-RPC on the socket, and bad input."""
 
+import glob
 import json
 import os
 import socket
@@ -132,11 +133,20 @@ def test_arguments_come_back_as_the_text_they_were(client: Connection) -> None:
         assert client.lines.readline().endswith(b'"value":' + args + b"}}\n")
 
 
+def json_suite() -> list[Path]:
+    """The y_*.json files of Nicolas Seriot's JSONTestSuite, as named or near the checkout."""
+    if named := os.environ.get("JOBMILL_JSON_SUITE"):
+        files = sorted(Path(named).glob("y_*.json"))
+        assert files, f"JOBMILL_JSON_SUITE: {named} has no y_*.json"
+        return files
+    nearby = glob.glob(f"{glob.escape(str(ROOT.parent))}/*/*/y_array_empty.json")
+    return sorted(Path(nearby[0]).parent.glob("y_*.json")) if nearby else []
+
+
 def test_every_valid_document_comes_back(client: Connection) -> None:
-    """Takes the y_*.json files of Nicolas Seriot's JSONTestSuite from JOBMILL_JSON_SUITE."""
-    files = sorted(Path(os.environ.get("JOBMILL_JSON_SUITE", "/nonexistent")).glob("y_*.json"))
+    files = json_suite()
     if not files:
-        pytest.skip("JOBMILL_JSON_SUITE names no folder of documents")
+        pytest.skip("JSONTestSuite is neither beside the checkout nor in JOBMILL_JSON_SUITE")
     for file in files:
         text = file.read_bytes()
         reply = client.exchange(echo_line(text.replace(b"\n", b" ")))
