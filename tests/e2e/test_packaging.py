@@ -1,6 +1,8 @@
 """The systemd units, the SDK's errors, and short rounds of the system checks."""
 
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +36,7 @@ def test_the_installed_units_are_valid_and_hardened(folder: Path) -> None:
 def test_a_plugin_from_clang_loads_into_a_daemon_from_gcc(daemon: Daemon) -> None:
     subprocess.run(
         [
-            "clang++-22",
+            shutil.which("clang++-22") or "clang++",
             *SDK,
             "-shared",
             "-fPIC",
@@ -98,3 +100,23 @@ def test_the_fuzzers_corpus_passes() -> None:
         pytest.skip("the fuzzers are built by the asan preset")
     for fuzzer in fuzzers:
         subprocess.run([fuzzer, "-runs=0", ROOT / "tests/fuzz/corpus" / fuzzer.name], check=True)
+
+
+@pytest.mark.unsanitized
+def test_with_no_apt_the_scripts_name_what_is_missing(folder: Path) -> None:
+    (folder / "bin").mkdir()
+    for name in ("bash", "dirname", "c++", "cmake", "ninja", "pkg-config"):
+        (folder / "bin" / name).symlink_to(str(shutil.which(name)))
+    (folder / "boost").mkdir()
+    (folder / "boost/version.hpp").write_text("#define BOOST_VERSION 107400\n")
+    without_apt = {"PATH": str(folder / "bin")}
+    subprocess.run([ROOT / "scripts/install-packages", "build"], env=without_apt, check=True)
+    done = subprocess.run([ROOT / "scripts/quickstart"], capture_output=True, text=True,
+                          env={**without_apt, "CXXFLAGS": f"-I{folder}"})
+    assert (done.returncode, done.stderr.splitlines()[1:]) == (1, ["  Boost 1.81"])
+
+
+def test_the_tests_pass_under_nohup_and_in_the_background() -> None:
+    test = "tests/e2e/test_cli_run.py::test_ctrl_c_cancels"
+    script = f'nohup {sys.executable} -m pytest -q {test} & wait $!'
+    subprocess.run(["sh", "-c", script], cwd=ROOT, check=True, stdout=subprocess.PIPE)
