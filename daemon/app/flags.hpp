@@ -15,7 +15,7 @@ struct Flags {
   std::string config_file() const;
 
   // Throws Error.
-  settings::Settings load_settings() const;
+  settings::Settings load_settings(const settings::Trust& trust = {}) const;
 };
 
 }  // namespace jobmill::app

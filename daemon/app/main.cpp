@@ -9,6 +9,8 @@
 #include "base/option_parser.hpp"
 #include "base/text.hpp"
 #include "server/socket_file.hpp"
+#include "settings/places.hpp"
+#include "settings/review.hpp"
 
 namespace {
 
@@ -48,7 +50,15 @@ int print_result(const std::string& text) {
 }
 
 int check(const app::Flags& flags) {
-  flags.load_settings();
+  // Root checks on behalf of the service, whose user owns the state folder and the env_files.
+  settings::Trust trust;
+  struct stat state{};
+  if (::geteuid() == 0 && ::stat(settings::default_places().state_dir.c_str(), &state) == 0) {
+    trust.add(state.st_uid);
+  }
+  for (const std::string& doubt : settings::find_doubts(flags.load_settings(trust))) {
+    log::warn("{}", doubt);
+  }
   const std::string file = flags.config_file();
   return print_result(file.empty() ? "there is no settings file; the defaults apply\n"
                                    : file + ": ok\n");

@@ -17,11 +17,14 @@ void throw_errno(const std::string& action) {
 
 std::optional<std::string> read_file(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return std::nullopt;
+  return file ? read_all(file.get()) : std::nullopt;
+}
+
+std::optional<std::string> read_all(int descriptor) {
   std::string content;
   std::array<char, 4096> block;
   while (true) {
-    const ssize_t count = ::read(file.get(), block.data(), block.size());
+    const ssize_t count = ::read(descriptor, block.data(), block.size());
     if (count == 0) return content;
     if (count < 0 && errno != EINTR) return std::nullopt;
     if (count > 0) content.append(block.data(), count);

@@ -37,6 +37,7 @@ class Descriptor {
 [[noreturn]] void throw_errno(const std::string& action);
 
 // Empty, with errno set, if the file cannot be read.
+std::optional<std::string> read_all(int descriptor);
 std::optional<std::string> read_file(const std::string& path);
 
 // For blocking descriptors. False, with errno set, on failure.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 namespace jobmill {
 
@@ -10,11 +9,11 @@ inline constexpr const char* kSystemSocket = "/run/jobmill/jobmill.sock";
 
 // The socket of this user's own daemon. For root that is the system's.
 std::string own_socket_path();
-std::string default_state_dir();
-std::string default_config_path();
+// The variable's value if that is an absolute path, or else nothing.
+std::string absolute_from_environment(const char* name);
 
-// The shipped plugins, in the build tree or installed, then the folder for the user's own.
-std::vector<std::string> default_plugin_dirs();
+// These two are in the build tree, or installed.
+std::string shipped_plugin_dir();
 std::string runner_program_path();
 
 }  // namespace jobmill

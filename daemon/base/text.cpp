@@ -76,6 +76,15 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+std::string replaced(std::string_view text, std::string_view mark, std::string_view value) {
+  std::string filled;
+  for (std::size_t at = 0; (at = text.find(mark)) != std::string_view::npos;) {
+    filled.append(text.substr(0, at)).append(value);
+    text.remove_prefix(at + mark.size());
+  }
+  return filled.append(text);
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   while (true) {

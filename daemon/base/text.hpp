@@ -31,8 +31,12 @@ std::vector<std::string> keys_of(const Map& map) {
   return keys;
 }
 
+inline constexpr std::string_view kLinesEndWithCr =
+    "its lines end with CR alone; save it with LF or CRLF";
+
 std::string_view without_byte_order_mark(std::string_view text);
 std::string_view trimmed(std::string_view text);
+std::string replaced(std::string_view text, std::string_view mark, std::string_view value);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 }  // namespace jobmill

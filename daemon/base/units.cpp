@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdio>
 #include <optional>
 #include <span>
@@ -69,6 +70,10 @@ Duration parse_duration(std::string_view text) {
 std::size_t parse_size(std::string_view text) {
   const auto bytes = parse_scaled(text, kSizeUnits, kLargestSize);
   if (!bytes) throw Error(quoted_name(text) + " is not a size; write 4096, 64KiB, 64MiB or 1GiB");
+  const bool has_no_multiple = text.find_first_of("kKMGT") == std::string_view::npos;
+  if (has_no_multiple && *bytes != std::floor(*bytes)) {
+    throw Error(quoted_name(text) + " is no whole number of bytes; add a unit, as in 1.5GiB");
+  }
   return static_cast<std::size_t>(*bytes);
 }
 

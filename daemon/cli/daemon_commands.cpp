@@ -106,6 +106,7 @@ int reload_command(CommandLine& line) {
     }
     print(Stream::kOut, text.empty() ? "nothing changed\n" : text);
   });
+  for (const JsonView warning : reply["warnings"].elements()) say("warning: " + warning.string());
   const std::vector<JsonView> errors = reply["errors"].elements();
   for (const JsonView error : errors) say(error.string());
   return errors.empty() ? kSuccess : kRefusedOrUnreachable;

@@ -33,15 +33,6 @@ std::string format_time(WallTime time, const char* format, decltype(&::gmtime_r)
 
 }  // namespace
 
-std::string replaced(std::string_view text, std::string_view mark, std::string_view value) {
-  std::string filled;
-  for (std::size_t at = 0; (at = text.find(mark)) != std::string_view::npos;) {
-    filled.append(text.substr(0, at)).append(value);
-    text.remove_prefix(at + mark.size());
-  }
-  return filled.append(text);
-}
-
 std::string format_amount(double amount) {
   const bool millions = amount >= 999'500;
   const bool thousands = !millions && amount >= 9'999.5;

@@ -9,8 +9,6 @@
 
 namespace jobmill::cli {
 
-std::string replaced(std::string_view text, std::string_view mark, std::string_view value);
-
 std::string format_amount(double amount);                         // 0.5, 12, 1234, 56.7k, 2.1M
 std::string format_counted(std::size_t count, const char* noun);  // 1 job, 2 jobs
 std::string format_seconds(client::JsonView seconds);             // empty for none or zero

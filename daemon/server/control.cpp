@@ -237,6 +237,9 @@ void reload(Session& session, protocol::Params& params, const Reply& reply) {
     result.list("replaced", changes.plugins.replaced, json_string);
     result.list("removed", changes.plugins.removed, json_string);
     result.list("settings", changes.sections, json_string);
+    if (!changes.plugins.warnings.empty()) {
+      result.list("warnings", changes.plugins.warnings, json_string);
+    }
     reply.result(result.list("errors", changes.plugins.errors, json_string).close());
   });
 }

@@ -270,9 +270,12 @@ jobs::Task& granted_task(const Session& session, std::string_view name, bool may
                                           (hint.empty() ? "; `jobmill tasks` lists them" : hint));
   }
   if (!session.peer().may_run(service.settings, name)) {
+    // A grant of exec would hand over the daemon's account.
+    const std::string mend = name == kExecTask
+                                 ? "name your program under `commands`, and grant that command"
+                                 : fmt::format("grant it under tasks.{}.allow", printable(name));
     throw Error(Reason::kForbidden,
-                fmt::format("you may not run {}; the operator can grant it under tasks.{}.allow",
-                            quoted_name(name), printable(name)));
+                fmt::format("you may not run {}; the operator can {}", quoted_name(name), mend));
   }
   return task != nullptr ? *task : queue.task(name);
 }

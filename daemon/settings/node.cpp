@@ -3,15 +3,17 @@
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <jobmill/bytes.hpp>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <sstream>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "protocol/json_text.hpp"
+#include "settings/scalar.hpp"
 
 namespace jobmill::settings {
 namespace {
@@ -20,15 +22,31 @@ namespace {
 constexpr std::size_t kLongestJson = 4 * kMiB;
 constexpr int kDeepestJson = 100;
 
-bool is_json_scalar(const std::string& text) {
-  if (text.empty() || text.find_first_not_of("0123456789+-.eE") != std::string::npos) {
-    return text == "true" || text == "false";
-  }
-  try {
-    return protocol::JsonReader().read(text).is_number();
-  } catch (const Error&) {
-    return false;
-  }
+constexpr std::string_view kCoreTags = "tag:yaml.org,2002:";
+
+// yaml-cpp gives "?" for a plain value and "!" for one in quotes.
+bool has_known_tag(const YAML::Node& value) {
+  const std::string& tag = value.Tag();
+  if (tag.empty() || tag == "?" || tag == "!") return true;
+  return tag.starts_with(kCoreTags) &&
+         std::ranges::count(split("str int float bool map seq merge", ' '),
+                            tag.substr(kCoreTags.size())) > 0;
+}
+
+bool is_marked_as_text(const YAML::Node& value) {
+  return value.Tag() == "!" || value.Tag() == std::string(kCoreTags) + "str";
+}
+
+bool is_merge_key(const YAML::Node& key) {
+  return key.IsScalar() && key.Scalar() == "<<" && !is_marked_as_text(key);
+}
+
+// In UTF-16, a NUL stands between CR and LF.
+bool has_lone_cr(std::string_view text) {
+  const auto is_lone = [](char first, char second) {
+    return first == '\r' && second != '\n' && second != '\r' && second != '\0';
+  };
+  return std::ranges::adjacent_find(text, is_lone) != text.end();
 }
 
 struct DocumentStarts final : YAML::EventHandler {
@@ -72,10 +90,8 @@ std::string advice_at(std::string_view text, const YAML::Mark& mark) {
 
 Node Node::parse(const std::string& text, const std::string& file, const std::string& path) {
   // yaml-cpp would take all that follows a comment for more of it.
-  if (text.find('\n') == std::string::npos && trimmed(text).find('\r') != std::string_view::npos &&
-      !file.empty()) {
-    Node(YAML::Node(), 0, file, path)
-        .refuse("its lines end with CR alone; save it with LF or CRLF");
+  if (!file.empty() && has_lone_cr(text)) {
+    Node(YAML::Node(), 0, file, path).refuse(std::string(kLinesEndWithCr));
   }
   try {
     if (const auto line = line_of_second_document(text)) {
@@ -105,21 +121,43 @@ void Node::read(const Readers& readers) const {
   });
 }
 
+// A map's own keys come first, and then those of the maps that it merges, in their order.
 void Node::for_each_entry(const std::function<void(const std::string&, const Node&)>& visit) const {
-  if (value_.IsNull()) return;
-  if (!value_.IsMap()) refuse("expected keys with values, as in {name: value}");
-  std::set<std::string> seen;
-  for (const auto& entry : value_) {
-    const int line = entry.first.Mark().line;
-    const std::string name = Node(entry.first, line, file_, key_).text();
-    const Node value(entry.second, line, file_, key_.empty() ? name : key_ + "." + name);
-    if (!seen.insert(name).second) value.refuse("this key is given twice");
-    visit(name, value);
+  std::set<std::string> visited;
+  std::set<int> merged;  // where the maps start, since aliases can name one many times
+  std::vector<Node> maps{*this};
+  while (!maps.empty()) {
+    const Node map = maps.back();
+    maps.pop_back();
+    if (map.value_.IsNull()) continue;
+    if (!map.value_.IsMap()) map.refuse("expected keys with values, as in {name: value}");
+    if (!merged.insert(map.value_.Mark().pos).second) continue;
+    map.check_tag();
+
+    std::set<std::string> own;
+    for (const auto& entry : map.value_) {
+      const int line = entry.first.Mark().line;
+      const std::string name = Node(entry.first, line, file_, key_).text();
+      const Node value(entry.second, line, file_, key_.empty() ? name : key_ + "." + name);
+      if (!own.insert(name).second) value.refuse("this key is given twice");
+      if (is_merge_key(entry.first)) {
+        const auto sources = entry.second.IsSequence() ? value.elements() : std::vector{value};
+        for (const Node& source : std::views::reverse(sources)) maps.push_back(source);
+      } else if (visited.insert(name).second) {
+        visit(name, value);
+      }
+    }
   }
+}
+
+void Node::check_tag() const {
+  if (has_known_tag(value_)) return;
+  refuse("the tag " + quoted_name(value_.Tag()) + " has no meaning here; put text in quotes");
 }
 
 std::vector<Node> Node::elements() const {
   if (!value_.IsSequence() && !value_.IsNull()) refuse("expected a list, as in [a, b]");
+  check_tag();
   std::vector<Node> nodes;
   for (const YAML::Node& element : value_) {
     nodes.push_back({element, element.Mark().line, file_, key_});
@@ -130,6 +168,7 @@ std::vector<Node> Node::elements() const {
 std::string Node::text() const {
   if (value_.IsMap()) refuse("expected a single value; put text with braces in quotes");
   if (!value_.IsScalar()) refuse("expected a single value");
+  check_tag();
   if (!is_utf8(value_.Scalar())) refuse("this is not UTF-8; save the file as UTF-8");
   return value_.Scalar();
 }
@@ -141,7 +180,8 @@ std::vector<std::string> Node::texts() const {
 }
 
 std::string Node::path() const {
-  if (text().empty()) refuse("expected a path");
+  if (text().empty() || text().find('\0') != std::string::npos) refuse("expected a path");
+  if (text().starts_with("~/")) refuse("only a shell expands ~; write the home folder out");
   const auto folder = std::filesystem::absolute(file_.empty() ? "." : file_).parent_path();
   return folder / text();
 }
@@ -179,11 +219,23 @@ bool Node::is_either(const std::string& chosen, const std::string& other) const 
 
 std::string Node::json() const {
   std::string out;
-  append_json(out, 0);
+  append_json(out, Scalars::kTyped, 0);
   return out;
 }
 
-void Node::append_json(std::string& out, int depth) const {
+std::string Node::outline() const {
+  std::string out;
+  append_json(out, Scalars::kAsWritten, 0);
+  return out;
+}
+
+std::string Node::scalar_json(Scalars scalars) const {
+  if (is_marked_as_text(value_)) return json_string(text());
+  if (scalars == Scalars::kAsWritten) return text();
+  return here([this] { return plain_scalar_json(text()); }).value_or(json_string(text()));
+}
+
+void Node::append_json(std::string& out, Scalars scalars, int depth) const {
   if (depth > kDeepestJson || out.size() > kLongestJson) refuse("this value is too large");
   const auto close = [&out](char bracket) {
     if (out.back() == ',') out.pop_back();
@@ -192,12 +244,11 @@ void Node::append_json(std::string& out, int depth) const {
   if (value_.IsNull()) {
     out += "null";
   } else if (value_.IsScalar()) {
-    const bool unquoted = value_.Tag() == "?";
-    out += unquoted && is_json_scalar(text()) ? text() : json_string(text());
+    out += scalar_json(scalars);
   } else if (value_.IsSequence()) {
     out += '[';
     for (const Node& element : elements()) {
-      element.append_json(out, depth + 1);
+      element.append_json(out, scalars, depth + 1);
       out += ',';
     }
     close(']');
@@ -205,7 +256,7 @@ void Node::append_json(std::string& out, int depth) const {
     out += '{';
     for_each_entry([&](const std::string& name, const Node& value) {
       out += json_string(name) + ':';
-      value.append_json(out, depth + 1);
+      value.append_json(out, scalars, depth + 1);
       out += ',';
     });
     close('}');

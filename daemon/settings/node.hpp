@@ -47,6 +47,7 @@ class Node {
   Duration duration(Duration least = Duration::zero()) const;
   bool is_either(const std::string& chosen, const std::string& other) const;
   std::string json() const;
+  std::string outline() const;  // to compare, with no meaning given to any value
 
  private:
   struct Placed : Error {
@@ -56,7 +57,11 @@ class Node {
   Node(const YAML::Node& value, int line, std::string file, std::string key)
       : value_(value), line_(line), file_(std::move(file)), key_(std::move(key)) {}
 
-  void append_json(std::string& out, int depth) const;
+  void check_tag() const;
+
+  enum class Scalars { kTyped, kAsWritten };
+  std::string scalar_json(Scalars scalars) const;
+  void append_json(std::string& out, Scalars scalars, int depth) const;
 
   YAML::Node value_;
   int line_;

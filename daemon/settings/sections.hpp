@@ -6,9 +6,9 @@
 
 namespace jobmill::settings {
 
-Environment read_env_file(const Node& node);
+Environment read_env_file(const Node& node, const Trust& trust);
 Task read_task(const Node& node);
-commands::Command read_command(const Node& node);
+commands::Command read_command(const Node& node, const Trust& trust);
 
 // After the commands and the cluster, which its jobs are checked against.
 schedules::Schedule read_schedule(const Node& node, const Settings& settings);

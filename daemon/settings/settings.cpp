@@ -7,8 +7,8 @@
 
 #include "base/descriptor.hpp"
 #include "base/exec_task.hpp"
-#include "base/paths.hpp"
 #include "base/text.hpp"
+#include "settings/places.hpp"
 #include "settings/sections.hpp"
 
 namespace jobmill::settings {
@@ -99,11 +99,11 @@ void read_socket(const Node& node, Socket& socket) {
       {{"path", path_into(socket.path)}, {"mode", read_mode}, {"group", text_into(socket.group)}});
 }
 
-Plugin read_plugin(const Node& node, const pool::Settings& shared_pool) {
+Plugin read_plugin(const Node& node, const pool::Settings& shared_pool, const Trust& trust) {
   Plugin plugin;
   node.read({
       {"settings", [&](const Node& value) { plugin.settings = value.json(); }},
-      {"env_file", [&](const Node& value) { plugin.environment = read_env_file(value); }},
+      {"env_file", [&](const Node& value) { plugin.environment = read_env_file(value, trust); }},
       {"memory_limit", size_into(plugin.memory_limit, kMiB)},
       {"load_timeout", duration_into(plugin.load_timeout, kMoment)},
       {"pool", [&](const Node& value) { read_pool(value, plugin.pool.emplace(shared_pool)); }},
@@ -206,13 +206,13 @@ jobs::TaskPolicy Settings::policy_of(std::string_view task) const {
   return policy;
 }
 
-Settings parse(const std::string& text, const std::string& file) {
-  Settings settings{.socket = {own_socket_path()},
-                    .state_dir = default_state_dir(),
-                    .plugin_dirs = default_plugin_dirs()};
+Settings parse(const std::string& text, const std::string& file, const Trust& trust) {
+  const Places& places = default_places();
+  Settings settings{
+      .socket = {places.socket}, .state_dir = places.state_dir, .plugin_dirs = places.plugin_dirs};
   const Node root = Node::parse(text, file);
   root.for_each_entry([&](const std::string& name, const Node& section) {
-    settings.sections[name] = section.json();
+    settings.sections[name] = section.outline();
     // Plugins' pools start from this one, wherever in the file it stands.
     if (name == "pool") read_pool(section, settings.pool);
   });
@@ -225,15 +225,17 @@ Settings parse(const std::string& text, const std::string& file) {
          settings.plugin_dirs.clear();
          for (const Node& dir : node.elements()) settings.plugin_dirs.push_back(dir.path());
        }},
-      {"plugins", named_into(settings.plugins,
-                             [&](const Node& node) { return read_plugin(node, settings.pool); })},
+      {"plugins",
+       named_into(settings.plugins,
+                  [&](const Node& node) { return read_plugin(node, settings.pool, trust); })},
       {"queue", section_into(settings.queue, read_queue)},
       {"results", section_into(settings.results, read_results)},
       {"pool", [](const Node&) {}},
       {"tasks", named_into(settings.tasks, read_task)},
       {"commands",
        [&](const Node& node) {
-         named_into(settings.commands, read_command)(node);
+         const auto read = [&trust](const Node& command) { return read_command(command, trust); };
+         named_into(settings.commands, read)(node);
          if (settings.commands.contains(kExecTask)) node.refuse("the name exec is taken");
        }},
       {"schedules", [&](const Node& node) { schedules.emplace(node); }},
@@ -252,10 +254,8 @@ Settings parse(const std::string& text, const std::string& file) {
   return settings;
 }
 
-Settings load(const std::string& file) {
-  const auto text = read_file(file);
-  if (!text) throw Error(fmt::format("cannot read {}: {}", file, std::strerror(errno)));
-  return parse(*text, file);
+Settings load(const std::string& file, const Trust& trust) {
+  return parse(trust.read(file), file, trust);
 }
 
 void change_pool(std::string_view json, pool::Settings& pool) {

@@ -7,10 +7,10 @@
 #include "jobs/request_queue.hpp"
 #include "pool/settings.hpp"
 #include "schedules/scheduler.hpp"
+#include "settings/env_file.hpp"
+#include "settings/trust.hpp"
 
 namespace jobmill::settings {
-
-using Environment = std::map<std::string, std::string>;
 
 struct Socket {
   std::string path;
@@ -87,7 +87,7 @@ struct Settings {
   Cluster cluster;
   Log log;
 
-  // Each top-level section as JSON, to tell what a reload changed.
+  // Each top-level section in outline, to tell what a reload changed.
   std::map<std::string, std::string> sections;
 
   const Plugin& plugin(const std::string& name) const;
@@ -96,11 +96,8 @@ struct Settings {
 };
 
 // These throw Error, with file and line. Relative paths start from the file's folder.
-Settings parse(const std::string& text, const std::string& file);
-Settings load(const std::string& file);
-
-// NAME=value lines, with # comments, optional quotes and an optional `export`.
-Environment parse_env_file(std::string_view text, const std::string& file);
+Settings parse(const std::string& text, const std::string& file, const Trust& trust = {});
+Settings load(const std::string& file, const Trust& trust);
 
 // For `configure`: changes only the keys that the JSON object has. Throws Error.
 void change_pool(std::string_view json, pool::Settings& pool);

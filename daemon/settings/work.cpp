@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "protocol/json_object.hpp"
 #include "protocol/requests.hpp"
+#include "settings/env_file.hpp"
 #include "settings/sections.hpp"
 
 namespace jobmill::settings {
@@ -69,52 +70,15 @@ Duration parse_rate(std::string_view text) {
   }
   const bool bare_unit = std::isdigit(static_cast<unsigned char>(period[0])) == 0;
   const auto starts = std::min<std::size_t>(parse_count(trimmed(parts[0])), INT32_MAX);
-  return parse_duration(bare_unit ? "1" + period : period) / static_cast<int>(starts);
-}
-
-bool is_variable_name(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_';
-  });
+  const Duration length = parse_duration(bare_unit ? "1" + period : period);
+  if (length == Duration::zero()) throw Error(quoted_name(text) + " has a period of no length");
+  return length / static_cast<int>(starts);
 }
 
 }  // namespace
 
-Environment parse_env_file(std::string_view text, const std::string& file) {
-  constexpr std::string_view kExport = "export ";
-  Environment environment;
-  int number = 0;
-  for (std::string_view line : split(without_byte_order_mark(text), '\n')) {
-    ++number;
-    line = trimmed(line);
-    if (line.empty() || (line[0] == '#' && line.find('\r') == std::string_view::npos)) continue;
-    if (line.starts_with(kExport)) line.remove_prefix(kExport.size());
-    const std::size_t equals = line.find('=');
-    const std::string_view name = trimmed(line.substr(0, equals));
-    if (equals == std::string_view::npos || !is_variable_name(name) ||
-        line.find_first_of(std::string_view("\0\r", 2)) != std::string_view::npos) {
-      // The line itself may be a secret.
-      throw Error(fmt::format("{}:{}: expected NAME=value, as UTF-8 with LF or CRLF line ends",
-                              file, number));
-    }
-    std::string_view value = trimmed(line.substr(equals + 1));
-    if (value.size() >= 2 && value.front() == value.back() &&
-        (value[0] == '"' || value[0] == '\'')) {
-      value = value.substr(1, value.size() - 2);
-    } else if (value.find(" #") != std::string_view::npos) {
-      throw Error(fmt::format("{}:{}: put the comment on its own line, or all after = in quotes",
-                              file, number));
-    }
-    environment[std::string(name)] = value;
-  }
-  return environment;
-}
-
-Environment read_env_file(const Node& node) {
-  const std::string file = node.path();
-  const auto text = read_file(file);
-  if (!text) node.refuse(fmt::format("cannot read {}: {}", file, std::strerror(errno)));
-  return parse_env_file(*text, file);
+Environment read_env_file(const Node& node, const Trust& trust) {
+  return parse_env_file(trust.read(node.path()), node.path());
 }
 
 Task read_task(const Node& node) {
@@ -134,7 +98,7 @@ Task read_task(const Node& node) {
   return task;
 }
 
-commands::Command read_command(const Node& node) {
+commands::Command read_command(const Node& node, const Trust& trust) {
   commands::Command command;
   node.read({
       {"argv",
@@ -153,7 +117,7 @@ commands::Command read_command(const Node& node) {
            command.env[name] = variable.text();
          });
        }},
-      {"env_file", [&](const Node& value) { command.env.merge(read_env_file(value)); }},
+      {"env_file", [&](const Node& value) { command.env.merge(read_env_file(value, trust)); }},
       {"stdin",
        [&](const Node& value) { command.args_on_stdin = value.is_either("args", "none"); }},
       {"description", [&](const Node& value) { command.description = value.text(); }},

@@ -81,7 +81,7 @@ void create_tables(Connection& database, const std::string& identity) {
 
 std::unique_ptr<Connection> open_database(const std::string& file, const std::string& identity,
                                           const char* vfs) {
-  bool is_new = ::access(file.c_str(), F_OK) != 0;
+  bool is_new = false;
   try {
     auto database = std::make_unique<Connection>(file, vfs);
     sqlite3_db_config(database->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);

@@ -1,45 +1,16 @@
 #include "store/store.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
-#include <filesystem>
 #include <random>
 
 #include "base/memory.hpp"
+#include "store/folder.hpp"
 #include "store/schema.hpp"
 
 namespace jobmill::store {
 namespace {
-
-// So that the folder's own name survives a power loss.
-void make_folder(const std::filesystem::path& folder) {
-  if (std::filesystem::exists(folder)) return;
-  make_folder(folder.parent_path());
-  std::filesystem::create_directory(folder);
-  const Descriptor parent(::open(folder.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-  ::fsync(parent.get());
-}
-
-Descriptor lock_folder(const std::string& folder) {
-  make_folder(std::filesystem::absolute(folder));
-  Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  struct stat status{};
-  if (!lock || ::fstat(lock.get(), &status) != 0) {
-    throw_errno("cannot open the state folder " + folder);
-  }
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    throw Unusable("another jobmilld is already running with the state folder " + folder);
-  }
-  if (status.st_uid != ::geteuid() || (status.st_mode & S_ISVTX) != 0) {
-    throw Unusable("the state folder " + folder +
-                   " is not this user's own; choose another state_dir");
-  }
-  if (::fchmod(lock.get(), S_IRWXU) != 0) throw_errno("cannot protect the state folder " + folder);
-  return lock;
-}
 
 bool is_full_disk(const std::system_error& error) {
   return error.code().value() == ENOSPC || error.code().value() == EDQUOT;
@@ -84,6 +55,7 @@ Store::~Store() {
 
 void Store::open() {
   if (!lock_) lock_ = lock_folder(folder_);
+  protect_database(file_);
   database_.emplace(open_database(file_, opening_.identity, nullptr));
   database_->retention.set_limits(limits_);
 }

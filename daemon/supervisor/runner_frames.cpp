@@ -9,6 +9,7 @@
 #include "base/processes.hpp"
 #include "base/text.hpp"
 #include "protocol/params.hpp"
+#include "settings/sandbox.hpp"
 #include "supervisor/runner_process.hpp"
 
 namespace jobmill::supervisor {
@@ -47,19 +48,6 @@ std::string demangled(std::string_view backtrace) {
     text += fmt::format("{}{}\n", readable ? readable.get() : name, line.substr(name.size()));
   }
   return std::string(trimmed(text));
-}
-
-std::string sandbox_hint(std::string_view message) {
-  static const bool in_sandbox = std::getenv("JOBMILL_SANDBOX") != nullptr;
-  const auto says = [message](const char* text) { return message.find(text) != std::string::npos; };
-  if (!in_sandbox) return "";
-  if (says("Read-only file system")) {
-    return "the systemd sandbox forbids writing there; add ReadWritePaths= in a drop-in";
-  }
-  const bool is_hidden =
-      (says("/home/") || says("/tmp/")) && (says("Permission denied") || says("No such file"));
-  return is_hidden ? "the systemd sandbox hides /home and /tmp; see ProtectHome= and PrivateTmp="
-                   : "";
 }
 
 }  // namespace
@@ -181,7 +169,7 @@ void RunnerProcess::on_failed(link::Frame& frame) {
                                                                    : jobs::Kind::kException;
   jobs::Failure failure{kind, std::string(frame.take_text().substr(0, link::kMaxMessageBytes)),
                         fields.permanent != 0, fields.exit_code, fields.signal};
-  failure.hint = sandbox_hint(failure.message);
+  failure.hint = settings::sandbox_hint(failure.message);
   if (!failure.hint.empty()) failure.message += " (" + failure.hint + ")";
   context_.engine.attempt_failed(*this, frame.slot, std::move(failure));
 }

@@ -6,7 +6,7 @@
 #include "base/exec_task.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
-#include "protocol/users.hpp"
+#include "settings/review.hpp"
 
 namespace jobmill::supervisor {
 namespace {
@@ -159,10 +159,9 @@ void Supervisor::publish() {
 void Supervisor::finish_reloads() {
   if (std::ranges::any_of(plugins_, is_on_first_try)) return;
   starting_ = false;
-  warn_of_unknown_names();
-  const std::vector<std::string> mistakes = find_unknown_tasks();
+  const Changes remarks = review_settings();
   for (const Reload& pending : std::exchange(reloads_, {})) {
-    Changes changes{.errors = mistakes};
+    Changes changes = remarks;
     for (const PluginRunners& plugin : plugins_) {
       const auto before = pending.builds_before.find(plugin.name());
       if (before == pending.builds_before.end()) {
@@ -178,49 +177,16 @@ void Supervisor::finish_reloads() {
   }
 }
 
-// Logs the names in the settings that no plugin has. Gives those that keep a schedule from running.
-std::vector<std::string> Supervisor::find_unknown_tasks() const {
-  const auto complaint = [this](const std::string& section, const std::string& task) {
-    std::string text = fmt::format("{}: there is no task {}{}", printable(section),
-                                   quoted_name(task), suggestion(task, keys_of(tasks_)));
-    log::warn("{}", text);
-    return text;
-  };
-  for (const auto& [name, task] : context_.settings.tasks) {
-    if (!tasks_.contains(name) && context_.settings.cluster.url.empty()) complaint("tasks", name);
-  }
-  std::vector<std::string> mistakes;
-  const std::function<void(const std::string&, const jobs::Blueprint&)> check =
-      [&](const std::string& name, const jobs::Blueprint& job) {
-        if (!tasks_.contains(job.task) && !job.options.cluster) {
-          mistakes.push_back(complaint("schedules." + name, job.task));
-        }
-        for (const auto& callback : job.options.callbacks) {
-          if (callback) check(name, *callback);
-        }
-      };
-  for (const auto& [name, schedule] : context_.settings.schedules) check(name, schedule.job);
-  return mistakes;
-}
-
-// These may come later, so they are no error.
-void Supervisor::warn_of_unknown_names() const {
+Changes Supervisor::review_settings() const {
   std::vector<std::string> names;
+  names.reserve(plugins_.size());
   for (const PluginRunners& plugin : plugins_) names.push_back(plugin.name());
-  for (const auto& [name, plugin] : context_.settings.plugins) {
-    if (std::ranges::count(names, name) > 0) continue;
-    log::warn("plugins: there is no plugin {}{}", quoted_name(name), suggestion(name, names));
-  }
-  for (const auto& [name, task] : context_.settings.tasks) {
-    for (const std::string& user : task.users) {
-      if (!protocol::find_user(user)) log::warn("allow: there is no user {}", quoted_name(user));
-    }
-    for (const std::string& group : task.groups) {
-      if (!protocol::find_group(group)) {
-        log::warn("allow: there is no group {}", quoted_name(group));
-      }
-    }
-  }
+  const auto unknown = settings::find_unknown_names(context_.settings, keys_of(tasks_), names);
+  Changes remarks{.errors = unknown.errors, .warnings = settings::find_doubts(context_.settings)};
+  std::ranges::copy(unknown.warnings, std::back_inserter(remarks.warnings));
+  for (const std::string& error : remarks.errors) log::error("{}", error);
+  for (const std::string& warning : remarks.warnings) log::warn("{}", warning);
+  return remarks;
 }
 
 void Supervisor::refresh_reports(io::Handler done) {

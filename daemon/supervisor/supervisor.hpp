@@ -11,6 +11,7 @@ struct Changes {
   std::vector<std::string> replaced;
   std::vector<std::string> removed;
   std::vector<std::string> errors;
+  std::vector<std::string> warnings;
 };
 
 struct TaskListing {
@@ -56,8 +57,7 @@ class Supervisor {
   std::string find_conflict(const PluginRunners& plugin) const;
   void publish();
   void finish_reloads();
-  std::vector<std::string> find_unknown_tasks() const;
-  void warn_of_unknown_names() const;
+  Changes review_settings() const;
   void request_reports();
   void finish_reports();
 

@@ -137,6 +137,7 @@ class Daemon:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.build = BUILD
         self.socket = folder / "jobmill.sock"
         self.config = folder / "jobmill.yaml"
         self.state = folder / "state"
@@ -160,8 +161,8 @@ class Daemon:
 
     def command(self) -> list[str]:
         return [str(part) for part in (
-            BUILD / "bin/jobmilld", "--config", self.config, "--socket", self.socket,
-            "--state-dir", self.state, "--plugin-dir", BUILD / "plugins",
+            self.build / "bin/jobmilld", "--config", self.config, "--socket", self.socket,
+            "--state-dir", self.state, "--plugin-dir", self.build / "plugins",
             "--plugin-dir", self.plugins)]
 
     def start(self, settings: Json = None, **popen: Any) -> Connection:

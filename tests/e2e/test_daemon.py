@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, Connection, Daemon, Refused, alive, until
+from harness import BUILD, ROOT, Connection, Daemon, Json, Refused, alive, until
 
 
 def run_daemon(daemon: Daemon, *flags: str) -> subprocess.CompletedProcess[str]:
@@ -257,3 +257,20 @@ def test_it_leaves_a_socket_that_is_no_longer_its_own(daemon: Daemon) -> None:
 def test_names_in_the_settings_that_nothing_has_are_logged(daemon: Daemon) -> None:
     daemon.start({"plugins": {"slep": {}}, "tasks": {"echo": {"allow": {"users": ["no-one"]}}}})
     until(lambda: "did you mean 'sleep'" in daemon.log() and "no user 'no-one'" in daemon.log())
+
+
+@pytest.mark.parametrize("settings, said", [
+    ({"tasks": {"ehco": {"retries": 1}}}, "no task 'ehco'; did you mean 'echo'?"),
+    ({"plugins": {"slep": {}}}, "did you mean 'sleep'?"),
+    ({"tasks": {"echo": {"allow": {"groups": ["no-ones"]}}}}, "no group 'no-ones'"),
+])
+def test_a_reload_tells_its_caller_of_such_names(daemon: Daemon, settings: Json, said: str) -> None:
+    daemon.start()
+    daemon.configure(settings)
+    done = daemon.cli("reload")
+    assert done.returncode == 0 and said in done.stderr.decode()
+
+
+def test_a_check_whose_answer_cannot_be_written_fails(daemon: Daemon) -> None:
+    with open("/dev/full", "wb") as full:
+        assert subprocess.run([*daemon.command(), "--check"], stdout=full).returncode == 1

@@ -62,9 +62,61 @@ TEST(Settings, EachMistakeNamesItsLineAndCause) {
       {"plugins: {p: {settings: &a [*a]}}", "too large"},
       {"cluster: {tasks: [t]}", "needs a url"},
       {"queue: [", "not valid YAML"},
+      {"log: {}\rqueue: {}\n", "CR alone"},
+      {"tasks: {t: {rate: 5/0s}}", "no length"},
+      {"retention: {max_bytes: 1.5}", "add a unit"},
+      {"state_dir: ~/jobs", "only a shell expands"},
+      {R"(state_dir: "a\0b")", "expected a path"},
+      {"plugins: {p: {settings: !include other.yaml}}", "the tag '!include'"},
+      {"plugins: {p: {settings: {zip: 01234}}}", "settings.zip: '01234' starts with 0"},
+      {"plugins: {p: {settings: .inf}}", "JSON has no number"},
+      {"plugins: {p: {settings: {<<: 5}}}", "expected keys with values"},
   };
   for (const auto& mistake : mistakes) {
     EXPECT_THAT([&] { read(mistake.first); }, ThrowsMessage<Error>(HasSubstr(mistake.second)));
+  }
+}
+
+std::string plugin_settings(const std::string& yaml) {
+  return read("plugins: {p: {settings: " + yaml + "}}").plugin("p").settings;
+}
+
+TEST(Settings, AMapsOwnKeysWinOverMergedOnesAndEarlierOverLater) {
+  EXPECT_EQ(
+      plugin_settings("[&x {a: 1, b: 1}, &y {b: 2, c: 2}, {<<: [*x, *y], a: 3, d: {'<<': 4}}]"),
+      R"([{"a":1,"b":1},{"b":2,"c":2},{"a":3,"d":{"<<":4},"b":1,"c":2}])");
+  EXPECT_EQ(plugin_settings("&self {a: 1, <<: *self}"), R"({"a":1})");
+  const Settings settings =
+      read("commands:\n  one: &c {argv: [x], cwd: /a}\n  two:\n    <<: *c\n    cwd: /b");
+  EXPECT_EQ(settings.commands.at("two").description, "Runs x");
+  EXPECT_EQ(settings.commands.at("two").cwd, "/b");
+}
+
+TEST(Settings, PlainValuesMeanWhatYamlSays) {
+  EXPECT_EQ(plugin_settings("[True, FALSE, +5, .5, -1., 1e3, 0x1F, 0o17, ~, !!int '5']"),
+            "[true,false,5,0.5,-1.0,1e3,31,15,null,5]");
+  EXPECT_EQ(plugin_settings("[no, '5', !!str 5, 1.2.3, 0xZ, 1e, +, ., 2030-01-01]"),
+            R"(["no","5","5","1.2.3","0xZ","1e","+",".","2030-01-01"])");
+  EXPECT_EQ(read("socket: {mode: 0660}\ncommands: {c: {argv: [chmod, 0644]}}").socket.mode, 0660U);
+}
+
+TEST(Settings, AnEnvFileIsReadAsSystemdReadsIt) {
+  const std::vector<std::pair<std::string, std::string>> values{
+      {R"(A="two\$words \"q\" \\ \n")", R"(two$words "q" \ \n)"},
+      {R"(A='as\$it "is"')", R"(as\$it "is")"},
+      {R"(A = bare\ \$ "x"#y  )", R"(bare $ "x"#y)"},
+      {"A=\"one\r\ntwo\\\r\nthree\"\r\n", "one\ntwothree"},
+      {"; note\n# note\nA=one\\\ntwo", "onetwo"},
+      {"A=first\nexport  A=", ""},
+  };
+  for (const auto& [text, value] : values) {
+    EXPECT_EQ(parse_env_file(text, "f"), (Environment{{"A", value}})) << text;
+  }
+  for (const char* bad : {"A=\"open", "A='open\nB=1\n", "A=\"open\nB=\"2\"", "A=\"x\" # note",
+                          "A=x # note", "A=1\rB=2", "A=\xe9", "A B=1"}) {
+    EXPECT_THAT([&] { parse_env_file(std::string("Z=1\n") + bad, "f"); },
+                ThrowsMessage<Error>(HasSubstr("f:2: ")))
+        << bad;
   }
 }
 

@@ -1,0 +1,115 @@
+#include "settings/review.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/exec_task.hpp"
+#include "base/text.hpp"
+#include "protocol/users.hpp"
+#include "settings/places.hpp"
+#include "settings/sandbox.hpp"
+
+namespace jobmill::settings {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+bool runs_one_of(const commands::Command& command, std::string_view programs) {
+  const std::filesystem::path program = command.argv.front().pieces().front().literal;
+  return std::ranges::count(split(programs, ' '), program.filename().native()) > 0;
+}
+
+// As [sh, -c, "convert {path}"] does.
+bool runs_values_as_code(const commands::Command& command) {
+  const auto is_script_from_values = [](const commands::Template& option,
+                                        const commands::Template& next) {
+    const std::string& text = option.pieces().front().literal;
+    return text.starts_with('-') && text.ends_with('c') && !next.is_literal();
+  };
+  return runs_one_of(command, "sh bash dash zsh python python3") &&
+         std::ranges::adjacent_find(command.argv, is_script_from_values) != command.argv.end();
+}
+
+void review_grant(const Settings& settings, const std::string& name, const Task& task,
+                  Lines& doubts) {
+  if (task.users.empty() && task.groups.empty()) return;
+  const auto doubt = [&](const std::string& text) {
+    doubts.push_back(fmt::format("tasks.{}.allow: {}", printable(name), text));
+  };
+  for (const std::string& user : task.users) {
+    if (!protocol::find_user(user)) doubt("there is no user " + quoted_name(user));
+  }
+  for (const std::string& group : task.groups) {
+    if (!protocol::find_group(group)) doubt("there is no group " + quoted_name(group));
+  }
+
+  const std::string effect = fmt::format("this grant lets them run anything as {}",
+                                         ::geteuid() == 0 ? "root" : "the daemon's user");
+  if (name == kExecTask) doubt(effect + "; name the program under `commands`, and grant that");
+  const auto command = settings.commands.find(name);
+  if (command != settings.commands.end() && runs_values_as_code(command->second)) {
+    doubt(effect + R"(; pass values after the script, and read them as "$1")");
+  }
+}
+
+std::string no_such(std::string_view place, std::string_view kind, const std::string& name,
+                    const Lines& names) {
+  return fmt::format("{}: there is no {} {}{}", printable(place), kind, quoted_name(name),
+                     suggestion(name, names));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void review_scheduled(const std::string& schedule, const jobs::Blueprint& job, const Lines& tasks,
+                      Lines& errors) {
+  if (!job.options.cluster && std::ranges::count(tasks, job.task) == 0) {
+    errors.push_back(no_such("schedules." + schedule, "task", job.task, tasks));
+  }
+  for (const auto& callback : job.options.callbacks) {
+    if (callback) review_scheduled(schedule, *callback, tasks, errors);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> find_doubts(const Settings& settings) {
+  Lines doubts;
+  for (const auto& [name, task] : settings.tasks) review_grant(settings, name, task, doubts);
+  for (const auto& [name, command] : settings.commands) {
+    if (is_sandboxed() && runs_one_of(command, "sendmail mail mailx")) {
+      doubts.push_back(fmt::format("commands.{}: {}", printable(name), kSendmailHint));
+    }
+  }
+  for (const std::string& folder : settings.plugin_dirs) {
+    const bool is_default = std::ranges::count(default_places().plugin_dirs, folder) > 0;
+    if (!is_default && ::access(folder.c_str(), F_OK) != 0) {
+      doubts.push_back("plugin_dirs: there is no folder " + quoted_name(folder));
+    }
+  }
+  return doubts;
+}
+
+UnknownNames find_unknown_names(const Settings& settings, const Lines& tasks,
+                                const Lines& plugins) {
+  UnknownNames unknown;
+  const auto look_for = [&](const char* place, const char* kind, const std::string& name,
+                            const Lines& names) {
+    if (std::ranges::count(names, name) > 0) return;
+    unknown.warnings.push_back(no_such(place, kind, name, names));
+  };
+  for (const auto& [name, plugin] : settings.plugins) look_for("plugins", "plugin", name, plugins);
+  for (const std::string& name : settings.cluster.tasks) {
+    look_for("cluster.tasks", "task", name, tasks);
+  }
+  for (const auto& [name, task] : settings.tasks) {
+    const bool may_be_elsewhere = !settings.cluster.url.empty() && suggestion(name, tasks).empty();
+    if (!may_be_elsewhere) look_for("tasks", "task", name, tasks);
+  }
+  for (const auto& [name, schedule] : settings.schedules) {
+    review_scheduled(name, schedule.job, tasks, unknown.errors);
+  }
+  return unknown;
+}
+
+}  // namespace jobmill::settings
