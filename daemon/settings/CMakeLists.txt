@@ -1,2 +1,2 @@
-find_package(yaml-cpp REQUIRED)
-jobmill_module(settings PUBLIC jobmill_commands jobmill_schedules PRIVATE yaml-cpp)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp>=0.7)
+jobmill_module(settings PUBLIC jobmill_commands jobmill_schedules PRIVATE PkgConfig::yaml)

@@ -1,2 +1,1 @@
-find_package(SQLite3 REQUIRED)
-jobmill_module(store PUBLIC jobmill_protocol SQLite::SQLite3)
+jobmill_module(store PUBLIC jobmill_protocol PkgConfig::sqlite)
