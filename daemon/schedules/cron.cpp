@@ -15,6 +15,7 @@ namespace {
 constexpr int kHoursPerDay = 24;
 constexpr int kMinutesPerHour = 60;
 constexpr int kDaysPerWeek = 7;
+constexpr std::chrono::days kOneDay(1);
 
 struct FieldKind {
   std::string_view what;
@@ -80,6 +81,28 @@ std::string normalised(std::string_view text) {
   return nickname != kNicknames.end() ? nickname->second : lower;
 }
 
+// A zone's offsets in the days around one day, in which clocks change at most once.
+struct Offsets {
+  Offsets(const Zone& zone, std::chrono::sys_days day) {
+    std::chrono::sys_seconds early = day - std::chrono::days(1);
+    change = day + std::chrono::days(2);
+    before = zone.offset_at(early);
+    after = zone.offset_at(change);
+    while (before != after && change - early > std::chrono::seconds(1)) {
+      const auto middle = early + (change - early) / 2;
+      if (zone.offset_at(middle) == before) {
+        early = middle;
+      } else {
+        change = middle;
+      }
+    }
+  }
+
+  std::chrono::seconds before;
+  std::chrono::seconds after;
+  std::chrono::sys_seconds change;  // the first second of `after`
+};
+
 }  // namespace
 
 Cron::Cron(std::string_view text) {
@@ -98,41 +121,52 @@ Cron::Cron(std::string_view text) {
   if (weekdays_[kDaysPerWeek]) weekdays_.set(0);
   either_day_ = !fields[2].starts_with('*') && !fields[4].starts_with('*');
 
+  is_periodic_ =
+      fields[0].starts_with('*') || fields[1].starts_with('*') || hours_.count() == kHoursPerDay;
+
   // Dates and weekdays repeat together every 28 years.
-  cctz::civil_day day(2000, 1, 1);
-  while (!matches(day)) {
-    if ((++day).year() == 2028) throw Error(quoted_name(text) + " names a date that never comes");
+  constexpr std::chrono::sys_days kCycleEnd = std::chrono::year(2028) / 1 / 1;
+  for (std::chrono::sys_days day = std::chrono::year(2000) / 1 / 1; !matches(day); day += kOneDay) {
+    if (day == kCycleEnd) throw Error(quoted_name(text) + " names a date that never comes");
   }
 }
 
-bool Cron::matches(cctz::civil_day day) const {
-  const bool date = days_[day.day()];
-  const bool weekday = weekdays_[(static_cast<int>(cctz::get_weekday(day)) + 1) % kDaysPerWeek];
-  return months_[day.month()] && (either_day_ ? date || weekday : date && weekday);
+bool Cron::matches(std::chrono::sys_days day) const {
+  const std::chrono::year_month_day calendar(day);
+  const bool date = days_[static_cast<unsigned>(calendar.day())];
+  const bool weekday = weekdays_[std::chrono::weekday(day).c_encoding()];
+  return months_[static_cast<unsigned>(calendar.month())] &&
+         (either_day_ ? date || weekday : date && weekday);
 }
 
-WallTime Cron::next_after(WallTime time, const cctz::time_zone& zone) const {
-  // Clocks can go back across midnight, so neighbouring days may overlap.
-  for (auto day = cctz::civil_day(cctz::convert(time, zone)) - 1;; ++day) {
+WallTime Cron::next_after(WallTime time, const Zone& zone) const {
+  // The zone's date may lag UTC's, and clocks can go back across midnight, so days may overlap.
+  for (auto day = std::chrono::floor<std::chrono::days>(time) - 2 * kOneDay;; day += kOneDay) {
     const WallTime first = first_in(day, time, zone);
-    if (first != WallTime::max()) return std::min(first, first_in(day + 1, time, zone));
+    if (first != WallTime::max()) return std::min(first, first_in(day + kOneDay, time, zone));
   }
 }
 
-WallTime Cron::first_in(cctz::civil_day day, WallTime after, const cctz::time_zone& zone) const {
-  using Lookup = cctz::time_zone::civil_lookup;
+// `day` is a date on the zone's calendar.
+WallTime Cron::first_in(std::chrono::sys_days day, WallTime after, const Zone& zone) const {
   WallTime first = WallTime::max();
   if (!matches(day)) return first;
   const auto consider = [&](WallTime time) {
     if (time > after) first = std::min(first, time);
   };
+  const Offsets offsets(zone, day);
   const bool every_hour = hours_.count() == kHoursPerDay;
   for (int minute = 0; minute < kHoursPerDay * kMinutesPerHour; ++minute) {
     if (!hours_[minute / kMinutesPerHour] || !minutes_[minute % kMinutesPerHour]) continue;
-    const Lookup lookup = zone.lookup(cctz::civil_minute(day) + minute);
-    if (lookup.kind != Lookup::SKIPPED) consider(lookup.pre);
-    if (lookup.kind == Lookup::SKIPPED && !every_hour) consider(lookup.trans);
-    if (lookup.kind == Lookup::REPEATED && every_hour) consider(lookup.post);
+    const auto on_the_clock = day + std::chrono::minutes(minute);
+    const bool comes_before_change = on_the_clock - offsets.before < offsets.change;
+    const bool comes_after_change = on_the_clock - offsets.after >= offsets.change;
+    if (comes_before_change) consider(on_the_clock - offsets.before);
+    if (comes_after_change && (every_hour || !comes_before_change)) {
+      consider(on_the_clock - offsets.after);
+    }
+    const bool is_skipped = !comes_before_change && !comes_after_change;
+    if (is_skipped && !every_hour) consider(offsets.change);
   }
   return first;
 }

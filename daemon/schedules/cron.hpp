@@ -1,12 +1,11 @@
 // Five-field cron expressions, and the times at which they fire.
 #pragma once
 
-#include <cctz/time_zone.h>
-
 #include <bitset>
 #include <string_view>
 
 #include "base/clock.hpp"
+#include "schedules/zone.hpp"
 
 namespace jobmill::schedules {
 
@@ -17,13 +16,16 @@ class Cron {
 
   // The first time after `time`. When clocks change, an expression for every hour follows real
   // time. Any other fires once: at the change if its time is skipped, or the first time round.
-  WallTime next_after(WallTime time, const cctz::time_zone& zone) const;
+  WallTime next_after(WallTime time, const Zone& zone) const;
+
+  // Whether it says "every so often", as */5 does, and not "at these times of day".
+  bool is_periodic() const { return is_periodic_; }
 
  private:
   using Field = std::bitset<64>;
 
-  bool matches(cctz::civil_day day) const;
-  WallTime first_in(cctz::civil_day day, WallTime after, const cctz::time_zone& zone) const;
+  bool matches(std::chrono::sys_days day) const;
+  WallTime first_in(std::chrono::sys_days day, WallTime after, const Zone& zone) const;
 
   Field minutes_;
   Field hours_;
@@ -31,6 +33,7 @@ class Cron {
   Field months_;
   Field weekdays_;
   bool either_day_ = false;  // both day fields are restricted, so one match is enough
+  bool is_periodic_ = false;
 };
 
 }  // namespace jobmill::schedules

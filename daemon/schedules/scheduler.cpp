@@ -6,7 +6,9 @@ namespace jobmill::schedules {
 namespace {
 
 // A clock that goes back by less repeats no run. By more, it was wrong, and is believed anew.
-constexpr auto kLargestClockStep = std::chrono::hours(3);
+std::chrono::minutes largest_step_back(const Schedule& schedule) {
+  return schedule.cron.is_periodic() ? std::chrono::minutes(1) : std::chrono::hours(3);
+}
 
 }  // namespace
 
@@ -23,18 +25,17 @@ void Scheduler::configure(const Schedules& schedules) {
     const auto known = entries_.find(name);
     const bool runs_already = known != entries_.end();
     jobs::ScheduleMark mark = runs_already ? known->second.mark : stored_marks_[name];
-    WallTime from = now;
-    if (const std::string rule = schedule.expression + " " + schedule.zone_name;
+    WallTime looked_until = now;
+    if (const std::string rule = schedule.expression + " " + schedule.zone.name();
         mark.rule != rule) {
       mark = {name, now, mark.last_run, mark.last_job, rule};
       engine_.mark_schedule(mark);  // so that even a first run is known to have been missed
     } else if (runs_already ? known->second.next <= now : schedule.catch_up) {
-      from = mark.handled_until;
+      looked_until = runs_already ? known->second.looked_until : mark.handled_until;
     }
-    if (mark.handled_until - now < kLargestClockStep) from = std::max(from, mark.handled_until);
-    from = std::min<WallTime>(from, now + kLargestClockStep);
-    const WallTime next = schedule.cron.next_after(from, schedule.zone);
-    entries.emplace(name, Entry{schedule, mark, next, next <= now});
+    Entry& entry = entries.emplace(name, Entry{schedule, mark, looked_until}).first->second;
+    plan(entry);
+    entry.catches_up = entry.next <= now;
   }
   for (const auto& [name, entry] : entries_) stored_marks_[name] = entry.mark;
   for (auto& [name, mark] : stored_marks_) {
@@ -43,20 +44,38 @@ void Scheduler::configure(const Schedules& schedules) {
   }
   entries_ = std::move(entries);
   stored_marks_.clear();
+  planned_in_ = std::chrono::floor<std::chrono::minutes>(now);
+}
+
+void Scheduler::plan(Entry& entry) {
+  const WallTime now = engine_.wall();
+  if (entry.mark.handled_until - now > largest_step_back(entry.schedule)) {
+    entry.mark.handled_until = now;
+    engine_.mark_schedule(entry.mark);
+  }
+  const WallTime from = std::max(entry.mark.handled_until, std::min(entry.looked_until, now));
+  entry.next = entry.schedule.cron.next_after(from, entry.schedule.zone);
+  if (entry.next > now) entry.looked_until = now;
+}
+
+void Scheduler::replan() {
+  planned_in_ = std::chrono::floor<std::chrono::minutes>(engine_.wall());
+  for (auto& [name, entry] : entries_) plan(entry);
 }
 
 std::vector<std::string> Scheduler::start_due() {
   std::vector<std::string> skipped;
+  if (entries_.empty() || !can_start()) return skipped;
   const WallTime now = engine_.wall();
+  // Also after any step of the clock that could matter.
+  if (std::chrono::floor<std::chrono::minutes>(now) != planned_in_) replan();
   for (auto& [name, entry] : entries_) {
-    const bool clock_was_wrong = entry.mark.handled_until - now > kLargestClockStep;
-    const bool due = entry.next <= now && !clock_was_wrong;
-    if (!(due || clock_was_wrong) || !can_start()) continue;
+    if (entry.next > now) continue;
     if (entry.catches_up && engine_.chain_is_running(name)) continue;
     entry.catches_up = false;
     entry.mark.handled_until = now;
-    entry.next = entry.schedule.cron.next_after(now, entry.schedule.zone);
-    if (due && start(entry) == nullptr) skipped.push_back(name);
+    plan(entry);
+    if (start(entry) == nullptr) skipped.push_back(name);
     engine_.mark_schedule(entry.mark);
   }
   return skipped;
@@ -66,6 +85,9 @@ WallTime Scheduler::next_due() const {
   WallTime earliest = WallTime::max();
   if (!can_start()) return earliest;
   for (const auto& [name, entry] : entries_) {
+    if (entry.schedule.zone.can_change()) {
+      earliest = std::min<WallTime>(earliest, planned_in_ + std::chrono::minutes(1));
+    }
     if (!entry.catches_up || !engine_.chain_is_running(name)) {
       earliest = std::min(earliest, entry.next);
     }

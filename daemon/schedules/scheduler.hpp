@@ -12,8 +12,7 @@ namespace jobmill::schedules {
 struct Schedule {
   std::string expression;
   Cron cron;
-  cctz::time_zone zone;
-  std::string zone_name;
+  Zone zone;
   bool catch_up = true;
   jobs::Blueprint job;
 };
@@ -25,6 +24,7 @@ class Scheduler {
   struct Entry {
     Schedule schedule;
     jobs::ScheduleMark mark;
+    WallTime looked_until;  // no run up to this time is still owed
     WallTime next;
     bool catches_up = false;  // a run that was missed waits for the last chain, and is not skipped
   };
@@ -38,12 +38,16 @@ class Scheduler {
   std::vector<std::string> start_due();
   WallTime next_due() const;
 
+  // Works out each next run anew, in case the system's zone has changed.
+  void replan();
+
   // Throws Error.
   jobs::Job& start_now(const std::string& name);
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
 
  private:
+  void plan(Entry& entry);
   jobs::Job* start(Entry& entry);
   bool can_start() const { return engine_.storage_error().empty() && !engine_.shutting_down(); }
 
@@ -51,6 +55,7 @@ class Scheduler {
   const jobs::UserId user_;
   std::map<std::string, jobs::ScheduleMark> stored_marks_;  // until the first configure()
   std::map<std::string, Entry> entries_;
+  std::chrono::sys_time<std::chrono::minutes> planned_in_;
 };
 
 }  // namespace jobmill::schedules

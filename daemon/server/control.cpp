@@ -146,7 +146,7 @@ std::string schedule_json(const schedules::Scheduler::Entry& entry, const jobs::
   const bool has_run = mark.last_job != 0;
   JsonObject object;
   object.text("name", mark.name).text("cron", entry.schedule.expression);
-  object.text("timezone", entry.schedule.zone_name).text("task", entry.schedule.job.task);
+  object.text("timezone", entry.schedule.zone.name()).text("task", entry.schedule.job.task);
   object.text("next_at", protocol::format_time(entry.next));
   object.raw("last_at", has_run ? json_string(protocol::format_time(mark.last_run)) : "null");
   object.raw("last_request_id",
@@ -248,6 +248,7 @@ void list_schedules(Session& session, protocol::Params& params, const Reply& rep
   params.finish();
   require_operator(session);
   const Service& service = session.service();
+  service.scheduler.replan();
   const auto write = [&service](const auto& entry) {
     return schedule_json(entry.second, service.engine);
   };

@@ -153,20 +153,13 @@ void check_scheduled_job(const jobs::Blueprint& job, const Settings& settings,
 schedules::Schedule read_schedule(const Node& node, const Settings& settings) {
   std::string expression;
   std::optional<schedules::Cron> cron;
-  cctz::time_zone zone = cctz::local_time_zone();
-  std::string zone_name = "local";
+  std::optional<schedules::Zone> zone;
   bool catch_up = true;
   JsonObject job;
   Node::Readers readers = job_readers(job);
   readers["cron"] = [&](const Node& value) { cron.emplace(expression = value.text()); };
   readers["catch_up"] = [&](const Node& value) { catch_up = value.flag(); };
-  readers["timezone"] = [&](const Node& value) {
-    zone_name = value.text();
-    if (zone_name.starts_with('/') || !cctz::load_time_zone(zone_name, &zone)) {
-      value.refuse(quoted_name(zone_name) +
-                   " is no time zone that tzdata has, such as Europe/Paris");
-    }
-  };
+  readers["timezone"] = [&](const Node& value) { zone = schedules::Zone::named(value.text()); };
   node.read(readers);
   if (!cron) node.refuse(R"(a schedule needs cron, such as "30 2 * * *")");
   const auto blueprint = [&] {
@@ -174,7 +167,8 @@ schedules::Schedule read_schedule(const Node& node, const Settings& settings) {
     check_scheduled_job(read, settings, "");
     return read;
   };
-  return {expression, *cron, zone, zone_name, catch_up, node.here(blueprint)};
+  if (!zone) zone = node.here(schedules::Zone::of_system);
+  return {expression, *cron, *zone, catch_up, node.here(blueprint)};
 }
 
 }  // namespace jobmill::settings

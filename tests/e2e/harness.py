@@ -138,6 +138,7 @@ class Daemon:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.build = BUILD
+        self.wrapper: list[str] = []  # a command that runs the daemon's
         self.socket = folder / "jobmill.sock"
         self.config = folder / "jobmill.yaml"
         self.state = folder / "state"
@@ -161,9 +162,9 @@ class Daemon:
 
     def command(self) -> list[str]:
         return [str(part) for part in (
-            self.build / "bin/jobmilld", "--config", self.config, "--socket", self.socket,
-            "--state-dir", self.state, "--plugin-dir", self.build / "plugins",
-            "--plugin-dir", self.plugins)]
+            *self.wrapper, self.build / "bin/jobmilld", "--config", self.config,
+            "--socket", self.socket, "--state-dir", self.state,
+            "--plugin-dir", self.build / "plugins", "--plugin-dir", self.plugins)]
 
     def start(self, settings: Json = None, **popen: Any) -> Connection:
         if settings is not None:

@@ -6,8 +6,7 @@
 using namespace jobmill;
 
 void try_input(std::string_view input) {
-  cctz::time_zone zone;
-  require(cctz::load_time_zone("Australia/Lord_Howe", &zone));
+  const auto zone = schedules::Zone::named("Australia/Lord_Howe");
   const WallTime start(std::chrono::seconds(std::hash<std::string_view>()(input) % (1ULL << 32)));
   require(schedules::Cron(input).next_after(start, zone) > start);
 }

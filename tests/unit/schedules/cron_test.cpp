@@ -26,7 +26,7 @@ std::vector<std::string> runs(std::string_view expression, cctz::civil_second fr
   WallTime time = cctz::convert(from, zone);
   std::vector<std::string> times;
   while (count-- > 0) {
-    time = Cron(expression).next_after(time, zone);
+    time = Cron(expression).next_after(time, Zone::named(zone_name));
     times.push_back(cctz::format("%F %R %Z", time, zone));
   }
   return times;
@@ -65,9 +65,18 @@ TEST(Cron, EveryMinuteHasNoGapWhenClocksChange) {
        {cctz::civil_second(2027, 3, 28, 1), cctz::civil_second(2027, 10, 31, 1)}) {
     const WallTime start = cctz::convert(night, zone);
     for (WallTime time = start; time < start + 4h; time += 1min) {
-      ASSERT_EQ(cron.next_after(time, zone), time + 1min);
+      ASSERT_EQ(cron.next_after(time, Zone::named(zone.name())), time + 1min);
     }
   }
+}
+
+TEST(Cron, FollowsZonesFarFromUtcAndChangesAtMidnight) {
+  EXPECT_EQ(runs("0 0 * * *", cctz::civil_second(2027, 1, 1, 23), 1, "Pacific/Kiritimati"),
+            Times{"2027-01-02 00:00 +14"});
+  EXPECT_EQ(runs("59 23 * * *", cctz::civil_second(2027, 1, 1, 23), 1, "Pacific/Pago_Pago"),
+            Times{"2027-01-01 23:59 SST"});
+  EXPECT_EQ(runs("30 23 * * *", cctz::civil_second(2018, 2, 17, 12), 2, "America/Sao_Paulo"),
+            (Times{"2018-02-17 23:30 -02", "2018-02-18 23:30 -03"}));
 }
 
 RC_GTEST_PROP(Cron, AgreesWithLookingAtEveryMinute, ()) {
@@ -91,7 +100,7 @@ RC_GTEST_PROP(Cron, AgreesWithLookingAtEveryMinute, ()) {
   }
   const Cron cron(fmt::format("{} {} * * {}", fmt::join(minutes, ","), fmt::join(hours, ","),
                               fmt::join(weekdays, ",")));
-  RC_ASSERT(cron.next_after(start, cctz::utc_time_zone()) == expected);
+  RC_ASSERT(cron.next_after(start, Zone::named("UTC")) == expected);
 }
 
 }  // namespace
