@@ -39,6 +39,10 @@ Store::Store(std::string folder, std::function<void(Work)> to_main_thread)
   }
   opening_.last_serial = std::max(connection.number("SELECT max(serial) FROM unfinished"),
                                   connection.number("SELECT max(serial) FROM finished"));
+  if (Query row = connection.query("SELECT finished FROM finished ORDER BY serial DESC");
+      row.step()) {
+    clock_ = WaryClock(std::min(row.time(0), wall_now()), Clock::now());
+  }
   opening_.marks = database_->reader.schedule_marks();
   names_ = database_->reader.name_filter();
 }
@@ -171,11 +175,11 @@ void Store::enqueue(Work work) {
 }
 
 void Store::serve() {
+  Instant sweep_at = Instant::max();
   while (true) {
-    const WallTime sweep_at = database_ ? database_->retention.due() : WallTime::max();
     std::unique_lock lock(mutex_);
     const auto has_work = [this] { return !queue_.empty() || stopping_; };
-    if (sweep_at == WallTime::max()) {
+    if (sweep_at == Instant::max()) {
       work_came_.wait(lock, has_work);
     } else {
       work_came_.wait_until(lock, sweep_at, has_work);
@@ -183,15 +187,26 @@ void Store::serve() {
     if (queue_.empty() && stopping_) return;
     const std::deque<Work> round = std::exchange(queue_, {});
     lock.unlock();
+
     for (const Work& work : round) work();
-    try {
-      if (std::exchange(finished_any_, false)) database_->retention.jobs_finished(wall_now());
-      if (database_ && database_->retention.due() <= wall_now()) {
-        database_->retention.step(wall_now());
-      }
-    } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch): it is due again shortly
-    }
+    if (database_) sweep_at = apply_retention();
   }
+}
+
+// Gives when to call it again.
+Instant Store::apply_retention() {
+  Retention& retention = database_->retention;
+  const Instant now = Clock::now();
+  const WallTime date = clock_.read(wall_now(), now);
+  try {
+    if (std::exchange(finished_any_, false)) retention.jobs_finished(date);
+    if (retention.due() <= date) retention.step(date);
+  } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch): it is due again shortly
+  }
+  if (retention.due() == WallTime::max()) return Instant::max();
+  const auto longest = std::chrono::floor<WallTime::duration>(kLongestDuration);
+  const auto wait = std::clamp<WallTime::duration>(retention.due() - date, {}, longest);
+  return std::min(now + wait, clock_.next_leap());
 }
 
 }  // namespace jobmill::store

@@ -12,6 +12,7 @@
 #include "base/descriptor.hpp"
 #include "store/reader.hpp"
 #include "store/retention.hpp"
+#include "store/wary_clock.hpp"
 #include "store/writer.hpp"
 
 namespace jobmill::store {
@@ -70,6 +71,7 @@ class Store {
   void note_names(const jobs::Batch& batch);
   void enqueue(Work work);
   void serve();
+  Instant apply_retention();
 
   const std::string folder_;
   const std::string file_;
@@ -84,6 +86,7 @@ class Store {
   Descriptor lock_;
   std::optional<Database> database_;
   RetentionLimits limits_;
+  WaryClock clock_{wall_now(), Clock::now()};
   bool finished_any_ = false;
 
   std::mutex mutex_;  // guards the next two
