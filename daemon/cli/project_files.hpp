@@ -32,7 +32,8 @@ add_test(NAME @NAME@ COMMAND @NAME@_test)
 class Greet : public jobmill::Task {
  public:
   // An exception, here or in run(), fails this job alone.
-  explicit Greet(const nlohmann::json& args) : name_(args.at("name")) {}
+  explicit Greet(const nlohmann::json& args)
+      : name_(jobmill::checked<std::string>(args, "name")) {}
 
   // Called until it returns true.
   bool run() override {

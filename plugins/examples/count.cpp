@@ -2,7 +2,7 @@
 
 class CountTo : public jobmill::Task {
  public:
-  explicit CountTo(const nlohmann::json& args) : limit_(args.at("limit")) {}
+  explicit CountTo(const nlohmann::json& args) : limit_(jobmill::checked<int>(args, "limit")) {}
 
   bool run() override {  // called until it returns true, then the object is destroyed
     emit(++count_);

@@ -10,8 +10,9 @@ namespace {
 class Ledger {
  public:
   explicit Ledger(const nlohmann::json& settings) {
+    const auto file = jobmill::checked<std::string>(settings, "database");
     sqlite3* opened = nullptr;
-    const int status = sqlite3_open(settings.at("database").get<std::string>().c_str(), &opened);
+    const int status = sqlite3_open(file.c_str(), &opened);
     database_.reset(opened);
     check(status == SQLITE_OK);
     sqlite3_busy_timeout(opened, kBusyMilliseconds);

@@ -4,8 +4,11 @@
 #include <sys/wait.h>
 
 #include <bit>
+#include <cmath>
 #include <csignal>
+#include <filesystem>
 #include <numeric>
+#include <set>
 #include <thread>
 
 #include "gate.hpp"
@@ -217,6 +220,40 @@ json sum(const std::map<std::string, std::vector<int>>& lists, const json& start
   return total;
 }
 JOBMILL_FUNCTION(sum, "sum");
+
+enum class Fit { kCover, kContain };
+NLOHMANN_JSON_SERIALIZE_ENUM(Fit, {{Fit::kCover, "cover"}, {Fit::kContain, "contain"}})
+
+struct Shape {
+  int width = 100;
+  Fit fit = Fit::kCover;
+  unsigned quality = 80;
+  float scale = 1;
+  std::set<int> pages;
+  std::array<int, 2> corner{};
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Shape, width, fit, quality, scale, pages, corner)
+
+int width_of(const Shape& shape) { return shape.width; }
+JOBMILL_FUNCTION(width_of, "width_of", "shape");
+
+// It can be read from JSON, but not written.
+struct Length {
+  std::size_t letters = 0;
+};
+void from_json(const json& text, Length& length) { length.letters = text.dump().size(); }
+
+std::size_t length_of(const std::vector<Length>& all) { return all.at(0).letters; }
+JOBMILL_FUNCTION(length_of, "length_of");
+
+json ratio(float top, float bottom) { return {{"ratio", std::log(top) / bottom}}; }
+JOBMILL_FUNCTION(ratio, "ratio");
+
+bool write_to_name(const std::string& name) { return std::ofstream(name).good(); }
+JOBMILL_FUNCTION(write_to_name, "write_to_name", "out");
+
+bool write_to_path(const std::filesystem::path& path) { return std::ofstream(path).good(); }
+JOBMILL_FUNCTION(write_to_path, "write_to_path", "out");
 
 int leak(std::size_t mebibytes) {
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;

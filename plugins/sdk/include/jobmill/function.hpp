@@ -2,9 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <filesystem>
 #include <functional>
+#include <jobmill/checked.hpp>
 #include <jobmill/registry.hpp>
-#include <ranges>
 #include <tuple>
 
 namespace jobmill::detail {
@@ -23,25 +24,6 @@ struct Parameters<std::function<Result(Arguments...)>> {
 
 template <auto kFunction>
 using ParametersOf = Parameters<decltype(std::function(kFunction))>;
-
-// nlohmann/json would cut 1.5 or 2^40 down to an int without a word, also inside a container.
-template <typename Type>
-void check_integers(const nlohmann::json& value) {
-  if constexpr (std::is_integral_v<Type>) {
-    if (nlohmann::json(value.get<Type>()) != value || (std::is_unsigned_v<Type> && value < 0)) {
-      throw std::out_of_range(value.dump() + " does not fit its integer type");
-    }
-  } else if constexpr (requires { typename Type::mapped_type; }) {
-    if (!value.is_object()) return;
-    for (const auto& member : value) check_integers<typename Type::mapped_type>(member);
-  } else if constexpr (std::ranges::range<Type>) {
-    using Element = std::ranges::range_value_t<Type>;
-    if constexpr (!std::is_same_v<Element, Type>) {
-      if (!value.is_array()) return;
-      for (const auto& element : value) check_integers<Element>(element);
-    }
-  }
-}
 
 template <auto kFunction>
 class FunctionTask final : public Task {
@@ -82,20 +64,11 @@ class FunctionTask final : public Task {
       throw PermanentError("missing argument '" + name + "'");
     }
     const nlohmann::json& value = args_.is_array() ? args_[kIndex] : args_[name];
-    try {
-      return convert<Type>(value);
-    } catch (const std::exception& error) {
-      throw PermanentError("argument '" + name + "': " + error.what());
-    }
-  }
-
-  template <typename Type>
-  static Type convert(const nlohmann::json& value) {
-    if constexpr (std::is_same_v<Type, std::string>) {
-      return bytes_from_json(value);
+    const std::string what = "argument '" + name + "'";
+    if constexpr (std::is_same_v<Type, std::filesystem::path>) {
+      return Type(resolve(checked_value<std::string>(value, what)));
     } else {
-      check_integers<Type>(value);
-      return value.get<Type>();
+      return checked_value<Type>(value, what);
     }
   }
 

@@ -120,7 +120,10 @@ inline void append_value(std::string& out, const nlohmann::json& value) {
     append_number(out, value.get<std::uint64_t>());
   } else if (value.is_number_integer()) {
     append_number(out, value.get<std::int64_t>());
-  } else if (value.is_number_float() && std::isfinite(value.get<double>())) {
+  } else if (value.is_number_float()) {
+    if (!std::isfinite(value.get<double>())) {
+      throw std::invalid_argument("JSON has no NaN or infinity; give null or a string instead");
+    }
     append_number(out, value.get<double>());
   } else if (value.is_boolean()) {
     out += value.get<bool>() ? "true" : "false";
@@ -131,7 +134,8 @@ inline void append_value(std::string& out, const nlohmann::json& value) {
 
 }  // namespace detail
 
-// Like dump(), but a string that is not UTF-8 becomes {"$bytes": ...} instead of an error.
+// Like dump(), but a string that is not UTF-8 becomes {"$bytes": ...} instead of an error, and
+// NaN is an error instead of null.
 inline std::string dump_exact(const nlohmann::json& value) {
   std::string text;
   detail::append_value(text, value);
