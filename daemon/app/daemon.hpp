@@ -46,7 +46,7 @@ class Daemon {
   io::Loop loop_;
   Systemd systemd_{loop_};
   store::Store store_;
-  server::Events events_{loop_};
+  server::Events events_{loop_, settings_};
   jobs::Engine engine_;
   schedules::Scheduler scheduler_;
   supervisor::Supervisor supervisor_{loop_, engine_, settings_};

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "app/daemon.hpp"
+#include "base/exec_task.hpp"
 #include "base/exit_codes.hpp"
 #include "base/memory.hpp"
 #include "base/option_parser.hpp"
@@ -16,6 +17,16 @@ namespace {
 
 using namespace jobmill;
 
+// Runners inherit the raised limit, and give programs the one that we started with.
+void raise_limit_on_open_files() {
+  constexpr rlim_t kEnoughDescriptors = 65536;
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  ::setenv(kOpenFilesName, std::to_string(files.rlim_cur).c_str(), 1);
+  files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, kEnoughDescriptors));
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
 void prepare_process() {
   // A closed standard stream's number must not go to the database or a socket.
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
@@ -25,11 +36,7 @@ void prepare_process() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
-  constexpr rlim_t kEnoughDescriptors = 65536;
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, kEnoughDescriptors));
-  ::setrlimit(RLIMIT_NOFILE, &files);
+  raise_limit_on_open_files();
   keep_freed_memory(2 * kMaxLineBytes);
 }
 

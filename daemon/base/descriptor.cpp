@@ -11,6 +11,13 @@
 
 namespace jobmill {
 
+Pipe::Pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
+  reading.reset(ends[0]);
+  writing.reset(ends[1]);
+}
+
 void throw_errno(const std::string& action) {
   throw std::system_error(errno, std::generic_category(), action);
 }

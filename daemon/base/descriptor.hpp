@@ -33,6 +33,12 @@ class Descriptor {
   int number_ = -1;
 };
 
+struct Pipe {
+  Pipe();  // throws std::system_error
+  Descriptor reading;
+  Descriptor writing;
+};
+
 // Throws std::system_error for errno; its text is "<action>: <cause>".
 [[noreturn]] void throw_errno(const std::string& action);
 

@@ -39,6 +39,11 @@ std::vector<ProcessStatus> list_processes() {
   return processes;
 }
 
+bool has_in_environment(pid_t pid, std::string_view text) {
+  const auto environment = read_file("/proc/" + std::to_string(pid) + "/environ");
+  return environment && environment->find(text) != std::string::npos;
+}
+
 std::vector<pid_t> find_families(const ProcessTest& is_root) {
   std::vector<pid_t> found;
   std::multimap<pid_t, pid_t> children;

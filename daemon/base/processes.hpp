@@ -22,6 +22,9 @@ struct ProcessStatus {
 std::optional<ProcessStatus> read_process_status(const std::string& stat_path);
 std::vector<ProcessStatus> list_processes();
 
+// Whether the environment that the process started with has this text.
+bool has_in_environment(pid_t pid, std::string_view text);
+
 using ProcessTest = std::function<bool(const ProcessStatus&)>;
 
 // The live processes that pass the test, with all their descendants.

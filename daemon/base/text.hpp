@@ -35,6 +35,10 @@ inline constexpr std::string_view kLinesEndWithCr =
     "its lines end with CR alone; save it with LF or CRLF";
 
 std::string_view without_byte_order_mark(std::string_view text);
+inline std::string_view first_line(std::string_view text) {
+  return text.substr(0, text.find('\n'));
+}
+
 std::string_view trimmed(std::string_view text);
 std::string replaced(std::string_view text, std::string_view mark, std::string_view value);
 std::vector<std::string_view> split(std::string_view text, char separator);

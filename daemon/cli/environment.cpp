@@ -1,5 +1,6 @@
 #include "cli/environment.hpp"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,6 +39,9 @@ ObjectText Environment::arguments(bool daemon_is_same_user) const {
     const mode_t mask = ::umask(0);
     ::umask(mask);
     arguments.json("clear_env", "true").json("umask", std::to_string(mask));
+    rlimit files{};
+    ::getrlimit(RLIMIT_NOFILE, &files);
+    arguments.json("open_files", std::to_string(files.rlim_cur));
   }
   return arguments;
 }

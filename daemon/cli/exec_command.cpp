@@ -39,12 +39,13 @@ std::string stdin_to_store() {
 
 int end_as_the_program_did(JsonView outcome, bool json) {
   const JsonView error = outcome["error"];
-  if (error["kind"].string() != "exit") return show_outcome(outcome, json, true);
+  if (error["kind"].string() != "exit") return show_outcome(outcome, json, Shown::kProgramsOutput);
   if (json) print_json_line(outcome.text());
+  const std::string message = error["message"].string();
+  if (message.find(kOutputWasCut) != std::string::npos) say(kOutputWasCut);
   if (error["signal"]) die_by_signal(static_cast<int>(error["signal"].number()));
   const int code = static_cast<int>(error["exit_code"].number());
   // With these codes a shell would have said why, unless the program itself chose them.
-  const std::string message = error["message"].string();
   const bool started = message.find(kExitedWithCode) != std::string::npos;
   if ((code == kNotRunnable || code == kNotFound) && !started) {
     say(message);

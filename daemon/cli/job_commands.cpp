@@ -102,7 +102,7 @@ int wait_command(CommandLine& line) {
   }
   return for_each_id(selection.ids(session), [&](const std::string& id) {
     const Reply outcome = wait_until(session, selection.naming(id), deadline);
-    return show_outcome(outcome.json(), line.json(), false);
+    return show_outcome(outcome.json(), line.json(), Shown::kNothing);
   });
 }
 

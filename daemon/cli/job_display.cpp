@@ -1,5 +1,6 @@
 #include "cli/job_display.hpp"
 
+#include "base/exec_task.hpp"
 #include "base/text.hpp"
 #include "cli/formats.hpp"
 
@@ -36,8 +37,24 @@ void show_notification(const Message& message, bool json) {
 
 bool succeeded(JsonView outcome) { return outcome["state"].text() == R"("succeeded")"; }
 
+namespace {
+
+// The message of a program's failure goes on with the last lines of its stderr.
+std::string headline_of(JsonView error) {
+  const std::string message = error["message"].string();
+  return error["kind"].string() == "exit" ? std::string(first_line(message)) : message;
+}
+
+void print_indented(std::string_view lines, Stream stream) {
+  for (const std::string_view line : split(lines, '\n')) {
+    if (!line.empty()) print(stream, "    " + printable(replaced(line, "\t", "    ")) + '\n');
+  }
+}
+
+}  // namespace
+
 std::string describe_error(JsonView error) {
-  return error ? error["kind"].string() + ": " + error["message"].string() : "";
+  return error ? error["kind"].string() + ": " + headline_of(error) : "";
 }
 
 std::string describe_failure(JsonView outcome) {
@@ -45,31 +62,35 @@ std::string describe_failure(JsonView outcome) {
   if (outcome["state"].string() != "failed") return "was " + outcome["state"].string();
   const auto attempts = static_cast<std::size_t>(outcome["attempts"].number());
   return "failed" + (attempts > 1 ? " after " + format_counted(attempts, "attempt") : "") + " (" +
-         error["kind"].string() + "): " + error["message"].string();
+         error["kind"].string() + "): " + headline_of(error);
 }
 
-void show_backtrace(JsonView error, Stream stream) {
-  std::string frames = error["backtrace"].is_string() ? error["backtrace"].string() : "";
-  for (const JsonView frame : error["backtrace"].elements()) frames += frame.string() + '\n';
-  for (const std::string_view frame : split(frames, '\n')) {
-    if (!frame.empty()) print(stream, "    " + printable(frame) + '\n');
-  }
+void show_details(JsonView error, Stream stream) {
+  print_indented(error["message"].string().substr(headline_of(error).size()), stream);
+  print_indented(error["backtrace"].string(), stream);
 }
 
-int show_outcome(JsonView outcome, bool json, bool is_command) {
+int show_outcome(JsonView outcome, bool json, Shown shown) {
   show_status("");
   if (json) print_json_line(outcome.text());
   if (succeeded(outcome)) {
-    if (!json && !is_command) print_json_line(outcome["value"].text());
+    if (!json && shown != Shown::kProgramsOutput) print_json_line(outcome["value"].text());
+    if (output_was_cut(outcome)) say(kOutputWasCut);
     return kSuccess;
   }
   say("job " + outcome["request_id"].string() + ' ' + describe_failure(outcome));
-  show_backtrace(outcome["error"], Stream::kError);
+  const bool has_shown_stderr =
+      shown != Shown::kNothing && outcome["error"]["kind"].string() == "exit";
+  if (!has_shown_stderr) show_details(outcome["error"], Stream::kError);
   return kFailure;
 }
 
+bool output_was_cut(JsonView outcome) {
+  return outcome["value"].text() == R"({"exit_code":0,"truncated":true})";
+}
+
 bool looks_like_command_value(JsonView outcome) {
-  return outcome["value"].text() == R"({"exit_code":0})";
+  return outcome["value"].text() == R"({"exit_code":0})" || output_was_cut(outcome);
 }
 
 }  // namespace jobmill::cli

@@ -26,10 +26,17 @@ std::string describe_error(JsonView error);
 
 // "failed (timeout): ..." or "was cancelled".
 std::string describe_failure(JsonView outcome);
-void show_backtrace(JsonView error, Stream stream);
+// What those two leave out: a backtrace, or the end of a program's stderr.
+void show_details(JsonView error, Stream stream);
+
+// What the user has seen of a job before its outcome.
+enum class Shown { kNothing, kOutput, kProgramsOutput };
 
 // Prints the value, or says why there is none. Returns the exit code.
-int show_outcome(JsonView outcome, bool json, bool is_command);
+int show_outcome(JsonView outcome, bool json, Shown shown);
+
+// Whether a child of the program kept its output open for too long.
+bool output_was_cut(JsonView outcome);
 
 // Whether the value is only a command's {"exit_code": 0}, which would spoil its output.
 bool looks_like_command_value(JsonView outcome);

@@ -1,5 +1,6 @@
 #include "cli/map_report.hpp"
 
+#include "base/exec_task.hpp"
 #include "cli/formats.hpp"
 #include "cli/job_display.hpp"
 
@@ -51,6 +52,8 @@ void MapReport::finish(Slot slot, JsonView result) {
   if (job.attempt != 0) note_attempt(job, result["attempts"]);
   if (!style_.detached && !succeeded(result)) {
     end(slot, result, "the job " + describe_failure(result));
+  } else if (output_was_cut(result)) {
+    end(slot, result, std::string(kOutputWasCut));
   } else {
     end(slot, result, job.is_cut ? "the job succeeded, but its stored output was cut" : "");
   }

@@ -28,7 +28,7 @@ void print_record(JsonView record) {
       print_field(key, state_cell(value));
     } else if (key == "error") {
       print_field(key, describe_error(value));
-      show_backtrace(value, Stream::kOut);
+      show_details(value, Stream::kOut);
     } else if (key == "errors") {
       for (const JsonView error : value.elements()) {
         print_field("attempt " + error["attempt"].string(), describe_error(error));

@@ -38,7 +38,8 @@ int run_command(CommandLine& line) {
   const Reply outcome = run_in_foreground(session, {std::move(params), line.json()});
   const bool is_command =
       looks_like_command_value(outcome.json()) && runs_a_program(session, words.front());
-  return show_outcome(outcome.json(), line.json(), is_command);
+  return show_outcome(outcome.json(), line.json(),
+                      is_command ? Shown::kProgramsOutput : Shown::kOutput);
 }
 
 int submit_command(CommandLine& line) {

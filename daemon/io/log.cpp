@@ -97,14 +97,16 @@ bool flush() {
   return done.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
 }
 
-void Throttle::write(Level level, std::string_view message, Subject subject) {
+bool Throttle::has_room() {
   const Instant now = Clock::now();
   allowance_ =
       std::min(burst_, allowance_ + to_seconds(now - std::exchange(last_, now)) * each_second_);
-  if (allowance_ < 1) {
-    ++dropped_;
-    return;
-  }
+  if (allowance_ < 1) ++dropped_;
+  return allowance_ >= 1;
+}
+
+void Throttle::write(Level level, std::string_view message, Subject subject) {
+  if (!has_room()) return;
   --allowance_;
   if (const std::size_t dropped = std::exchange(dropped_, 0)) {
     log::write(level, fmt::format("{} ({} such lines before it were left out)", message, dropped),

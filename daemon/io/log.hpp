@@ -46,6 +46,9 @@ class Throttle {
   explicit Throttle(double burst = 100, double each_second = 10)
       : burst_(burst), each_second_(each_second), allowance_(burst) {}
 
+  // For a line that is costly to make. False counts as a line that did not get through.
+  bool has_room();
+
   // The next line that gets through says how many did not.
   void write(Level level, std::string_view message, Subject subject = {});
 

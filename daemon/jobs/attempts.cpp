@@ -93,11 +93,11 @@ void Engine::pass_input(Job& job) {
 }
 
 // Gives the job in Phase::kWaiting, unless how the attempt ended no longer matters.
-Job* Engine::end_attempt(Executor& executor, std::uint32_t slot) {
+Job* Engine::end_attempt(Executor& executor, std::uint32_t slot, std::string_view hint) {
   running_job(executor, slot);
   Job* job = free_slot(executor, slot);
   if (job == nullptr || job->stop == Stop::kNone) return job;
-  end_stopped(*job);  // a task that saw cancelled() may have given up half way
+  end_stopped(*job, hint);  // a task that saw cancelled() may have given up half way
   return nullptr;
 }
 
@@ -106,7 +106,7 @@ void Engine::attempt_succeeded(Executor& executor, std::uint32_t slot, std::stri
 }
 
 void Engine::attempt_failed(Executor& executor, std::uint32_t slot, Failure failure) {
-  if (Job* job = end_attempt(executor, slot)) fail_attempt(*job, std::move(failure));
+  if (Job* job = end_attempt(executor, slot, failure.hint)) fail_attempt(*job, std::move(failure));
 }
 
 void Engine::attempt_interrupted(Executor& executor, std::uint32_t slot, std::string_view cause) {
@@ -213,13 +213,15 @@ void Engine::release_stuck(Serial serial) {
   to_advance_.push_back(serial);
 }
 
-void Engine::end_stopped(Job& job) {
+void Engine::end_stopped(Job& job, std::string_view hint) {
   const Stop reason = std::exchange(job.stop, Stop::kNone);
   if (reason == Stop::kCancel) {
     finish(job, {State::kCancelled});
   } else if (reason == Stop::kTimeout) {
-    fail_attempt(job, {Kind::kTimeout, "it ran for longer than its timeout of " +
-                                           format_duration(*job.options->timeout)});
+    Failure failure{Kind::kTimeout, "it ran for longer than its timeout of " +
+                                        format_duration(*job.options->timeout)};
+    failure.set_hint(hint);
+    fail_attempt(job, std::move(failure));
   } else {
     interrupt(job, "the daemon stopped, and the job outlasted shutdown_grace");
   }

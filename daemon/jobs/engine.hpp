@@ -184,14 +184,14 @@ class Engine {
   // attempts.cpp
   void note_start(Job& job, Instant time);
   Job* running_job(Executor& executor, std::uint32_t slot);
-  Job* end_attempt(Executor& executor, std::uint32_t slot);
+  Job* end_attempt(Executor& executor, std::uint32_t slot, std::string_view hint = {});
   void pardon_suspects(const Lane& culprits_lane);
   void undo_start(Job& job);
   void check_timeout(Job& job);
   void stop(Job& job, Stop reason);
   void abandon(Job& job);
   void release_stuck(Serial serial);
-  void end_stopped(Job& job);
+  void end_stopped(Job& job, std::string_view hint = {});
   void fail_attempt(Job& job, Failure failure);
   void interrupt(Job& job, std::string_view cause);
   void note_failure(Job& job, Failure& failure);

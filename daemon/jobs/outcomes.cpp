@@ -1,4 +1,5 @@
 // The end of a job: its one outcome goes to disk with its callbacks, and only then to anyone else.
+#include "base/text.hpp"
 #include "jobs/engine.hpp"
 
 namespace jobmill::jobs {
@@ -70,7 +71,8 @@ void Engine::conclude(Job& job, const Outcome& outcome) {
     lane.meter.add(now_, wall_ - job.created, outcome.failure != nullptr);
   }
   if (outcome.failure != nullptr) {
-    lane.last_error = std::string(name_of(outcome.failure->kind)) + ": " + outcome.failure->message;
+    lane.last_error.assign(name_of(outcome.failure->kind)).append(": ");
+    lane.last_error.append(first_line(outcome.failure->message));
   }
   if (job.client != nullptr) job.client->on_outcome(job, outcome);
   if (job.observed || watching) observer_.on_outcome(job, outcome);

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/text.hpp"
+
 namespace jobmill::jobs {
 namespace {
 
@@ -36,6 +38,11 @@ std::optional<Serial> GeneratedId::parse(std::string_view text) {
     serial = serial << kBitsPerDigit | value;
   }
   return serial;
+}
+
+void Failure::set_hint(std::string_view text) {
+  hint = text;
+  if (!hint.empty()) message.insert(first_line(message).size(), " (" + hint + ")");
 }
 
 std::string Record::request_id() const {

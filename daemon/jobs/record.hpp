@@ -46,7 +46,10 @@ struct Failure {
   std::string backtrace;
   std::string prerequisite;
   std::uint32_t attempt = 0;
-  std::string hint;  // also at the end of the message
+  std::string hint;
+
+  // Also puts it at the end of the message's first line.
+  void set_hint(std::string_view text);
 };
 
 struct Outcome {

@@ -33,6 +33,7 @@ class Slot {
 
   std::atomic<Instant> started_at;    // written by the runner, before start()
   std::atomic<std::int32_t> thread;   // written by the runner: who runs its step, or zero
+  std::atomic<std::int32_t> process;  // written by the runner: what its step waits for, or zero
   std::atomic<std::uint32_t> orders;  // written by the daemon
 
  private:

@@ -17,6 +17,9 @@ namespace jobmill::protocol {
 // In valid JSON, a line end can only be spacing.
 std::string on_one_line(std::string_view json);
 
+// A callback's arguments hold its parent's record, so they can nest deeper than a line may.
+inline constexpr int kDeepestRecord = 4 * kMaxDepth;
+
 class JsonValue;
 
 class JsonReader {

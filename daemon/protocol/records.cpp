@@ -32,11 +32,7 @@ std::string without_secrets(std::string_view task, std::string_view args) {
     if (name != "env") return std::string(value.raw());
     return value.is_object() ? rewritten(value, hide).close() : hide(name, value);
   };
-  try {
-    return rewritten(JsonReader().read(args), hide_env).close();
-  } catch (const std::runtime_error&) {
-    return "null";  // a callback's arguments can nest deeper than a line may
-  }
+  return rewritten(JsonReader(kDeepestRecord).read(args), hide_env).close();
 }
 
 void add_options(JsonObject& object, const jobs::Options& options, Audience audience);

@@ -66,7 +66,7 @@ void Attempt::run() noexcept {
     resume_at_ = {};
     if (task_ != nullptr) step = task.step(task_);
     if (is_forked_child) ::_exit(failure_ ? 1 : 0);  // or it would be a second runner
-    awaited_process = 0;
+    if (awaited_process != 0) slot().process = awaited_process = 0;
     if (step != abi::Step::kAgain || failure_) break;
     current_job = 0;
     slot().thread.store(0, std::memory_order_relaxed);
@@ -245,7 +245,10 @@ const abi::Host& Attempt::host() {
         const auto cancelled = [job] { return of(job).ordered(link::kCancel); };
         return of(job).waiting_room().wake_descriptor(of(job).slot_, cancelled);
       },
-      [](Job*, std::int32_t pid) { pool::Pool::set_delegate(awaited_process = pid); },
+      [](Job* job, std::int32_t pid) {
+        of(job).slot().process = awaited_process = pid;
+        pool::Pool::set_delegate(pid);
+      },
       [](Job* job) { return to_seconds(of(job).workshop_.kill_grace); },
       parse_tokens,
   };

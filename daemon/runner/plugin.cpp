@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "base/descriptor.hpp"
+
 namespace jobmill::runner {
 
 const abi::Plugin& open_plugin(const std::string& path) {
@@ -25,6 +27,10 @@ const abi::Plugin& open_plugin(const std::string& path) {
   }
   if (plugin->task_count == 0) throw std::runtime_error("it has no tasks; add a JOBMILL_TASK");
   return *plugin;
+}
+
+void leave_working_folder() {
+  if (::chdir("/proc/self/task") != 0) throw_errno("cannot enter /proc");
 }
 
 }  // namespace jobmill::runner

@@ -10,6 +10,10 @@ namespace jobmill::runner {
 // Throws std::runtime_error if the file is no plugin, or one for another interface version.
 const abi::Plugin& open_plugin(const std::string& path);
 
+// Jobs from many folders share a process, so a relative path has no meaning in it. This enters a
+// folder in which there is no file to read and none can be made, not even by root.
+void leave_working_folder();
+
 inline std::span<const abi::Task> tasks_of(const abi::Plugin& plugin) {
   return {plugin.tasks, plugin.task_count};
 }

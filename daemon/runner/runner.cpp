@@ -10,6 +10,7 @@
 #include <future>
 #include <thread>
 
+#include "base/exec_task.hpp"
 #include "base/memory.hpp"
 #include "base/processes.hpp"
 #include "runner/crash.hpp"
@@ -47,6 +48,7 @@ Runner::Runner()
        {link::kReadingBellDescriptor, link::kWritingBellDescriptor, link::kPluginDescriptor}) {
     ::fcntl(kept, F_SETFD, FD_CLOEXEC);
   }
+  ::setenv(kMarkerName, runner_mark(::getpid()).c_str(), 1);
   ::prctl(PR_SET_NAME, "jobmill-runner");
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);  // a stopped runner must still see its link close
@@ -101,6 +103,7 @@ void Runner::parking() {
 
 void Runner::load(const pool::Settings& pool_settings, const std::string& plugin_settings) {
   try {
+    leave_working_folder();
     plugin_ = &open_plugin("/proc/self/fd/" + std::to_string(link::kPluginDescriptor));
   } catch (const std::exception& error) {
     outbox_.send(link::Type::kLoadFailed, 0, false, error.what());

@@ -33,8 +33,11 @@ int complain(int exit_code, std::string_view message) {
 int try_task(const std::string& file, const std::string& task_name, const std::string& args,
              const std::string& settings) {
   const abi::Plugin* plugin = nullptr;
+  std::error_code folder_is_gone;
+  const std::string cwd = std::filesystem::current_path(folder_is_gone);
   try {
-    plugin = &open_plugin(std::filesystem::absolute(file));
+    plugin = &open_plugin(file);
+    leave_working_folder();
   } catch (const std::exception& error) {
     return complain(kWrongUsage, "cannot load " + file + ": " + error.what());
   }
@@ -46,12 +49,12 @@ int try_task(const std::string& file, const std::string& task_name, const std::s
       return complain(kFailure, file + " did not start: " + error);
     }
     PrintedJob job;
-    job.cwd = std::filesystem::current_path();
+    job.cwd = cwd;
     const bool succeeded = job.run(task, args);
     plugin->stop();
     if (!succeeded) return complain(kFailure, task_name + " failed: " + job.error);
-    std::cout << job.value << '\n';
-    return kSuccess;
+    std::cout << job.value << '\n' << std::flush;
+    return std::cout ? kSuccess : complain(kFailure, "cannot write the output");
   }
   return complain(kWrongUsage,
                   file + " has no task " + quoted_name(task_name) + suggestion(task_name, names));

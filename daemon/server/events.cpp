@@ -76,15 +76,7 @@ void Events::on_input_taken(const jobs::Job& job, std::uint64_t receipt) {
 }
 
 void Events::on_attempt_failed(const jobs::Job& job, const jobs::Failure& failure) {
-  // What a command wrote may hold its secrets, so it stays in the record.
-  const std::string cause = failure.kind != jobs::Kind::kExit ? failure.message
-                            : failure.signal != 0 ? fmt::format("signal {}", failure.signal)
-                                                  : fmt::format("code {}", failure.exit_code);
-  failure_logs_[job.lane->task].write(
-      log::Level::kWarning,
-      fmt::format("attempt {} failed: {}: {}{}{}", failure.attempt, name_of(failure.kind), cause,
-                  failure.backtrace.empty() ? "" : "\n", failure.backtrace),
-      {job.lane->task->name, job.request_id()});
+  failure_log_.write(job, failure);
 }
 
 std::string Events::callback_args(std::string_view given, const jobs::Record& parent) {

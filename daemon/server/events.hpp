@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "server/failure_log.hpp"
 #include "server/reply.hpp"
 
 namespace jobmill::server {
@@ -24,7 +25,8 @@ class Events final : public jobs::Observer {
   // True when it has heard enough. It runs inside the engine, and must not change jobs.
   using Listener = std::function<bool(const Event&)>;
 
-  explicit Events(io::Loop& loop) : loop_(loop) {}
+  Events(io::Loop& loop, const settings::Settings& settings)
+      : loop_(loop), failure_log_(settings) {}
 
   // At the deadline, the call is answered with `timeout`.
   void listen(jobs::Job& job, const Reply& reply, Listener listener,
@@ -70,7 +72,7 @@ class Events final : public jobs::Observer {
   std::set<std::pair<const Session*, Key>> by_session_;
   std::uint64_t last_number_ = 0;
   std::vector<Watcher> watchers_;
-  std::map<const jobs::Task*, log::Throttle> failure_logs_;
+  FailureLog failure_log_;
 };
 
 Error timed_out();

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/exec_task.hpp"
 #include "base/paths.hpp"
 #include "base/spawn.hpp"
 #include "link/frames.hpp"
@@ -14,7 +15,8 @@ Launcher::Launcher() : program_(::open(runner_program_path().c_str(), O_RDONLY |
 
 pid_t Launcher::launch(const std::string& plugin_name, const std::array<int, 4>& inherited,
                        settings::Environment environment) const {
-  for (const char* name : {"PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH"}) {
+  for (const char* name :
+       {"PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH", kOpenFilesName}) {
     if (const char* value = std::getenv(name)) environment.emplace(name, value);
   }
   environment.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");

@@ -169,8 +169,7 @@ void RunnerProcess::on_failed(link::Frame& frame) {
                                                                    : jobs::Kind::kException;
   jobs::Failure failure{kind, std::string(frame.take_text().substr(0, link::kMaxMessageBytes)),
                         fields.permanent != 0, fields.exit_code, fields.signal};
-  failure.hint = settings::sandbox_hint(failure.message);
-  if (!failure.hint.empty()) failure.message += " (" + failure.hint + ")";
+  failure.set_hint(settings::sandbox_hint(failure.message));
   context_.engine.attempt_failed(*this, frame.slot, std::move(failure));
 }
 

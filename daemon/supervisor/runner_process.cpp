@@ -49,6 +49,14 @@ std::size_t RunnerProcess::resident_bytes() const {
   return (parse_count(pages[1]) - parse_count(pages[2])) * ::getpagesize();
 }
 
+std::set<pid_t> RunnerProcess::sessions() {
+  std::set<pid_t> found{pid_};
+  for (std::uint32_t slot = 0; slot < uses_.size(); ++slot) {
+    if (const pid_t program = table_[slot].process; program > 1) found.insert(program);
+  }
+  return found;
+}
+
 void RunnerProcess::configure(const pool::Settings& pool) {
   link_.write(link::Type::kConfigure, 0, pool, context_.settings.kill_grace);
 }

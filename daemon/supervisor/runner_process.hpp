@@ -2,6 +2,8 @@
 // into frames, and frames into the engine's calls. Nothing that the runner says is trusted.
 #pragma once
 
+#include <set>
+
 #include "io/log.hpp"
 #include "jobs/engine.hpp"
 #include "supervisor/image.hpp"
@@ -55,6 +57,7 @@ class RunnerProcess final : public jobs::Executor, private RunnerLink::Listener 
   bool has_stuck_job() const { return has_stuck_job_; }
   bool ever_ran_job() const { return ever_ran_job_; }
   std::size_t resident_bytes() const;
+  std::set<pid_t> sessions();  // its own, and those of the programs that its jobs wait for
 
   // Why it refused to load or died, and whether another try could go better.
   const std::string& trouble() const { return trouble_; }

@@ -1,10 +1,8 @@
 #include "supervisor/supervisor.hpp"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/exec_task.hpp"
-#include "base/processes.hpp"
 #include "base/text.hpp"
 #include "settings/review.hpp"
 
@@ -22,9 +20,7 @@ bool is_on_first_try(const PluginRunners& plugin) {
 Supervisor::Supervisor(io::Loop& loop, jobs::Engine& engine, const settings::Settings& settings)
     : context_{loop, engine, settings},
       folders_(loop, [this] { scan(false); }),
-      report_deadline_(loop, [] {}) {
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that what a dead runner started can be found
-}
+      report_deadline_(loop, [] {}) {}
 
 void Supervisor::reload(std::function<void(const Changes&)> done) {
   Reload& pending = reloads_.emplace_back(Reload{{}, std::move(done)});
@@ -228,10 +224,7 @@ void Supervisor::reap_children() {
       });
     }
     if (ended == nullptr) continue;
-    // What it started is ours now, and must be gone before its jobs run again.
-    kill_families([&runners, self = ::getpid(), session = ::getsid(0)](const ProcessStatus& other) {
-      return other.parent == self && other.session != session && !runners.contains(other.pid);
-    });
+    orphans_.kill_those_of(pid, ended->sessions(), runners);
     ended->bury(status);
   }
 }

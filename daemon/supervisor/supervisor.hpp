@@ -1,6 +1,7 @@
 // Keeps a runner going for each plugin file, and tells the engine which plugin has which task.
 #pragma once
 
+#include "supervisor/orphans.hpp"
 #include "supervisor/plugin_folders.hpp"
 #include "supervisor/plugin_runners.hpp"
 
@@ -62,6 +63,7 @@ class Supervisor {
   void finish_reports();
 
   Context context_;
+  Orphans orphans_;
   PluginFolders folders_;
   std::list<PluginRunners> plugins_;  // in the order in which they win a task's name
   std::map<std::string, TaskListing> tasks_;

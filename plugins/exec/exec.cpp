@@ -12,6 +12,8 @@
 #include "base/exec_task.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
+#include "last_words.hpp"
 #include "process.hpp"
 
 namespace jobmill::exec {
@@ -30,12 +32,19 @@ mode_t umask_in(const nlohmann::json& value) {
   throw PermanentError("umask must be a number from 0 to 511; octal 022 is 18");
 }
 
+// Programs that use select(), or close every possible descriptor, suffer under a high limit.
+rlim_t open_files_in(const nlohmann::json& args) {
+  static const char* const kOfDaemon = std::getenv(kOpenFilesName);
+  const rlim_t most = kOfDaemon != nullptr ? parse_count(kOfDaemon) : RLIM_INFINITY;
+  return std::min(checked<rlim_t>(args, "open_files", most), most);
+}
+
 class Exec : public Task {
  public:
   explicit Exec(const nlohmann::json& args) {
     static const std::vector<std::string> kNames{
-        "argv",  "env",          "clear_env", "umask",
-        "stdin", "stream_stdin", "job"};  // the last comes with being a callback
+        "argv",       "env",   "clear_env",    "umask",
+        "open_files", "stdin", "stream_stdin", "job"};  // the last comes with being a callback
     if (!args.contains("argv") || !args["argv"].is_array() || args["argv"].empty()) {
       throw PermanentError(R"(exec takes {"argv": [PROGRAM, ARGUMENT...]})");
     }
@@ -46,34 +55,35 @@ class Exec : public Task {
     }
     for (const auto& argument : args["argv"]) launch_.argv.push_back(bytes_from_json(argument));
     launch_.cwd = cwd();
-    if (!args.value("clear_env", false)) inherit_environment();
+    if (!checked(args, "clear_env", false)) inherit_environment();
     if (args.contains("env")) add_environment(args["env"]);
     correct_pwd();
-    if (args.contains("umask")) umask_ = umask_in(args["umask"]);
+    if (args.contains("umask")) launch_.umask = umask_in(args["umask"]);
+    launch_.open_files = open_files_in(args);
     if (args.contains("stdin")) given_input_ = bytes_from_json(args["stdin"]);
     unwritten_ = given_input_;
-    streams_input_ = args.value("stream_stdin", false);
+    streams_input_ = checked(args, "stream_stdin", false);
   }
 
   bool run() override {
     const std::string program = launch_.argv.front();
-    Process process(std::move(launch_), umask_);
+    Process process(std::move(launch_));
     wait_for_process(process.pid());
     const bool knows_end = static_cast<bool>(process.ended);
     while ((knows_end ? process.ended : process.output) && !cancelled()) pump(process, -1);
-    drain(process);
+    const bool is_cut = !drain(process);
     if (cancelled()) stop(process);
     const int status = process.reap();
-    if (status != 0) fail(program, status);
-    set_result(RawJson{R"({"exit_code":0})"});
+    if (is_cut) log().warn(kOutputWasCut);
+    if (status != 0) fail(program, status, is_cut);
+    set_result(RawJson{is_cut ? R"({"exit_code":0,"truncated":true})" : R"({"exit_code":0})"});
     return true;
   }
 
  private:
   static constexpr std::size_t kBlockBytes = 65536;
-  static constexpr std::size_t kKeptErrorBytes = 500;
-  static constexpr std::size_t kLargestPipes = 2 << 20;
-  static constexpr Duration kForLateOutput = std::chrono::milliseconds(200);
+  static constexpr std::size_t kMostLateBytes = 256 * kMiB;
+  static constexpr Duration kForLateOutput = std::chrono::seconds(8);
   static constexpr int kStopCheckMilliseconds = 20;
 
   void inherit_environment() {
@@ -81,6 +91,7 @@ class Exec : public Task {
       const char* equals = std::strchr(*entry, '=');
       if (equals != nullptr) launch_.environment[{*entry, equals - *entry + 0UL}] = equals + 1;
     }
+    launch_.environment.erase(kOpenFilesName);
   }
 
   void add_environment(const nlohmann::json& variables) {
@@ -99,8 +110,8 @@ class Exec : public Task {
     if (!std::filesystem::equivalent(pwd->second, launch_.cwd, missing)) pwd->second = launch_.cwd;
   }
 
-  // Waits for one round of events and moves what bytes it can.
-  void pump(Process& process, int timeout) {
+  // Waits for one round of events and moves what bytes it can. Gives how long it waited.
+  Duration pump(Process& process, int timeout) {
     if (process.input && unwritten_.empty()) {
       const auto more = streams_input_ ? read_input() : std::nullopt;
       unwritten_ = more.value_or("");
@@ -112,26 +123,30 @@ class Exec : public Task {
                                    {unwritten_.empty() ? -1 : process.input.get(), POLLOUT},
                                    {process.ended.get(), POLLIN},
                                    {wake, POLLIN}}};
-    if (::poll(watched.data(), watched.size(), timeout) < 0) {
-      return;
+    const Instant start = Clock::now();
+    if (::poll(watched.data(), watched.size(), timeout) < 0 && errno != EINTR) {
+      throw_errno("cannot wait for the program");
     }
+    const Duration waited = Clock::now() - start;
     if (watched[0].revents != 0) forward(process.output, "stdout", cut_output_);
     if (watched[1].revents != 0) forward(process.errors, "stderr", cut_errors_);
     if (watched[2].revents != 0) feed(process.input);
     if (watched[3].revents != 0) process.ended.reset();
     eventfd_t count = 0;
     if (watched[4].revents != 0) ::eventfd_read(wake, &count);
+    return waited;
   }
 
-  // Takes what the program left in its pipes, but does not wait long for a child that it left.
-  void drain(Process& process) {
-    const Instant deadline = Clock::now() + kForLateOutput;
-    const std::size_t most = forwarded_ + kLargestPipes;
-    for (std::size_t before = SIZE_MAX; (process.output || process.errors) && !cancelled();) {
-      const bool flows = std::exchange(before, forwarded_) != forwarded_ && forwarded_ < most;
-      if (!flows && Clock::now() >= deadline) return;
-      pump(process, kStopCheckMilliseconds);
+  // The program's children may still write, as they could to a shell's pipe. False if one held a
+  // stream open for too long. Time in which our own reader is slow does not count against it.
+  bool drain(Process& process) {
+    const std::size_t most = forwarded_ + kMostLateBytes;
+    Duration waited{};
+    while ((process.output || process.errors) && !cancelled()) {
+      if (waited >= kForLateOutput || forwarded_ >= most) return false;
+      waited += pump(process, kStopCheckMilliseconds);
     }
+    return true;
   }
 
   void feed(Descriptor& input) {
@@ -155,10 +170,7 @@ class Exec : public Task {
     const std::string_view bytes(held.data(), cut ? whole_characters(held) : held.size());
     if (bytes.empty()) return;
     emit(RawJson{"{" + json_string(name) + ":" + json_bytes(bytes) + "}"});
-    if (&held == &cut_errors_) {
-      last_errors_ += bytes;
-      last_errors_.erase(0, last_errors_.size() - std::min(last_errors_.size(), kKeptErrorBytes));
-    }
+    if (&held == &cut_errors_) last_words_.add(bytes);
     held.erase(0, bytes.size());
   }
 
@@ -171,26 +183,27 @@ class Exec : public Task {
     process.kill_all();
   }
 
-  [[noreturn]] void fail(const std::string& program, int status) const {
-    const std::string_view said = trimmed(last_errors_);
-    const std::string detail = said.empty() ? "" : ": " + std::string(said);
-    if (WIFEXITED(status)) {
-      const int code = WEXITSTATUS(status);
-      throw ExitError(program + std::string(kExitedWithCode) + std::to_string(code) + detail, code);
-    }
-    throw ExitError(program + " was ended by " + signal_name(WTERMSIG(status)) + detail, 0,
-                    WTERMSIG(status));
+  // The first line of the message stands alone, and what led up to it follows.
+  [[noreturn]] void fail(const std::string& program, int status, bool is_cut) const {
+    const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+    const int signal = WIFEXITED(status) ? 0 : WTERMSIG(status);
+    std::string message = program;
+    message += signal == 0 ? std::string(kExitedWithCode) + std::to_string(code)
+                           : " was ended by " + signal_name(signal);
+    if (const std::string line = last_words_.last_line(); !line.empty()) message += ": " + line;
+    if (is_cut) message.append(" (").append(kOutputWasCut).append(")");
+    if (const std::string lines = last_words_.context(); !lines.empty()) message += '\n' + lines;
+    throw ExitError(message, code, signal);
   }
 
   Spawn launch_;
-  std::optional<mode_t> umask_;
   std::string given_input_;
   std::string_view unwritten_;
   bool streams_input_ = false;
   std::size_t forwarded_ = 0;
   std::string cut_output_;
   std::string cut_errors_;
-  std::string last_errors_;
+  LastWords last_words_;
 };
 
 }  // namespace

@@ -8,8 +8,6 @@
 #include <atomic>
 #include <csignal>
 #include <jobmill/task_base.hpp>
-#include <mutex>
-#include <shared_mutex>
 
 #include "base/exec_task.hpp"
 #include "base/processes.hpp"
@@ -17,20 +15,6 @@
 
 namespace jobmill::exec {
 namespace {
-
-constexpr const char* kMarkerName = "JOBMILL_COMMAND";
-
-struct Pipe {
-  Pipe() {
-    std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
-    reading.reset(ends[0]);
-    writing.reset(ends[1]);
-  }
-
-  Descriptor reading;
-  Descriptor writing;
-};
 
 std::string in_folder(const std::string& cwd, const std::string& path) {
   if (path.starts_with('/')) return path;
@@ -75,33 +59,19 @@ pid_t start(Spawn child) {
   return spawn(child);
 }
 
-// A child inherits the umask of the whole runner, so only programs that want the same one start
-// side by side.
-pid_t start_under(std::optional<mode_t> umask, Spawn child) {
-  static std::shared_mutex mutex;  // guards `current` and the runner's umask
-  static mode_t current = S_IRWXG | S_IRWXO;
-  static const mode_t daemons = ::umask(current);
-  const mode_t wanted = umask.value_or(daemons);
-  if (const std::shared_lock lock(mutex); current == wanted) return start(std::move(child));
-  const std::unique_lock lock(mutex);
-  ::umask(current = wanted);
-  return start(std::move(child));
-}
-
 ProcessTest belongs_to(pid_t leader, const std::string& marker) {
   return [leader, entry = marker + '\0', runner = ::getpid()](const ProcessStatus& process) {
     if (process.session == leader) return true;
-    if (process.parent != runner) return false;  // the runner adopts every orphan
-    const auto environment = read_file("/proc/" + std::to_string(process.pid) + "/environ");
-    return environment && environment->find(entry) != std::string::npos;
+    // The runner adopts every orphan.
+    return process.parent == runner && has_in_environment(process.pid, entry);
   };
 }
 
 }  // namespace
 
-Process::Process(Spawn launch, std::optional<mode_t> umask) {
+Process::Process(Spawn launch) {
   static std::atomic<std::uint64_t> launches = 0;
-  const std::string mark = std::to_string(::getpid()) + "." + std::to_string(++launches);
+  const std::string mark = runner_mark(::getpid()) + std::to_string(++launches);
   marker_ = kMarkerName + ("=" + mark);
   launch.environment[kMarkerName] = mark;
 
@@ -113,7 +83,8 @@ Process::Process(Spawn launch, std::optional<mode_t> umask) {
   Pipe err;
   launch.program = find_program(launch);
   launch.descriptors = {in.reading.get(), out.writing.get(), err.writing.get()};
-  pid_ = start_under(umask, std::move(launch));
+  if (launch.cwd.empty()) launch.cwd = "/";
+  pid_ = start(std::move(launch));
   input = std::move(in.writing);
   output = std::move(out.reading);
   errors = std::move(err.reading);
@@ -125,7 +96,7 @@ Process::Process(Spawn launch, std::optional<mode_t> umask) {
 Process::~Process() {
   if (reaped_) return;
   kill_all();
-  reap();
+  ::waitpid(pid_, nullptr, 0);
 }
 
 void Process::terminate_all() const {
@@ -141,8 +112,10 @@ bool Process::any_alive() const { return !find_families(belongs_to(pid_, marker_
 
 int Process::reap() {
   int status = 0;
-  while (::waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
   reaped_ = true;
+  while (::waitpid(pid_, &status, 0) < 0) {
+    if (errno != EINTR) throw_errno("cannot tell how the program ended");
+  }
   return status;
 }
 

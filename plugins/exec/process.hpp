@@ -14,7 +14,7 @@ namespace jobmill::exec {
 class Process {
  public:
   // Finds argv[0] as a shell would. Throws ExitError with its codes, 127 or 126, if it cannot run.
-  Process(Spawn launch, std::optional<mode_t> umask);
+  explicit Process(Spawn launch);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

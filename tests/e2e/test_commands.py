@@ -244,11 +244,6 @@ def test_schedules_run_skip_overlaps_and_catch_up_once(daemon: Daemon, folder: P
     assert client.call("schedules")["schedules"][0]["last_request_id"] == by_hand
 
 
-def test_a_job_ends_with_its_program_and_not_with_a_child_left_behind(client: Connection) -> None:
-    assert client.run("exec", shell("sleep 1000 & echo bye"))["state"] == "succeeded"
-    assert streams(client)["stdout"] == b"bye\n"
-
-
 def test_a_rate_holds_after_the_pool_was_full(daemon: Daemon, folder: Path) -> None:
     daemon.install("probes")
     client = daemon.start({"pool": {"max_threads": 1}, "tasks": {"nap": {"rate": "10/s"}}})

@@ -30,6 +30,8 @@ def test_the_installed_units_are_valid_and_hardened(folder: Path) -> None:
         ],
         check=True,
     )
+    families = "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK\n"
+    assert families in (units / "system/jobmill.service").read_text()
 
 
 @pytest.mark.unsanitized

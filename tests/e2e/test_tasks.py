@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import Connection, Daemon, until
+from harness import BUILD, Connection, Daemon, Json, until
 
 ALL_BYTES = bytes([*range(1, 256), 0])
 
@@ -29,6 +29,51 @@ def test_an_integer_inside_a_container_is_never_cut_down(client: Connection) -> 
     assert client.run("sum", [{"a": [1, 2]}, 10])["value"] == 13
     for number in (1.7, 2**40):
         assert "does not fit" in client.run("sum", [{"a": [1, number]}, 0])["error"]["message"]
+
+
+@pytest.mark.parametrize("shape, cause", [
+    ({"widht": 3}, "unknown member /widht"),
+    ({"fit": "contian"}, '"contian" at /fit does not fit'),
+    ({"quality": -1}, "-1 at /quality does not fit"),
+    ({"width": 2**32 + 1}, "at /width does not fit"),
+    ({"width": 1.5}, "at /width does not fit"),
+    ({"corner": [1, 2, 3]}, "at /corner does not fit"),
+    ({"pages": [1, 2**32 + 2]}, "at /pages/1 does not fit"),
+])
+def test_a_struct_must_convert_back(client: Connection, shape: Json, cause: str) -> None:
+    outcome = client.run("width_of", {"shape": shape}, retries=1)
+    assert cause in outcome["error"]["message"] and outcome["attempts"] == 1
+
+
+def test_defaults_rounding_sets_and_own_conversions_pass(client: Connection) -> None:
+    assert client.run("width_of", [{}])["value"] == 100
+    shape = {"width": 3.0, "fit": "contain", "scale": 0.1, "pages": [3, 1, 3]}
+    assert client.run("width_of", [shape])["value"] == 3
+    assert client.run("length_of", [["abc"]])["value"] == 5
+
+
+def test_no_number_is_quietly_another(daemon: Daemon) -> None:
+    for plugin in ("probes", "count"):
+        daemon.install(plugin)
+    client = daemon.start()
+    assert client.run("ratio", [1, 2])["value"] == {"ratio": 0}
+    for task, args, cause in (("ratio", [-1, 1], "no NaN"), ("ratio", [1e300, 1], "does not fit"),
+                              ("count_to", {"limit": 2**32 + 1}, "'limit': 4294967297 does not")):
+        assert cause in client.run(task, args)["error"]["message"]
+
+
+@pytest.mark.parametrize("how", [["run"], ["try", BUILD / "test-plugins/probes.so"]])
+def test_only_a_resolved_path_starts_from_the_callers_folder(
+    daemon: Daemon, client: Connection, folder: Path, how: list[str]
+) -> None:
+    name, stray = f"{folder.name}.png", Path(f"/{folder.name}.png")
+    try:
+        assert daemon.cli(*how, "write_to_name", f"out={name}", cwd=folder).stdout == b"false\n"
+        assert not stray.exists() and not (folder / name).exists()
+        assert daemon.cli(*how, "write_to_path", f"out={name}", cwd=folder).stdout == b"true\n"
+        assert (folder / name).exists()
+    finally:
+        stray.unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize(
