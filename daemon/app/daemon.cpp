@@ -4,7 +4,6 @@
 
 #include "base/exit_codes.hpp"
 #include "base/text.hpp"
-#include "server/socket_file.hpp"
 #include "server/stats.hpp"
 
 namespace jobmill::app {
@@ -66,10 +65,7 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
   }
 }
 
-Daemon::~Daemon() {
-  hold_signals();
-  remove_socket();
-}
+Daemon::~Daemon() { hold_signals(); }
 
 void Daemon::run() {
   mask_signals(SIG_UNBLOCK);
@@ -78,11 +74,13 @@ void Daemon::run() {
 
 void Daemon::open_for_clients() {
   if (stage_ != Stage::kServing) return;
-  const bool is_ours = !activated_;
-  server_.listen(is_ours ? server::listen_on(settings_.socket) : std::move(activated_));
-  if (is_ours) own_socket_ = server::identify_socket(settings_.socket.path);
+  if (activated_) {
+    socket_.adopt(std::move(activated_));
+  } else {
+    socket_.open(settings_.socket);
+  }
   log::info("jobmilld {} is ready on {}", JOBMILL_VERSION,
-            is_ours ? settings_.socket.path : "systemd's socket");
+            socket_.is_systemds() ? "systemd's socket" : settings_.socket.path);
   announce_ready();
 }
 
@@ -121,7 +119,7 @@ void Daemon::reload(const std::function<void(const server::Reloaded&)>& done) {
     }
     const bool metrics_move = fresh.metrics_listen != settings_.metrics_listen;
     auto metrics = metrics_move ? open_metrics(fresh.metrics_listen) : nullptr;
-    if (own_socket_) server::set_socket_access(fresh.socket);
+    socket_.set_access(fresh.socket);
     if (metrics_move) metrics_ = std::move(metrics);
   } catch (const std::runtime_error& error) {
     const std::string message = fmt::format("{}; the old settings stay in force", error.what());
@@ -151,7 +149,7 @@ void Daemon::on_signal(int signal) {
     begin_stop();
   } else {
     log::warn("stopping at once");
-    remove_socket();
+    socket_.release();
     store_.mark_stopped().wait_for(kTimeToMarkStop);  // so that no job is blamed for it
     log::flush();
     ::_exit(kFailure);  // each runner sees its link close
@@ -203,7 +201,7 @@ void Daemon::begin_stop() {
       "Letting running jobs finish");
   stage_ = Stage::kDraining;
   stage_deadline_.start(settings_.shutdown_grace);
-  if (!own_socket_) server_.stop_listening();  // systemd keeps new clients for the next daemon
+  if (socket_.is_systemds()) server_.stop_listening();
   server_.announce_shutdown();
   engine_.begin_shutdown();
 }
@@ -219,7 +217,7 @@ void Daemon::continue_stop() {
   } else if (stage_ != Stage::kClosing && (is_drained || out_of_time)) {
     stage_ = Stage::kClosing;
     stage_deadline_.start(kTimeToClose);
-    remove_socket();
+    socket_.release();
     server_.stop_listening();
     supervisor_.stop();
     server_.abandon_calls();
@@ -228,14 +226,6 @@ void Daemon::continue_stop() {
   } else if (stage_ == Stage::kClosing) {
     server_.flush();
     if (out_of_time || (server_.is_flushed() && !supervisor_.has_processes())) loop_.stop();
-  }
-}
-
-void Daemon::remove_socket() {
-  const auto ours = std::exchange(own_socket_, std::nullopt);
-  // If someone has deleted it, another daemon may have the name by now.
-  if (ours && ours == server::identify_socket(settings_.socket.path)) {
-    ::unlink(settings_.socket.path.c_str());
   }
 }
 

@@ -10,6 +10,7 @@
 #include "metrics/endpoint.hpp"
 #include "server/events.hpp"
 #include "server/server.hpp"
+#include "server/socket_keeper.hpp"
 
 namespace jobmill::app {
 
@@ -37,12 +38,10 @@ class Daemon {
   void tidy();
   void begin_stop();
   void continue_stop();
-  void remove_socket();
 
   const Flags flags_;
   settings::Settings settings_;
   Descriptor activated_;
-  std::optional<ino_t> own_socket_;  // unless it is systemd's
   io::Loop loop_;
   Systemd systemd_{loop_};
   store::Store store_;
@@ -52,6 +51,7 @@ class Daemon {
   supervisor::Supervisor supervisor_{loop_, engine_, settings_};
   server::Service service_{loop_, engine_, events_, store_, supervisor_, scheduler_, settings_};
   server::Server server_{service_};
+  server::SocketKeeper socket_{loop_, [this](Descriptor made) { server_.listen(std::move(made)); }};
   std::optional<Committer> committer_;
   std::unique_ptr<metrics::Endpoint> metrics_;
   std::optional<cluster::Cluster> cluster_;

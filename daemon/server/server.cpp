@@ -32,6 +32,8 @@ Server::~Server() {
 }
 
 void Server::listen(Descriptor listener) {
+  if (listener_) accept_all();  // who connected just before its name was removed
+  arrivals_.reset();
   listener_ = std::move(listener);
   ::fcntl(listener_.get(), F_SETFL, O_NONBLOCK);
   arrivals_ =

@@ -13,7 +13,7 @@ void check_socket_is_free(const std::string& path);
 Descriptor listen_on(const settings::Socket& socket);
 void set_socket_access(const settings::Socket& socket);
 
-// The inode, which no other file gets while the socket is open.
+// The inode of what has the name.
 std::optional<ino_t> identify_socket(const std::string& path);
 
 }  // namespace jobmill::server

@@ -20,56 +20,38 @@ constexpr std::uint32_t kChanges =
 }  // namespace
 
 PluginFolders::PluginFolders(io::Loop& loop, io::Handler on_change)
-    : inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)), settled_(loop, std::move(on_change)) {
-  if (!inotify_) {
-    log::warn("cannot watch the plugin folders ({}); use `jobmill reload`", std::strerror(errno));
-    return;
-  }
-  events_ = std::make_unique<io::Watch>(loop, inotify_.get(), [this](auto) { on_events(); });
-  events_->await(io::Watch::kReadable);
-}
+    : events_(loop, kSettlingTime, std::move(on_change)) {}
 
 std::vector<PluginFile> PluginFolders::scan(const std::vector<std::string>& folders) {
-  const std::set<int> earlier = std::exchange(watches_, {});
-  // First, since a folder that is watched again gets the later events in place of these.
-  for (const std::string& folder : folders) {
-    std::error_code error;
-    fs::path above;
-    for (const fs::path& step : fs::weakly_canonical(folder, error)) {
-      watch(above /= step, IN_MOVE_SELF);
-    }
-  }
   std::vector<PluginFile> files;
-  for (const std::string& folder : folders) {
-    watch_way_to(folder, kMostLinks);
-    watch(folder, kChanges);
-    std::error_code error;
-    std::set<fs::path> paths;
-    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-      paths.insert(entry->path());
-    }
-    if (error && error != std::errc::no_such_file_or_directory) {
-      log::error("cannot read the plugin folder {}: {}", folder, error.message());
-    }
-    for (const fs::path& path : paths) {
-      if (path.extension() != ".so" || path.filename().string().starts_with('.')) continue;
-      if (fs::is_symlink(path, error)) {
-        watch_way_to(path, kMostLinks);
-        watch(fs::weakly_canonical(path, error).parent_path(), kChanges);
-      }
-      std::erase_if(files, [&](const PluginFile& file) { return file.name == path.stem(); });
-      files.push_back({path.stem(), path});
-    }
-  }
-  for (const int old : earlier) {
-    if (!watches_.contains(old)) ::inotify_rm_watch(inotify_.get(), old);
-  }
+  events_.renew([&] {
+    // First, since a folder that is watched again gets the later events in place of these.
+    for (const std::string& folder : folders) events_.watch_moves_on_way_to(folder);
+    for (const std::string& folder : folders) list(folder, files);
+  });
   return files;
 }
 
-void PluginFolders::watch(const fs::path& folder, std::uint32_t events) {
-  const int number = ::inotify_add_watch(inotify_.get(), folder.c_str(), events);
-  if (number >= 0) watches_.insert(number);
+void PluginFolders::list(const std::string& folder, std::vector<PluginFile>& files) {
+  watch_way_to(folder, kMostLinks);
+  events_.watch(folder, kChanges);
+  std::error_code error;
+  std::set<fs::path> paths;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    paths.insert(entry->path());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    log::error("cannot read the plugin folder {}: {}", folder, error.message());
+  }
+  for (const fs::path& path : paths) {
+    if (path.extension() != ".so" || path.filename().string().starts_with('.')) continue;
+    if (fs::is_symlink(path, error)) {
+      watch_way_to(path, kMostLinks);
+      events_.watch(fs::weakly_canonical(path, error).parent_path(), kChanges);
+    }
+    std::erase_if(files, [&](const PluginFile& file) { return file.name == path.stem(); });
+    files.push_back({path.stem(), path});
+  }
 }
 
 // Watches the folder that holds each link on the way, or in which a missing step would appear.
@@ -78,20 +60,13 @@ void PluginFolders::watch_way_to(const fs::path& path, int links_left) {
   for (const fs::path& step : path) {
     std::error_code error;
     const fs::file_status status = fs::symlink_status(reached / step, error);
-    if (!fs::exists(status) || fs::is_symlink(status)) watch(reached, kChanges);
+    if (!fs::exists(status) || fs::is_symlink(status)) events_.watch(reached, kChanges);
     if (!fs::exists(status)) return;
     if (fs::is_symlink(status) && links_left > 0) {
       watch_way_to(reached / fs::read_symlink(reached / step, error), links_left - 1);
     }
     reached /= step;
   }
-}
-
-void PluginFolders::on_events() {
-  std::array<char, 4096> events;
-  while (::read(inotify_.get(), events.data(), events.size()) > 0) continue;
-  settled_.fire_by(Clock::now() + kSettlingTime);
-  events_->await(io::Watch::kReadable);
 }
 
 }  // namespace jobmill::supervisor

@@ -3,10 +3,8 @@
 #pragma once
 
 #include <filesystem>
-#include <set>
 
-#include "base/descriptor.hpp"
-#include "io/loop.hpp"
+#include "io/folder_events.hpp"
 
 namespace jobmill::supervisor {
 
@@ -23,14 +21,10 @@ class PluginFolders {
   std::vector<PluginFile> scan(const std::vector<std::string>& folders);
 
  private:
-  void watch(const std::filesystem::path& folder, std::uint32_t events);
+  void list(const std::string& folder, std::vector<PluginFile>& files);
   void watch_way_to(const std::filesystem::path& path, int links_left);
-  void on_events();
 
-  Descriptor inotify_;
-  std::unique_ptr<io::Watch> events_;
-  io::Timer settled_;
-  std::set<int> watches_;
+  io::FolderEvents events_;
 };
 
 }  // namespace jobmill::supervisor

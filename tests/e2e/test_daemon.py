@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import socket
 import stat
@@ -245,13 +246,27 @@ def test_it_stops_although_nobody_reads_its_log(daemon: Daemon) -> None:
         assert daemon.stop() == 0
 
 
-def test_it_leaves_a_socket_that_is_no_longer_its_own(daemon: Daemon) -> None:
+def test_it_leaves_a_socket_that_is_no_longer_its_own(daemon: Daemon, folder: Path) -> None:
     daemon.start()
-    daemon.socket.unlink()
-    with socket.socket(socket.AF_UNIX) as successor:
-        successor.bind(str(daemon.socket))
+    with socket.create_server(str(folder / "successor"), family=socket.AF_UNIX):
+        (folder / "successor").rename(daemon.socket)
+        until(lambda: "new clients cannot connect" in daemon.log())
         daemon.stop()
     assert daemon.socket.exists()
+
+
+@pytest.mark.parametrize("removal", ["rm run/sock", "rm -r run", "mv run away"])
+def test_it_listens_again_once_its_socket_is_removed(
+    daemon: Daemon, folder: Path, removal: str
+) -> None:
+    daemon.socket = folder / "run/sock"
+    client = daemon.start({"socket": {"mode": "0660"}})
+    for _ in range(2):
+        shutil.rmtree(folder / "away", ignore_errors=True)
+        subprocess.run(removal.split(), cwd=folder, check=True)
+        newcomer = until(daemon.try_connect)
+        assert newcomer and newcomer.run("echo", 1)["value"] == client.run("echo", 1)["value"]
+    assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o660
 
 
 def test_names_in_the_settings_that_nothing_has_are_logged(daemon: Daemon) -> None:
