@@ -101,7 +101,6 @@ Job& Engine::restore(StoredJob& stored) {
     Details& details = made->details();
     if (record.history) details.history = *record.history;
     details.last_seq = stored.last_seq;
-    details.output_bytes = stored.output_bytes;
     if (!details.history.schedule.empty()) ++chains_[details.history.schedule];
   }
   Job& job = table_.add(std::move(made));
@@ -133,7 +132,7 @@ Job& Engine::reopen(StoredJob stored) {
   const Record& record = stored.record;
   const std::string& key = record.options->unique_key;
   const Job* rival = table_.find(record.user, record.request_id());
-  if (rival == nullptr && !key.empty()) rival = table_.find_by_key(record.user, key);
+  if (rival == nullptr && !key.empty()) rival = table_.find_by_key(record.user, record.task, key);
   if (rival != nullptr) {
     throw Error(Reason::kConflict, fmt::format("the unfinished job {} has its id or its unique_key",
                                                quoted_name(rival->request_id())));
@@ -234,6 +233,12 @@ void Engine::accept(Job& job) {
   ++job.lane->counts[static_cast<int>(job.state)];
   const bool unconditional = !job.rare && job.stop == Stop::kNone && !shutting_down_ &&
                              (job.durable || job.lane->plugin != nullptr) && stuck_.empty();
+  // Its client hears of it only with its outcome, since any other state would be untrue.
+  const bool is_doomed = job.stop == Stop::kCancel || (job.rare && failed_prerequisite(job));
+  if (is_doomed) {
+    to_advance_.push_back(job.serial);
+    return;
+  }
   if (unconditional) {
     enqueue(job);
   } else {

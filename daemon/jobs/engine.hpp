@@ -138,7 +138,6 @@ class Engine {
   bool chain_is_running(const std::string& schedule) const { return chains_.contains(schedule); }
 
   Duration kill_grace = std::chrono::seconds(1);
-  std::size_t max_output_bytes = 16 * kMiB;  // stored for one job
   bool watching = false;
 
  private:
@@ -250,6 +249,9 @@ inline constexpr std::uint32_t kSuspect = 20;
 // at the second.
 inline constexpr std::uint32_t kDeathsToSuspect = 3;
 inline constexpr std::uint32_t kDeathsToConvict = 5;
+
+// Why a job that has Details can never start, as far as is known.
+std::optional<Failure> failed_prerequisite(const Job& job);
 
 // The outcomes of the jobs in `after` as a JSON list, or nothing if there are none.
 std::string prerequisites_json(const Job& job);

@@ -54,7 +54,6 @@ struct Details {
   Duration time_blocked{};
   bool blocks_thread = false;
   std::uint64_t last_seq = 0;
-  std::size_t output_bytes = 0;  // stored
   std::uint32_t suspicion = 0;
   bool may_be_pardoned = true;
   std::list<Input> input;

@@ -6,6 +6,10 @@ namespace jobmill::jobs {
 
 JobTable::Name JobTable::name_in(const Job* job) { return {job->lane->user->id, job->name()}; }
 
+JobTable::Key JobTable::key_of(const Job& job) {
+  return {job.lane->user->id, job.lane->task->name, job.options->unique_key};
+}
+
 Job& JobTable::add(JobPointer owned) {
   Job& job = *owned.release();
   if (by_serial_.empty() || by_serial_.rbegin()->serial < job.serial) {
@@ -14,8 +18,7 @@ Job& JobTable::add(JobPointer owned) {
     by_serial_.insert(job);
   }
   if (job.name_size > 0 && !is_guest(job.lane->user->id)) by_name_.insert(&job);
-  const std::string& key = job.options->unique_key;
-  if (!key.empty()) by_key_.emplace(Name(job.lane->user->id, key), &job);
+  if (!job.options->unique_key.empty()) by_key_.emplace(key_of(job), &job);
   if (job.options->has_callbacks()) {
     for (const std::string_view id : job.options->callback_ids()) {
       reserved_.emplace(Name(job.lane->user->id, id), &job);
@@ -60,14 +63,14 @@ Job* JobTable::find(UserId user, std::string_view request_id) {
   return job != nullptr && job->name_size == 0 && job->lane->user->id == user ? job : nullptr;
 }
 
-Job* JobTable::find_by_key(UserId user, const std::string& unique_key) {
-  const auto found = by_key_.find(Name(user, unique_key));
+Job* JobTable::find_by_key(UserId user, std::string_view task, std::string_view unique_key) {
+  const auto found = by_key_.find({user, task, unique_key});
   return found != by_key_.end() ? found->second : nullptr;
 }
 
 void JobTable::release_key(const Job& job) {
   if (job.options->unique_key.empty()) return;
-  const auto found = by_key_.find(Name(job.lane->user->id, job.options->unique_key));
+  const auto found = by_key_.find(key_of(job));
   if (found != by_key_.end() && found->second == &job) by_key_.erase(found);
 }
 

@@ -19,7 +19,7 @@ class JobTable {
 
   Job* find(Serial serial);
   Job* find(UserId user, std::string_view request_id);
-  Job* find_by_key(UserId user, const std::string& unique_key);
+  Job* find_by_key(UserId user, std::string_view task, std::string_view unique_key);
   void release_key(const Job& job);
 
   // Whether an unfinished job has a callback that is to get this request_id.
@@ -41,6 +41,8 @@ class JobTable {
   };
 
   using Name = std::pair<UserId, std::string_view>;
+  using Key = std::tuple<UserId, std::string_view, std::string_view>;  // with task and unique_key
+  static Key key_of(const Job& job);
   static Name name_in(const Job* job);
   static Name name_in(const Name& name) { return name; }
 
@@ -62,7 +64,7 @@ class JobTable {
                        intrusive::key_of_value<SerialOf>>
       by_serial_;
   boost::unordered_flat_set<Job*, NameHash, SameName> by_name_;
-  std::map<Name, Job*> by_key_;
+  std::map<Key, Job*> by_key_;
   std::multimap<Name, const Job*> reserved_;
 };
 

@@ -28,7 +28,9 @@ struct StoredOutput {
   Serial serial = 0;
   std::uint64_t seq = 0;
   std::uint32_t attempt = 0;
-  std::string data;  // JSON; empty where the output was cut
+  std::string data;  // JSON; empty for a gap, which stands for pieces up to this one
+
+  std::size_t bytes() const { return data.size() + kBytesPerOutput; }
 };
 
 struct ScheduleMark {

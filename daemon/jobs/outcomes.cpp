@@ -52,7 +52,8 @@ void Engine::spawn_callbacks(Job& job, Record& record) {
   for (std::size_t trigger = 0; trigger < applies.size(); ++trigger) {
     const auto& blueprint = job.options->callbacks[trigger];
     if (!blueprint || !applies[trigger]) continue;
-    const Job* callback = table_.find_by_key(record.user, blueprint->options.unique_key);
+    const Job* callback =
+        table_.find_by_key(record.user, blueprint->task, blueprint->options.unique_key);
     History& history = job.details().history;
     if (callback == nullptr) {
       callback = &spawn(record.user, *blueprint, observer_.callback_args(blueprint->args, record),

@@ -114,7 +114,6 @@ struct StoredJob {
   Record record;
   std::vector<Prerequisite> prerequisites;
   std::uint64_t last_seq = 0;
-  std::size_t output_bytes = 0;
 };
 
 class GeneratedId {

@@ -21,6 +21,15 @@ struct TaskPolicy {
   std::size_t concurrency = SIZE_MAX;
   Duration interval{};  // between starts, from `rate`
   bool is_command = false;
+
+  // Whose `cwd` its jobs run in. Many programs load code from their folder, so by default an
+  // ordinary user does not get to choose a command's.
+  enum class FolderOf { kAnyCaller, kOperators, kSettings };
+  FolderOf folder_of = FolderOf::kAnyCaller;
+
+  bool takes_callers_folder(bool is_operator) const {
+    return folder_of == FolderOf::kAnyCaller || (folder_of == FolderOf::kOperators && is_operator);
+  }
 };
 
 struct User {

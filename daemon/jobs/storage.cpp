@@ -25,14 +25,8 @@ void Engine::store_update(Job& job) {
 }
 
 void Engine::store_output(Job& job, std::string_view data) {
-  Details& details = *job.rare;
-  if (details.output_bytes == SIZE_MAX) return;
-  const std::size_t bytes = data.size() + kBytesPerOutput;
-  const bool fits = !data.empty() && details.output_bytes + bytes <= max_output_bytes;
-  details.output_bytes = fits ? details.output_bytes + bytes : SIZE_MAX;
-  batch_.output.push_back(
-      {job.serial, details.last_seq, job.attempts, std::string(fits ? data : "")});
-  if (fits) batch_.result_bytes += bytes;
+  batch_.output.push_back({job.serial, job.rare->last_seq, job.attempts, std::string(data)});
+  batch_.result_bytes += batch_.output.back().bytes();
 }
 
 bool Engine::has_changes() const { return !batch_.empty() || store_starts_at_ <= now_; }

@@ -13,6 +13,8 @@ bool ended_badly(const Prerequisite& prerequisite) {
   return is_finished(prerequisite.state) && prerequisite.state != State::kSucceeded;
 }
 
+}  // namespace
+
 std::optional<Failure> failed_prerequisite(const Job& job) {
   const auto& prerequisites = job.rare->prerequisites;
   std::size_t bytes = 0;
@@ -31,8 +33,6 @@ std::optional<Failure> failed_prerequisite(const Job& job) {
   return Failure{Kind::kTooLarge, "the values of its prerequisites have more than " +
                                       format_size(kMostPrerequisiteBytes)};
 }
-
-}  // namespace
 
 std::string prerequisites_json(const Job& job) {
   if (!job.rare) return {};

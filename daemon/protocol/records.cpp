@@ -223,9 +223,25 @@ jobs::History read_history(JsonValue object) {
   return history;
 }
 
+std::vector<std::string> differing_options(const jobs::Options& given, const jobs::Options& kept) {
+  std::vector<std::string> names;
+  if (given == kept || given == jobs::Options()) return names;
+  JsonReader given_reader(kDeepestRecord);
+  JsonReader kept_reader(kDeepestRecord);
+  const JsonValue others = kept_reader.read(options_json(kept));
+  given_reader.read(options_json(given))
+      .for_each_member([&](std::string_view name, JsonValue value) {
+        const JsonValue other = others[name];
+        const bool is_default = !other.present() && value.raw() == (name == "rerun" ? "true" : "0");
+        if (is_default || (other.present() && canonical(other) == canonical(value))) return;
+        names.emplace_back(name);
+      });
+  return names;
+}
+
 bool same_value(std::string_view left, std::string_view right) {
   if (left == right) return true;
-  JsonReader reader;
+  JsonReader reader(kDeepestRecord);
   const std::string first = canonical(reader.read(left));
   return first == canonical(reader.read(right));
 }

@@ -27,6 +27,9 @@ std::string options_json(const jobs::Options& options);
 std::string history_json(const jobs::History& history);
 jobs::History read_history(JsonValue object);
 
+// The names of the options that `given` sets, and that `kept` has otherwise.
+std::vector<std::string> differing_options(const jobs::Options& given, const jobs::Options& kept);
+
 // Whether two JSON texts differ only in spacing, escapes and the order of members.
 bool same_value(std::string_view left, std::string_view right);
 

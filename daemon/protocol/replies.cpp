@@ -117,9 +117,16 @@ void write_outcome(ByteBuffer& out, std::string_view id, const JobName& job, std
 }
 
 void write_acceptance(ByteBuffer& out, std::string_view id, const JobName& job, jobs::State state,
-                      bool joined) {
+                      const Joining* joining) {
   start_job_result(out, id, job, state);
-  out.append(joined ? R"(","joined":true}})"sv : R"("}})"sv);
+  if (joining == nullptr) {
+    out.append(R"("}})"sv);
+    return;
+  }
+  JsonObject rest;
+  rest.scalar("joined", true);
+  if (!joining->ignored.empty()) rest.list("ignored", joining->ignored, json_string);
+  out.append(R"(",)"sv, rest.close().substr(1), "}"sv);
 }
 
 void write_output(ByteBuffer& out, std::string_view id, const JobName& job, std::uint32_t attempt,

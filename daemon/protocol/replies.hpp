@@ -24,8 +24,13 @@ struct JobName {
 
 void write_outcome(ByteBuffer& out, std::string_view id, const JobName& job, std::uint32_t attempts,
                    const jobs::Outcome& outcome);
+// The call's job was there already.
+struct Joining {
+  std::vector<std::string> ignored;  // the call's parameters that the job has otherwise
+};
+
 void write_acceptance(ByteBuffer& out, std::string_view id, const JobName& job, jobs::State state,
-                      bool joined);
+                      const Joining* joining);
 
 // Empty `data` marks where stored output was cut.
 void write_output(ByteBuffer& out, std::string_view id, const JobName& job, std::uint32_t attempt,

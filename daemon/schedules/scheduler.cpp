@@ -113,7 +113,7 @@ jobs::Job& Scheduler::start_now(const std::string& name) {
 jobs::Job* Scheduler::start(Entry& entry) {
   const jobs::Blueprint& blueprint = entry.schedule.job;
   if (engine_.chain_is_running(entry.mark.name) ||
-      engine_.table().find_by_key(user_, blueprint.options.unique_key) != nullptr) {
+      engine_.table().find_by_key(user_, blueprint.task, blueprint.options.unique_key) != nullptr) {
     return nullptr;
   }
   jobs::Job& job = engine_.spawn(user_, blueprint, blueprint.args, {.schedule = entry.mark.name});

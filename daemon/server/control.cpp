@@ -172,7 +172,11 @@ void list_tasks(Session& session, protocol::Params& params, const Reply& reply) 
     object.text("name", name).text("description", task.description);
     object.text("plugin", task.plugin->name()).text("build", task.plugin->build_hash());
     object.raw("pid", runner != nullptr ? std::to_string(runner->pid()) : "null");
-    if (service.engine.queue().task(name).policy.is_command) object.scalar("command", true);
+    if (const jobs::TaskPolicy& policy = service.engine.queue().task(name).policy;
+        policy.is_command) {
+      object.scalar("command", true);
+      object.scalar("takes_cwd", policy.takes_callers_folder(session.peer().is_operator()));
+    }
     tasks.push_back(object.close());
   }
   reply.result(JsonObject().list("tasks", tasks, std::identity()).close());
@@ -259,7 +263,7 @@ void run_schedule(Session& session, protocol::Params& params, const Reply& reply
   const std::string name(params.require("name").text());
   params.finish();
   require_operator(session);
-  answer_once_accepted(session, session.service().scheduler.start_now(name), reply, false);
+  answer_once_accepted(session, session.service().scheduler.start_now(name), reply, std::nullopt);
 }
 
 }  // namespace jobmill::server

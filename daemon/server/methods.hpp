@@ -15,7 +15,8 @@ std::string_view request_id_in(protocol::JsonValue params);
 // submit.cpp. `detaches` is the difference between `submit` and `run`.
 void submit_job(Session& session, const jobs::CallTag& call, protocol::JsonValue params,
                 bool detaches);
-void answer_once_accepted(Session& session, jobs::Job& job, const Reply& reply, bool joined);
+void answer_once_accepted(Session& session, jobs::Job& job, const Reply& reply,
+                          const std::optional<protocol::Joining>& joining);
 jobs::Task& granted_task(const Session& session, std::string_view name,
                          bool may_be_missing = false);
 

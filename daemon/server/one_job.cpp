@@ -168,6 +168,9 @@ void replay_logs(Session& session, protocol::Params& params, const Reply& reply)
   const bool follows = params.flag("follow");
   find_job(session, params, reply, [=](Session&, Found found) {
     const jobs::Record record = found.job != nullptr ? found.job->record(false) : *found.record;
+    if (!record.durable) {
+      throw Error("the output of an attached job goes only to its caller; make the job durable");
+    }
     replay(reply, record, after_seq, follows ? ReplayEnd::kWithJob : ReplayEnd::kNow);
   });
 }
@@ -182,6 +185,7 @@ void give_input(Session& session, protocol::Params& params, const Reply& reply) 
     if (found.job->client != &open) {
       throw Error(Reason::kForbidden, "only the connection that runs a job may give it input");
     }
+    if (found.job->options->cluster) throw Error("a job in the cluster takes no input");
     if (found.job->details().input.size() >= kMostWaitingInputs) {
       throw Error(Reason::kQueueFull,
                   "the job has not taken its earlier input; wait for those replies");

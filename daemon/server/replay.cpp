@@ -14,9 +14,11 @@ struct Replay {
 
   void next() const {
     reply.read_store(
-        [serial = serial, after = last_seq](store::Reader& reader) {
-          return Step{reader.output(serial, after), reader.finished_state(serial),
-                      reader.output_is_cut(serial)};
+        [serial = serial, after = last_seq, end = end](store::Reader& reader) {
+          Step step{reader.output(serial, after), reader.finished_state(serial)};
+          const bool is_last = step.pieces.empty() && (step.final_state || end == ReplayEnd::kNow);
+          step.is_cut = is_last && reader.output_is_cut(serial);
+          return step;
         },
         [self = *this](Session& session, const Step& step) { Replay(self).send(session, step); });
   }

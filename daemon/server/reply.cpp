@@ -44,9 +44,10 @@ void Reply::outcome(protocol::JobName job, std::uint32_t attempts,
   });
 }
 
-void Reply::acceptance(protocol::JobName job, jobs::State state, bool joined) const {
+void Reply::acceptance(protocol::JobName job, jobs::State state,
+                       const protocol::Joining* joining) const {
   answer(0, [&](ByteBuffer& out, std::string_view id) {
-    protocol::write_acceptance(out, id, job, state, joined);
+    protocol::write_acceptance(out, id, job, state, joining);
   });
 }
 

@@ -17,7 +17,7 @@ class Reply {
   void result(std::string_view json) const;
   void error(const Error& error) const;
   void outcome(protocol::JobName job, std::uint32_t attempts, const jobs::Outcome& outcome) const;
-  void acceptance(protocol::JobName job, jobs::State state, bool joined) const;
+  void acceptance(protocol::JobName job, jobs::State state, const protocol::Joining* joining) const;
 
   // Calls `work` unless it is too late, and answers with any Error that it throws.
   void attempt(const std::function<void(Session&)>& work) const;

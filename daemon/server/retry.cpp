@@ -59,11 +59,12 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
   void try_reopen(Session& session, jobs::StoredJob stored) {
     const bool was_asked = std::ranges::binary_search(asked_, stored.record.serial);
     try {
-      if (session.peer().may_run(session.service().settings, stored.record.task)) {
-        reopen(session, std::move(stored), was_asked);
-      }
+      granted_task(session, stored.record.task, true);
+      reopen(session, std::move(stored), was_asked);
     } catch (const Error& error) {
-      if (error.reason() != Reason::kConflict || (names_one_job_ && was_asked)) throw;
+      const bool is_about_this_job =
+          error.reason() == Reason::kConflict || error.reason() == Reason::kForbidden;
+      if (!is_about_this_job || (names_one_job_ && was_asked)) throw;
       if (was_asked && skipped_++ == 0) first_obstacle_ = error.what();
     }
   }

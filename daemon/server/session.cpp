@@ -126,11 +126,15 @@ void Session::on_refused(const jobs::Job& job, const Error& error) {
 void Session::on_detached(const jobs::Job& job) {
   ask_attention();
   answer(job.call(), [&](ByteBuffer& out, std::string_view id) {
-    protocol::write_acceptance(out, id, job, job.state, false);
+    protocol::write_acceptance(out, id, job, job.state, nullptr);
   });
 }
 
 void Session::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
+  if (job.detaches) {
+    on_detached(job);
+    return;
+  }
   ask_attention();
   const auto write = [&](ByteBuffer& out, std::string_view id) {
     protocol::write_outcome(out, id, job, job.attempts, outcome);

@@ -1,6 +1,7 @@
 // `run` and `submit`: who may, whether the job is there already, and what it waits for.
 #include "base/exec_task.hpp"
 #include "base/text.hpp"
+#include "protocol/json_object.hpp"
 #include "protocol/records.hpp"
 #include "server/methods.hpp"
 
@@ -81,7 +82,8 @@ class Submitter {
     check_job(session_, task, request_.args, request_.options,
               request_.options.after.empty() ? "" : "after.");
     if (!request_.options.unique_key.empty()) {
-      if (jobs::Job* holder = engine_.table().find_by_key(user(), request_.options.unique_key)) {
+      if (jobs::Job* holder =
+              engine_.table().find_by_key(user(), task.name, request_.options.unique_key)) {
         join(*holder);
         return;
       }
@@ -194,8 +196,9 @@ class Submitter {
     }
     if (const auto record = record_in(finished, request_.request_id)) {
       require_same(true, record->task, record->args);
+      const protocol::Joining joining = note_join(record->request_id(), *record->options, true);
       if (detaches_) {
-        reply().acceptance(*record, record->state, true);
+        reply().acceptance(*record, record->state, &joining);
       } else if (record->history) {  // only then can it have output
         replay(reply(), *record, 0, ReplayEnd::kWithOutcome);
       } else {
@@ -208,8 +211,24 @@ class Submitter {
   }
 
   void join(jobs::Job& job) const {
-    detaches_ ? answer_once_accepted(session_, job, reply(), true)
+    const bool has_same_args = protocol::same_value(job.args(), request_.args);
+    const protocol::Joining joining = note_join(job.request_id(), *job.options, has_same_args);
+    detaches_ ? answer_once_accepted(session_, job, reply(), joining)
               : replay_to_outcome(session_, job, reply());
+  }
+
+  // The reply to `run` is the outcome, so it hears at once of what is ignored.
+  protocol::Joining note_join(const std::string& request_id, const jobs::Options& kept,
+                              bool has_same_args) const {
+    protocol::Joining joining{protocol::differing_options(request_.options, kept)};
+    if (!has_same_args) joining.ignored.emplace_back("args");
+    if (detaches_ || joining.ignored.empty() || call_.id.empty()) return joining;
+    protocol::JsonObject params;
+    params.raw("id", call_.id).text("request_id", request_id);
+    params.list("ignored", joining.ignored, json_string);
+    session_.notify(
+        [&](ByteBuffer& out) { protocol::write_notification(out, "joined", params.close()); });
+    return joining;
   }
 
   jobs::Prerequisite prerequisite(const std::string& id, const Finished* finished) const {
@@ -240,15 +259,18 @@ void submit_job(Session& session, const jobs::CallTag& call, protocol::JsonValue
   Submitter(session, call, params, detaches).submit(nullptr);
 }
 
-void answer_once_accepted(Session& session, jobs::Job& job, const Reply& reply, bool joined) {
+void answer_once_accepted(Session& session, jobs::Job& job, const Reply& reply,
+                          const std::optional<protocol::Joining>& joining) {
+  const auto accept = [reply, joining](const jobs::Job& accepted) {
+    reply.acceptance(accepted, accepted.state, joining ? &*joining : nullptr);
+  };
   if (job.accepted()) {
     session.service().engine.refresh(job);
-    reply.acceptance(job, job.state, joined);
+    accept(job);
     return;
   }
-  session.service().events.listen(job, reply, [reply, joined](const Event& event) {
-    event.refusal != nullptr ? reply.error(*event.refusal)
-                             : reply.acceptance(event.job, event.job.state, joined);
+  session.service().events.listen(job, reply, [reply, accept](const Event& event) {
+    event.refusal != nullptr ? reply.error(*event.refusal) : accept(event.job);
     return true;
   });
 }

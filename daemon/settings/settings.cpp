@@ -203,6 +203,11 @@ jobs::TaskPolicy Settings::policy_of(std::string_view task) const {
   jobs::TaskPolicy policy = found != tasks.end() ? found->second.policy : jobs::TaskPolicy();
   policy.is_command = task == kExecTask || commands.contains(task);
   if (policy.is_command && !policy.defaults.rerun) policy.defaults.rerun = false;
+  const auto command = commands.find(task);
+  if (command != commands.end() && !command->second.in_callers_folder) {
+    using FolderOf = jobs::TaskPolicy::FolderOf;
+    policy.folder_of = command->second.cwd.empty() ? FolderOf::kOperators : FolderOf::kSettings;
+  }
   return policy;
 }
 

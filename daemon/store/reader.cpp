@@ -104,14 +104,8 @@ jobs::StoredJob Reader::with_links(jobs::Record record) {
   return job;
 }
 
-void Reader::add_output_totals(jobs::StoredJob& job) {
-  Query totals = database_.query(
-      "SELECT max(seq), total(length(CAST(data AS BLOB)) + ?), count(*) > count(data) "
-      "FROM output WHERE job = ?",
-      jobs::kBytesPerOutput, job.record.serial);
-  totals.step();
-  job.last_seq = totals.integer(0);
-  job.output_bytes = totals.integer(2) != 0 ? SIZE_MAX : totals.integer(1);
+std::uint64_t Reader::last_seq(jobs::Serial serial) {
+  return database_.number("SELECT max(seq) FROM output WHERE job = ?", serial);
 }
 
 void Reader::for_each_unfinished(const std::function<void(jobs::StoredJob)>& visit) {
@@ -121,7 +115,7 @@ void Reader::for_each_unfinished(const std::function<void(jobs::StoredJob)>& vis
       kCommonColumns));
   while (rows.step()) {
     jobs::StoredJob job = with_links(read_record(rows));
-    if (rows.integer(kHasOutput) != 0) add_output_totals(job);
+    if (rows.integer(kHasOutput) != 0) job.last_seq = last_seq(job.record.serial);
     visit(std::move(job));
   }
   last_prerequisites_.clear();
@@ -246,7 +240,7 @@ std::optional<jobs::StoredJob> Reader::load_unsuccessful(jobs::Serial serial) {
   Query row = database_.query(kSql, serial);
   if (!row.step()) return std::nullopt;
   jobs::StoredJob job = with_links(read_record(row));
-  add_output_totals(job);
+  job.last_seq = last_seq(job.record.serial);
   return job;
 }
 
@@ -258,14 +252,13 @@ std::vector<jobs::StoredOutput> Reader::output(jobs::Serial serial, std::uint64_
   for (std::size_t bytes = 0; bytes < kOutputInStep && rows.step();) {
     pieces.push_back({serial, static_cast<std::uint64_t>(rows.integer(0)),
                       static_cast<std::uint32_t>(rows.integer(1)), std::string(rows.text(2))});
-    bytes += pieces.back().data.size() + jobs::kBytesPerOutput;
+    bytes += pieces.back().bytes();
   }
   return pieces;
 }
 
 bool Reader::output_is_cut(jobs::Serial serial) {
-  return database_.number("SELECT data IS NULL FROM output WHERE job = ? ORDER BY seq DESC",
-                          serial) != 0;
+  return database_.number("SELECT 1 FROM output WHERE job = ? AND data IS NULL", serial) != 0;
 }
 
 }  // namespace jobmill::store

@@ -58,7 +58,7 @@ class Reader {
   jobs::Record read_record(const Query& row);
   jobs::Prerequisite read_prerequisite(jobs::Serial serial);
   jobs::StoredJob with_links(jobs::Record record);
-  void add_output_totals(jobs::StoredJob& job);
+  std::uint64_t last_seq(jobs::Serial serial);
   Query select(std::string_view columns, const jobs::Filter& filter, jobs::Serial from,
                jobs::Serial before);
   jobs::Serial step_start(jobs::Serial before);

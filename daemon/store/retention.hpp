@@ -11,6 +11,7 @@ struct RetentionLimits {
   Duration succeeded = kLongestDuration;
   Duration failed = kLongestDuration;  // also for cancelled jobs
   std::size_t max_bytes = SIZE_MAX;
+  std::size_t max_output = SIZE_MAX;  // for each job
 };
 
 class Retention {

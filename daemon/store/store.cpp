@@ -61,7 +61,7 @@ void Store::open() {
   if (!lock_) lock_ = lock_folder(folder_);
   protect_database(file_);
   database_.emplace(open_database(file_, opening_.identity, nullptr));
-  database_->retention.set_limits(limits_);
+  database_->set_limits(limits_);
 }
 
 void Store::start(const std::function<void(jobs::StoredJob)>& recover) {
@@ -146,7 +146,7 @@ bool Store::may_have(jobs::UserId user, std::string_view request_id) const {
 void Store::set_retention(const RetentionLimits& limits) {
   enqueue([this, limits] {
     limits_ = limits;
-    if (database_) database_->retention.set_limits(limits);
+    if (database_) database_->set_limits(limits);
   });
 }
 

@@ -59,6 +59,11 @@ class Store {
   struct Database {
     explicit Database(std::unique_ptr<Connection> opened) : connection(std::move(opened)) {}
 
+    void set_limits(const RetentionLimits& limits) {
+      writer.set_output_limit(limits.max_output);
+      retention.set_limits(limits);
+    }
+
     std::unique_ptr<Connection> connection;
     Reader reader{*connection};
     Writer writer{*connection};

@@ -22,6 +22,7 @@ void Writer::commit(const jobs::Batch& batch) {
     database_.transaction([&] { apply(batch); });
   } catch (const SqlError&) {
     forget_texts();
+    output_.forget_all();
     // If only the sync failed, the transaction is whole in the log, and a restart would bring back
     // jobs that were refused. The next one is written over it, even if its own sync fails too.
     try {
@@ -39,10 +40,7 @@ void Writer::set_running(bool running) {
 void Writer::apply(const jobs::Batch& batch) {
   using Type = jobs::Change::Type;
   added_bytes_ = 0;
-  for (const jobs::StoredOutput& output : batch.output) {
-    database_.run("INSERT OR REPLACE INTO output VALUES (?, ?, ?, ?)", output.serial, output.seq,
-                  output.attempt, TextOrNull{output.data});
-  }
+  output_.add(batch.output);
   // Within a batch, a job is never both accepted and changed.
   Records accepted;
   Records finished;
@@ -58,6 +56,7 @@ void Writer::apply(const jobs::Batch& batch) {
       accepted.push_back(&record);
     } else if (record.durable) {
       finished.push_back(&record);
+      output_.forget(record.serial);
     }
   }
   std::ranges::sort(finished, {}, &jobs::Record::serial);

@@ -6,6 +6,7 @@
 
 #include "jobs/journal.hpp"
 #include "store/name_index.hpp"
+#include "store/output_log.hpp"
 
 namespace jobmill::store {
 
@@ -18,6 +19,8 @@ class Writer {
 
   // Whether a daemon has the store open, so that the next one can tell that it died.
   void set_running(bool running);
+
+  void set_output_limit(std::size_t bytes) { output_.set_limit(bytes); }
 
  private:
   using Records = std::vector<const jobs::Record*>;
@@ -36,6 +39,7 @@ class Writer {
 
   Connection& database_;
   NameIndex names_{database_};
+  OutputLog output_{database_};
 
   // Of the commit in progress.
   std::int64_t added_bytes_ = 0;

@@ -13,13 +13,13 @@ namespace {
 
 constexpr Duration kTimeToLeave = std::chrono::seconds(3);
 
-// Many programs load code from their folder, so an ordinary user does not get to choose it.
+// The cluster has left out the folder of a guest that may not choose one.
 std::string_view folder_for(const commands::Command& command, const jobs::Job& job) {
   if (!command.cwd.empty()) return command.cwd;
   const jobs::UserId user = job.lane->user->id;
-  const bool is_trusted =
-      command.in_callers_folder || protocol::is_operator(user) || jobs::is_guest(user);
-  return is_trusted ? job.options->cwd : job.lane->task->policy.defaults.cwd;
+  const jobs::TaskPolicy& policy = job.lane->task->policy;
+  const bool is_trusted = protocol::is_operator(user) || jobs::is_guest(user);
+  return policy.takes_callers_folder(is_trusted) ? job.options->cwd : policy.defaults.cwd;
 }
 
 }  // namespace

@@ -142,3 +142,12 @@ def test_an_operator_must_say_whose_job_an_ambiguous_id_means(
     with pytest.raises(Refused, match="several users"):
         root.call("cancel", request_id="same")
     assert root.call("cancel", request_id="same", user="daemon")["state"] == "cancelled"
+
+
+def test_retry_says_which_jobs_have_lost_their_grant(daemon: Daemon, root: Connection) -> None:
+    guest = daemon.connect_as("nobody", "staff")
+    guest.run("fail", durable=True, tag="t")
+    daemon.configure({"socket": SETTINGS["socket"]})
+    root.call("reload")
+    result = guest.call("retry", tag="t")
+    assert (result["count"], result["skipped"]) == (0, 1) and "may not run" in result["cause"]

@@ -249,12 +249,12 @@ def test_logs_replay_follow_and_say_where_they_were_cut(daemon: Daemon, folder: 
     daemon.stop()
     client = daemon.start()
     assert client.call("logs", request_id="s", after_seq=5)["truncated"]
-    *whole, cut = take_output()
-    assert [piece["seq"] for piece in whole] == list(range(6, 32)) and len(
-        whole[0]["data"]
-    ) == 100_000
-    assert (cut["seq"], cut["data"], cut["truncated"]) == (32, None, True)
-    assert client.call("logs", request_id="s", after_seq=32)["truncated"]
+    pieces = take_output()
+    assert [piece["seq"] for piece in pieces] == [*range(6, 16), *range(84, 101)]
+    gap = pieces.pop(10)
+    assert (gap["data"], gap["truncated"]) == (None, True)
+    assert {piece["data"] for piece in pieces} == {"x" * 100_000}
+    assert client.call("logs", request_id="s", after_seq=100)["truncated"]
 
 
 @pytest.mark.parametrize("ending", ["fail", "crash", "cancel"])
@@ -315,7 +315,7 @@ def test_a_unique_key_is_free_however_its_job_ends(daemon: Daemon, client: Conne
     holder = client.submit("echo", unique_key="k", delay=3600)
     daemon.stop(signal.SIGKILL)
     client = daemon.start()
-    assert client.submit("hold", unique_key="k") == holder
+    assert client.submit("echo", unique_key="k") == holder
     client.call("cancel", request_id=holder)
     assert client.submit("echo", unique_key="k", delay=3600) != holder
     with pytest.raises(Refused, match="unique_key"):

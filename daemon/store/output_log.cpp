@@ -1,0 +1,106 @@
+#include "store/output_log.hpp"
+
+namespace jobmill::store {
+namespace {
+
+// The marks of gaps weigh nothing, so that they always fit.
+std::size_t weight_of(std::size_t data_bytes) {
+  return data_bytes == 0 ? 0 : data_bytes + jobs::kBytesPerOutput;
+}
+
+Query rows_after(Connection& database, jobs::Serial job, std::uint64_t seq) {
+  return database.query(
+      "SELECT seq, length(CAST(data AS BLOB)), attempt FROM output WHERE job = ? AND seq > ? "
+      "ORDER BY seq",
+      job, seq);
+}
+
+}  // namespace
+
+void OutputLog::set_limit(std::size_t bytes) {
+  limit_ = bytes;
+  forget_all();
+}
+
+void OutputLog::add(const std::vector<jobs::StoredOutput>& pieces) {
+  std::map<jobs::Serial, std::vector<const jobs::StoredOutput*>> by_job;
+  for (const jobs::StoredOutput& piece : pieces) by_job[piece.serial].push_back(&piece);
+  for (const auto& [job, own] : by_job) add_to_job(job, own);
+}
+
+OutputLog::Kept& OutputLog::kept_of(jobs::Serial job) {
+  const auto [place, is_new] = kept_.try_emplace(job);
+  Kept& kept = place->second;
+  if (!is_new) return kept;
+  for (Query rows = rows_after(database_, job, 0); rows.step();) {
+    if (!count_in(kept, rows.integer(0), rows.integer(1))) {
+      kept.end_bytes += weight_of(rows.integer(1));
+    }
+  }
+  return kept;
+}
+
+// Counts the piece as part of the start, if it is.
+bool OutputLog::count_in(Kept& kept, std::uint64_t seq, std::size_t data_bytes) const {
+  const std::size_t weight = weight_of(data_bytes);
+  if (weight == 0 || kept.start_bytes + weight > limit_ / 2) kept.start_is_complete = true;
+  if (kept.start_is_complete) return false;
+  kept.start_bytes += weight;
+  kept.start_until = seq;
+  return true;
+}
+
+void OutputLog::add_to_job(jobs::Serial job, Pieces pieces) {
+  Kept& kept = kept_of(job);
+  while (!pieces.empty() && count_in(kept, pieces.front()->seq, pieces.front()->data.size())) {
+    insert(*pieces.front());
+    pieces = pieces.subspan(1);
+  }
+  if (pieces.empty()) return;
+
+  // Pieces that the ones after them would push out are never written.
+  std::size_t room = limit_ - kept.start_bytes;
+  std::size_t first_kept = pieces.size();
+  while (first_kept > 0 && weight_of(pieces[first_kept - 1]->data.size()) <= room) {
+    --first_kept;
+    room -= weight_of(pieces[first_kept]->data.size());
+  }
+  if (first_kept > 0) {
+    cut(job, kept, pieces[first_kept - 1]->seq, pieces[first_kept - 1]->attempt);
+    kept.end_bytes = 0;
+  } else {
+    trim_end(job, kept, room);
+  }
+  for (const jobs::StoredOutput* piece : pieces.subspan(first_kept)) {
+    insert(*piece);
+    kept.end_bytes += weight_of(piece->data.size());
+  }
+}
+
+void OutputLog::trim_end(jobs::Serial job, Kept& kept, std::size_t most) {
+  if (kept.end_bytes <= most) return;
+  std::uint64_t until = 0;
+  std::uint32_t attempt = 0;
+  for (Query rows = rows_after(database_, job, kept.start_until);
+       kept.end_bytes > most && rows.step();) {
+    until = rows.integer(0);
+    kept.end_bytes -= weight_of(rows.integer(1));
+    attempt = rows.integer(2);
+  }
+  cut(job, kept, until, attempt);
+}
+
+// The mark takes the place of the last piece that goes, so a reader within the gap comes upon it.
+void OutputLog::cut(jobs::Serial job, const Kept& kept, std::uint64_t until,
+                    std::uint32_t attempt) {
+  database_.run("DELETE FROM output WHERE job = ? AND seq > ? AND seq <= ?", job, kept.start_until,
+                until);
+  insert({job, until, attempt});
+}
+
+void OutputLog::insert(const jobs::StoredOutput& piece) {
+  database_.run("INSERT OR REPLACE INTO output VALUES (?, ?, ?, ?)", piece.serial, piece.seq,
+                piece.attempt, TextOrNull{piece.data});
+}
+
+}  // namespace jobmill::store

@@ -1,0 +1,47 @@
+// Stores jobs' output within a limit for each. Past the limit a job keeps the start of its output,
+// up to half, and as much of the end as fits. A row with no data marks the gap between them.
+// All of it happens in the caller's transaction.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "jobs/journal.hpp"
+#include "store/sqlite.hpp"
+
+namespace jobmill::store {
+
+class OutputLog {
+ public:
+  explicit OutputLog(Connection& database) : database_(database) {}
+
+  void set_limit(std::size_t bytes);
+  void add(const std::vector<jobs::StoredOutput>& pieces);
+
+  // What is known about a job is read again when it is next needed.
+  void forget(jobs::Serial job) { kept_.erase(job); }
+  void forget_all() { kept_.clear(); }
+
+ private:
+  using Pieces = std::span<const jobs::StoredOutput* const>;
+
+  struct Kept {
+    std::size_t start_bytes = 0;
+    std::size_t end_bytes = 0;
+    std::uint64_t start_until = 0;  // the seq of its last piece
+    bool start_is_complete = false;
+  };
+
+  Kept& kept_of(jobs::Serial job);
+  bool count_in(Kept& kept, std::uint64_t seq, std::size_t data_bytes) const;
+  void add_to_job(jobs::Serial job, Pieces pieces);
+  void trim_end(jobs::Serial job, Kept& kept, std::size_t most);
+  void cut(jobs::Serial job, const Kept& kept, std::uint64_t until, std::uint32_t attempt);
+  void insert(const jobs::StoredOutput& piece);
+
+  Connection& database_;
+  std::size_t limit_ = SIZE_MAX;
+  std::map<jobs::Serial, Kept> kept_;  // of unfinished jobs
+};
+
+}  // namespace jobmill::store
