@@ -20,12 +20,6 @@ int show_reply(const CommandLine& line, const Reply& reply,
   return kSuccess;
 }
 
-std::string listed(JsonView names) {
-  std::string text;
-  for (const JsonView name : names.elements()) text += (text.empty() ? "" : ", ") + name.string();
-  return printable(text);
-}
-
 int change_pause(CommandLine& line, std::string_view method) {
   const Words tasks = line.parse();
   Session session(line);
@@ -34,7 +28,7 @@ int change_pause(CommandLine& line, std::string_view method) {
     reply = session.call(method, ObjectText().bytes("task", task));
   }
   return show_reply(line, reply, [](JsonView result) {
-    const std::string paused = listed(result["paused"]);
+    const std::string paused = format_list(result["paused"]);
     print_line(paused.empty() ? "nothing is paused" : "paused: " + paused);
   });
 }
@@ -100,7 +94,7 @@ int reload_command(CommandLine& line) {
   show_reply(line, reply, [](JsonView result) {
     std::string text;
     for (const char* key : {"added", "replaced", "removed", "settings"}) {
-      if (const auto names = listed(result[key]); !names.empty()) {
+      if (const auto names = format_list(result[key]); !names.empty()) {
         text.append(key).append(": ").append(names).append("\n");
       }
     }

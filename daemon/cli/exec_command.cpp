@@ -69,7 +69,8 @@ int exec_command(CommandLine& line) {
   if (program.empty()) throw Error("name a program to run");
 
   Session session(line);
-  ObjectText params = detach ? options.for_submit(kExecTask) : options.for_run(kExecTask);
+  ObjectText params =
+      detach ? options.for_submit(session, kExecTask) : options.for_run(session, kExecTask);
   ObjectText arguments = environment.arguments(session.connection().daemon_is_same_user());
   for (const std::string& word : program) arguments.append("argv", json_bytes(word));
 

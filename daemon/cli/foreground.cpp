@@ -105,6 +105,11 @@ Reply run_in_foreground(Session& session, ForegroundJob job) {
 int submit_and_print(Session& session, const ObjectText& params, bool json) {
   const Reply reply = session.call("submit", params);
   print_json_line(json ? std::string(reply.json().text()) : reply["request_id"].string());
+  show_ignored(reply.json());
+  if (const std::string state = reply["state"].string();
+      state == "failed" || state == "cancelled") {
+    say("its state is already " + state + "; 'jobmill get' says why");
+  }
   return kSuccess;
 }
 

@@ -7,6 +7,7 @@
 #include <ctime>
 #include <optional>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace jobmill::cli {
@@ -58,6 +59,12 @@ std::string format_bar(double fraction, std::size_t width) {
   std::string bar;
   for (std::size_t column = 0; column < width; ++column) bar += column < filled ? "█" : "░";
   return bar + ' ' + std::to_string(static_cast<int>(fraction * 100)) + '%';
+}
+
+std::string format_list(client::JsonView names) {
+  std::string text;
+  for (const auto name : names.elements()) text += (text.empty() ? "" : ", ") + name.string();
+  return printable(text);
 }
 
 std::string format_rfc3339(WallTime time) {

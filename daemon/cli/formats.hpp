@@ -14,6 +14,7 @@ std::string format_counted(std::size_t count, const char* noun);  // 1 job, 2 jo
 std::string format_seconds(client::JsonView seconds);             // empty for none or zero
 std::string format_bar(double fraction, std::size_t width);       // the bar, then the percentage
 
+std::string format_list(client::JsonView names);  // with commas
 std::string format_rfc3339(WallTime time);
 
 // These take an RFC 3339 time, and give nothing for null.

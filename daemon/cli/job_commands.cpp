@@ -21,9 +21,15 @@ Reply wait_until(Session& session, ObjectText params, client::Deadline deadline)
   return *reply;
 }
 
+// A misspelt tag must not look like finished work.
+int with_nothing_to_wait_for(bool is_allowed) {
+  if (is_allowed) return kSuccess;
+  say("no job matches; with --allow-empty that counts as a success");
+  return kRefusedOrUnreachable;
+}
+
 int show_wait_counts(const Reply& counts, bool json) {
   const auto count = static_cast<std::size_t>(counts["count"].number());
-  if (count == 0) say("no job matches the filter");
   print_line(json ? std::string(counts.json().text())
                   : format_counted(count, "job") + ": " + counts["succeeded"].string() +
                         " succeeded, " + counts["failed"].string() + " failed, " +
@@ -95,11 +101,17 @@ int wait_command(CommandLine& line) {
   client::Deadline deadline = client::kNoDeadline;
   line.option("--timeout", "DURATION", "Give up after this long; 0 only looks",
               [&](const std::string& value) { deadline = Clock::now() + parse_duration(value); });
+  bool allows_empty = false;
+  line.flag("--allow-empty", "Succeed if no job matches", allows_empty);
   Selection selection(line);
   Session session(line);
+  session.expect_answers_by(deadline);
   if (selection.by_filter()) {
-    return show_wait_counts(wait_until(session, selection.filter(), deadline), line.json());
+    const Reply counts = wait_until(session, selection.filter(), deadline);
+    const int code = show_wait_counts(counts, line.json());
+    return counts["count"].number() > 0 ? code : with_nothing_to_wait_for(allows_empty);
   }
+  if (selection.ids(session).empty()) return with_nothing_to_wait_for(allows_empty);
   return for_each_id(selection.ids(session), [&](const std::string& id) {
     const Reply outcome = wait_until(session, selection.naming(id), deadline);
     return show_outcome(outcome.json(), line.json(), Shown::kNothing);

@@ -22,17 +22,24 @@ void show_notification(const Message& message, bool json) {
   if (message.method == "progress") {
     show_status(format_bar(body["fraction"].number(), kBarWidth) + "  " + body["note"].string());
   }
+  if (message.method == "joined") show_ignored(body);
   if (message.method != "output") return;
   const JsonView data = body["data"];
   if (json) {
     print_json_line(body.text());
   } else if (!data && body["truncated"].is_true()) {
-    say("the stored output was cut here, at its size limit");
+    say("the stored output was cut here, to keep it within its size limit");
   } else if (const auto output = as_command_output(data)) {
     print(output->stream, output->bytes);
   } else {
     print_json_line(data.text());
   }
+}
+
+void show_ignored(JsonView joining) {
+  if (!joining["ignored"]) return;
+  say("joined the job " + joining["request_id"].string() + ", which keeps its own " +
+      format_list(joining["ignored"]));
 }
 
 bool succeeded(JsonView outcome) { return outcome["state"].text() == R"("succeeded")"; }

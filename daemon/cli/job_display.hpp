@@ -19,6 +19,9 @@ std::optional<CommandOutput> as_command_output(JsonView data);
 // A command's output goes to its stream byte for byte, and any other is a line of JSON.
 void show_notification(const Message& message, bool json);
 
+// Says so if a call's job was there already, with other options or arguments.
+void show_ignored(JsonView joining);
+
 bool succeeded(JsonView outcome);
 
 // "kind: message", or nothing where there is no error.

@@ -1,7 +1,6 @@
 #include "cli/job_options.hpp"
 
 #include <charconv>
-#include <filesystem>
 #include <jobmill/bytes.hpp>
 
 #include "base/error.hpp"
@@ -24,10 +23,6 @@ long parse_integer(std::string_view text) {
 }  // namespace
 
 JobOptions::JobOptions(CommandLine& line, Scope scope) {
-  std::error_code deleted;
-  const std::string here = std::filesystem::current_path(deleted);
-  if (!deleted) options_.bytes("cwd", here);
-
   line.group("Job options");
   if (scope == Scope::kOneJob) {
     line.option("--id,--request-id", "ID", "The job's request_id", text_setter("request_id"));
@@ -36,9 +31,7 @@ JobOptions::JobOptions(CommandLine& line, Scope scope) {
   }
   line.option("--tag", "NAME", "A name for a group of jobs", text_setter("tag"));
   line.option("--cwd", "FOLDER", "Where relative paths start; default here",
-              [this](const std::string& folder) {
-                options_.bytes("cwd", std::filesystem::absolute(folder).string());
-              });
+              [this](const std::string& folder) { folder_.choose(folder); });
   line.flag("--cluster", "Let other hosts run it", [this] { options_.json("cluster", "true"); });
   add_start_flags(line);
   add_attempt_flags(line);
@@ -106,20 +99,22 @@ bool JobOptions::durable() const {
   return durable_ || options_["cluster"] || options_["unique_key"];
 }
 
-ObjectText JobOptions::for_submit(const std::string& task) const {
+ObjectText JobOptions::for_submit(Session& session, const std::string& task) const {
+  folder_.check(session, task, !callbacks_.empty());
+  const std::string folder = folder_.path();
   ObjectText params;
-  params.bytes("task", task).merge(JsonView(options_.text()));
+  params.bytes("task", task).bytes("cwd", folder).merge(JsonView(options_.text()));
   const std::string callbacks = callbacks_.text();
   for (JsonMembers callback{JsonView(callbacks)}; callback.next();) {
     ObjectText job;
-    if (const JsonView cwd = options_["cwd"]) job.json("cwd", cwd.text());
+    job.bytes("cwd", folder);
     params.json(callback.key(), job.merge(callback.value()).text());
   }
   return params;
 }
 
-ObjectText JobOptions::for_run(const std::string& task) const {
-  ObjectText params = for_submit(task);
+ObjectText JobOptions::for_run(Session& session, const std::string& task) const {
+  ObjectText params = for_submit(session, task);
   if (durable()) params.json("durable", "true");
   return params;
 }

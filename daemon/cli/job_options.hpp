@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command_line.hpp"
+#include "cli/job_folder.hpp"
 #include "cli/object_text.hpp"
 
 namespace jobmill::cli {
@@ -13,14 +14,15 @@ class JobOptions {
   JobOptions(CommandLine& line, Scope scope);
 
   // The parameters of `submit`, less the arguments.
-  ObjectText for_submit(const std::string& task) const;
+  ObjectText for_submit(Session& session, const std::string& task) const;
 
   // The same for `run`, which is durable where a flag needs that.
-  ObjectText for_run(const std::string& task) const;
+  ObjectText for_run(Session& session, const std::string& task) const;
 
   // Adds --durable, for commands that can make attached jobs.
   void offer_durable(CommandLine& line);
   bool durable() const;
+  bool has_tag() const { return static_cast<bool>(options_["tag"]); }
 
  private:
   void add_start_flags(CommandLine& line);
@@ -29,6 +31,7 @@ class JobOptions {
   void add_callback_flag(CommandLine& line, const char* name, const char* key, const char* help);
   CommandLine::Setter text_setter(const char* key);
 
+  JobFolder folder_;
   ObjectText options_;
   ObjectText callbacks_;
   bool durable_ = false;

@@ -52,17 +52,17 @@ std::optional<Line> LineReader::next() {
     const std::string_view held = buffer_.view();
     const std::size_t end = held.find(separator_, searched_);
     if (end == std::string_view::npos && !ended_) {
-      skipping_ = skipping_ || held.size() > kMaxLineBytes;
-      if (skipping_) buffer_.clear();
+      if (skipping_.empty() && held.size() > kMaxLineBytes) skipping_ = fault_in(held);
+      if (!skipping_.empty()) buffer_.clear();
       searched_ = buffer_.size();
       break;
     }
     searched_ = 0;
     ++number_;
     buffer_.consume(end == std::string_view::npos ? held.size() : end + 1);
-    if (std::exchange(skipping_, false)) return Line{.number = number_, .too_long = true};
+    if (!skipping_.empty()) return Line{number_, "", std::exchange(skipping_, "")};
     const std::string_view text = cleaned(held.substr(0, end));
-    if (!text.empty()) return Line{number_, text};
+    if (!text.empty()) return Line{number_, text, fault_in(text)};
   }
   return std::nullopt;
 }
@@ -70,8 +70,15 @@ std::optional<Line> LineReader::next() {
 std::string_view LineReader::cleaned(std::string_view text) const {
   if (separator_ != '\n') return text;
   text = without_byte_order_mark(text);
-  if (text.ends_with('\r')) text.remove_suffix(1);
+  while (text.ends_with('\r')) text.remove_suffix(1);
   return trimmed(text).empty() ? "" : text;
+}
+
+std::string LineReader::fault_in(std::string_view text) const {
+  if (separator_ == '\n' && text.find('\r') != std::string_view::npos) {
+    return "it holds a CR, as a file does if " + std::string(kLinesEndWithCr);
+  }
+  return text.size() > kMaxLineBytes ? "longer than " + format_size(kMaxLineBytes) : "";
 }
 
 std::optional<double> LineReader::fraction() const {

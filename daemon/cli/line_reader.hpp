@@ -19,7 +19,7 @@ std::string_view without_byte_order_mark(std::string_view text);
 struct Line {
   std::size_t number = 0;
   std::string_view text;  // lasts until the next fill()
-  bool too_long = false;
+  std::string fault;      // why it cannot be used, if so
 };
 
 // With '\n' as the separator it drops carriage returns and byte order marks and skips blank
@@ -35,13 +35,14 @@ class LineReader {
 
   // Empty when it needs fill(), or has finished.
   std::optional<Line> next();
-  bool finished() const { return ended_ && buffer_.empty() && !skipping_; }
+  bool finished() const { return ended_ && buffer_.empty() && skipping_.empty(); }
 
   // The share of the input handed out so far, where its size is known.
   std::optional<double> fraction() const;
 
  private:
   std::string_view cleaned(std::string_view text) const;
+  std::string fault_in(std::string_view text) const;
 
   int descriptor_;
   char separator_;
@@ -50,7 +51,7 @@ class LineReader {
   std::size_t number_ = 0;
   std::size_t bytes_read_ = 0;
   std::size_t file_bytes_ = 0;
-  bool skipping_ = false;  // the rest of a line that is too long
+  std::string skipping_;  // while a line is too long to hold, its fault
   bool ended_ = false;
 };
 

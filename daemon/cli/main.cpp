@@ -2,13 +2,17 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 #include "cli/commands.hpp"
 
 int main(int count, char** words) {
-  // Otherwise the socket could take the number of a closed stdin or stdout.
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (::fcntl(standard, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  // Otherwise the socket could take the number of a closed stream. Input and output are opened the
+  // wrong way round, so that using them still fails.
+  for (const auto& [stream, access] :
+       {std::pair(STDIN_FILENO, O_WRONLY), std::pair(STDOUT_FILENO, O_RDONLY),
+        std::pair(STDERR_FILENO, O_WRONLY)}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", access);
   }
   // A closed pipe ends the program quietly, and with it the attached jobs.
   std::signal(SIGPIPE, SIG_DFL);

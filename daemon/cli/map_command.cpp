@@ -83,7 +83,7 @@ class Mapper {
   void start(const Line& line) {
     MapReport::Slot slot = 0;
     try {
-      if (line.too_long) throw std::invalid_argument("longer than " + format_size(kMaxLineBytes));
+      if (!line.fault.empty()) throw std::invalid_argument(line.fault);
       plan_.make_arguments(line.text, arguments_);
       slot = report_.open(line.number, arguments_);
       send(slot);
@@ -114,6 +114,8 @@ class Mapper {
       take_refusal(message);
     } else if (message.method == "output") {
       report_.add_output(message.call, message.body);
+    } else if (message.method == "joined") {
+      report_.note_ignored(message.body);
     }
   }
 
@@ -219,15 +221,16 @@ int map_command(CommandLine& line) {
 
   plan.make_arguments = input.argument_maker(words, program);
   plan.task = program.empty() ? words.front() : kExecTask;
-  plan.params = plan.style.detached ? options.for_submit(plan.task) : options.for_run(plan.task);
   plan.durable = plan.style.detached || options.durable();
   plan.style.raw = !program.empty() && !line.json() && !plan.style.detached;
-  if (plan.durable && !plan.params["tag"]) {
+  if (plan.durable && !options.has_tag()) {
     throw Error("stored jobs need --tag NAME, to find them by");
   }
   if (program.empty() && environment.has_named_variables()) throw Error("--env is for programs");
 
   Session session(line);
+  plan.params = plan.style.detached ? options.for_submit(session, plan.task)
+                                    : options.for_run(session, plan.task);
   if (!program.empty()) {
     plan.environment = environment.arguments(session.connection().daemon_is_same_user()).text();
     plan.environment.front() = ',';

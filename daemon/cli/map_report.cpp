@@ -28,15 +28,17 @@ void MapReport::note_attempt(Entry& job, JsonView number) {
   const auto attempt = static_cast<std::uint32_t>(number.number());
   if (std::exchange(job.attempt, attempt) == attempt) return;
   spool_.discard(job.out);
-  job.has_output = false;
+  job.has_output = job.is_cut = false;
 }
 
 void MapReport::add_output(Slot slot, JsonView piece) {
   Entry& job = entry(slot);
   note_attempt(job, piece["attempt"]);
   const JsonView data = piece["data"];
-  job.is_cut = !data && piece["truncated"].is_true();
-  if (job.is_cut) return;
+  if (piece["truncated"].is_true()) {
+    job.is_cut = true;
+    return;
+  }
   if (!style_.raw) {
     if (!job.has_output) hold_heading(job);
     hold_json(job, std::exchange(job.has_output, true) ? "," : R"("output":[)");
@@ -46,8 +48,17 @@ void MapReport::add_output(Slot slot, JsonView piece) {
   }
 }
 
+void MapReport::note_ignored(JsonView joining) {
+  if (!joining["ignored"]) return;
+  if (joined_otherwise_ == 0) first_ignored_ = format_list(joining["ignored"]);
+  ++joined_otherwise_;
+}
+
 void MapReport::finish(Slot slot, JsonView result) {
-  if (style_.detached && result["joined"].is_true()) ++joined_;
+  if (style_.detached && result["joined"].is_true()) {
+    ++joined_;
+    note_ignored(result);
+  }
   Entry& job = entry(slot);
   if (job.attempt != 0) note_attempt(job, result["attempts"]);
   if (!style_.detached && !succeeded(result)) {
@@ -155,6 +166,10 @@ int MapReport::conclude(bool complete) {
   text += ", " + std::to_string(failed_) + " failed";
   if (!complete) text += "; stopped with " + std::to_string(opened_ - ended_) + " in flight";
   if (!style_.quiet || failed_ > 0) say(text);
+  if (joined_otherwise_ > 0) {
+    say(format_counted(joined_otherwise_, "line") + " had been stored before with another " +
+        first_ignored_ + ", which stays; use a new tag for new work");
+  }
   if (refused_) return kRefusedOrUnreachable;
   return failed_ > 0 ? kFailure : kSuccess;
 }

@@ -33,6 +33,9 @@ class MapReport {
   // From an `output` notification. Only the last attempt's output counts, but for its stderr.
   void add_output(Slot slot, JsonView piece);
 
+  // From the word that a line's job was there already.
+  void note_ignored(JsonView joining);
+
   // Each of these ends the slot. `result` is an outcome, or the reply to `submit`.
   void finish(Slot slot, JsonView result);
   void fail_input(Slot slot, const char* message);
@@ -76,6 +79,8 @@ class MapReport {
   std::size_t ended_ = 0;
   std::size_t failed_ = 0;
   std::size_t joined_ = 0;
+  std::size_t joined_otherwise_ = 0;
+  std::string first_ignored_;
   bool refused_ = false;
   Instant start_ = Clock::now();
   Instant shown_at_ = start_;

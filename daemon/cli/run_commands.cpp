@@ -31,10 +31,11 @@ int run_command(CommandLine& line) {
   JobOptions options(line, JobOptions::Scope::kOneJob);
   options.offer_durable(line);
   const Words words = parse_task_and_pairs(line);
-  ObjectText params = options.for_run(words.front());
-  params.json("args", arguments.text(std::span(words).subspan(1)));
+  const std::string args = arguments.text(std::span(words).subspan(1));
 
   Session session(line);
+  ObjectText params = options.for_run(session, words.front());
+  params.json("args", args);
   const Reply outcome = run_in_foreground(session, {std::move(params), line.json()});
   const bool is_command =
       looks_like_command_value(outcome.json()) && runs_a_program(session, words.front());
@@ -46,10 +47,11 @@ int submit_command(CommandLine& line) {
   JobArguments arguments(line);
   JobOptions options(line, JobOptions::Scope::kOneJob);
   const Words words = parse_task_and_pairs(line);
-  ObjectText params = options.for_submit(words.front());
-  params.json("args", arguments.text(std::span(words).subspan(1)));
+  const std::string args = arguments.text(std::span(words).subspan(1));
 
   Session session(line);
+  ObjectText params = options.for_submit(session, words.front());
+  params.json("args", args);
   return submit_and_print(session, params, line.json());
 }
 

@@ -16,7 +16,12 @@ namespace {
 void append_ids_from_stdin(Words& ids) {
   for (LineReader input(STDIN_FILENO, '\n'); !input.finished();) {
     input.fill();
-    while (const auto line = input.next()) ids.emplace_back(line->text);
+    while (const auto line = input.next()) {
+      if (!line->fault.empty()) {
+        throw Error("line " + std::to_string(line->number) + " of stdin: " + line->fault);
+      }
+      ids.emplace_back(line->text);
+    }
   }
 }
 

@@ -24,10 +24,15 @@ Reply Session::call(std::string_view method, const ObjectText& params,
 }
 
 Message Session::receive() {
+  constexpr auto kLongestSilence = std::chrono::seconds(10);
+  const client::Deadline limit = answers_due_ == client::kNoDeadline
+                                     ? client::kNoDeadline
+                                     : std::max(answers_due_, Clock::now()) + kLongestSilence;
   while (true) {
     if (const auto message = connection_.next()) return *message;
+    if (Clock::now() >= limit) throw client::ConnectionError("the daemon does not answer");
     flush();
-    connection_.exchange();
+    connection_.exchange(limit);
   }
 }
 

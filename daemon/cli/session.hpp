@@ -34,6 +34,9 @@ class Session {
 
   client::Connection& connection() { return connection_; }
 
+  // A daemon that is silent for long after this counts as unreachable.
+  void expect_answers_by(client::Deadline deadline) { answers_due_ = deadline; }
+
   // Throws Refusal and ConnectionError.
   Reply call(std::string_view method, const ObjectText& params = {},
              const Listener& on_notification = {});
@@ -50,6 +53,7 @@ class Session {
   void reconnect(client::Deadline deadline);
 
   client::Connection connection_;
+  client::Deadline answers_due_ = client::kNoDeadline;
 };
 
 }  // namespace jobmill::cli

@@ -1,6 +1,7 @@
 """wait, get, logs, cancel, retry, list and watch."""
 
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -103,3 +104,37 @@ def test_retry_says_what_it_skipped(daemon: Daemon, client: Connection) -> None:
     client.call("wait", request_id=dependent)
     done = daemon.cli("retry", "--tag", "t")
     assert done.returncode == 3 and b"skipped 1; for the first, its prerequisite" in done.stderr
+
+
+@pytest.mark.parametrize("selection", [["--tag", "marhc"], ["-"]])
+def test_wait_fails_with_nothing_to_wait_for(daemon: Daemon, client: Connection,
+                                             selection: list[str]) -> None:
+    assert daemon.cli("wait", *selection).returncode == 3
+    assert daemon.cli("wait", *selection, "--allow-empty").returncode == 0
+
+
+def test_wait_gives_up_on_a_daemon_that_is_stopped(daemon: Daemon, client: Connection) -> None:
+    os.kill(daemon.pid, signal.SIGSTOP)
+    try:
+        done = daemon.cli("wait", "any", "--timeout", "0")
+    finally:
+        os.kill(daemon.pid, signal.SIGCONT)
+    assert done.returncode == 3 and b"does not answer" in done.stderr
+
+
+def test_logs_keep_the_start_and_the_end(daemon: Daemon) -> None:
+    daemon.start({"retention": {"max_output": "1MiB"}})
+    job = output_of(daemon, "exec", "-d", "--", "sh", "-c", "seq 1000000; echo FINAL >&2")
+    followed = daemon.cli("logs", "--follow", job)
+    stored = daemon.cli("logs", job)
+    for done in (followed, stored):
+        assert done.stdout.startswith(b"1\n2\n") and done.stdout.endswith(b"\n1000000\n")
+        assert b"FINAL\n" in done.stderr
+    assert stored.stderr.count(b"was cut here") == 1 and len(stored.stdout) <= 2**20
+
+
+def test_logs_says_that_an_attached_job_has_none(daemon: Daemon, client: Connection) -> None:
+    client.send("run", task="echo", delay=3600, request_id="a")
+    client.until_state("a", "waiting")
+    done = daemon.cli("logs", "a")
+    assert done.returncode == 3 and b"attached" in done.stderr

@@ -172,3 +172,24 @@ def test_a_stored_lines_id_is_the_same_in_every_build(daemon: Daemon, client: Co
     [job] = json_lines(output_of(daemon, "map", "echo", "--detach", "--tag", "t", input=b"1"))
     namespace = uuid.UUID("6a6f626d-696c-4c20-ad61-702069647331")
     assert job["request_id"] == str(uuid.uuid5(namespace, "t\0echo\x001"))
+
+
+@pytest.mark.parametrize("command", [
+    ["map", "echo", "--lines", "n"], ["map", "echo"], ["map", "--", "echo"], ["get", "-"]])
+@pytest.mark.parametrize("text", [b"1\r2\r", b"1\r2\r\n", b"1\r" * (9 << 20)], ids=len)
+def test_lines_that_end_with_cr_alone_are_named(daemon: Daemon, client: Connection,
+                                                command: list[str], text: bytes) -> None:
+    done = daemon.cli(*command, input=text)
+    assert done.returncode != 0 and b"CR alone" in done.stderr
+    assert client.call("stats")["succeeded"] == 0
+
+
+@pytest.mark.parametrize("flag", ["--detach", "--durable"])
+def test_lines_that_were_stored_from_another_folder_are_pointed_out(
+    daemon: Daemon, client: Connection, flag: str
+) -> None:
+    def said_in(folder: str) -> bytes:
+        return daemon.cli("map", "echo", flag, "-q", "--tag", "t", input=b"1", cwd=folder).stderr
+
+    assert said_in("/usr") == said_in("/usr") == b""
+    assert b"1 line had been stored before with another cwd" in said_in("/etc")

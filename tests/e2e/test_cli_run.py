@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import DEADLINE, Connection, Daemon, until
+from harness import BUILD, DEADLINE, Connection, Daemon, until
 from test_cli_support import CLOSED_GATE, JOBMILL, json_lines, on_terminal, output_of, started
 
 
@@ -135,3 +135,62 @@ def test_output_that_cannot_be_written_is_an_error(daemon: Daemon, client: Conne
     with open("/dev/full", "wb") as full, started(daemon, "run", "echo", stdout=full) as process:
         assert process.wait(DEADLINE) == 1
         assert b"No space left" in process.stderr.read()
+
+
+def from_a_removed_folder(daemon: Daemon, command: str) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(f"mkdir b; cd b; rmdir ../b; echo x | jobmill {command}", shell=True,
+                          cwd=daemon.folder, env=daemon.environment, capture_output=True)
+
+
+def test_nothing_runs_elsewhere_for_a_folder_that_was_removed(daemon: Daemon) -> None:
+    client = daemon.start({
+        "commands": {"here": {"argv": ["pwd"]}, "there": {"argv": ["pwd"], "cwd": "/usr"}},
+        "tasks": {"sha256": {"cwd": "/etc"}}})
+    for command in ("exec pwd", "exec -d pwd", "map -- pwd", "run here", "submit here",
+                    "map here --lines x", "run echo --cwd ."):
+        done = from_a_removed_folder(daemon, command)
+        assert (done.returncode, done.stdout) == (2, b"") and b"has been removed" in done.stderr
+    assert client.call("list")["jobs"] == []
+    assert b"b (deleted)/passwd" in from_a_removed_folder(daemon, "run sha256 path=passwd").stderr
+    for command, printed in (("run echo", b"{}\n"), ("run there", b"/usr\n"),
+                             ("exec --cwd /usr pwd", b"/usr\n")):
+        assert from_a_removed_folder(daemon, command).stdout == printed
+    assert b"--cwd has no effect" in daemon.cli("run", "there", "--cwd", "/etc").stderr
+
+
+@pytest.mark.parametrize("command", [
+    "run echo >&-", "map echo <&-", f"try {BUILD}/plugins/echo.so echo >/dev/full"])
+def test_a_closed_or_full_stream_is_an_error(daemon: Daemon, client: Connection,
+                                             command: str) -> None:
+    done = subprocess.run(f"jobmill {command}", shell=True, env=daemon.environment,
+                          stderr=subprocess.PIPE)
+    assert done.returncode == 1 and b"cannot" in done.stderr
+
+
+def test_a_unique_key_belongs_to_one_task(daemon: Daemon, client: Connection) -> None:
+    first = output_of(daemon, "submit", "hold", CLOSED_GATE, "--unique-key", "k")
+    assert output_of(daemon, "run", "echo", "a=1", "--unique-key", "k") == '{"a":"1"}'
+    again = daemon.cli("submit", "hold", "--unique-key", "k")
+    assert again.stdout.decode() == f"{first}\n" and b"keeps its own args" in again.stderr
+    client.call("cancel", request_id=first)
+
+
+def test_a_job_that_is_sent_again_names_the_options_it_ignores(daemon: Daemon,
+                                                               client: Connection) -> None:
+    def send(**options: object) -> object:
+        return client.call("submit", task="echo", request_id="a", **options).get("ignored")
+
+    client.call("pause")
+    assert send(tag="t") is send(tag="t") is send() is send(priority=0, rerun=True) is None
+    assert send(tag="t", priority=9, retries=1) == ["priority", "retries"]
+    assert b"own priority" in daemon.cli("submit", "echo", "--id", "a", "--priority", "9").stderr
+    client.call("resume")
+    done = daemon.cli("run", "echo", "--durable", "--id", "a", "--timeout", "9")
+    assert done.stdout == b"{}\n" and b"own timeout" in done.stderr
+
+
+def test_a_job_after_a_failed_one_is_acknowledged_as_failed(daemon: Daemon,
+                                                            client: Connection) -> None:
+    failed = client.run("fail", durable=True)["request_id"]
+    assert client.call("submit", task="echo", after=[failed])["state"] == "failed"
+    assert b"already failed" in daemon.cli("submit", "echo", "--after", failed).stderr

@@ -23,7 +23,7 @@ Words numbered_lines(const std::string& content, char separator) {
     reader.fill();
     while (const auto line = reader.next()) {
       lines.push_back(std::to_string(line->number) + ':' +
-                      std::string(line->too_long ? "long" : line->text));
+                      std::string(!line->fault.empty() ? "long" : line->text));
     }
   }
   return lines;
