@@ -24,6 +24,7 @@ void Owner::sweep() {
   }
   for (const auto& [sequence, id] : std::exchange(to_delete_, {})) delete_message(sequence, id);
 
+  if (engine_.storage_error().empty()) spent_claims_.remove_due(engine_.now());
   check_stream();
   check_outcomes();
 }
@@ -129,12 +130,9 @@ void Owner::check_stream() {
 }
 
 void Owner::verify(const Dispatch& dispatch) {
-  const auto check = [this, id = dispatch.id, sequence = dispatch.sequence](
-                         const Answer& answer, const std::optional<AttemptId>& held) {
-    if ((!answer.error.empty() && answer.code != kNoSuchMessage) ||
-        (held && held->text() == id.text())) {
-      return;
-    }
+  const auto check = [this, id = dispatch.id,
+                      sequence = dispatch.sequence](std::optional<bool> is_there) {
+    if (is_there != false) return;
     const auto found = dispatches_.find(id.serial);
     if (found == dispatches_.end() || found->second.stage != Stage::kStored ||
         found->second.sequence != sequence) {
@@ -143,7 +141,7 @@ void Owner::verify(const Dispatch& dispatch) {
     found->second.stage = Stage::kMissing;
     found->second.sweep = sweeps_;
   };
-  read_message(fmt::format(R"({{"seq":{}}})", dispatch.sequence), check);
+  streams_.look_for_job(dispatch.subject, check);
 }
 
 // Looks first, since a stream that was made anew gives the sequence to some other job.

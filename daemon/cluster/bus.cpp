@@ -8,6 +8,7 @@ namespace jobmill::cluster {
 namespace {
 
 constexpr Duration kTimeToAnswer = std::chrono::seconds(4);
+constexpr Duration kRefusalShownFor = std::chrono::seconds(15);
 
 }  // namespace
 
@@ -17,7 +18,8 @@ void log_dropped_message(const std::exception& cause) {
                  fmt::format("dropped a message from the cluster: {}", cause.what()));
 }
 
-Bus::Bus(io::Loop& loop) : loop_(loop), expiry_(loop, [this] { expire(Clock::now()); }) {
+Bus::Bus(io::Loop& loop, Duration ack_wait)
+    : loop_(loop), expiry_(loop, [this] { expire(Clock::now()); }), presence_(ack_wait) {
   std::random_device random;
   inbox_prefix_ = fmt::format("_INBOX.{:08x}{:08x}.", random(), random());
   subscribe(inbox_prefix_ + "answers.*", [this](const Message& message) { on_answer(message); });
@@ -45,8 +47,10 @@ void Bus::open(const settings::Cluster& settings, io::Handler on_connected) {
   handlers.on_disconnected = [this](const std::string& cause) {
     if (std::exchange(error_, cause) != cause) log::warn("{}; cluster jobs wait", cause);
     connected_ = false;
+    presence_.note_disconnection();
     expire(Clock::now() + kTimeToAnswer);
   };
+  handlers.on_refusal = [this](const std::string& cause) { note_refusal(cause); };
   transport_ = open_transport(loop_, settings, subjects_, std::move(handlers));
 }
 
@@ -56,6 +60,12 @@ void Bus::request(Message message, OnAnswer done) {
   message.reply_to = fmt::format("{}answers.{}", inbox_prefix_, last_request_);
   publish(std::move(message));
   expiry_.fire_by(deadline);
+}
+
+void Bus::note_refusal(const std::string& cause) {
+  refusal_ = "NATS refuses: " + cause;
+  refusal_until_ = Clock::now() + kRefusalShownFor;
+  refusals_.write(log::Level::kError, refusal_);
 }
 
 void Bus::flush() {
@@ -76,6 +86,7 @@ void Bus::on_answer(const Message& message) {
     answer.code = error["err_code"].number_or_zero<int>();
     answer.error = "JetStream: " + error["description"].string_or_empty();
   }
+  if (answer.error.empty()) presence_.note_answer(Clock::now());
   request.mapped().done(answer);
 }
 

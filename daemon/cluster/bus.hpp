@@ -2,7 +2,9 @@
 // its JSON API this way, because libnats's own JetStream calls block.
 #pragma once
 
+#include "cluster/presence.hpp"
 #include "cluster/transport.hpp"
+#include "io/log.hpp"
 #include "protocol/json_text.hpp"
 
 namespace jobmill::cluster {
@@ -24,7 +26,7 @@ class Bus {
   using OnAnswer = std::function<void(const Answer&)>;
   using OnMessage = std::function<void(Message&)>;
 
-  explicit Bus(io::Loop& loop);
+  Bus(io::Loop& loop, Duration ack_wait);
 
   // A subject that only this connection uses.
   std::string new_inbox();
@@ -41,6 +43,11 @@ class Bus {
   // Ends a round of events.
   void flush();
 
+  // Logs that NATS has refused something, and keeps it as refusal() for a while.
+  void note_refusal(const std::string& cause);
+  std::string refusal() const { return Clock::now() < refusal_until_ ? refusal_ : ""; }
+
+  const Presence& presence() const { return presence_; }
   bool connected() const { return connected_; }
   const std::string& error() const { return error_; }
   std::size_t max_payload() const { return max_payload_; }
@@ -69,6 +76,10 @@ class Bus {
   std::uint64_t last_request_ = 0;
   io::Timer expiry_;
   protocol::JsonReader json_;
+  Presence presence_;
+  std::string refusal_;
+  Instant refusal_until_;
+  log::Throttle refusals_{10, 0.1};
   bool connected_ = false;
   std::string error_ = "not connected yet";
   std::size_t max_payload_ = kMiB;  // the server's default, until it has told its own

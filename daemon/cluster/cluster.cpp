@@ -4,7 +4,7 @@ namespace jobmill::cluster {
 
 Cluster::Cluster(io::Loop& loop, jobs::Engine& engine, const settings::Cluster& settings,
                  std::string identity)
-    : bus_(loop),
+    : bus_(loop, settings.ack_wait),
       streams_(bus_, settings, std::move(identity)),
       owner_(bus_, streams_, engine),
       host_(bus_, streams_, engine),
@@ -26,9 +26,10 @@ bool Cluster::pump() {
 }
 
 Status Cluster::status() const {
-  return {streams_.ready(),   owner_.backlog(),
-          owner_.job_count(), host_.job_count(),
-          bus_.max_content(), bus_.connected() ? streams_.error() : bus_.error()};
+  std::string error = bus_.connected() ? bus_.refusal() : bus_.error();
+  if (error.empty()) error = streams_.error();
+  return {streams_.ready(),  owner_.backlog(),   owner_.job_count(),
+          host_.job_count(), bus_.max_content(), error};
 }
 
 void Cluster::sweep() {

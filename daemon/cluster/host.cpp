@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "protocol/json_object.hpp"
+#include "protocol/params.hpp"
 #include "protocol/records.hpp"
 #include "protocol/requests.hpp"
 
@@ -20,16 +21,6 @@ constexpr Duration kRest = std::chrono::seconds(5);
 
 constexpr Duration kBeforeAnnouncing = std::chrono::milliseconds(50);
 constexpr std::size_t kDeliveriesWithoutClaim = 2;
-constexpr std::size_t kCancelsRemembered = 100'000;
-
-// The subject is $JS.ACK.STREAM.CONSUMER.DELIVERIES and four more tokens, or has a longer form.
-std::size_t deliveries_of(const Message& message) {
-  constexpr std::size_t kTokensInShortForm = 9;
-  const auto tokens = split(message.reply_to, '.');
-  return tokens.size() < kTokensInShortForm
-             ? 1
-             : parse_count(tokens[tokens.size() == kTokensInShortForm ? 4 : 6]);
-}
 
 // Local jobs do not count, or a steady supply of them would keep the cluster's out.
 std::size_t guests_in_runners(const jobs::Task& task) {
@@ -57,11 +48,15 @@ Host::Host(Bus& bus, Streams& streams, jobs::Engine& engine)
        std::set(streams.settings().tasks.begin(), streams.settings().tasks.end())) {
     Source& source = sources_.emplace_back(Source{&engine.queue().task(task)});
     source.puller =
-        std::make_unique<Puller>(bus, streams.jobs_stream(), Streams::token_for(task),
+        std::make_unique<Puller>(bus, streams, streams.jobs_stream(), Streams::token_for(task),
                                  [this, &source](Message& message) { on_job(source, message); });
   }
   bus.subscribe(streams.subject("cancel", "all"),
                 [this](const Message& message) { on_cancel(message.data); });
+  bus.subscribe(streams.subject("asking", "all"), [this](const Message& question) {
+    const Guest* guest = find(question.data);
+    if (guest != nullptr && guest->claimed) bus_.publish({question.reply_to, "{}"});
+  });
 }
 
 Host::~Host() { engine_.disconnect(*this); }
@@ -102,7 +97,7 @@ void Host::pump() {
   }
   if (window_ended) window_end_ = now + kPaceWindow;
   for (; !to_announce_.empty(); to_announce_.pop_front()) {
-    const Guest* guest = find(to_announce_.front().second);
+    Guest* guest = find(to_announce_.front().second);
     if (guest != nullptr && to_announce_.front().first > now) {
       next_pump_ = std::min(next_pump_, to_announce_.front().first);
       break;
@@ -113,9 +108,10 @@ void Host::pump() {
 
 void Host::sweep() {
   for (Source& source : sources_) give_back_hoarded(source);
+  if (!bus_.connected()) return;
+  for (const auto& [id, guest] : guests_) bus_.publish({guest.message.reply_to, "+WPI"});
   if (!streams_.ready()) return;
   for (auto& [id, guest] : guests_) {
-    bus_.publish({guest.message.reply_to, "+WPI"});
     announce(guest);
     if (guest.stage == Stage::kUnclaimed) claim(guest);
     if (guest.stage == Stage::kUnreported) report(guest);
@@ -141,16 +137,20 @@ Host::Guest* Host::find(std::string_view id) {
 void Host::on_job(Source& source, Message& message) {
   AttemptId id;
   jobs::Options options;
-  std::size_t deliveries = 0;
+  Delivery delivery;
   try {
     const protocol::JsonValue job = json_.read(message.data);
     id = AttemptId::of(job);
     if (!job["options"].is_object() || !job["args"].present()) throw Error("it is not a job");
     options = protocol::read_options(job["options"]);
-    deliveries = deliveries_of(message);
+    delivery = Delivery::of(message.reply_to);
   } catch (const Error& error) {
     log_dropped_message(error);
     bus_.publish({message.reply_to, "+TERM"});
+    return;
+  }
+  if (delivery.count > 1 && recently_settled_.contains({id.serial, delivery.stored_at})) {
+    bus_.publish({message.reply_to, "+ACK"});
     return;
   }
   const auto [place, is_new] = guests_.try_emplace(id.text());
@@ -159,12 +159,22 @@ void Host::on_job(Source& source, Message& message) {
     guest.message.reply_to = message.reply_to;  // delivered again while it is still here
     return;
   }
-  guest = {.id = id, .source = &source, .message = std::move(message), .arrived = engine_.now()};
+  guest = {.id = id,
+           .source = &source,
+           .message = std::move(message),
+           .delivery = delivery,
+           .arrived = engine_.now()};
+  // Its host may only have had no way to say that it is alive.
+  const Duration grace = bus_.presence().certain_grace(engine_.now());
+  if (delivery.count > 1 && grace > Duration::zero()) {
+    put_off(guest, grace);
+    return;
+  }
   source.unstarted.insert(place->first);
   options.fill_from(source.task->policy.defaults);
   guest.runs_once = options.rerun == false;
   // A claim on a job that keeps coming back tells whether hosts gave it back or died with it.
-  if (guest.runs_once || deliveries > kDeliveriesWithoutClaim) {
+  if (guest.runs_once || delivery.count > kDeliveriesWithoutClaim) {
     guest.signature = bus_.new_inbox();
     claim(guest);
   } else {
@@ -178,8 +188,7 @@ void Host::decline_cancelled(Guest& guest) {
 }
 
 void Host::on_cancel(const std::string& id) {
-  if (recently_cancelled_.size() == kCancelsRemembered) recently_cancelled_.clear();
-  recently_cancelled_.insert(id);
+  recently_cancelled_.add(id);
   const Guest* guest = find(id);
   if (jobs::Job* job = guest != nullptr ? engine_.table().find(guest->serial) : nullptr) {
     engine_.cancel(*job);
@@ -197,6 +206,7 @@ void Host::claim(Guest& guest) {
     if (answer.code == kWrongLastSequence) {
       on_claim_taken(id);
     } else if (!answer.error.empty()) {
+      if (answer.code != 0) bus_.note_refusal("a claim: " + answer.error);
       claimant.stage = Stage::kUnclaimed;
       streams_.set_up_later();
     } else {
@@ -210,21 +220,37 @@ void Host::claim(Guest& guest) {
 void Host::on_claim_taken(const std::string& id) {
   const std::string query =
       protocol::JsonObject().text("last_by_subj", streams_.subject("claims", id)).close();
-  streams_.call(
-      "STREAM.MSG.GET", streams_.claims_stream(), query, [this, id](const Answer& answer) {
-        Guest& guest = *find(id);
-        if (!answer.error.empty()) {
-          guest.stage = Stage::kUnclaimed;
-        } else if (answer.body["message"]["data"].string_or_empty() ==
-                   encode_base64(guest.signature)) {
-          guest.claimed = true;
-          admit(guest);
-        } else {
-          guest.host_lost = true;
-          conclude(guest, {jobs::Kind::kInterrupted,
-                           "the host that had the job died or was cut off", guest.runs_once});
-        }
-      });
+  streams_.call("STREAM.MSG.GET", streams_.claims_stream(), query,
+                [this, id](const Answer& answer) {
+                  Guest& guest = *find(id);
+                  if (!answer.error.empty()) {
+                    guest.stage = Stage::kUnclaimed;
+                  } else if (answer.body["message"]["data"].string_or_empty() ==
+                             encode_base64(guest.signature)) {
+                    guest.claimed = true;
+                    admit(guest);
+                  } else {
+                    ask_claimant(guest);
+                  }
+                });
+}
+
+// Once NATS has thought a host dead, it delivers its jobs again whatever it hears from it later.
+void Host::ask_claimant(Guest& guest) {
+  const std::string id = guest.id.text();
+  guest.source->unstarted.erase(id);
+  bus_.request({streams_.subject("asking", "all"), id}, [this, id](const Answer& answer) {
+    Guest& asked = *find(id);
+    const Duration grace =
+        answer.error.empty() ? streams_.settings().ack_wait : bus_.presence().grace(engine_.now());
+    if (grace > Duration::zero()) {
+      put_off(asked, grace);
+      return;
+    }
+    asked.host_lost = true;
+    conclude(asked, {jobs::Kind::kInterrupted, "the host that had the job died or was cut off",
+                     asked.runs_once});
+  });
 }
 
 void Host::admit(Guest& guest) {
@@ -242,6 +268,7 @@ void Host::admit(Guest& guest) {
              .retries = 0,  // the owner's business
              .rerun = options.rerun,
              .cwd = options.cwd};
+  const protocol::JsonValue users_cwd = job["users_cwd"];
   jobs::Submission submission{
       .user = guest.id.owner == streams_.identity() ? jobs::kOwnGuest : jobs::kGuest,
       .task = guest.source->task,
@@ -251,6 +278,9 @@ void Host::admit(Guest& guest) {
       .client = this,
       .call = {id}};
   try {
+    if (users_cwd.present() && submission.task->policy.takes_callers_folder(false)) {
+      options.cwd = protocol::Param{"cwd", users_cwd}.bytes();
+    }
     jobs::Job& admitted = engine_.submit(submission);
     admitted.attempts = guest.id.attempt - 1;
     if (job["prerequisites"].present()) {
@@ -275,12 +305,16 @@ void Host::note_starts(Source& source) {
   });
 }
 
-void Host::announce(const Guest& guest) {
+void Host::announce(Guest& guest) {
   const jobs::Job* job = engine_.table().find(guest.serial);
   if (job == nullptr || job->state != jobs::State::kRunning) return;
   protocol::JsonObject notice;
   notice.text("id", guest.id.text()).text("host", name_);
   if (guest.runs_once) notice.scalar("once", true);
+  if (guest.progress) {
+    notice.scalar("fraction", guest.progress->fraction).text("note", guest.progress->note);
+    guest.progress.reset();
+  }
   bus_.publish({streams_.subject("running", guest.id.owner), notice.close()});
 }
 
@@ -290,12 +324,15 @@ void Host::on_refused(const jobs::Job& job, const Error& /*error*/) {
 
 void Host::on_output(const jobs::Job& job, std::uint64_t /*seq*/, std::string_view data) {
   Guest& guest = *find(job.call().id);
-  if (std::exchange(guest.output_attempt, job.attempts) != job.attempts) {
-    guest.output.clear();
-    guest.truncated = false;
+  if (guest.output_attempt != job.attempts) {
+    guest.output_attempt = job.attempts;
+    guest.output = {};
   }
-  guest.truncated |= guest.output.size() + data.size() > bus_.max_payload() / 2;
-  if (!guest.truncated) guest.output.append(guest.output.empty() ? "" : ",").append(data);
+  guest.output.add(data, bus_.max_payload() / 2);
+}
+
+void Host::on_progress(const jobs::Job& job, const jobs::Progress& progress) {
+  find(job.call().id)->progress = progress;
 }
 
 void Host::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
@@ -329,9 +366,8 @@ void Host::conclude(Guest& guest, const jobs::Outcome& outcome) {
   body.raw(failure != nullptr ? "error" : "value", result);
   if (failure != nullptr && failure->permanent) body.scalar("permanent", true);
   if (guest.host_lost) body.scalar("host_lost", true);
-  const bool output_fits = result.size() + guest.output.size() <= room;
-  if (output_fits && !guest.output.empty()) body.raw("output", "[" + guest.output + "]");
-  if (guest.truncated || !output_fits) body.scalar("truncated", true);
+  if (guest.claimed || guest.host_lost) body.text("claim_for", guest.message.subject);
+  guest.output.write(body, room - std::min(room, result.size()));
   guest.report = body.close();
   report(guest);
 }
@@ -342,7 +378,10 @@ void Host::report(Guest& guest) {
                [this, id = guest.id.text()](const Answer& answer) {
                  Guest& reported = *find(id);
                  reported.stage = Stage::kUnreported;
-                 if (answer.error.empty()) let_go(reported, "+ACK");
+                 if (answer.code != 0) bus_.note_refusal("an outcome: " + answer.error);
+                 if (!answer.error.empty()) return;
+                 recently_settled_.add({reported.id.serial, reported.delivery.stored_at});
+                 let_go(reported, "+ACK");
                });
 }
 
@@ -355,17 +394,20 @@ void Host::give_back(Guest& guest) {
   guest.stage = Stage::kClaiming;
   const std::string id = guest.id.text();
   guest.source->unstarted.erase(id);
-  streams_.call("STREAM.PURGE", streams_.claims_stream(),
-                protocol::JsonObject().text("filter", streams_.subject("claims", id)).close(),
-                [this, id](const Answer& answer) {
-                  find(id)->stage = Stage::kUnreleased;
-                  if (answer.error.empty()) let_go(*find(id), "-NAK");
-                });
+  streams_.remove_claim(id, [this, id](const Answer& answer) {
+    find(id)->stage = Stage::kUnreleased;
+    if (answer.error.empty()) let_go(*find(id), "-NAK");
+  });
 }
 
-void Host::let_go(Guest& guest, const char* acknowledgement) {
+// It comes again after the delay, unless its host has meanwhile said that it is alive.
+void Host::put_off(Guest& guest, Duration delay) {
+  let_go(guest, fmt::format(R"(-NAK {{"delay":{}}})", delay.count()));
+}
+
+void Host::let_go(Guest& guest, std::string acknowledgement) {
   const std::string id = guest.id.text();
-  bus_.publish({std::move(guest.message.reply_to), acknowledgement});
+  bus_.publish({std::move(guest.message.reply_to), std::move(acknowledgement)});
   guest.source->unstarted.erase(id);
   guests_.erase(id);
 }

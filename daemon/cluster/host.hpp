@@ -6,7 +6,10 @@
 #include <set>
 
 #include "cluster/attempt_id.hpp"
+#include "cluster/delivery.hpp"
+#include "cluster/guest_output.hpp"
 #include "cluster/puller.hpp"
+#include "cluster/recent_set.hpp"
 #include "cluster/streams.hpp"
 #include "jobs/engine.hpp"
 
@@ -42,6 +45,7 @@ class Host final : public jobs::Client {
     AttemptId id;
     Source* source = nullptr;
     Message message;
+    Delivery delivery;
     Stage stage = Stage::kUnclaimed;
     jobs::Serial serial = 0;  // here, once admitted
     Instant arrived;
@@ -50,8 +54,8 @@ class Host final : public jobs::Client {
     bool claimed = false;
     bool host_lost = false;
     std::uint32_t output_attempt = 0;
-    std::string output;
-    bool truncated = false;
+    GuestOutput output;
+    std::optional<jobs::Progress> progress;  // not announced yet
     std::string report;
   };
 
@@ -59,25 +63,27 @@ class Host final : public jobs::Client {
   void on_detached(const jobs::Job& /*job*/) override {}
   void on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) override;
   void on_output(const jobs::Job& job, std::uint64_t seq, std::string_view data) override;
-  void on_progress(const jobs::Job& /*job*/, const jobs::Progress& /*progress*/) override {}
+  void on_progress(const jobs::Job& job, const jobs::Progress& progress) override;
 
   Guest* find(std::string_view id);
   void on_job(Source& source, Message& message);
   void on_cancel(const std::string& id);
   void claim(Guest& guest);
   void on_claim_taken(const std::string& id);
+  void ask_claimant(Guest& guest);
   void admit(Guest& guest);
   void give_back_hoarded(Source& source);
   void decline_cancelled(Guest& guest);
   void note_starts(Source& source);
-  void announce(const Guest& guest);
+  void announce(Guest& guest);
   void conclude(Guest& guest, const jobs::Outcome& outcome);
   void conclude(Guest& guest, const jobs::Failure& failure) {
     conclude(guest, {jobs::State::kFailed, {}, &failure});
   }
   void report(Guest& guest);
   void give_back(Guest& guest);
-  void let_go(Guest& guest, const char* acknowledgement);
+  void put_off(Guest& guest, Duration delay);
+  void let_go(Guest& guest, std::string acknowledgement);
 
   Bus& bus_;
   Streams& streams_;
@@ -87,7 +93,9 @@ class Host final : public jobs::Client {
   std::list<Source> sources_;
   std::map<std::string, Guest, std::less<>> guests_;
   std::deque<std::pair<Instant, std::string>> to_announce_;
-  std::set<std::string> recently_cancelled_;
+  RecentSet<std::string, 50'000> recently_cancelled_;
+  // Messages whose outcome is in the stream, in case our acknowledgement does not get through.
+  RecentSet<std::pair<jobs::Serial, std::uint64_t>, 50'000> recently_settled_;
   Instant window_end_;
   Instant next_pump_ = Instant::max();
 };

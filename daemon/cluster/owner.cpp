@@ -19,7 +19,7 @@ Owner::Owner(Bus& bus, Streams& streams, jobs::Engine& engine)
     : bus_(bus),
       streams_(streams),
       engine_(engine),
-      outcomes_(bus, streams.outcomes_stream(), streams.identity(),
+      outcomes_(bus, streams, streams.outcomes_stream(), streams.identity(),
                 [this](Message& message) { on_outcome(message); }) {
   bus.subscribe(streams.subject("running", streams.identity()),
                 [this](const Message& message) { on_notice(message); });
@@ -53,7 +53,12 @@ bool Owner::has_credit() const {
 }
 
 std::optional<jobs::Failure> Owner::send(const jobs::Job& job, bool /*announces_start*/) {
-  Dispatch dispatch{{streams_.identity(), job.serial, job.attempts + 1}};
+  // A subject of its own, since NATS 2.9 loses sight of a message once those on both sides of it
+  // in its subject are removed.
+  const std::string place = fmt::format("{}.{}.{}", Streams::token_for(job.lane->task->name),
+                                        streams_.identity(), job.serial);
+  Dispatch dispatch{{streams_.identity(), job.serial, job.attempts + 1},
+                    streams_.subject("jobs", place)};
   const auto earlier = earlier_messages_.extract(dispatch.id.text());
   if (earlier || has_outcome_in_hand_) {
     dispatch.stage = Stage::kStored;
@@ -90,13 +95,16 @@ jobs::Job* Owner::sent_job(jobs::Serial serial) {
 
 std::string Owner::payload_of(const jobs::Job& job, const Dispatch& dispatch) {
   const jobs::Options& all = *job.options;
+  const bool is_operator = protocol::is_operator(job.lane->user->id);
   const jobs::Options for_host{.priority = all.priority,
                                .timeout = all.timeout,
                                .rerun = all.rerun,
-                               .cwd = protocol::is_operator(job.lane->user->id) ? all.cwd : ""};
+                               .cwd = is_operator ? all.cwd : ""};
   protocol::JsonObject payload;
   payload.text("id", dispatch.id.text()).text("request_id", job.request_id());
   payload.raw("options", protocol::options_json(for_host));
+  // The host decides whether an ordinary user may choose this task's folder.
+  if (!is_operator && !all.cwd.empty()) payload.raw("users_cwd", json_bytes(all.cwd));
   payload.text_if_any("prerequisites", jobs::prerequisites_json(job));
   return payload.raw("args", job.args()).close();
 }
@@ -107,16 +115,13 @@ void Owner::publish(const jobs::Job& job, Dispatch& dispatch) {
         fmt::format("{}.{}", dispatch.id.text(), engine_.wall().time_since_epoch().count());
   }
   dispatch.stage = Stage::kSending;
-  // A subject of its own, since NATS 2.9 loses sight of a message once those on both sides of it
-  // in its subject are removed.
-  const std::string place = fmt::format("{}.{}.{}", Streams::token_for(job.lane->task->name),
-                                        streams_.identity(), job.serial);
-  Message message{streams_.subject("jobs", place), payload_of(job, dispatch), "", "Nats-Msg-Id",
+  Message message{dispatch.subject, payload_of(job, dispatch), "", "Nats-Msg-Id",
                   dispatch.publication};
   const std::size_t bytes = message.data.size() + kBytesPerPublish;
   bytes_sending_ += bytes;
   bus_.request(std::move(message), [this, bytes, id = dispatch.id](const Answer& answer) {
     bytes_sending_ -= bytes;
+    if (answer.code != 0) bus_.note_refusal("a job: " + answer.error);
     const auto sequence = answer.body["seq"].number_or_zero<std::uint64_t>();
     const auto found = dispatches_.find(id.serial);
     if (found != dispatches_.end() && found->second.id.attempt == id.attempt) {
@@ -147,6 +152,9 @@ void Owner::on_outcome(Message& message) {
     const protocol::JsonValue outcome = json_.read(message.data);
     const AttemptId id = AttemptId::of(outcome);
     serial = id.serial;
+    if (const protocol::JsonValue subject = outcome["claim_for"]; subject.is_string()) {
+      spent_claims_.add(id.text(), subject.string_or_empty(), engine_.now());
+    }
     jobs::Job* job = engine_.table().find(serial);
     // After a restart, outcomes come for jobs that this run has not sent.
     if (job != nullptr && job->lane->in_cluster && job->phase == jobs::Phase::kQueued &&
@@ -172,12 +180,15 @@ void Owner::apply_outcome(jobs::Job& job, protocol::JsonValue outcome) {
   if (!outcome["host_lost"].present()) {
     job.details().history.host = outcome["host"].string_or_empty();
   }
-  if (const protocol::JsonValue output = outcome["output"]; output.is_array()) {
-    output.for_each_element([&](protocol::JsonValue piece) {
+  const auto pass_on = [&](protocol::JsonValue pieces) {
+    if (!pieces.is_array()) return;
+    pieces.for_each_element([&](protocol::JsonValue piece) {
       engine_.attempt_output(*this, slot, protocol::on_one_line(piece.raw()));
     });
-  }
+  };
+  pass_on(outcome["output"]);
   if (outcome["truncated"].present()) engine_.attempt_output(*this, slot, "");
+  pass_on(outcome["last_output"]);
   if (const protocol::JsonValue value = outcome["value"]; value.present()) {
     engine_.attempt_succeeded(*this, slot, protocol::on_one_line(value.raw()));
     return;
@@ -204,6 +215,11 @@ void Owner::on_notice(const Message& message) {
       dispatches_.at(id.serial).has_run_once = notice["once"].present();
       job->details().history.host = notice["host"].string_or_empty();
       engine_.attempt_started(*this, job->slot);
+      if (const protocol::JsonValue fraction = notice["fraction"]; fraction.present()) {
+        engine_.attempt_progress(
+            *this, job->slot,
+            {fraction.number_or_zero<double>(), notice["note"].string_or_empty()});
+      }
     } else if (job != nullptr || engine_.table().find(id.serial) == nullptr) {
       bus_.publish({streams_.subject("cancel", "all"), id.text()});
     }

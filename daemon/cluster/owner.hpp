@@ -7,6 +7,7 @@
 
 #include "cluster/attempt_id.hpp"
 #include "cluster/puller.hpp"
+#include "cluster/spent_claims.hpp"
 #include "cluster/streams.hpp"
 #include "jobs/engine.hpp"
 
@@ -30,6 +31,7 @@ class Owner final : public jobs::Executor {
 
   struct Dispatch {
     AttemptId id;
+    std::string subject;
     Stage stage = Stage::kUnsent;
     std::string publication;    // by which the stream drops a repeat of one publish
     bool has_run_once = false;  // a host has started it, and none may again
@@ -68,6 +70,7 @@ class Owner final : public jobs::Executor {
   jobs::Engine& engine_;
   protocol::JsonReader json_{kMessageDepth};
   Puller outcomes_;
+  SpentClaims spent_claims_{streams_};
   Instant next_pull_ = Instant::max();
   Instant last_outcome_;
 

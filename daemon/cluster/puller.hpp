@@ -3,13 +3,14 @@
 
 #include <deque>
 
-#include "cluster/bus.hpp"
+#include "cluster/streams.hpp"
 
 namespace jobmill::cluster {
 
 class Puller {
  public:
-  Puller(Bus& bus, std::string_view stream, std::string_view consumer, Bus::OnMessage handler);
+  Puller(Bus& bus, const Streams& streams, std::string_view stream, std::string_view consumer,
+         Bus::OnMessage handler);
 
   // Tops up what is asked for to `count`. Gives when to call it again at the latest.
   Instant want(std::size_t count, Instant now);
@@ -21,6 +22,7 @@ class Puller {
   };
 
   Bus& bus_;
+  const Streams& streams_;
   const std::string subject_;
   const std::string inbox_;
   std::deque<Pull> pulls_;

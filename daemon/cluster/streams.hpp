@@ -23,6 +23,7 @@ class Streams {
   bool ready() const { return ready_ && bus_.connected(); }
   const std::string& error() const { return error_; }
 
+  std::size_t largest_pull() const { return largest_pull_; }  // that the server allows
   const settings::Cluster& settings() const { return settings_; }
   const std::string& identity() const { return identity_; }
 
@@ -39,6 +40,12 @@ class Streams {
             Bus::OnAnswer done);
   void delete_message(std::string_view stream, std::uint64_t sequence, Bus::OnAnswer done);
 
+  void remove_claim(const std::string& attempt, Bus::OnAnswer done);
+
+  // Whether the stream of jobs holds a message on the subject, or nothing if it will not say.
+  // Unlike STREAM.MSG.GET, it does not fetch the message.
+  void look_for_job(const std::string& subject, std::function<void(std::optional<bool>)> done);
+
   // For STREAM.MSG.GET.
   static std::string first_message_query(std::uint64_t from_sequence, std::string_view filter);
 
@@ -47,11 +54,21 @@ class Streams {
     std::string stream;
     std::string name;
     std::string filter;
+    std::uint64_t oldest_known = 0;  // no message before this one is left
   };
 
-  void check(const Consumer& consumer);
-  void delete_through(const Consumer& consumer, std::uint64_t last);
-  void create_stream(std::size_t which, std::size_t replicas);
+  struct NewStream {
+    std::size_t which = 0;
+    std::size_t replicas = 1;
+    std::uint64_t max_bytes = 0;  // none, unless the account demands it
+  };
+
+  void check(Consumer& consumer);
+  void probe_acknowledgements(const Consumer& consumer);
+  void delete_through(Consumer& consumer, std::uint64_t last);
+  std::string stream_name(std::size_t which) const;
+  void create_stream(NewStream stream);
+  void create_stream_within_limits(NewStream stream);
   void create_consumer(std::size_t which);
   void fail(const Answer& answer);
 
@@ -59,6 +76,7 @@ class Streams {
   const settings::Cluster settings_;
   const std::string identity_;
   std::vector<Consumer> consumers_;
+  std::size_t largest_pull_ = SIZE_MAX;
   std::size_t repairs_ = 0;
   bool ready_ = false;
   bool setting_up_ = false;

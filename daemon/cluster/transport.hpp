@@ -13,15 +13,18 @@ struct Message {
   std::string reply_to;
   std::string header_name;  // of the one header to send, if any
   std::string header_value;
+  int status = 0;  // from the server, in the manner of HTTP; `data` then describes it
 };
 
 class Transport {
  public:
   struct Handlers {
-    // `subscription` is a place in the list of subjects. A status from the server has no data.
+    // `subscription` is a place in the list of subjects.
     std::function<void(std::size_t subscription, Message&)> on_message;
     std::function<void(std::size_t max_payload)> on_connected;
     std::function<void(const std::string& cause)> on_disconnected;
+    // Something was not sent or not delivered, as for a lack of permission.
+    std::function<void(const std::string& cause)> on_refusal;
   };
 
   virtual ~Transport() = default;

@@ -2,9 +2,11 @@ import os
 import signal
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from cluster_site import Site
 from harness import BUILD, Connection, Daemon
 
 # Plugin files that others can write are refused.
@@ -50,3 +52,13 @@ def client(daemon: Daemon) -> Connection:
     """A connection to a running daemon with default settings and the test tasks."""
     daemon.install("probes")
     return daemon.start()
+
+
+@pytest.fixture
+def site(folder: Path) -> Iterator[Site]:
+    instance = Site(folder)
+    yield instance
+    with ExitStack() as endings:  # one that fails must not leave the others running
+        endings.callback(instance.nats.kill)
+        for daemon in reversed(instance.daemons.values()):
+            endings.callback(daemon.close)

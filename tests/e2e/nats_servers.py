@@ -75,21 +75,16 @@ class Nats:
             process.kill()
             process.wait()
 
+    def monitor(self, page: str) -> Json:
+        url = f"http://127.0.0.1:{self.monitors[min(self.processes)]}/{page}"
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return json.load(opener.open(url, timeout=DEADLINE))
+
+    def stream(self, name: str) -> Json:
+        accounts = self.monitor("jsz?streams=true&config=true").get("account_details", [])
+        streams = [stream for account in accounts for stream in account.get("stream_detail", [])]
+        return next((stream for stream in streams if stream["name"] == name), None)
+
     def leader(self) -> int:
         """Of the stream of jobs."""
-
-        def ask() -> Json:
-            url = f"http://127.0.0.1:{self.monitors[min(self.processes)]}/jsz?streams=true"
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            state = json.load(opener.open(url, timeout=DEADLINE))
-            return next(
-                (
-                    stream["cluster"].get("leader")
-                    for account in state.get("account_details", [])
-                    for stream in account.get("stream_detail", [])
-                    if stream["name"] == "jobmill"
-                ),
-                None,
-            )
-
-        return int(until(ask))
+        return int(until(lambda: (self.stream("jobmill") or {}).get("cluster", {}).get("leader")))

@@ -5,63 +5,13 @@ import shutil
 import signal
 import subprocess
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import Connection, Daemon, Json, Refused, until
+from cluster_site import TASKS, Site, ended, status
+from harness import Json, Refused, until
 from nats_credentials import write_operator_files
 from nats_servers import Nats
-
-TASKS = ["hold", "fail", "echo", "sleep", "exec", "stream", "raw"]
-
-
-class Site:
-    """NATS and any number of daemons, all ended with the test."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.nats = Nats(folder, 1)
-        self.daemons: dict[str, Daemon] = {}
-
-    def add(
-        self, name: str, tasks: list[str], settings: Json = None, **cluster: Json
-    ) -> Connection:
-        (self.folder / name).mkdir()
-        daemon = self.daemons[name] = Daemon(self.folder / name)
-        daemon.install("probes")
-        return daemon.start(
-            {
-                **(settings or {}),
-                "cluster": {
-                    "url": self.nats.url,
-                    "tasks": tasks,
-                    "host": name,
-                    "ack_wait": "3s",
-                    **cluster,
-                },
-            }
-        )
-
-
-@pytest.fixture
-def site(folder: Path) -> Iterator[Site]:
-    instance = Site(folder)
-    yield instance
-    with ExitStack() as endings:  # one that fails must not leave the others running
-        endings.callback(instance.nats.kill)
-        for daemon in reversed(instance.daemons.values()):
-            endings.callback(daemon.close)
-
-
-def status(client: Connection) -> Json:
-    return client.call("stats")["cluster"]
-
-
-def ended(client: Connection, request_id: str) -> Json:
-    client.call("wait", request_id=request_id)
-    return client.call("get", request_id=request_id)
 
 
 def test_a_job_runs_elsewhere_with_retries_callbacks_and_output(site: Site) -> None:

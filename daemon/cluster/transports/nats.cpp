@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <nats/nats.h>
 
+#include <array>
+#include <charconv>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -27,6 +29,25 @@ std::string last_nats_error(natsStatus status) {
     text.remove_prefix(text.find("): ") + 3);  // the library's own file and line
   }
   return std::string(text);
+}
+
+// Older versions only lend their own buffer, which the next error may be overwriting.
+template <typename Connection>
+[[gnu::no_sanitize("thread")]] std::string last_error_of(Connection* connection) {
+  std::array<char, 256> text{};
+  if constexpr (requires { natsConnection_ReadLastError(connection, text.data(), text.size()); }) {
+    natsConnection_ReadLastError(connection, text.data(), text.size());
+  } else {
+    const char* lent = "";
+    natsConnection_GetLastError(connection, &lent);
+    for (std::size_t at = 0; at + 1 < text.size() && lent[at] != '\0'; ++at) text[at] = lent[at];
+  }
+  return text.data();
+}
+
+std::string header_of(natsMsg* message, const char* name) {
+  const char* value = nullptr;
+  return natsMsgHeader_Get(message, name, &value) == NATS_OK ? value : "";
 }
 
 std::string readable(const std::string& file) {
@@ -86,8 +107,7 @@ class NatsTransport final : public Transport {
     }
     natsOptions_SetDisconnectedCB(options_.get(), on_disconnected, this);
     natsOptions_SetReconnectedCB(options_.get(), on_connected, this);
-    natsOptions_SetErrorHandler(
-        options_.get(), [](natsConnection*, natsSubscription*, natsStatus, void*) {}, nullptr);
+    natsOptions_SetErrorHandler(options_.get(), on_error, this);
     thread_ = std::thread(&NatsTransport::serve, this);
   }
 
@@ -128,6 +148,13 @@ class NatsTransport final : public Transport {
     static_cast<NatsTransport*>(closure)->report("the connection to NATS was lost");
   }
 
+  static void on_error(natsConnection* connection, natsSubscription*, natsStatus status,
+                       void* closure) {
+    const std::string detail = last_error_of(connection);
+    static_cast<NatsTransport*>(closure)->report_refusal(detail.empty() ? natsStatus_GetText(status)
+                                                                        : detail);
+  }
+
   static void on_message(natsConnection*, natsSubscription*, natsMsg* received, void* closure) {
     const Owned<natsMsg> owned(received, natsMsg_Destroy);
     const Route& route = *static_cast<Route*>(closure);
@@ -136,6 +163,11 @@ class NatsTransport final : public Transport {
     Message message{natsMsg_GetSubject(received),
                     {data, data + natsMsg_GetDataLength(received)},
                     reply_to != nullptr ? reply_to : ""};
+    if (message.data.empty()) {
+      const std::string status = header_of(received, "Status");
+      std::from_chars(status.data(), status.data() + status.size(), message.status);
+      message.data = header_of(received, "Description");
+    }
     NatsTransport& self = *route.transport;
     const std::scoped_lock lock(self.mutex_);
     self.incoming_.emplace_back(route.number, std::move(message));
@@ -153,6 +185,10 @@ class NatsTransport final : public Transport {
     loop_.post([this, cause = std::move(cause)] { handlers_.on_disconnected(cause); });
   }
 
+  void report_refusal(std::string cause) {
+    loop_.post([this, cause = std::move(cause)] { handlers_.on_refusal(cause); });
+  }
+
   // libnats reconnects by itself, but not before its first success or after a refusal.
   void connect() {
     subscriptions_.clear();
@@ -165,14 +201,20 @@ class NatsTransport final : public Transport {
     }
     for (Route& route : routes_) {
       natsSubscription* subscription = nullptr;
-      natsConnection_Subscribe(&subscription, made, route.subject.c_str(), on_message, &route);
+      const natsStatus subscribed =
+          natsConnection_Subscribe(&subscription, made, route.subject.c_str(), on_message, &route);
+      if (subscribed != NATS_OK) {
+        report("cannot subscribe to " + route.subject + ": " + last_nats_error(subscribed));
+        connection_.reset();
+        return;
+      }
       natsSubscription_SetPendingLimits(subscription, -1, -1);  // only what was asked for comes
       subscriptions_.emplace_back(subscription, natsSubscription_Destroy);
     }
     on_connected(made, this);
   }
 
-  void publish(const Message& message) const {
+  void publish(const Message& message) {
     natsMsg* made = nullptr;
     natsMsg_Create(&made, message.subject.c_str(),
                    message.reply_to.empty() ? nullptr : message.reply_to.c_str(),
@@ -181,7 +223,10 @@ class NatsTransport final : public Transport {
     if (!message.header_name.empty()) {
       natsMsgHeader_Set(made, message.header_name.c_str(), message.header_value.c_str());
     }
-    natsConnection_PublishMsg(connection_.get(), made);
+    const natsStatus status = natsConnection_PublishMsg(connection_.get(), made);
+    if (status != NATS_OK && is_connected()) {
+      report_refusal("cannot publish to " + message.subject + ": " + last_nats_error(status));
+    }
   }
 
   bool is_connected() const {
