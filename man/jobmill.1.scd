@@ -30,8 +30,8 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 	Run a job for each line of stdin or of *--input* _file_. A line is JSON
 	arguments, or with *--lines* _key_ the text of that argument. For a program
 	it replaces each {}, or else comes last. *-0* splits at NUL, *--ordered*
-	keeps the order, and *--jobs* _n_ bounds the jobs in flight. *--detach*
-	*--tag* _name_ stores the jobs; run again, it adds only what is missing.
+	keeps the order, and *--jobs* _n_ bounds the jobs in flight. In its place,
+	*--detach* *--tag* _name_ stores the jobs; run again, it adds what is missing.
 
 *exec* [*--*] _program_ [_argument_...]
 	Run a program with its three streams, and end with its exit code or signal.
@@ -41,6 +41,7 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 
 *wait* _id_... | _filter_
 	Wait for jobs to end, across a restart of the daemon, or until *--timeout*.
+	If no job matches it fails, unless with *--allow-empty*.
 
 *get* _id_... | _filter_
 	Show whole records.
@@ -113,7 +114,7 @@ Any of *--task*, *--state*, *--tag*, *--user*, *--error-kind*, *--since* and
 # EXIT STATUS
 
 0 for success, 1 for a job that did not succeed, 2 for wrong usage, and 3 where
-the daemon refused or could not be reached.
+the daemon refused or could not be reached, or *wait* matched no job.
 
 # ENVIRONMENT
 

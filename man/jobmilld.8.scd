@@ -32,7 +32,7 @@ Each wins over the settings file.
 	A folder of plugins, in place of the default ones. Give it once for each.
 
 *--check*
-	Check the settings and exit.
+	Check the settings, warn of grants that hand over the account, and exit.
 
 *--version*, *--help*
 	Print that and exit.

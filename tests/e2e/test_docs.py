@@ -7,6 +7,7 @@ import pty
 import re
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 from pathlib import Path
@@ -149,6 +150,24 @@ def test_the_large_tree_recipe(daemon: Daemon, folder: Path) -> None:
         json.loads(line)[0] for line in shell(daemon, rerun).splitlines() if line.startswith("[")
     ]
     assert sorted(digests) == sorted(hashlib.sha256(name).hexdigest() for name in names)
+
+
+def test_the_mail_recipe(daemon: Daemon) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(DEADLINE)
+        [settings] = recipe(daemon, "Mail", "yaml")
+        client = daemon.start(settings.replace(":25 ", f":{server.getsockname()[1]} "))
+        shell(daemon, *recipe(daemon, "Mail", "sh"))
+        with server.accept()[0] as sender, sender.makefile("rb") as lines:
+            sender.sendall(b"220 ready\r\n")
+            while (command := lines.readline()) != b"DATA\r\n":
+                assert command
+                sender.sendall(b"250 ok\r\n")
+            sender.sendall(b"354 go on\r\n")
+            message = b"".join(iter(lines.readline, b".\r\n"))
+            sender.sendall(b"250 queued\r\n")
+    assert b'Subject: "sha256" failed\r\n\r\ncannot open /no/such/file' in message
+    assert client.call("wait", task="mail")["succeeded"] == 1
 
 
 def test_the_nightly_backup_recipe(daemon: Daemon, folder: Path) -> None:
