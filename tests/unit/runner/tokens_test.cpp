@@ -77,9 +77,9 @@ TEST(Tokens, TheHostDoesTheParsing) {
   EXPECT_EQ(first, abi::Token::Type::kArray);
 }
 
-TEST(DumpExact, WrapsBytesAndRefusesThemInAName) {
-  EXPECT_EQ(dump_exact({{"a", {"ok", "ok\xff"}}, {"b", NAN}}),
-            R"({"a":["ok",{"$bytes":"b2v/"}],"b":null})");
+TEST(DumpExact, WrapsBytesAndRefusesWhatJsonCannotHold) {
+  EXPECT_EQ(dump_exact({{"a", {"ok", "ok\xff"}}}), R"({"a":["ok",{"$bytes":"b2v/"}]})");
+  EXPECT_THROW(dump_exact({{"b", NAN}}), std::invalid_argument);
   EXPECT_THROW(dump_exact({{"\xff", 1}}), std::invalid_argument);
 }
 
