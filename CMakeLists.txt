@@ -12,5 +12,6 @@ include(cmake/Modules.cmake)
 
 add_subdirectory(plugins)
 add_subdirectory(daemon)
+add_subdirectory(clients)
 add_subdirectory(tests)
 include(cmake/Install.cmake)

@@ -7,7 +7,7 @@ set_target_properties(jobmill_base PROPERTIES EXPORT_NAME base)
 install(TARGETS jobmill)
 install(TARGETS jobmill_sdk jobmill_client jobmill_base EXPORT Jobmill
         ARCHIVE DESTINATION lib/jobmill)
-install(DIRECTORY plugins/sdk/include/ daemon/client/include/ TYPE INCLUDE)
+install(DIRECTORY plugins/sdk/include/ clients/cpp/include/ TYPE INCLUDE)
 install(EXPORT Jobmill NAMESPACE Jobmill:: FILE JobmillTargets.cmake DESTINATION ${package_dir})
 export(EXPORT Jobmill NAMESPACE Jobmill:: FILE JobmillTargets.cmake)
 write_basic_package_version_file(JobmillConfigVersion.cmake COMPATIBILITY SameMajorVersion)

@@ -53,6 +53,20 @@ function(jobmill_optimise_whole target)
   endif()
 endfunction()
 
+# Gives a folder in which this module's headers, and no others, are "<name>/...". Since a target
+# gets only the folders of what it links, it can include nothing else.
+function(jobmill_export_headers name result)
+  set(folder ${PROJECT_BINARY_DIR}/headers/${name})
+  file(REMOVE_RECURSE ${folder})
+  file(MAKE_DIRECTORY ${folder}/${name})
+  file(GLOB headers CONFIGURE_DEPENDS *.hpp)
+  foreach(header ${headers})
+    cmake_path(GET header FILENAME file)
+    file(CREATE_LINK ${header} ${folder}/${name}/${file} SYMBOLIC)
+  endforeach()
+  set(${result} ${folder} PARENT_SCOPE)
+endfunction()
+
 # Makes the library jobmill_<name> from this folder's sources, less main.cpp.
 # HOT says that every job passes through it.
 function(jobmill_module name)
@@ -60,7 +74,8 @@ function(jobmill_module name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(jobmill_${name} STATIC ${sources})
-  target_include_directories(jobmill_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/daemon>)
+  jobmill_export_headers(${name} headers)
+  target_include_directories(jobmill_${name} PUBLIC $<BUILD_INTERFACE:${headers}>)
   target_link_libraries(jobmill_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   if(ARG_HOT)
     jobmill_optimise_whole(jobmill_${name})

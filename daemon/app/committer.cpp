@@ -9,7 +9,7 @@ constexpr Duration kRetryInterval = std::chrono::milliseconds(250);
 
 }  // namespace
 
-Committer::Committer(io::Loop& loop, jobs::Engine& engine, store::Store& store)
+Committer::Committer(io::Loop& loop, engine::Engine& engine, store::Store& store)
     : engine_(engine), store_(store), retry_(loop, [this] { commit(); }) {
   commit();  // marks the store as in use, and finds out whether it can write
 }
@@ -20,7 +20,7 @@ void Committer::pump() {
 
 void Committer::commit() {
   committing_ = true;
-  store_.commit(engine_.take_batch(), [this](jobs::Batch batch, const std::string& error) {
+  store_.commit(engine_.take_batch(), [this](engine::Batch batch, const std::string& error) {
     static log::Throttle throttle(10, 0.1);
     committing_ = false;
     const bool was_failing = !engine_.storage_error().empty();

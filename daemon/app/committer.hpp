@@ -2,15 +2,15 @@
 // meanwhile is the next one: that is the group commit. After a failure it keeps trying.
 #pragma once
 
+#include "engine/engine.hpp"
 #include "io/loop.hpp"
-#include "jobs/engine.hpp"
 #include "store/store.hpp"
 
 namespace jobmill::app {
 
 class Committer {
  public:
-  Committer(io::Loop& loop, jobs::Engine& engine, store::Store& store);
+  Committer(io::Loop& loop, engine::Engine& engine, store::Store& store);
 
   void pump();
   bool is_idle() const { return !committing_ && !engine_.has_changes(); }
@@ -18,7 +18,7 @@ class Committer {
  private:
   void commit();
 
-  jobs::Engine& engine_;
+  engine::Engine& engine_;
   store::Store& store_;
   io::Timer retry_;
   bool committing_ = false;

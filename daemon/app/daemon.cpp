@@ -23,8 +23,8 @@ void mask_signals(int how) {
 }
 
 // Serials start from the clock, so that an id is not given twice even if its job has expired.
-jobs::Serial first_serial(const store::Store& store) {
-  constexpr jobs::Serial kSerialsEachMicrosecond = 32;
+engine::Serial first_serial(const store::Store& store) {
+  constexpr engine::Serial kSerialsEachMicrosecond = 32;
   return std::max(store.opening().last_serial + 1,
                   wall_now().time_since_epoch().count() * kSerialsEachMicrosecond);
 }
@@ -54,7 +54,7 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
   metrics_ = open_metrics(settings_.metrics_listen);
   engine_.set_time(Clock::now(), wall_now());
   supervisor_.reload([this](const supervisor::Changes&) { open_for_clients(); });
-  store_.start([this](jobs::StoredJob job) {
+  store_.start([this](engine::StoredJob job) {
     engine_.recover(std::move(job), store_.opening().daemon_died);
   });
   if (engine_.table().size() > 0) log::info("recovered {} unfinished jobs", engine_.table().size());

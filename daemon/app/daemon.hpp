@@ -46,7 +46,7 @@ class Daemon {
   Systemd systemd_{loop_};
   store::Store store_;
   server::Events events_{loop_, settings_};
-  jobs::Engine engine_;
+  engine::Engine engine_;
   schedules::Scheduler scheduler_;
   supervisor::Supervisor supervisor_{loop_, engine_, settings_};
   server::Service service_{loop_, engine_, events_, store_, supervisor_, scheduler_, settings_};

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "jobs/record.hpp"
+#include "engine/record.hpp"
 #include "protocol/json_text.hpp"
 
 namespace jobmill::cluster {
@@ -16,7 +16,7 @@ struct AttemptId {
   static constexpr std::size_t kLongest = 64;
 
   std::string owner;
-  jobs::Serial serial = 0;
+  engine::Serial serial = 0;
   std::uint32_t attempt = 0;
 
   std::string text() const { return fmt::format("{}.{}.{}", owner, serial, attempt); }

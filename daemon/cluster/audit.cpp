@@ -19,7 +19,7 @@ void Owner::sweep() {
   if (!streams_.ready()) return;
   ++sweeps_;
   for (auto& [serial, dispatch] : dispatches_) {
-    const jobs::Job* job = sent_job(serial);
+    const engine::Job* job = sent_job(serial);
     if (job != nullptr && dispatch.stage == Stage::kUnsent && has_credit()) publish(*job, dispatch);
   }
   for (const auto& [sequence, id] : std::exchange(to_delete_, {})) delete_message(sequence, id);
@@ -90,7 +90,7 @@ void Owner::check_outcomes() {
           dispatch.sweep + (has_all ? 1 : patience) > asked_in) {
         continue;
       }
-      const jobs::Job* job = sent_job(serial);
+      const engine::Job* job = sent_job(serial);
       if (job == nullptr || !has_credit() || !engine_.storage_error().empty()) continue;
       if (dispatch.has_run_once) {
         to_withdraw_.emplace_back(job->slot, serial);
@@ -113,7 +113,7 @@ void Owner::check_stream() {
         const auto first = state["first_seq"].number_or_zero<std::uint64_t>();
         const auto last = state["last_seq"].number_or_zero<std::uint64_t>();
         std::size_t verified = 0;
-        const jobs::Serial resume_after = std::exchange(last_verified_, 0);
+        const engine::Serial resume_after = std::exchange(last_verified_, 0);
         for (auto& [serial, dispatch] : dispatches_) {
           if (dispatch.stage != Stage::kStored || dispatch.sweep + kSweepsBeforeDoubt > asked_in) {
             continue;

@@ -2,7 +2,7 @@
 
 namespace jobmill::cluster {
 
-Cluster::Cluster(io::Loop& loop, jobs::Engine& engine, const settings::Cluster& settings,
+Cluster::Cluster(io::Loop& loop, engine::Engine& engine, const settings::Cluster& settings,
                  std::string identity)
     : bus_(loop, settings.ack_wait),
       streams_(bus_, settings, std::move(identity)),

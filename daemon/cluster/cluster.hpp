@@ -11,7 +11,7 @@ namespace jobmill::cluster {
 class Cluster {
  public:
   // `identity` must outlast restarts. Throws std::runtime_error for settings that cannot work.
-  Cluster(io::Loop& loop, jobs::Engine& engine, const settings::Cluster& settings,
+  Cluster(io::Loop& loop, engine::Engine& engine, const settings::Cluster& settings,
           std::string identity);
 
   // Ends a round of events. True if that left the engine more to do.

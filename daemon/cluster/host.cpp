@@ -23,10 +23,10 @@ constexpr Duration kBeforeAnnouncing = std::chrono::milliseconds(50);
 constexpr std::size_t kDeliveriesWithoutClaim = 2;
 
 // Local jobs do not count, or a steady supply of them would keep the cluster's out.
-std::size_t guests_in_runners(const jobs::Task& task) {
+std::size_t guests_in_runners(const engine::Task& task) {
   std::size_t count = 0;
-  for (const jobs::Lane* lane : task.lanes) {
-    if (jobs::is_guest(lane->user->id)) count += lane->sent;
+  for (const engine::Lane* lane : task.lanes) {
+    if (engine::is_guest(lane->user->id)) count += lane->sent;
   }
   return count;
 }
@@ -39,7 +39,7 @@ std::string machine_name() {
 
 }  // namespace
 
-Host::Host(Bus& bus, Streams& streams, jobs::Engine& engine)
+Host::Host(Bus& bus, Streams& streams, engine::Engine& engine)
     : bus_(bus),
       streams_(streams),
       engine_(engine),
@@ -82,7 +82,7 @@ void Host::pump() {
       continue;
     }
     // A job that would only wait here for a limit is better left to other hosts.
-    const jobs::Task& task = *source.task;
+    const engine::Task& task = *source.task;
     const std::size_t recent = source.starts + source.earlier_starts;
     if (guests_in_runners(task) >= task.policy.concurrency && recent <= task.policy.concurrency) {
       continue;
@@ -122,7 +122,7 @@ void Host::sweep() {
 void Host::give_back_hoarded(Source& source) {
   for (const std::string& id : std::set(source.unstarted)) {
     const Guest& guest = *find(id);
-    jobs::Job* job = engine_.table().find(guest.serial);
+    engine::Job* job = engine_.table().find(guest.serial);
     if (job == nullptr || engine_.now() - guest.arrived <= kLongestHoarding) continue;
     engine_.cancel_unstarted(*job);
     source.rests_until = engine_.now() + kRest;
@@ -136,7 +136,7 @@ Host::Guest* Host::find(std::string_view id) {
 
 void Host::on_job(Source& source, Message& message) {
   AttemptId id;
-  jobs::Options options;
+  engine::Options options;
   Delivery delivery;
   try {
     const protocol::JsonValue job = json_.read(message.data);
@@ -184,13 +184,13 @@ void Host::on_job(Source& source, Message& message) {
 
 // It is reported, since an owner that has been restarted may since have retried the same attempt.
 void Host::decline_cancelled(Guest& guest) {
-  conclude(guest, {jobs::Kind::kInterrupted, "it was cancelled"});
+  conclude(guest, {engine::Kind::kInterrupted, "it was cancelled"});
 }
 
 void Host::on_cancel(const std::string& id) {
   recently_cancelled_.add(id);
   const Guest* guest = find(id);
-  if (jobs::Job* job = guest != nullptr ? engine_.table().find(guest->serial) : nullptr) {
+  if (engine::Job* job = guest != nullptr ? engine_.table().find(guest->serial) : nullptr) {
     engine_.cancel(*job);
   }
 }
@@ -248,7 +248,7 @@ void Host::ask_claimant(Guest& guest) {
       return;
     }
     asked.host_lost = true;
-    conclude(asked, {jobs::Kind::kInterrupted, "the host that had the job died or was cut off",
+    conclude(asked, {engine::Kind::kInterrupted, "the host that had the job died or was cut off",
                      asked.runs_once});
   });
 }
@@ -262,15 +262,15 @@ void Host::admit(Guest& guest) {
   const std::string data = std::move(guest.message.data);
   const protocol::JsonValue job = json_.read(data);
   const std::string request_id = job["request_id"].string_or_empty().substr(0, UINT8_MAX);
-  jobs::Options options = protocol::read_options(job["options"]);
+  engine::Options options = protocol::read_options(job["options"]);
   options = {.priority = options.priority,
              .timeout = options.timeout,
              .retries = 0,  // the owner's business
              .rerun = options.rerun,
              .cwd = options.cwd};
   const protocol::JsonValue users_cwd = job["users_cwd"];
-  jobs::Submission submission{
-      .user = guest.id.owner == streams_.identity() ? jobs::kOwnGuest : jobs::kGuest,
+  engine::Submission submission{
+      .user = guest.id.owner == streams_.identity() ? engine::kOwnGuest : engine::kGuest,
       .task = guest.source->task,
       .request_id = request_id,
       .args = job["args"].raw(),
@@ -281,7 +281,7 @@ void Host::admit(Guest& guest) {
     if (users_cwd.present() && submission.task->policy.takes_callers_folder(false)) {
       options.cwd = protocol::Param{"cwd", users_cwd}.bytes();
     }
-    jobs::Job& admitted = engine_.submit(submission);
+    engine::Job& admitted = engine_.submit(submission);
     admitted.attempts = guest.id.attempt - 1;
     if (job["prerequisites"].present()) {
       admitted.details().given_prerequisites = job["prerequisites"].string_or_empty();
@@ -290,24 +290,24 @@ void Host::admit(Guest& guest) {
     guest.stage = Stage::kAdmitted;
   } catch (const Error& error) {
     error.reason() == Reason::kTooLarge
-        ? conclude(guest, {jobs::Kind::kTooLarge, error.what(), true})
+        ? conclude(guest, {engine::Kind::kTooLarge, error.what(), true})
         : give_back(guest);
   }
 }
 
 void Host::note_starts(Source& source) {
   source.starts += std::erase_if(source.unstarted, [this](const std::string& id) {
-    jobs::Job* job = engine_.table().find(find(id)->serial);
+    engine::Job* job = engine_.table().find(find(id)->serial);
     if (job != nullptr) engine_.refresh(*job);
-    if (job == nullptr || job->state != jobs::State::kRunning) return false;
+    if (job == nullptr || job->state != engine::State::kRunning) return false;
     to_announce_.emplace_back(engine_.now() + kBeforeAnnouncing, id);
     return true;
   });
 }
 
 void Host::announce(Guest& guest) {
-  const jobs::Job* job = engine_.table().find(guest.serial);
-  if (job == nullptr || job->state != jobs::State::kRunning) return;
+  const engine::Job* job = engine_.table().find(guest.serial);
+  if (job == nullptr || job->state != engine::State::kRunning) return;
   protocol::JsonObject notice;
   notice.text("id", guest.id.text()).text("host", name_);
   if (guest.runs_once) notice.scalar("once", true);
@@ -318,11 +318,11 @@ void Host::announce(Guest& guest) {
   bus_.publish({streams_.subject("running", guest.id.owner), notice.close()});
 }
 
-void Host::on_refused(const jobs::Job& job, const Error& /*error*/) {
+void Host::on_refused(const engine::Job& job, const Error& /*error*/) {
   give_back(*find(job.call().id));
 }
 
-void Host::on_output(const jobs::Job& job, std::uint64_t /*seq*/, std::string_view data) {
+void Host::on_output(const engine::Job& job, std::uint64_t /*seq*/, std::string_view data) {
   Guest& guest = *find(job.call().id);
   if (guest.output_attempt != job.attempts) {
     guest.output_attempt = job.attempts;
@@ -331,34 +331,35 @@ void Host::on_output(const jobs::Job& job, std::uint64_t /*seq*/, std::string_vi
   guest.output.add(data, bus_.max_payload() / 2);
 }
 
-void Host::on_progress(const jobs::Job& job, const jobs::Progress& progress) {
+void Host::on_progress(const engine::Job& job, const engine::Progress& progress) {
   find(job.call().id)->progress = progress;
 }
 
-void Host::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
+void Host::on_outcome(const engine::Job& job, const engine::Outcome& outcome) {
   Guest& guest = *find(job.call().id);
   if (recently_cancelled_.contains(guest.id.text())) {
     decline_cancelled(guest);
   } else if (job.attempts < guest.id.attempt) {
     give_back(guest);
-  } else if (outcome.state == jobs::State::kSucceeded) {
+  } else if (outcome.state == engine::State::kSucceeded) {
     conclude(guest, outcome);
   } else {
-    jobs::Failure failure = outcome.failure != nullptr
-                                ? *outcome.failure
-                                : jobs::Failure{jobs::Kind::kInterrupted, "its host stopped it"};
-    failure.permanent |= failure.kind == jobs::Kind::kInterrupted && guest.runs_once;
+    engine::Failure failure =
+        outcome.failure != nullptr
+            ? *outcome.failure
+            : engine::Failure{engine::Kind::kInterrupted, "its host stopped it"};
+    failure.permanent |= failure.kind == engine::Kind::kInterrupted && guest.runs_once;
     conclude(guest, failure);
   }
 }
 
-void Host::conclude(Guest& guest, const jobs::Outcome& outcome) {
+void Host::conclude(Guest& guest, const engine::Outcome& outcome) {
   guest.source->rests_until = {};
   guest.source->starts += guest.source->unstarted.erase(guest.id.text());
   const std::size_t room = bus_.max_content();
-  const jobs::Failure too_large{jobs::Kind::kTooLarge,
-                                "the result is larger than a message of the cluster may be", true};
-  const jobs::Failure* failure = outcome.value.size() > room ? &too_large : outcome.failure;
+  const engine::Failure too_large{
+      engine::Kind::kTooLarge, "the result is larger than a message of the cluster may be", true};
+  const engine::Failure* failure = outcome.value.size() > room ? &too_large : outcome.failure;
   protocol::JsonObject body;
   body.text("id", guest.id.text()).text("host", name_);
   const std::string result =

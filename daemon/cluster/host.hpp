@@ -11,13 +11,13 @@
 #include "cluster/puller.hpp"
 #include "cluster/recent_set.hpp"
 #include "cluster/streams.hpp"
-#include "jobs/engine.hpp"
+#include "engine/engine.hpp"
 
 namespace jobmill::cluster {
 
-class Host final : public jobs::Client {
+class Host final : public engine::Client {
  public:
-  Host(Bus& bus, Streams& streams, jobs::Engine& engine);
+  Host(Bus& bus, Streams& streams, engine::Engine& engine);
   ~Host();
 
   // Once a round of events: asks for as many jobs as are likely to start soon.
@@ -31,7 +31,7 @@ class Host final : public jobs::Client {
 
  private:
   struct Source {
-    jobs::Task* task;
+    engine::Task* task;
     std::unique_ptr<Puller> puller;
     std::set<std::string> unstarted;
     std::size_t starts = 0;  // in this short while, and in the one before
@@ -47,7 +47,7 @@ class Host final : public jobs::Client {
     Message message;
     Delivery delivery;
     Stage stage = Stage::kUnclaimed;
-    jobs::Serial serial = 0;  // here, once admitted
+    engine::Serial serial = 0;  // here, once admitted
     Instant arrived;
     bool runs_once = false;
     std::string signature;  // on its claim, if it needs one
@@ -55,15 +55,15 @@ class Host final : public jobs::Client {
     bool host_lost = false;
     std::uint32_t output_attempt = 0;
     GuestOutput output;
-    std::optional<jobs::Progress> progress;  // not announced yet
+    std::optional<engine::Progress> progress;  // not announced yet
     std::string report;
   };
 
-  void on_refused(const jobs::Job& job, const Error& error) override;
-  void on_detached(const jobs::Job& /*job*/) override {}
-  void on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) override;
-  void on_output(const jobs::Job& job, std::uint64_t seq, std::string_view data) override;
-  void on_progress(const jobs::Job& job, const jobs::Progress& progress) override;
+  void on_refused(const engine::Job& job, const Error& error) override;
+  void on_detached(const engine::Job& /*job*/) override {}
+  void on_outcome(const engine::Job& job, const engine::Outcome& outcome) override;
+  void on_output(const engine::Job& job, std::uint64_t seq, std::string_view data) override;
+  void on_progress(const engine::Job& job, const engine::Progress& progress) override;
 
   Guest* find(std::string_view id);
   void on_job(Source& source, Message& message);
@@ -76,9 +76,9 @@ class Host final : public jobs::Client {
   void decline_cancelled(Guest& guest);
   void note_starts(Source& source);
   void announce(Guest& guest);
-  void conclude(Guest& guest, const jobs::Outcome& outcome);
-  void conclude(Guest& guest, const jobs::Failure& failure) {
-    conclude(guest, {jobs::State::kFailed, {}, &failure});
+  void conclude(Guest& guest, const engine::Outcome& outcome);
+  void conclude(Guest& guest, const engine::Failure& failure) {
+    conclude(guest, {engine::State::kFailed, {}, &failure});
   }
   void report(Guest& guest);
   void give_back(Guest& guest);
@@ -87,7 +87,7 @@ class Host final : public jobs::Client {
 
   Bus& bus_;
   Streams& streams_;
-  jobs::Engine& engine_;
+  engine::Engine& engine_;
   protocol::JsonReader json_{kMessageDepth};
   std::string name_;
   std::list<Source> sources_;
@@ -95,7 +95,7 @@ class Host final : public jobs::Client {
   std::deque<std::pair<Instant, std::string>> to_announce_;
   RecentSet<std::string, 50'000> recently_cancelled_;
   // Messages whose outcome is in the stream, in case our acknowledgement does not get through.
-  RecentSet<std::pair<jobs::Serial, std::uint64_t>, 50'000> recently_settled_;
+  RecentSet<std::pair<engine::Serial, std::uint64_t>, 50'000> recently_settled_;
   Instant window_end_;
   Instant next_pump_ = Instant::max();
 };

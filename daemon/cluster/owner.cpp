@@ -15,7 +15,7 @@ constexpr std::size_t kOutcomesInPull = 512;
 
 }  // namespace
 
-Owner::Owner(Bus& bus, Streams& streams, jobs::Engine& engine)
+Owner::Owner(Bus& bus, Streams& streams, engine::Engine& engine)
     : bus_(bus),
       streams_(streams),
       engine_(engine),
@@ -29,12 +29,12 @@ Owner::Owner(Bus& bus, Streams& streams, jobs::Engine& engine)
 bool Owner::pump() {
   const bool ends_jobs = !to_withdraw_.empty();
   for (const auto& [slot, serial] : std::exchange(to_withdraw_, {})) {
-    const jobs::Job* job = job_in(slot);
+    const engine::Job* job = job_in(slot);
     if (in_use(slot) && (job == nullptr || job->serial == serial)) withdraw(slot, serial);
   }
   for (; !to_acknowledge_.empty(); to_acknowledge_.pop_front()) {
-    const jobs::Job* job = engine_.table().find(to_acknowledge_.front().first);
-    if (job != nullptr && job->phase == jobs::Phase::kFinishing) break;
+    const engine::Job* job = engine_.table().find(to_acknowledge_.front().first);
+    if (job != nullptr && job->phase == engine::Phase::kFinishing) break;
     bus_.publish({std::move(to_acknowledge_.front().second), "+ACK"});
   }
   next_pull_ = Instant::max();
@@ -52,7 +52,7 @@ bool Owner::has_credit() const {
   return start_ == Start::kDone && streams_.ready() && bytes_sending_ < kMostBytesSending;
 }
 
-std::optional<jobs::Failure> Owner::send(const jobs::Job& job, bool /*announces_start*/) {
+std::optional<engine::Failure> Owner::send(const engine::Job& job, bool /*announces_start*/) {
   // A subject of its own, since NATS 2.9 loses sight of a message once those on both sides of it
   // in its subject are removed.
   const std::string place = fmt::format("{}.{}.{}", Streams::token_for(job.lane->task->name),
@@ -73,8 +73,8 @@ std::optional<jobs::Failure> Owner::send(const jobs::Job& job, bool /*announces_
     }
     json_.read(payload);
   } catch (const Error& error) {
-    return jobs::Failure{jobs::Kind::kTooLarge,
-                         fmt::format("the job does not fit the cluster: {}", error.what()), true};
+    return engine::Failure{engine::Kind::kTooLarge,
+                           fmt::format("the job does not fit the cluster: {}", error.what()), true};
   }
   publish(job, dispatches_[job.serial] = std::move(dispatch));
   return std::nullopt;
@@ -83,33 +83,33 @@ std::optional<jobs::Failure> Owner::send(const jobs::Job& job, bool /*announces_
 // Once a job has been published, some host may have it.
 bool Owner::recall(std::uint32_t /*slot*/) { return false; }
 
-void Owner::order(std::uint32_t slot, jobs::Orders orders, bool /*wakes*/) {
+void Owner::order(std::uint32_t slot, engine::Orders orders, bool /*wakes*/) {
   if (orders.cancel) to_withdraw_.emplace_back(slot, job_in(slot)->serial);
 }
 
-jobs::Job* Owner::sent_job(jobs::Serial serial) {
-  jobs::Job* job = engine_.table().find(serial);
-  return job != nullptr && job->phase == jobs::Phase::kSent && job->executor == this ? job
-                                                                                     : nullptr;
+engine::Job* Owner::sent_job(engine::Serial serial) {
+  engine::Job* job = engine_.table().find(serial);
+  return job != nullptr && job->phase == engine::Phase::kSent && job->executor == this ? job
+                                                                                       : nullptr;
 }
 
-std::string Owner::payload_of(const jobs::Job& job, const Dispatch& dispatch) {
-  const jobs::Options& all = *job.options;
+std::string Owner::payload_of(const engine::Job& job, const Dispatch& dispatch) {
+  const engine::Options& all = *job.options;
   const bool is_operator = protocol::is_operator(job.lane->user->id);
-  const jobs::Options for_host{.priority = all.priority,
-                               .timeout = all.timeout,
-                               .rerun = all.rerun,
-                               .cwd = is_operator ? all.cwd : ""};
+  const engine::Options for_host{.priority = all.priority,
+                                 .timeout = all.timeout,
+                                 .rerun = all.rerun,
+                                 .cwd = is_operator ? all.cwd : ""};
   protocol::JsonObject payload;
   payload.text("id", dispatch.id.text()).text("request_id", job.request_id());
   payload.raw("options", protocol::options_json(for_host));
   // The host decides whether an ordinary user may choose this task's folder.
   if (!is_operator && !all.cwd.empty()) payload.raw("users_cwd", json_bytes(all.cwd));
-  payload.text_if_any("prerequisites", jobs::prerequisites_json(job));
+  payload.text_if_any("prerequisites", engine::prerequisites_json(job));
   return payload.raw("args", job.args()).close();
 }
 
-void Owner::publish(const jobs::Job& job, Dispatch& dispatch) {
+void Owner::publish(const engine::Job& job, Dispatch& dispatch) {
   if (dispatch.stage == Stage::kMissing || dispatch.publication.empty()) {
     dispatch.publication =
         fmt::format("{}.{}", dispatch.id.text(), engine_.wall().time_since_epoch().count());
@@ -134,7 +134,7 @@ void Owner::publish(const jobs::Job& job, Dispatch& dispatch) {
   });
 }
 
-void Owner::withdraw(std::uint32_t slot, jobs::Serial serial) {
+void Owner::withdraw(std::uint32_t slot, engine::Serial serial) {
   if (const auto entry = dispatches_.extract(serial)) {
     const Dispatch& dispatch = entry.mapped();
     if (dispatch.stage == Stage::kSending) withdrawn_unsent_.insert(dispatch.id.text());
@@ -147,7 +147,7 @@ void Owner::withdraw(std::uint32_t slot, jobs::Serial serial) {
 
 void Owner::on_outcome(Message& message) {
   last_outcome_ = engine_.now();
-  jobs::Serial serial = 0;
+  engine::Serial serial = 0;
   try {
     const protocol::JsonValue outcome = json_.read(message.data);
     const AttemptId id = AttemptId::of(outcome);
@@ -155,9 +155,9 @@ void Owner::on_outcome(Message& message) {
     if (const protocol::JsonValue subject = outcome["claim_for"]; subject.is_string()) {
       spent_claims_.add(id.text(), subject.string_or_empty(), engine_.now());
     }
-    jobs::Job* job = engine_.table().find(serial);
+    engine::Job* job = engine_.table().find(serial);
     // After a restart, outcomes come for jobs that this run has not sent.
-    if (job != nullptr && job->lane->in_cluster && job->phase == jobs::Phase::kQueued &&
+    if (job != nullptr && job->lane->in_cluster && job->phase == engine::Phase::kQueued &&
         id.attempt > job->attempts) {
       has_outcome_in_hand_ = true;
       engine_.send_now(*job, *this);
@@ -173,7 +173,7 @@ void Owner::on_outcome(Message& message) {
   to_acknowledge_.emplace_back(serial, std::move(message.reply_to));
 }
 
-void Owner::apply_outcome(jobs::Job& job, protocol::JsonValue outcome) {
+void Owner::apply_outcome(engine::Job& job, protocol::JsonValue outcome) {
   const std::uint32_t slot = job.slot;
   dispatches_.erase(job.serial);
   // Otherwise it names the host that noticed the loss.
@@ -193,12 +193,12 @@ void Owner::apply_outcome(jobs::Job& job, protocol::JsonValue outcome) {
     engine_.attempt_succeeded(*this, slot, protocol::on_one_line(value.raw()));
     return;
   }
-  jobs::Failure failure = protocol::read_failure(outcome["error"]);
+  engine::Failure failure = protocol::read_failure(outcome["error"]);
   failure.permanent = outcome["permanent"].present();
   if (outcome["host_lost"].present() && ++job.details().history.daemon_deaths >= kMostHostsLost) {
-    failure = {jobs::Kind::kCrash, "one host after another died while it had this job", true};
+    failure = {engine::Kind::kCrash, "one host after another died while it had this job", true};
   }
-  if (failure.kind == jobs::Kind::kInterrupted && !failure.permanent) {
+  if (failure.kind == engine::Kind::kInterrupted && !failure.permanent) {
     engine_.attempt_interrupted(*this, slot, failure.message);
   } else {
     engine_.attempt_failed(*this, slot, std::move(failure));
@@ -210,7 +210,7 @@ void Owner::on_notice(const Message& message) {
   try {
     const protocol::JsonValue notice = json_.read(message.data);
     const AttemptId id = AttemptId::of(notice);
-    jobs::Job* job = sent_job(id.serial);
+    engine::Job* job = sent_job(id.serial);
     if (job != nullptr && id.attempt >= dispatches_.at(id.serial).id.attempt) {
       dispatches_.at(id.serial).has_run_once = notice["once"].present();
       job->details().history.host = notice["host"].string_or_empty();

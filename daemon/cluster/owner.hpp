@@ -9,13 +9,13 @@
 #include "cluster/puller.hpp"
 #include "cluster/spent_claims.hpp"
 #include "cluster/streams.hpp"
-#include "jobs/engine.hpp"
+#include "engine/engine.hpp"
 
 namespace jobmill::cluster {
 
-class Owner final : public jobs::Executor {
+class Owner final : public engine::Executor {
  public:
-  Owner(Bus& bus, Streams& streams, jobs::Engine& engine);
+  Owner(Bus& bus, Streams& streams, engine::Engine& engine);
 
   // Once a round of events. True if that left the engine more to do.
   bool pump();
@@ -40,20 +40,20 @@ class Owner final : public jobs::Executor {
   };
 
   bool has_credit() const override;
-  std::optional<jobs::Failure> send(const jobs::Job& job, bool announces_start) override;
+  std::optional<engine::Failure> send(const engine::Job& job, bool announces_start) override;
   bool recall(std::uint32_t slot) override;
   std::optional<Instant> started_at(std::uint32_t /*slot*/) override { return std::nullopt; }
-  void order(std::uint32_t slot, jobs::Orders orders, bool wakes) override;
-  void send_input(std::uint32_t /*slot*/, const jobs::Input& /*input*/) override {}
+  void order(std::uint32_t slot, engine::Orders orders, bool wakes) override;
+  void send_input(std::uint32_t /*slot*/, const engine::Input& /*input*/) override {}
   void abandon(std::uint32_t /*slot*/) override {}  // pump() ends it without waiting for any host
 
   // owner.cpp
-  jobs::Job* sent_job(jobs::Serial serial);
-  void publish(const jobs::Job& job, Dispatch& dispatch);
-  static std::string payload_of(const jobs::Job& job, const Dispatch& dispatch);
-  void withdraw(std::uint32_t slot, jobs::Serial serial);
+  engine::Job* sent_job(engine::Serial serial);
+  void publish(const engine::Job& job, Dispatch& dispatch);
+  static std::string payload_of(const engine::Job& job, const Dispatch& dispatch);
+  void withdraw(std::uint32_t slot, engine::Serial serial);
   void on_outcome(Message& message);
-  void apply_outcome(jobs::Job& job, protocol::JsonValue outcome);
+  void apply_outcome(engine::Job& job, protocol::JsonValue outcome);
   void on_notice(const Message& message);
 
   // audit.cpp
@@ -67,20 +67,20 @@ class Owner final : public jobs::Executor {
 
   Bus& bus_;
   Streams& streams_;
-  jobs::Engine& engine_;
+  engine::Engine& engine_;
   protocol::JsonReader json_{kMessageDepth};
   Puller outcomes_;
   SpentClaims spent_claims_{streams_};
   Instant next_pull_ = Instant::max();
   Instant last_outcome_;
 
-  std::map<jobs::Serial, Dispatch> dispatches_;
+  std::map<engine::Serial, Dispatch> dispatches_;
   std::size_t bytes_sending_ = 0;
-  std::vector<std::pair<std::uint32_t, jobs::Serial>> to_withdraw_;  // slots and their jobs
-  std::map<std::uint64_t, std::string> to_delete_;                   // sequences and their ids
+  std::vector<std::pair<std::uint32_t, engine::Serial>> to_withdraw_;  // slots and their jobs
+  std::map<std::uint64_t, std::string> to_delete_;                     // sequences and their ids
   std::size_t deleting_ = 0;
   std::set<std::string> withdrawn_unsent_;  // to delete once their sequence is known
-  std::deque<std::pair<jobs::Serial, std::string>> to_acknowledge_;
+  std::deque<std::pair<engine::Serial, std::string>> to_acknowledge_;
 
   // Nothing is published until it is known what an earlier run of this daemon left in NATS.
   enum class Start { kUnknown, kSearching, kFetchingOutcomes, kDone } start_ = Start::kUnknown;
@@ -88,7 +88,7 @@ class Owner final : public jobs::Executor {
   bool has_outcome_in_hand_ = false;  // for the job being sent
 
   std::uint64_t sweeps_ = 0;
-  jobs::Serial last_verified_ = 0;
+  engine::Serial last_verified_ = 0;
   std::uint64_t backlog_ = 0;
 };
 

@@ -15,8 +15,8 @@ void set_paused(Session& session, protocol::Params& params, const Reply& reply, 
   const auto name = params.get("task");
   params.finish();
   require_operator(session);
-  jobs::Engine& engine = session.service().engine;
-  jobs::Task* task = name ? engine.queue().find_task(name->label()) : nullptr;
+  engine::Engine& engine = session.service().engine;
+  engine::Task* task = name ? engine.queue().find_task(name->label()) : nullptr;
   if (name && (task == nullptr || task->lanes.empty())) {
     task = &granted_task(session, name->label());
   }
@@ -141,8 +141,8 @@ void resize(Session& session, protocol::Params& params, const Reply& reply, int 
                   static_cast<int>(count ? count->integer(1, settings::kMostThreads) : 1));
 }
 
-std::string schedule_json(const schedules::Scheduler::Entry& entry, const jobs::Engine& engine) {
-  const jobs::ScheduleMark& mark = entry.mark;
+std::string schedule_json(const schedules::Scheduler::Entry& entry, const engine::Engine& engine) {
+  const engine::ScheduleMark& mark = entry.mark;
   const bool has_run = mark.last_job != 0;
   JsonObject object;
   object.text("name", mark.name).text("cron", entry.schedule.expression);
@@ -150,7 +150,7 @@ std::string schedule_json(const schedules::Scheduler::Entry& entry, const jobs::
   object.text("next_at", protocol::format_time(entry.next));
   object.raw("last_at", has_run ? json_string(protocol::format_time(mark.last_run)) : "null");
   object.raw("last_request_id",
-             has_run ? json_string(jobs::GeneratedId(mark.last_job).view()) : "null");
+             has_run ? json_string(engine::GeneratedId(mark.last_job).view()) : "null");
   return object.scalar("running", engine.chain_is_running(mark.name)).close();
 }
 
@@ -172,7 +172,7 @@ void list_tasks(Session& session, protocol::Params& params, const Reply& reply) 
     object.text("name", name).text("description", task.description);
     object.text("plugin", task.plugin->name()).text("build", task.plugin->build_hash());
     object.raw("pid", runner != nullptr ? std::to_string(runner->pid()) : "null");
-    if (const jobs::TaskPolicy& policy = service.engine.queue().task(name).policy;
+    if (const engine::TaskPolicy& policy = service.engine.queue().task(name).policy;
         policy.is_command) {
       object.scalar("command", true);
       object.scalar("takes_cwd", policy.takes_callers_folder(session.peer().is_operator()));

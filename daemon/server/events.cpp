@@ -9,7 +9,7 @@ namespace jobmill::server {
 
 Error timed_out() { return {Reason::kTimeout, "not finished yet; wait again, or for longer"}; }
 
-void Events::listen(jobs::Job& job, const Reply& reply, Listener listener, Instant deadline) {
+void Events::listen(engine::Job& job, const Reply& reply, Listener listener, Instant deadline) {
   const Session* session = reply.session().get();
   if (session == nullptr) return;
   job.observed = true;
@@ -24,7 +24,7 @@ void Events::listen(jobs::Job& job, const Reply& reply, Listener listener, Insta
   waiter.timer->start_at(deadline);
 }
 
-void Events::watch(Session& session, std::string_view call_id, jobs::Filter filter) {
+void Events::watch(Session& session, std::string_view call_id, engine::Filter filter) {
   constexpr std::size_t kMostWatches = 100;
   if (session.watches == kMostWatches) {
     throw Error(Reason::kTooLarge, fmt::format("a connection may have {} watches", kMostWatches));
@@ -40,10 +40,10 @@ void Events::forget(Session& session) {
   session.service().engine.watching = !watchers_.empty();
   auto own = by_session_.lower_bound({&session, {}});
   while (own != by_session_.end() && own->first == &session) {
-    jobs::Job* job = session.service().engine.table().find(own->second.first);
+    engine::Job* job = session.service().engine.table().find(own->second.first);
     if (job != nullptr && job->rare) {
       job->rare->input.remove_if(
-          [&](const jobs::Input& input) { return input.sender == &session; });
+          [&](const engine::Input& input) { return input.sender == &session; });
     }
     remove(waiters_.find((own++)->second));
   }
@@ -55,31 +55,31 @@ void Events::refuse_all(const Error& error) {
   }
 }
 
-void Events::on_state(const jobs::Job& job) {
+void Events::on_state(const engine::Job& job) {
   tell_waiters({Event::kState, job});
   tell_watchers(job, nullptr);
 }
 
-void Events::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
+void Events::on_outcome(const engine::Job& job, const engine::Outcome& outcome) {
   tell_waiters({Event::kOutcome, job, &outcome});
   tell_watchers(job, outcome.failure);
 }
 
-void Events::on_refused(const jobs::Job& job, const Error& error) {
+void Events::on_refused(const engine::Job& job, const Error& error) {
   tell_waiters({Event::kRefused, job, nullptr, &error});
 }
 
-void Events::on_output_stored(const jobs::Job& job) { tell_waiters({Event::kOutputStored, job}); }
+void Events::on_output_stored(const engine::Job& job) { tell_waiters({Event::kOutputStored, job}); }
 
-void Events::on_input_taken(const jobs::Job& job, std::uint64_t receipt) {
+void Events::on_input_taken(const engine::Job& job, std::uint64_t receipt) {
   tell_waiters({.type = Event::kInputTaken, .job = job, .receipt = receipt});
 }
 
-void Events::on_attempt_failed(const jobs::Job& job, const jobs::Failure& failure) {
+void Events::on_attempt_failed(const engine::Job& job, const engine::Failure& failure) {
   failure_log_.write(job, failure);
 }
 
-std::string Events::callback_args(std::string_view given, const jobs::Record& parent) {
+std::string Events::callback_args(std::string_view given, const engine::Record& parent) {
   return protocol::callback_args(given, parent);
 }
 
@@ -91,9 +91,9 @@ void Events::tell_waiters(const Event& event) {
   }
 }
 
-void Events::tell_watchers(const jobs::Job& job, const jobs::Failure* failure) {
+void Events::tell_watchers(const engine::Job& job, const engine::Failure* failure) {
   for (Watcher& watcher : watchers_) {
-    if (!jobs::matches(watcher.filter, job, failure)) continue;
+    if (!engine::matches(watcher.filter, job, failure)) continue;
     if (watcher.missed > 0 || watcher.session->is_backed_up()) {
       ++watcher.missed;
       continue;

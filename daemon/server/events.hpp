@@ -12,15 +12,15 @@ struct Event {
   enum Type { kState, kOutcome, kRefused, kOutputStored, kInputTaken };
 
   Type type;
-  const jobs::Job& job;
-  const jobs::Outcome* outcome = nullptr;
+  const engine::Job& job;
+  const engine::Outcome* outcome = nullptr;
   const Error* refusal = nullptr;
   std::uint64_t receipt = 0;
 
   bool is_last() const { return type == kOutcome || type == kRefused; }
 };
 
-class Events final : public jobs::Observer {
+class Events final : public engine::Observer {
  public:
   // True when it has heard enough. It runs inside the engine, and must not change jobs.
   using Listener = std::function<bool(const Event&)>;
@@ -29,9 +29,9 @@ class Events final : public jobs::Observer {
       : loop_(loop), failure_log_(settings) {}
 
   // At the deadline, the call is answered with `timeout`.
-  void listen(jobs::Job& job, const Reply& reply, Listener listener,
+  void listen(engine::Job& job, const Reply& reply, Listener listener,
               Instant deadline = Instant::max());
-  void watch(Session& session, std::string_view call_id, jobs::Filter filter);
+  void watch(Session& session, std::string_view call_id, engine::Filter filter);
   void resume_watches(Session& session);  // it has room
   void forget(Session& session);
 
@@ -39,7 +39,7 @@ class Events final : public jobs::Observer {
   void refuse_all(const Error& error);
 
  private:
-  using Key = std::pair<jobs::Serial, std::uint64_t>;
+  using Key = std::pair<engine::Serial, std::uint64_t>;
 
   struct Waiter {
     Reply reply;
@@ -51,20 +51,20 @@ class Events final : public jobs::Observer {
   struct Watcher {
     Session* session;
     std::string call_id;
-    jobs::Filter filter;
+    engine::Filter filter;
     std::uint64_t missed = 0;
   };
 
-  void on_state(const jobs::Job& job) override;
-  void on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) override;
-  void on_refused(const jobs::Job& job, const Error& error) override;
-  void on_output_stored(const jobs::Job& job) override;
-  void on_attempt_failed(const jobs::Job& job, const jobs::Failure& failure) override;
-  void on_input_taken(const jobs::Job& job, std::uint64_t receipt) override;
-  std::string callback_args(std::string_view given, const jobs::Record& parent) override;
+  void on_state(const engine::Job& job) override;
+  void on_outcome(const engine::Job& job, const engine::Outcome& outcome) override;
+  void on_refused(const engine::Job& job, const Error& error) override;
+  void on_output_stored(const engine::Job& job) override;
+  void on_attempt_failed(const engine::Job& job, const engine::Failure& failure) override;
+  void on_input_taken(const engine::Job& job, std::uint64_t receipt) override;
+  std::string callback_args(std::string_view given, const engine::Record& parent) override;
 
   void tell_waiters(const Event& event);
-  void tell_watchers(const jobs::Job& job, const jobs::Failure* failure);
+  void tell_watchers(const engine::Job& job, const engine::Failure* failure);
   std::map<Key, Waiter>::iterator remove(std::map<Key, Waiter>::iterator waiter);
 
   io::Loop& loop_;

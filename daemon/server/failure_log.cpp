@@ -30,12 +30,12 @@ std::string with_values_hidden(std::string text, const settings::Environment& en
 
 }  // namespace
 
-void FailureLog::write(const jobs::Job& job, const jobs::Failure& failure) {
+void FailureLog::write(const engine::Job& job, const engine::Failure& failure) {
   log::Throttle& throttle = throttles_[job.lane->task];
   if (!throttle.has_room()) return;
   // A program may have printed its environment, which records hide too.
   std::string cause = failure.message;
-  if (failure.kind == jobs::Kind::kExit) {
+  if (failure.kind == engine::Kind::kExit) {
     cause = with_values_hidden(std::string(first_line(cause)), environment_of(job));
   }
   throttle.write(
@@ -45,7 +45,7 @@ void FailureLog::write(const jobs::Job& job, const jobs::Failure& failure) {
       {job.lane->task->name, job.request_id()});
 }
 
-settings::Environment FailureLog::environment_of(const jobs::Job& job) const {
+settings::Environment FailureLog::environment_of(const engine::Job& job) const {
   const std::string& task = job.lane->task->name;
   settings::Environment environment;
   if (const auto command = settings_.commands.find(task); command != settings_.commands.end()) {

@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "engine/request_queue.hpp"
 #include "io/log.hpp"
-#include "jobs/request_queue.hpp"
 #include "settings/settings.hpp"
 
 namespace jobmill::server {
@@ -13,13 +13,13 @@ class FailureLog {
  public:
   explicit FailureLog(const settings::Settings& settings) : settings_(settings) {}
 
-  void write(const jobs::Job& job, const jobs::Failure& failure);
+  void write(const engine::Job& job, const engine::Failure& failure);
 
  private:
-  settings::Environment environment_of(const jobs::Job& job) const;
+  settings::Environment environment_of(const engine::Job& job) const;
 
   const settings::Settings& settings_;
-  std::map<const jobs::Task*, log::Throttle> throttles_;
+  std::map<const engine::Task*, log::Throttle> throttles_;
 };
 
 }  // namespace jobmill::server

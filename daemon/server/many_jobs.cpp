@@ -8,7 +8,7 @@
 namespace jobmill::server {
 namespace {
 
-constexpr jobs::Serial kAboveAll = INT64_MAX;
+constexpr engine::Serial kAboveAll = INT64_MAX;
 constexpr std::size_t kJobsSeenInStep = 20'000;
 constexpr std::size_t kJobsCancelledInStep = 2000;
 constexpr std::int64_t kDefaultPage = 100;
@@ -17,21 +17,21 @@ constexpr std::int64_t kLargestPage = 1000;
 // Visits the matching jobs in memory, newest first, from below `before` until `visit` returns
 // false or the step is used up. Gives where to go on, or nothing at the end.
 template <typename Visit>
-std::optional<jobs::Serial> walk(jobs::Engine& engine, const jobs::Filter& filter,
-                                 jobs::Serial before, Visit visit) {
-  jobs::Job* job = engine.table().next_below(before);
+std::optional<engine::Serial> walk(engine::Engine& engine, const engine::Filter& filter,
+                                   engine::Serial before, Visit visit) {
+  engine::Job* job = engine.table().next_below(before);
   for (std::size_t seen = 1; job != nullptr; ++seen) {
-    const jobs::Serial serial = job->serial;
-    jobs::Job* const next = engine.table().before(*job);
+    const engine::Serial serial = job->serial;
+    engine::Job* const next = engine.table().before(*job);
     engine.refresh(*job);
-    if ((jobs::matches(filter, *job) && !visit(*job)) || seen == kJobsSeenInStep) return serial;
+    if ((engine::matches(filter, *job) && !visit(*job)) || seen == kJobsSeenInStep) return serial;
     job = next;
   }
   return std::nullopt;
 }
 
 struct Listing : std::enable_shared_from_this<Listing> {
-  Listing(Reply to, jobs::Filter wanted) : reply(std::move(to)), filter(std::move(wanted)) {}
+  Listing(Reply to, engine::Filter wanted) : reply(std::move(to)), filter(std::move(wanted)) {}
 
   void next() {
     reply.read_store([wanted = filter, from = before, room = limit - records.size()](
@@ -45,7 +45,7 @@ struct Listing : std::enable_shared_from_this<Listing> {
   void merge(Session& session, store::Page& page) {
     const std::size_t room = limit - records.size();
     std::size_t taken = 0;
-    const auto stop = walk(session.service().engine, filter, before, [&](const jobs::Job& job) {
+    const auto stop = walk(session.service().engine, filter, before, [&](const engine::Job& job) {
       if (job.accepted()) {
         page.records.push_back(job.record(job.args_size <= protocol::kLongestReadForList));
       }
@@ -53,8 +53,8 @@ struct Listing : std::enable_shared_from_this<Listing> {
       return taken < room && job.serial > page.resume_at;
     });
     auto covered = std::max(stop, page.resume_at);
-    std::ranges::sort(page.records, std::greater(), &jobs::Record::serial);
-    for (const jobs::Record& record : page.records) {
+    std::ranges::sort(page.records, std::greater(), &engine::Record::serial);
+    for (const engine::Record& record : page.records) {
       if (record.serial < covered) break;
       records.push_back(protocol::record_json(record, true));
       if (records.size() == limit) covered = record.serial;
@@ -67,28 +67,28 @@ struct Listing : std::enable_shared_from_this<Listing> {
     reply.result(
         protocol::JsonObject()
             .list("jobs", records, std::identity())
-            .raw("cursor", covered ? json_string(jobs::GeneratedId(*covered).view()) : "null")
+            .raw("cursor", covered ? json_string(engine::GeneratedId(*covered).view()) : "null")
             .close());
   }
 
   Reply reply;
-  jobs::Filter filter;
+  engine::Filter filter;
   std::size_t limit = 0;
-  jobs::Serial before = kAboveAll;
+  engine::Serial before = kAboveAll;
   std::vector<std::string> records;
 };
 
 // Waits for one matching job after another, until a whole walk finds none.
 struct Waiting : std::enable_shared_from_this<Waiting> {
-  Waiting(Reply to, jobs::Filter wanted, Instant until)
+  Waiting(Reply to, engine::Filter wanted, Instant until)
       : reply(std::move(to)), filter(std::move(wanted)), deadline(until) {}
 
   void next(Session& session) {
-    jobs::Filter in_any_state = filter;
+    engine::Filter in_any_state = filter;
     in_any_state.states = 0;
     in_any_state.error_kind.reset();
-    jobs::Job* unfinished = nullptr;
-    const auto stop = walk(session.service().engine, in_any_state, before, [&](jobs::Job& job) {
+    engine::Job* unfinished = nullptr;
+    const auto stop = walk(session.service().engine, in_any_state, before, [&](engine::Job& job) {
       unfinished = &job;
       return false;
     });
@@ -126,30 +126,30 @@ struct Waiting : std::enable_shared_from_this<Waiting> {
     protocol::JsonObject result;
     result.scalar("count", std::reduce(counts.begin(), counts.end()));
     for (const auto state :
-         {jobs::State::kSucceeded, jobs::State::kFailed, jobs::State::kCancelled}) {
+         {engine::State::kSucceeded, engine::State::kFailed, engine::State::kCancelled}) {
       result.scalar(name_of(state), counts[static_cast<int>(state)]);
     }
     reply.result(result.close());
   }
 
   Reply reply;
-  jobs::Filter filter;
+  engine::Filter filter;
   Instant deadline;
-  jobs::Serial before = kAboveAll;
+  engine::Serial before = kAboveAll;
   bool found_any = false;
   decltype(store::Tally::counts) counts{};
 };
 
 // Newest first, so that a dependent is cancelled before its prerequisite could fail it.
 struct Cancelling : std::enable_shared_from_this<Cancelling> {
-  Cancelling(Service& daemon, Reply to, jobs::Filter wanted, bool only_count)
+  Cancelling(Service& daemon, Reply to, engine::Filter wanted, bool only_count)
       : service(daemon), reply(std::move(to)), filter(std::move(wanted)), dry_run(only_count) {}
 
   // It goes on even if the caller has gone.
-  void next(jobs::Serial before) {
+  void next(engine::Serial before) {
     const auto self = shared_from_this();
-    const auto stop = walk(service.engine, filter, before, [&](jobs::Job& job) {
-      if (job.phase == jobs::Phase::kFinishing) return true;
+    const auto stop = walk(service.engine, filter, before, [&](engine::Job& job) {
+      if (job.phase == engine::Phase::kFinishing) return true;
       ++count;
       if (dry_run) return true;
       ++pending;
@@ -169,7 +169,7 @@ struct Cancelling : std::enable_shared_from_this<Cancelling> {
 
   Service& service;
   Reply reply;
-  jobs::Filter filter;
+  engine::Filter filter;
   bool dry_run;
   std::size_t count = 0;
   std::size_t pending = 1;  // the walk, and each job that has yet to end
@@ -177,10 +177,10 @@ struct Cancelling : std::enable_shared_from_this<Cancelling> {
 
 }  // namespace
 
-jobs::Filter filter_in(const Session& session, protocol::Params& params, bool may_be_empty) {
-  jobs::Filter filter = params.filter();
+engine::Filter filter_in(const Session& session, protocol::Params& params, bool may_be_empty) {
+  engine::Filter filter = params.filter();
   params.finish();
-  if (!may_be_empty && filter == jobs::Filter()) {
+  if (!may_be_empty && filter == engine::Filter()) {
     throw Error("give a request_id, or a filter such as tag, task or state");
   }
   if (filter.user.value_or(session.peer().user()) != session.peer().user()) {
@@ -196,7 +196,7 @@ void list_jobs(Session& session, protocol::Params& params, const Reply& reply) {
   const auto listing = std::make_shared<Listing>(reply, filter_in(session, params, true));
   listing->limit = limit ? limit->integer(1, kLargestPage) : kDefaultPage;
   if (cursor) {
-    const auto serial = jobs::GeneratedId::parse(cursor->text());
+    const auto serial = engine::GeneratedId::parse(cursor->text());
     if (!serial) cursor->refuse("the cursor of an earlier page");
     listing->before = *serial;
   }

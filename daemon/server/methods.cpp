@@ -36,7 +36,7 @@ const std::map<std::string_view, MethodEntry>& method_table() {
 
 }  // namespace
 
-void call_method(Session& session, const jobs::CallTag& call, std::string_view method,
+void call_method(Session& session, const engine::CallTag& call, std::string_view method,
                  protocol::JsonValue params) {
   if (is(method, "run") || is(method, "submit")) {
     submit_job(session, call, params, is(method, "submit"));

@@ -10,26 +10,26 @@ constexpr std::size_t kMostWaitingInputs = 16;
 
 // Exactly one of the two is set.
 struct Found {
-  jobs::Job* job = nullptr;
-  const jobs::Record* record = nullptr;
+  engine::Job* job = nullptr;
+  const engine::Record* record = nullptr;
 };
 
 using OnFound = std::function<void(Session&, Found)>;
 
-bool find_unfinished(Session& session, jobs::UserId user, const std::string& id,
+bool find_unfinished(Session& session, engine::UserId user, const std::string& id,
                      const OnFound& then) {
-  jobs::Job* job = session.service().engine.table().find(user, id);
+  engine::Job* job = session.service().engine.table().find(user, id);
   if (job == nullptr) return false;
   session.service().engine.refresh(*job);
   then(session, {job});
   return true;
 }
 
-void find_job_of(Session& session, jobs::UserId user, const std::string& id, const Reply& reply,
+void find_job_of(Session& session, engine::UserId user, const std::string& id, const Reply& reply,
                  const OnFound& then) {
   if (find_unfinished(session, user, id, then)) return;
   reply.read_store([=](store::Reader& reader) { return reader.find(user, id); },
-                   [=](Session& open, const std::optional<jobs::Record>& record) {
+                   [=](Session& open, const std::optional<engine::Record>& record) {
                      if (find_unfinished(open, user, id, then)) return;
                      if (!record) throw unknown_job(id);
                      then(open, {nullptr, &*record});
@@ -37,11 +37,11 @@ void find_job_of(Session& session, jobs::UserId user, const std::string& id, con
 }
 
 // The caller if it has such a job, or else the one user who has. `users` have a finished one.
-jobs::UserId owner_of(Session& session, const std::string& id, std::set<jobs::UserId> users) {
-  jobs::Engine& engine = session.service().engine;
-  for (const jobs::Lane& lane : engine.queue().lanes()) {
-    const jobs::UserId user = lane.user->id;
-    if (!jobs::is_guest(user) && engine.table().find(user, id) != nullptr) users.insert(user);
+engine::UserId owner_of(Session& session, const std::string& id, std::set<engine::UserId> users) {
+  engine::Engine& engine = session.service().engine;
+  for (const engine::Lane& lane : engine.queue().lanes()) {
+    const engine::UserId user = lane.user->id;
+    if (!engine::is_guest(user) && engine.table().find(user, id) != nullptr) users.insert(user);
   }
   if (users.empty()) throw unknown_job(id);
   if (users.contains(session.peer().user())) return session.peer().user();
@@ -55,20 +55,20 @@ void find_job(Session& session, protocol::Params& params, const Reply& reply, co
   const std::string id(params.require("request_id").label());
   const auto named = params.user();
   params.finish();
-  const jobs::UserId user = named.value_or(session.peer().user());
+  const engine::UserId user = named.value_or(session.peer().user());
   if (user != session.peer().user()) require_operator(session);
   if (named || !session.peer().is_operator()) {
     find_job_of(session, user, id, reply, then);
   } else if (!find_unfinished(session, user, id, then)) {
     reply.read_store([id](store::Reader& reader) { return reader.users_of(id); },
-                     [=](Session& open, const std::set<jobs::UserId>& users) {
+                     [=](Session& open, const std::set<engine::UserId>& users) {
                        find_job_of(open, owner_of(open, id, users), id, reply, then);
                      });
   }
 }
 
 std::string final_record(const Event& event, WallTime now) {
-  jobs::Record record = event.job.record();
+  engine::Record record = event.job.record();
   record.value = event.outcome->value;
   record.finished = now;
   return protocol::record_json(record);
@@ -86,9 +86,9 @@ Instant deadline_in(Session& session, protocol::Params& params) {
   return timeout ? session.service().engine.now() + *timeout : Instant::max();
 }
 
-void answer_from_store(const Reply& reply, jobs::UserId user, const std::string& id) {
+void answer_from_store(const Reply& reply, engine::UserId user, const std::string& id) {
   reply.read_store([=](store::Reader& reader) { return reader.find(user, id); },
-                   [=](Session&, const std::optional<jobs::Record>& record) {
+                   [=](Session&, const std::optional<engine::Record>& record) {
                      if (!record) throw unknown_job(id);
                      reply.outcome(*record, record->attempts, record->outcome());
                    });
@@ -96,7 +96,7 @@ void answer_from_store(const Reply& reply, jobs::UserId user, const std::string&
 
 namespace {
 
-void answer_with_outcome(Session& session, jobs::Job& job, const Reply& reply, Instant deadline) {
+void answer_with_outcome(Session& session, engine::Job& job, const Reply& reply, Instant deadline) {
   if (deadline <= session.service().engine.now()) throw timed_out();
   const auto listener = [reply](const Event& event) {
     if (event.refusal != nullptr) reply.error(*event.refusal);
@@ -138,7 +138,7 @@ void cancel_job(Session& session, protocol::Params& params, const Reply& reply) 
       reply.result(protocol::record_json(*found.record));
       return;
     }
-    jobs::Engine& engine = open.service().engine;
+    engine::Engine& engine = open.service().engine;
     open.service().events.listen(*found.job, reply, [reply, &engine](const Event& event) {
       if (event.refusal != nullptr) reply.error(*event.refusal);
       if (event.outcome != nullptr) reply.result(final_record(event, engine.wall()));
@@ -150,8 +150,8 @@ void cancel_job(Session& session, protocol::Params& params, const Reply& reply) 
 
 void retry_job(Session& session, protocol::Params& params, const Reply& reply) {
   find_job(session, params, reply, [reply](Session& open, Found found) {
-    if (found.job != nullptr || found.record->state == jobs::State::kSucceeded) {
-      const jobs::State state = found.job != nullptr ? found.job->state : found.record->state;
+    if (found.job != nullptr || found.record->state == engine::State::kSucceeded) {
+      const engine::State state = found.job != nullptr ? found.job->state : found.record->state;
       throw Error(
           Reason::kConflict,
           fmt::format("only a failed or cancelled job can be retried, and this one's state is {}",
@@ -167,7 +167,7 @@ void replay_logs(Session& session, protocol::Params& params, const Reply& reply)
   const std::uint64_t after_seq = after ? after->integer(0, INT64_MAX) : 0;
   const bool follows = params.flag("follow");
   find_job(session, params, reply, [=](Session&, Found found) {
-    const jobs::Record record = found.job != nullptr ? found.job->record(false) : *found.record;
+    const engine::Record record = found.job != nullptr ? found.job->record(false) : *found.record;
     if (!record.durable) {
       throw Error("the output of an attached job goes only to its caller; make the job durable");
     }
@@ -178,7 +178,8 @@ void replay_logs(Session& session, protocol::Params& params, const Reply& reply)
 void give_input(Session& session, protocol::Params& params, const Reply& reply) {
   static std::uint64_t last_receipt = 0;
   const auto data = params.get("data");
-  const jobs::Input input{data ? data->bytes() : "", params.flag("eof"), ++last_receipt, &session};
+  const engine::Input input{data ? data->bytes() : "", params.flag("eof"), ++last_receipt,
+                            &session};
   find_job(session, params, reply, [reply, input](Session& open, Found found) {
     if (found.job == nullptr) throw unknown_job(found.record->request_id());
     // Or the input of a call that was refused as a conflict would reach the other job.

@@ -10,14 +10,14 @@ class Peer {
   // Throws std::system_error.
   explicit Peer(int socket);
 
-  jobs::UserId user() const { return user_; }
+  engine::UserId user() const { return user_; }
 
   // Root and the daemon's own user may do everything.
   bool is_operator() const { return is_operator_; }
   bool may_run(const settings::Settings& settings, std::string_view task) const;
 
  private:
-  jobs::UserId user_;
+  engine::UserId user_;
   bool is_operator_;
   std::vector<std::string> user_names_;  // each also as a number
   std::vector<std::string> group_names_;

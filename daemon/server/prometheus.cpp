@@ -38,9 +38,9 @@ class Families {
 void add_states(Families& families, const Stats& stats, bool finished) {
   for (const TaskStats& task : stats.tasks) {
     for (std::size_t state = 0; state < task.counts.size(); ++state) {
-      if (is_finished(static_cast<jobs::State>(state)) != finished) continue;
+      if (is_finished(static_cast<engine::State>(state)) != finished) continue;
       families.add(task.counts[state],
-                   {{"task", task.name}, {"state", std::string(jobs::kStateNames[state])}});
+                   {{"task", task.name}, {"state", std::string(engine::kStateNames[state])}});
     }
   }
 }
@@ -56,10 +56,10 @@ void add_tasks(Families& families, const Stats& stats) {
                  "Time from acceptance to success or failure.");
   for (const TaskStats& task : stats.tasks) {
     ClientMetric::Summary& summary = families.add(0, {{"task", task.name}}).summary;
-    summary.sample_count = task.counts[static_cast<int>(jobs::State::kSucceeded)] +
-                           task.counts[static_cast<int>(jobs::State::kFailed)];
+    summary.sample_count = task.counts[static_cast<int>(engine::State::kSucceeded)] +
+                           task.counts[static_cast<int>(engine::State::kFailed)];
     summary.sample_sum = task.total_latency;
-    const jobs::Histogram& recent = task.recent.latency;
+    const engine::Histogram& recent = task.recent.latency;
     for (const double fraction : {0.5, 0.9, 0.99}) {
       summary.quantile.push_back({fraction, recent.count() > 0 ? recent.quantile(fraction) : NAN});
     }

@@ -7,8 +7,8 @@ namespace {
 
 struct Replay {
   struct Step {
-    std::vector<jobs::StoredOutput> pieces;
-    std::optional<jobs::State> final_state;
+    std::vector<engine::StoredOutput> pieces;
+    std::optional<engine::State> final_state;
     bool is_cut = false;
   };
 
@@ -24,7 +24,7 @@ struct Replay {
   }
 
   void send(Session& session, const Step& step) {
-    for (const jobs::StoredOutput& piece : step.pieces) {
+    for (const engine::StoredOutput& piece : step.pieces) {
       last_seq = piece.seq;
       if (reply.call().id.empty()) continue;
       session.notify([&](ByteBuffer& out) {
@@ -32,7 +32,7 @@ struct Replay {
                                piece.data);
       });
     }
-    jobs::Job* job = session.service().engine.table().find(serial);
+    engine::Job* job = session.service().engine.table().find(serial);
     if (!step.pieces.empty()) {
       next();
     } else if (job != nullptr && end != ReplayEnd::kNow) {
@@ -47,7 +47,7 @@ struct Replay {
     }
   }
 
-  void follow(Session& session, jobs::Job& job) const {
+  void follow(Session& session, engine::Job& job) const {
     session.service().events.listen(job, reply, [self = *this](const Event& event) mutable {
       self.state = event.job.state;
       if (event.refusal != nullptr) self.reply.error(*event.refusal);
@@ -58,24 +58,24 @@ struct Replay {
   }
 
   Reply reply;
-  jobs::Serial serial;
-  jobs::UserId user;
+  engine::Serial serial;
+  engine::UserId user;
   std::string request_id;
-  jobs::State state;
+  engine::State state;
   std::uint64_t last_seq;
   ReplayEnd end;
 };
 
 }  // namespace
 
-void replay_to_outcome(Session& session, jobs::Job& job, const Reply& reply) {
+void replay_to_outcome(Session& session, engine::Job& job, const Reply& reply) {
   const Replay from_start{reply,     job.serial, job.lane->user->id,     job.request_id(),
                           job.state, 0,          ReplayEnd::kWithOutcome};
   // One that is not accepted yet has no output, and its refusal must not be missed.
   job.accepted() ? from_start.next() : from_start.follow(session, job);
 }
 
-void replay(const Reply& reply, const jobs::Record& job, std::uint64_t after_seq, ReplayEnd end) {
+void replay(const Reply& reply, const engine::Record& job, std::uint64_t after_seq, ReplayEnd end) {
   Replay{reply, job.serial, job.user, job.request_id(), job.state, after_seq, end}.next();
 }
 

@@ -2,7 +2,7 @@
 
 namespace jobmill::server {
 
-Reply::State::State(Session& open, const jobs::CallTag& call, std::string_view named)
+Reply::State::State(Session& open, const engine::CallTag& call, std::string_view named)
     : session(open.weak_from_this()), id(call.id), batch(call.batch), request_id(named) {
   if (id.empty()) ++open.open_notifications;
 }
@@ -12,7 +12,7 @@ void Reply::State::let_go() {
   if (open && id.empty()) --open->open_notifications;
 }
 
-Reply::Reply(Session& session, const jobs::CallTag& call, std::string_view request_id)
+Reply::Reply(Session& session, const engine::CallTag& call, std::string_view request_id)
     : state_(std::make_shared<State>(session, call, request_id)) {}
 
 std::shared_ptr<Session> Reply::session() const {
@@ -38,13 +38,13 @@ void Reply::error(const Error& error) const {
 }
 
 void Reply::outcome(protocol::JobName job, std::uint32_t attempts,
-                    const jobs::Outcome& outcome) const {
+                    const engine::Outcome& outcome) const {
   answer(outcome.value.size(), [&](ByteBuffer& out, std::string_view id) {
     protocol::write_outcome(out, id, job, attempts, outcome);
   });
 }
 
-void Reply::acceptance(protocol::JobName job, jobs::State state,
+void Reply::acceptance(protocol::JobName job, engine::State state,
                        const protocol::Joining* joining) const {
   answer(0, [&](ByteBuffer& out, std::string_view id) {
     protocol::write_acceptance(out, id, job, state, joining);

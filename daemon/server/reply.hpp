@@ -8,16 +8,17 @@ namespace jobmill::server {
 
 class Reply {
  public:
-  Reply(Session& session, const jobs::CallTag& call, std::string_view request_id);
+  Reply(Session& session, const engine::CallTag& call, std::string_view request_id);
 
   // Null once the call is answered or the connection closed.
   std::shared_ptr<Session> session() const;
-  jobs::CallTag call() const { return {state_->id, state_->batch}; }
+  engine::CallTag call() const { return {state_->id, state_->batch}; }
 
   void result(std::string_view json) const;
   void error(const Error& error) const;
-  void outcome(protocol::JobName job, std::uint32_t attempts, const jobs::Outcome& outcome) const;
-  void acceptance(protocol::JobName job, jobs::State state, const protocol::Joining* joining) const;
+  void outcome(protocol::JobName job, std::uint32_t attempts, const engine::Outcome& outcome) const;
+  void acceptance(protocol::JobName job, engine::State state,
+                  const protocol::Joining* joining) const;
 
   // Calls `work` unless it is too late, and answers with any Error that it throws.
   void attempt(const std::function<void(Session&)>& work) const;
@@ -37,7 +38,7 @@ class Reply {
 
  private:
   struct State {
-    State(Session& open, const jobs::CallTag& call, std::string_view named);
+    State(Session& open, const engine::CallTag& call, std::string_view named);
     State(const State&) = delete;
     State& operator=(const State&) = delete;
     ~State() { let_go(); }

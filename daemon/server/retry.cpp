@@ -14,7 +14,7 @@ constexpr std::size_t kBytesReopenedInStep = 16 * kMiB;
 
 class Retrying : public std::enable_shared_from_this<Retrying> {
  public:
-  Retrying(Reply reply, std::vector<jobs::Serial> asked, bool names_one_job)
+  Retrying(Reply reply, std::vector<engine::Serial> asked, bool names_one_job)
       : reply_(std::move(reply)), asked_(std::move(asked)), names_one_job_(names_one_job) {
     std::ranges::sort(asked_);
   }
@@ -22,7 +22,7 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
   void start() {
     reply_.read_store(
         [asked = asked_](store::Reader& reader) { return reader.with_failed_dependents(asked); },
-        [self = shared_from_this()](Session&, std::vector<jobs::Serial>& all) {
+        [self = shared_from_this()](Session&, std::vector<engine::Serial>& all) {
           self->all_ = std::move(all);
           self->next();
         });
@@ -39,7 +39,7 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
         std::span(all_).subspan(done_, std::min(kJobsReopenedInStep, all_.size() - done_));
     reply_.read_store(
         [serials = std::vector(serials.begin(), serials.end())](store::Reader& reader) {
-          std::vector<std::optional<jobs::StoredJob>> loaded;
+          std::vector<std::optional<engine::StoredJob>> loaded;
           for (std::size_t bytes = 0;
                loaded.size() < serials.size() && bytes < kBytesReopenedInStep;) {
             const auto& job = loaded.emplace_back(reader.load_unsuccessful(serials[loaded.size()]));
@@ -56,7 +56,7 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
         });
   }
 
-  void try_reopen(Session& session, jobs::StoredJob stored) {
+  void try_reopen(Session& session, engine::StoredJob stored) {
     const bool was_asked = std::ranges::binary_search(asked_, stored.record.serial);
     try {
       granted_task(session, stored.record.task, true);
@@ -69,18 +69,18 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
     }
   }
 
-  void reopen(Session& session, jobs::StoredJob stored, bool was_asked) {
-    jobs::Engine& engine = session.service().engine;
+  void reopen(Session& session, engine::StoredJob stored, bool was_asked) {
+    engine::Engine& engine = session.service().engine;
     auto id = stored.record.options->after.begin();
-    for (const jobs::Prerequisite& needed : stored.prerequisites) {
-      if (needed.state != jobs::State::kSucceeded &&
+    for (const engine::Prerequisite& needed : stored.prerequisites) {
+      if (needed.state != engine::State::kSucceeded &&
           engine.table().find(needed.serial) == nullptr) {
         throw Error(Reason::kConflict, "its prerequisite " + quoted_name(*id) +
                                            " has not succeeded, or has expired; retry that one");
       }
       ++id;
     }
-    jobs::Job& job = engine.reopen(std::move(stored));
+    engine::Job& job = engine.reopen(std::move(stored));
     ++pending_;
     session.service().events.listen(job, reply_,
                                     [self = shared_from_this(), was_asked](const Event& event) {
@@ -111,9 +111,9 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
   }
 
   const Reply reply_;
-  std::vector<jobs::Serial> asked_;
+  std::vector<engine::Serial> asked_;
   const bool names_one_job_;
-  std::vector<jobs::Serial> all_;
+  std::vector<engine::Serial> all_;
   std::size_t done_ = 0;
   std::size_t pending_ = 1;  // the walk, and each job that is not on disk yet
   std::size_t count_ = 0;
@@ -124,7 +124,7 @@ class Retrying : public std::enable_shared_from_this<Retrying> {
 
 }  // namespace
 
-void retry_record(const Reply& reply, const jobs::Record& record) {
+void retry_record(const Reply& reply, const engine::Record& record) {
   std::make_shared<Retrying>(reply, std::vector{record.serial}, true)->start();
 }
 
@@ -132,7 +132,7 @@ void retry_jobs(Session& session, protocol::Params& params, const Reply& reply) 
   const bool dry_run = params.flag("dry_run");
   reply.read_store([filter = filter_in(session, params, false)](
                        store::Reader& reader) { return reader.retriable(filter); },
-                   [reply, dry_run](Session&, std::vector<jobs::Serial>& serials) {
+                   [reply, dry_run](Session&, std::vector<engine::Serial>& serials) {
                      if (dry_run) {
                        reply.result(protocol::JsonObject().scalar("count", serials.size()).close());
                      } else {

@@ -35,7 +35,7 @@ class Server {
   std::unique_ptr<io::Watch> arrivals_;
   io::Timer pause_;
   log::Throttle refusals_{1, 0.1};
-  std::map<jobs::UserId, Account> accounts_;
+  std::map<engine::UserId, Account> accounts_;
   std::unordered_set<std::shared_ptr<Session>> sessions_;
   std::vector<std::shared_ptr<Session>> attention_;
   std::vector<std::shared_ptr<Session>> flushing_;

@@ -17,7 +17,7 @@ struct Reloaded {
 
 struct Service {
   io::Loop& loop;
-  jobs::Engine& engine;
+  engine::Engine& engine;
   Events& events;
   store::Store& store;
   supervisor::Supervisor& supervisor;

@@ -81,7 +81,7 @@ void Session::tidy() {
 }
 
 void Session::abandon_jobs(const Error& error) {
-  for (const jobs::Job& job : jobs()) {
+  for (const engine::Job& job : jobs()) {
     answer(job.call(), [&](ByteBuffer& out, std::string_view id) {
       protocol::write_error(out, id, error, job.request_id());
     });
@@ -116,21 +116,21 @@ void Session::start_reads() {
   }
 }
 
-void Session::on_refused(const jobs::Job& job, const Error& error) {
+void Session::on_refused(const engine::Job& job, const Error& error) {
   ask_attention();
   answer(job.call(), [&](ByteBuffer& out, std::string_view id) {
     protocol::write_error(out, id, error, job.name());
   });
 }
 
-void Session::on_detached(const jobs::Job& job) {
+void Session::on_detached(const engine::Job& job) {
   ask_attention();
   answer(job.call(), [&](ByteBuffer& out, std::string_view id) {
     protocol::write_acceptance(out, id, job, job.state, nullptr);
   });
 }
 
-void Session::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
+void Session::on_outcome(const engine::Job& job, const engine::Outcome& outcome) {
   if (job.detaches) {
     on_detached(job);
     return;
@@ -143,14 +143,14 @@ void Session::on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) {
   answer(job.call(), write, job.batch != 0 ? outcome.value.size() : 0);
 }
 
-void Session::on_output(const jobs::Job& job, std::uint64_t seq, std::string_view data) {
+void Session::on_output(const engine::Job& job, std::uint64_t seq, std::string_view data) {
   if (job.call_id_size == 0) return;
   notify([&](ByteBuffer& out) {
     protocol::write_output(out, job.call().id, job, job.attempts, seq, data);
   });
 }
 
-void Session::on_progress(const jobs::Job& job, const jobs::Progress& progress) {
+void Session::on_progress(const engine::Job& job, const engine::Progress& progress) {
   if (job.call_id_size == 0) return;
   protocol::JsonObject params;
   params.raw("id", job.call().id).text("request_id", job.request_id());

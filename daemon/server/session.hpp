@@ -19,7 +19,7 @@ struct Account {
   std::size_t long_lines = 0;  // being received
 };
 
-class Session final : public jobs::Client, public std::enable_shared_from_this<Session> {
+class Session final : public engine::Client, public std::enable_shared_from_this<Session> {
  public:
   // It adds itself to `attention` when it needs a flush().
   Session(Service& service, Descriptor socket, Peer peer, Account& account,
@@ -43,7 +43,7 @@ class Session final : public jobs::Client, public std::enable_shared_from_this<S
   // `write` is given a buffer and the call's id. `bytes` is about the reply's size, where it could
   // be large and nothing else has held the client back.
   template <typename Write>
-  void answer(const jobs::CallTag& call, Write&& write, std::size_t bytes = 0) {
+  void answer(const engine::CallTag& call, Write&& write, std::size_t bytes = 0) {
     if (call.id.empty() || is_closed()) return;
     const bool overflows = bytes > kSmallReply && results_.bytes() + bytes > hard_limit();
     results_.answer(call.batch, [&](ByteBuffer& out) {
@@ -76,11 +76,11 @@ class Session final : public jobs::Client, public std::enable_shared_from_this<S
   static constexpr std::size_t kSmallReply = 4 * kKiB;
   static constexpr std::size_t kMostLongLines = 16;  // for one user at a time
 
-  void on_refused(const jobs::Job& job, const Error& error) override;
-  void on_detached(const jobs::Job& job) override;
-  void on_outcome(const jobs::Job& job, const jobs::Outcome& outcome) override;
-  void on_output(const jobs::Job& job, std::uint64_t seq, std::string_view data) override;
-  void on_progress(const jobs::Job& job, const jobs::Progress& progress) override;
+  void on_refused(const engine::Job& job, const Error& error) override;
+  void on_detached(const engine::Job& job) override;
+  void on_outcome(const engine::Job& job, const engine::Outcome& outcome) override;
+  void on_output(const engine::Job& job, std::uint64_t seq, std::string_view data) override;
+  void on_progress(const engine::Job& job, const engine::Progress& progress) override;
 
   // session_input.cpp
   void on_event(io::Watch::Event event);

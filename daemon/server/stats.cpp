@@ -6,13 +6,13 @@
 namespace jobmill::server {
 namespace {
 
-std::string_view holdup_name(const Service& service, const jobs::Lane& lane) {
+std::string_view holdup_name(const Service& service, const engine::Lane& lane) {
   constexpr std::array<std::string_view, 8> kNames{"",       "paused", "concurrency", "rate",
                                                    "plugin", "client", "storage",     "quarantine"};
-  if (lane.counts[static_cast<int>(jobs::State::kQueued)] == 0) return {};
-  if (const jobs::Holdup holdup = service.engine.holdup(lane); holdup != jobs::Holdup::kNone) {
-    return lane.in_cluster && holdup == jobs::Holdup::kPlugin ? "cluster"
-                                                              : kNames[static_cast<int>(holdup)];
+  if (lane.counts[static_cast<int>(engine::State::kQueued)] == 0) return {};
+  if (const engine::Holdup holdup = service.engine.holdup(lane); holdup != engine::Holdup::kNone) {
+    return lane.in_cluster && holdup == engine::Holdup::kPlugin ? "cluster"
+                                                                : kNames[static_cast<int>(holdup)];
   }
   if (lane.in_cluster) return "cluster";
   const supervisor::RunnerProcess* runner =
@@ -22,7 +22,7 @@ std::string_view holdup_name(const Service& service, const jobs::Lane& lane) {
   return at_ceiling ? "max_threads" : "cpu";
 }
 
-void add_lane(Service& service, jobs::Lane& lane, WallTime oldest, TaskStats& task) {
+void add_lane(Service& service, engine::Lane& lane, WallTime oldest, TaskStats& task) {
   std::ranges::transform(task.counts, lane.counts, task.counts.begin(), std::plus());
   task.recent += lane.meter.read(service.engine.now());
   task.total_latency += lane.meter.total_latency();
@@ -37,7 +37,7 @@ std::string text_or_null(std::string_view text) {
 
 void add_counts(protocol::JsonObject& object, const StateCounts& counts) {
   for (std::size_t state = 0; state < counts.size(); ++state) {
-    object.scalar(jobs::kStateNames[state], counts[state]);
+    object.scalar(engine::kStateNames[state], counts[state]);
   }
 }
 
@@ -119,9 +119,9 @@ Stats gather_stats(Service& service, const Peer* peer) {
   for (const auto& [name, task] : service.engine.queue().tasks()) {
     TaskStats entry{name, task.plugin != nullptr ? task.plugin->name : ""};
     bool shown = task.plugin != nullptr && (sees_all || peer->may_run(service.settings, name));
-    for (jobs::Lane* lane : task.lanes) {
+    for (engine::Lane* lane : task.lanes) {
       // A job that runs on its owner is counted once, as the owner's.
-      if (lane->user->id == jobs::kOwnGuest) continue;
+      if (lane->user->id == engine::kOwnGuest) continue;
       if (!sees_all && lane->user->id != peer->user()) continue;
       shown = true;
       stats.queue_bytes += lane->bytes;

@@ -6,13 +6,13 @@
 
 namespace jobmill::server {
 
-using StateCounts = std::array<std::uint64_t, jobs::kStateNames.size()>;
+using StateCounts = std::array<std::uint64_t, engine::kStateNames.size()>;
 
 struct TaskStats {
   std::string name;
   std::string plugin;
   StateCounts counts{};
-  jobs::Meter::Reading recent;
+  engine::Meter::Reading recent;
   double total_latency = 0;
   double oldest_wait = 0;
   std::string last_error;

@@ -10,12 +10,12 @@ namespace {
 
 // The finished jobs among those that a call names.
 struct Finished {
-  std::map<std::string, std::shared_ptr<const jobs::Record>, std::less<>> records;
+  std::map<std::string, std::shared_ptr<const engine::Record>, std::less<>> records;
   bool too_large = false;
 };
 
 // Only the job that would be joined keeps its arguments.
-Finished find_finished(store::Reader& reader, jobs::UserId user, const std::set<std::string>& ids,
+Finished find_finished(store::Reader& reader, engine::UserId user, const std::set<std::string>& ids,
                        const std::string& own_id) {
   Finished found;
   std::size_t bytes = 0;
@@ -24,14 +24,14 @@ Finished find_finished(store::Reader& reader, jobs::UserId user, const std::set<
     if (!record) continue;
     if (id != own_id) std::string().swap(record->args);
     bytes += record->value.size();
-    if (bytes > jobs::kMostPrerequisiteBytes) return {.too_large = true};
-    found.records.emplace(id, std::make_shared<const jobs::Record>(std::move(*record)));
+    if (bytes > engine::kMostPrerequisiteBytes) return {.too_large = true};
+    found.records.emplace(id, std::make_shared<const engine::Record>(std::move(*record)));
   }
   return found;
 }
 
-void check_job(const Session& session, const jobs::Task& task, std::string_view args,
-               const jobs::Options& options, std::string_view not_yet) {
+void check_job(const Session& session, const engine::Task& task, std::string_view args,
+               const engine::Options& options, std::string_view not_yet) {
   const Service& service = session.service();
   if (task.policy.is_command) {
     const auto command = service.settings.commands.find(task.name);
@@ -57,7 +57,8 @@ void check_job(const Session& session, const jobs::Task& task, std::string_view 
 
 class Submitter {
  public:
-  Submitter(Session& session, const jobs::CallTag& call, protocol::JsonValue params, bool detaches)
+  Submitter(Session& session, const engine::CallTag& call, protocol::JsonValue params,
+            bool detaches)
       : session_(session),
         engine_(session.service().engine),
         call_(call),
@@ -78,27 +79,27 @@ class Submitter {
       return;
     }
     if (!request_.request_id.empty() && join_by_id(finished)) return;
-    jobs::Task& task = granted_task(session_, request_.task, request_.options.cluster);
+    engine::Task& task = granted_task(session_, request_.task, request_.options.cluster);
     check_job(session_, task, request_.args, request_.options,
               request_.options.after.empty() ? "" : "after.");
     if (!request_.options.unique_key.empty()) {
-      if (jobs::Job* holder =
+      if (engine::Job* holder =
               engine_.table().find_by_key(user(), task.name, request_.options.unique_key)) {
         join(*holder);
         return;
       }
     }
     if (request_.options.has_callbacks()) check_callback_ids(finished);
-    jobs::Submission submission{user(),
-                                &task,
-                                request_.request_id,
-                                request_.args,
-                                &request_.options,
-                                request_.admit_timeout,
-                                durable_,
-                                detaches_,
-                                &session_,
-                                call_};
+    engine::Submission submission{user(),
+                                  &task,
+                                  request_.request_id,
+                                  request_.args,
+                                  &request_.options,
+                                  request_.admit_timeout,
+                                  durable_,
+                                  detaches_,
+                                  &session_,
+                                  call_};
     for (const std::string& id : request_.options.after) {
       submission.prerequisites.push_back(prerequisite(id, finished));
     }
@@ -106,11 +107,11 @@ class Submitter {
   }
 
  private:
-  jobs::UserId user() const { return session_.peer().user(); }
+  engine::UserId user() const { return session_.peer().user(); }
   Reply reply() const { return {session_, call_, request_.request_id}; }
 
-  static std::shared_ptr<const jobs::Record> record_in(const Finished* finished,
-                                                       std::string_view id) {
+  static std::shared_ptr<const engine::Record> record_in(const Finished* finished,
+                                                         std::string_view id) {
     if (finished == nullptr) return nullptr;
     const auto found = finished->records.find(id);
     return found != finished->records.end() ? found->second : nullptr;
@@ -151,7 +152,7 @@ class Submitter {
           session.ids_in_lookup.erase(noted);
           if (found.too_large) {
             throw Error(Reason::kTooLarge, "the values of the jobs in 'after' have more than " +
-                                               format_size(jobs::kMostPrerequisiteBytes));
+                                               format_size(engine::kMostPrerequisiteBytes));
           }
           Submitter(session, answer.call(), session.service().json.read(text), detaches)
               .submit(&found);
@@ -161,7 +162,7 @@ class Submitter {
   void require_unused(std::string_view id, const Finished* finished) const {
     if (engine_.table().find(user(), id) != nullptr || record_in(finished, id) != nullptr ||
         engine_.table().is_reserved(user(), id) ||
-        jobs::GeneratedId::parse(id) >= engine_.next_serial()) {
+        engine::GeneratedId::parse(id) >= engine_.next_serial()) {
       throw Error(Reason::kConflict,
                   "the request_id " + quoted_name(id) + " is taken; choose another");
     }
@@ -189,7 +190,7 @@ class Submitter {
   }
 
   bool join_by_id(const Finished* finished) const {
-    if (jobs::Job* job = engine_.table().find(user(), request_.request_id)) {
+    if (engine::Job* job = engine_.table().find(user(), request_.request_id)) {
       require_same(job->durable, job->lane->task->name, job->args());
       join(*job);
       return true;
@@ -210,7 +211,7 @@ class Submitter {
     return false;
   }
 
-  void join(jobs::Job& job) const {
+  void join(engine::Job& job) const {
     const bool has_same_args = protocol::same_value(job.args(), request_.args);
     const protocol::Joining joining = note_join(job.request_id(), *job.options, has_same_args);
     detaches_ ? answer_once_accepted(session_, job, reply(), joining)
@@ -218,7 +219,7 @@ class Submitter {
   }
 
   // The reply to `run` is the outcome, so it hears at once of what is ignored.
-  protocol::Joining note_join(const std::string& request_id, const jobs::Options& kept,
+  protocol::Joining note_join(const std::string& request_id, const engine::Options& kept,
                               bool has_same_args) const {
     protocol::Joining joining{protocol::differing_options(request_.options, kept)};
     if (!has_same_args) joining.ignored.emplace_back("args");
@@ -231,8 +232,8 @@ class Submitter {
     return joining;
   }
 
-  jobs::Prerequisite prerequisite(const std::string& id, const Finished* finished) const {
-    if (const jobs::Job* job = engine_.table().find(user(), id)) {
+  engine::Prerequisite prerequisite(const std::string& id, const Finished* finished) const {
+    if (const engine::Job* job = engine_.table().find(user(), id)) {
       if (durable_ && !job->durable) {
         throw Error("a durable job cannot wait for the attached job " + quoted_name(id));
       }
@@ -244,8 +245,8 @@ class Submitter {
   }
 
   Session& session_;
-  jobs::Engine& engine_;
-  const jobs::CallTag& call_;  // a Submitter lasts for one expression
+  engine::Engine& engine_;
+  const engine::CallTag& call_;  // a Submitter lasts for one expression
   const protocol::JsonValue params_;
   const bool detaches_;
   protocol::JobRequest request_;
@@ -254,14 +255,14 @@ class Submitter {
 
 }  // namespace
 
-void submit_job(Session& session, const jobs::CallTag& call, protocol::JsonValue params,
+void submit_job(Session& session, const engine::CallTag& call, protocol::JsonValue params,
                 bool detaches) {
   Submitter(session, call, params, detaches).submit(nullptr);
 }
 
-void answer_once_accepted(Session& session, jobs::Job& job, const Reply& reply,
+void answer_once_accepted(Session& session, engine::Job& job, const Reply& reply,
                           const std::optional<protocol::Joining>& joining) {
-  const auto accept = [reply, joining](const jobs::Job& accepted) {
+  const auto accept = [reply, joining](const engine::Job& accepted) {
     reply.acceptance(accepted, accepted.state, joining ? &*joining : nullptr);
   };
   if (job.accepted()) {
@@ -276,10 +277,10 @@ void answer_once_accepted(Session& session, jobs::Job& job, const Reply& reply,
 }
 
 // A job for the cluster needs its task only on the host that runs it.
-jobs::Task& granted_task(const Session& session, std::string_view name, bool may_be_missing) {
+engine::Task& granted_task(const Session& session, std::string_view name, bool may_be_missing) {
   const Service& service = session.service();
-  jobs::RequestQueue& queue = service.engine.queue();
-  jobs::Task* task = queue.find_task(name);
+  engine::RequestQueue& queue = service.engine.queue();
+  engine::Task* task = queue.find_task(name);
   const bool exists = task != nullptr && task->plugin != nullptr;
   if (!exists && !may_be_missing) {
     service.engine.check_accepting(false);

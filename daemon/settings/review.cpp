@@ -61,7 +61,7 @@ std::string no_such(std::string_view place, std::string_view kind, const std::st
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-void review_scheduled(const std::string& schedule, const jobs::Blueprint& job, const Lines& tasks,
+void review_scheduled(const std::string& schedule, const engine::Blueprint& job, const Lines& tasks,
                       Lines& errors) {
   if (!job.options.cluster && std::ranges::count(tasks, job.task) == 0) {
     errors.push_back(no_such("schedules." + schedule, "task", job.task, tasks));

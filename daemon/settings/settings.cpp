@@ -75,7 +75,7 @@ void read_pool(const Node& node, pool::Settings& pool) {
   pool.min_threads = {pool.max_threads};  // a floor that was not named gives way to the ceiling
 }
 
-void read_queue(const Node& node, jobs::QueueLimits& queue) {
+void read_queue(const Node& node, engine::QueueLimits& queue) {
   node.read({{"capacity", count_into(queue.capacity, kMostJobs)},
              {"max_bytes", size_into(queue.max_bytes, kKiB)}});
 }
@@ -198,14 +198,14 @@ const pool::Settings& Settings::pool_of(const std::string& plugin_name) const {
   return own ? *own : pool;
 }
 
-jobs::TaskPolicy Settings::policy_of(std::string_view task) const {
+engine::TaskPolicy Settings::policy_of(std::string_view task) const {
   const auto found = tasks.find(task);
-  jobs::TaskPolicy policy = found != tasks.end() ? found->second.policy : jobs::TaskPolicy();
+  engine::TaskPolicy policy = found != tasks.end() ? found->second.policy : engine::TaskPolicy();
   policy.is_command = task == kExecTask || commands.contains(task);
   if (policy.is_command && !policy.defaults.rerun) policy.defaults.rerun = false;
   const auto command = commands.find(task);
   if (command != commands.end() && !command->second.in_callers_folder) {
-    using FolderOf = jobs::TaskPolicy::FolderOf;
+    using FolderOf = engine::TaskPolicy::FolderOf;
     policy.folder_of = command->second.cwd.empty() ? FolderOf::kOperators : FolderOf::kSettings;
   }
   return policy;
@@ -267,7 +267,7 @@ void change_pool(std::string_view json, pool::Settings& pool) {
   read_pool(Node::parse(std::string(json), "", "pool"), pool);
 }
 
-void change_queue(std::string_view json, jobs::QueueLimits& queue) {
+void change_queue(std::string_view json, engine::QueueLimits& queue) {
   read_queue(Node::parse(std::string(json), "", "queue"), queue);
 }
 

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "commands/command.hpp"
-#include "jobs/request_queue.hpp"
+#include "engine/request_queue.hpp"
 #include "pool/settings.hpp"
 #include "schedules/scheduler.hpp"
 #include "settings/env_file.hpp"
@@ -35,7 +35,7 @@ struct Results {
 };
 
 struct Task {
-  jobs::TaskPolicy policy;
+  engine::TaskPolicy policy;
   std::vector<std::string> users;  // who else may run it, by name or number
   std::vector<std::string> groups;
 };
@@ -73,7 +73,7 @@ struct Settings {
   std::string state_dir;
   std::vector<std::string> plugin_dirs;
   std::map<std::string, Plugin> plugins;
-  jobs::QueueLimits queue;
+  engine::QueueLimits queue;
   Results results;
   pool::Settings pool;
   std::map<std::string, Task, std::less<>> tasks;
@@ -92,7 +92,7 @@ struct Settings {
 
   const Plugin& plugin(const std::string& name) const;
   const pool::Settings& pool_of(const std::string& plugin_name) const;
-  jobs::TaskPolicy policy_of(std::string_view task) const;
+  engine::TaskPolicy policy_of(std::string_view task) const;
 };
 
 // These throw Error, with file and line. Relative paths start from the file's folder.
@@ -101,7 +101,7 @@ Settings load(const std::string& file, const Trust& trust);
 
 // For `configure`: changes only the keys that the JSON object has. Throws Error.
 void change_pool(std::string_view json, pool::Settings& pool);
-void change_queue(std::string_view json, jobs::QueueLimits& queue);
+void change_queue(std::string_view json, engine::QueueLimits& queue);
 void change_results(std::string_view json, Results& results);
 
 inline constexpr std::uint32_t kMostThreads = 30'000;

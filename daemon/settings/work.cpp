@@ -52,7 +52,7 @@ Node::Readers job_readers(JsonObject& job) {
   add_option(readers, job, "delay", as_seconds);
   add_option(readers, job, "unique_key", as_string);
   add_option(readers, job, "cluster", as_boolean);
-  for (const std::string_view trigger : jobs::kTriggerNames) {
+  for (const std::string_view trigger : engine::kTriggerNames) {
     add_option(readers, job, std::string(trigger), [](const Node& node) {
       JsonObject callback;
       node.read(job_readers(callback));
@@ -135,7 +135,7 @@ commands::Command read_command(const Node& node, const Trust& trust) {
 
 namespace {
 
-void check_scheduled_job(const jobs::Blueprint& job, const Settings& settings,
+void check_scheduled_job(const engine::Blueprint& job, const Settings& settings,
                          std::string_view not_yet) {
   if (job.options.cluster && settings.cluster.url.empty()) {
     throw Error("'cluster' needs a cluster section");
@@ -163,7 +163,7 @@ schedules::Schedule read_schedule(const Node& node, const Settings& settings) {
   node.read(readers);
   if (!cron) node.refuse(R"(a schedule needs cron, such as "30 2 * * *")");
   const auto blueprint = [&] {
-    jobs::Blueprint read = protocol::read_blueprint(protocol::JsonReader().read(job.close()));
+    engine::Blueprint read = protocol::read_blueprint(protocol::JsonReader().read(job.close()));
     check_scheduled_job(read, settings, "");
     return read;
   };

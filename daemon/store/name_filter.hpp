@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "jobs/record.hpp"
+#include "engine/record.hpp"
 
 namespace jobmill::store {
 
@@ -17,13 +17,13 @@ class NameFilter {
   explicit NameFilter(std::size_t names = 0)
       : words_(std::bit_ceil(std::max(names * 2, kFewestWords))) {}
 
-  void add(jobs::UserId user, std::string_view name) {
+  void add(engine::UserId user, std::string_view name) {
     const auto [word, bits] = place_of(user, name);
     words_[word] |= bits;
     ++count_;
   }
 
-  bool may_have(jobs::UserId user, std::string_view name) const {
+  bool may_have(engine::UserId user, std::string_view name) const {
     const auto [word, bits] = place_of(user, name);
     return (words_[word] & bits) == bits;
   }
@@ -36,7 +36,7 @@ class NameFilter {
   static constexpr std::size_t kNamesPerWord = 2;
   static constexpr int kBitsPerName = 6;
 
-  std::pair<std::size_t, std::uint64_t> place_of(jobs::UserId user, std::string_view name) const {
+  std::pair<std::size_t, std::uint64_t> place_of(engine::UserId user, std::string_view name) const {
     std::uint64_t hash = std::hash<std::string_view>()(name) + user;
     const std::size_t word = hash & (words_.size() - 1);
     std::uint64_t bits = 0;

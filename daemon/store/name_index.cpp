@@ -11,7 +11,7 @@ std::string_view stem_of(std::string_view name) {
 
 }  // namespace
 
-void NameIndex::add(const jobs::Record& record) {
+void NameIndex::add(const engine::Record& record) {
   if (record.name.empty()) return;
   const bool is_in_sequence = stem_of(record.name) == last_stem_;
   last_stem_ = stem_of(record.name);
@@ -21,7 +21,7 @@ void NameIndex::add(const jobs::Record& record) {
                 record.name, record.user, record.serial);
 }
 
-void NameIndex::remove(jobs::Serial serial) {
+void NameIndex::remove(engine::Serial serial) {
   has_changed_ = true;
   database_.run(
       "INSERT OR REPLACE INTO name_changes "
@@ -29,7 +29,7 @@ void NameIndex::remove(jobs::Serial serial) {
       serial);
 }
 
-void NameIndex::restore(const jobs::Record& record) {
+void NameIndex::restore(const engine::Record& record) {
   database_.run("DELETE FROM name_changes WHERE name = ? AND user = ? AND serial = ?", record.name,
                 record.user, record.serial);
 }

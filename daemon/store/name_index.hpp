@@ -3,7 +3,7 @@
 // to the large one a range of names at a time. All of it happens in the caller's transaction.
 #pragma once
 
-#include "jobs/record.hpp"
+#include "engine/record.hpp"
 #include "store/sqlite.hpp"
 
 namespace jobmill::store {
@@ -18,11 +18,11 @@ class NameIndex {
   explicit NameIndex(Connection& database, std::int64_t most_changes = 24'000)
       : database_(database), most_changes_(most_changes) {}
 
-  void add(const jobs::Record& record);
-  void remove(jobs::Serial serial);  // while the job is still there
+  void add(const engine::Record& record);
+  void remove(engine::Serial serial);  // while the job is still there
 
   // For a job that comes back, since it may have been removed while it was being read.
-  void restore(const jobs::Record& record);
+  void restore(const engine::Record& record);
 
   // After a round of the above.
   void settle();

@@ -5,10 +5,10 @@ namespace {
 
 // The marks of gaps weigh nothing, so that they always fit.
 std::size_t weight_of(std::size_t data_bytes) {
-  return data_bytes == 0 ? 0 : data_bytes + jobs::kBytesPerOutput;
+  return data_bytes == 0 ? 0 : data_bytes + engine::kBytesPerOutput;
 }
 
-Query rows_after(Connection& database, jobs::Serial job, std::uint64_t seq) {
+Query rows_after(Connection& database, engine::Serial job, std::uint64_t seq) {
   return database.query(
       "SELECT seq, length(CAST(data AS BLOB)), attempt FROM output WHERE job = ? AND seq > ? "
       "ORDER BY seq",
@@ -22,13 +22,13 @@ void OutputLog::set_limit(std::size_t bytes) {
   forget_all();
 }
 
-void OutputLog::add(const std::vector<jobs::StoredOutput>& pieces) {
-  std::map<jobs::Serial, std::vector<const jobs::StoredOutput*>> by_job;
-  for (const jobs::StoredOutput& piece : pieces) by_job[piece.serial].push_back(&piece);
+void OutputLog::add(const std::vector<engine::StoredOutput>& pieces) {
+  std::map<engine::Serial, std::vector<const engine::StoredOutput*>> by_job;
+  for (const engine::StoredOutput& piece : pieces) by_job[piece.serial].push_back(&piece);
   for (const auto& [job, own] : by_job) add_to_job(job, own);
 }
 
-OutputLog::Kept& OutputLog::kept_of(jobs::Serial job) {
+OutputLog::Kept& OutputLog::kept_of(engine::Serial job) {
   const auto [place, is_new] = kept_.try_emplace(job);
   Kept& kept = place->second;
   if (!is_new) return kept;
@@ -50,7 +50,7 @@ bool OutputLog::count_in(Kept& kept, std::uint64_t seq, std::size_t data_bytes) 
   return true;
 }
 
-void OutputLog::add_to_job(jobs::Serial job, Pieces pieces) {
+void OutputLog::add_to_job(engine::Serial job, Pieces pieces) {
   Kept& kept = kept_of(job);
   while (!pieces.empty() && count_in(kept, pieces.front()->seq, pieces.front()->data.size())) {
     insert(*pieces.front());
@@ -71,13 +71,13 @@ void OutputLog::add_to_job(jobs::Serial job, Pieces pieces) {
   } else {
     trim_end(job, kept, room);
   }
-  for (const jobs::StoredOutput* piece : pieces.subspan(first_kept)) {
+  for (const engine::StoredOutput* piece : pieces.subspan(first_kept)) {
     insert(*piece);
     kept.end_bytes += weight_of(piece->data.size());
   }
 }
 
-void OutputLog::trim_end(jobs::Serial job, Kept& kept, std::size_t most) {
+void OutputLog::trim_end(engine::Serial job, Kept& kept, std::size_t most) {
   if (kept.end_bytes <= most) return;
   std::uint64_t until = 0;
   std::uint32_t attempt = 0;
@@ -91,14 +91,14 @@ void OutputLog::trim_end(jobs::Serial job, Kept& kept, std::size_t most) {
 }
 
 // The mark takes the place of the last piece that goes, so a reader within the gap comes upon it.
-void OutputLog::cut(jobs::Serial job, const Kept& kept, std::uint64_t until,
+void OutputLog::cut(engine::Serial job, const Kept& kept, std::uint64_t until,
                     std::uint32_t attempt) {
   database_.run("DELETE FROM output WHERE job = ? AND seq > ? AND seq <= ?", job, kept.start_until,
                 until);
   insert({job, until, attempt});
 }
 
-void OutputLog::insert(const jobs::StoredOutput& piece) {
+void OutputLog::insert(const engine::StoredOutput& piece) {
   database_.run("INSERT OR REPLACE INTO output VALUES (?, ?, ?, ?)", piece.serial, piece.seq,
                 piece.attempt, TextOrNull{piece.data});
 }

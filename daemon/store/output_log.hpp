@@ -6,7 +6,7 @@
 #include <map>
 #include <span>
 
-#include "jobs/journal.hpp"
+#include "engine/journal.hpp"
 #include "store/sqlite.hpp"
 
 namespace jobmill::store {
@@ -16,14 +16,14 @@ class OutputLog {
   explicit OutputLog(Connection& database) : database_(database) {}
 
   void set_limit(std::size_t bytes);
-  void add(const std::vector<jobs::StoredOutput>& pieces);
+  void add(const std::vector<engine::StoredOutput>& pieces);
 
   // What is known about a job is read again when it is next needed.
-  void forget(jobs::Serial job) { kept_.erase(job); }
+  void forget(engine::Serial job) { kept_.erase(job); }
   void forget_all() { kept_.clear(); }
 
  private:
-  using Pieces = std::span<const jobs::StoredOutput* const>;
+  using Pieces = std::span<const engine::StoredOutput* const>;
 
   struct Kept {
     std::size_t start_bytes = 0;
@@ -32,16 +32,16 @@ class OutputLog {
     bool start_is_complete = false;
   };
 
-  Kept& kept_of(jobs::Serial job);
+  Kept& kept_of(engine::Serial job);
   bool count_in(Kept& kept, std::uint64_t seq, std::size_t data_bytes) const;
-  void add_to_job(jobs::Serial job, Pieces pieces);
-  void trim_end(jobs::Serial job, Kept& kept, std::size_t most);
-  void cut(jobs::Serial job, const Kept& kept, std::uint64_t until, std::uint32_t attempt);
-  void insert(const jobs::StoredOutput& piece);
+  void add_to_job(engine::Serial job, Pieces pieces);
+  void trim_end(engine::Serial job, Kept& kept, std::size_t most);
+  void cut(engine::Serial job, const Kept& kept, std::uint64_t until, std::uint32_t attempt);
+  void insert(const engine::StoredOutput& piece);
 
   Connection& database_;
   std::size_t limit_ = SIZE_MAX;
-  std::map<jobs::Serial, Kept> kept_;  // of unfinished jobs
+  std::map<engine::Serial, Kept> kept_;  // of unfinished jobs
 };
 
 }  // namespace jobmill::store

@@ -47,54 +47,54 @@ std::string with_request_id() {
 
 }  // namespace
 
-jobs::Record Reader::read_record(const Query& row) {
+engine::Record Reader::read_record(const Query& row) {
   if (const std::string_view options = row.text(kOptions); options != last_options_text_) {
-    last_options_ = boost::make_shared<jobs::Options>(
-        options.empty() ? jobs::Options() : protocol::read_options(json_.read(options)));
+    last_options_ = boost::make_shared<engine::Options>(
+        options.empty() ? engine::Options() : protocol::read_options(json_.read(options)));
     last_options_text_ = options;
   }
-  jobs::Record record{.serial = static_cast<jobs::Serial>(row.integer(kSerial)),
-                      .user = static_cast<jobs::UserId>(row.integer(kUser)),
-                      .state = static_cast<jobs::State>(std::clamp<std::int64_t>(
-                          row.integer(kState), 0, jobs::kStateNames.size() - 1)),
-                      .attempts = static_cast<std::uint32_t>(row.integer(kAttempts)),
-                      .created = row.time(kCreated),
-                      .started = row.time(kStarted),
-                      .finished = row.time(kFinished),
-                      .task = std::string(row.text(kTask)),
-                      .name = std::string(row.text(kName)),
-                      .args = std::string(row.text(kArgs)),
-                      .value = std::string(row.text(kValue)),
-                      .options = last_options_};
+  engine::Record record{.serial = static_cast<engine::Serial>(row.integer(kSerial)),
+                        .user = static_cast<engine::UserId>(row.integer(kUser)),
+                        .state = static_cast<engine::State>(std::clamp<std::int64_t>(
+                            row.integer(kState), 0, engine::kStateNames.size() - 1)),
+                        .attempts = static_cast<std::uint32_t>(row.integer(kAttempts)),
+                        .created = row.time(kCreated),
+                        .started = row.time(kStarted),
+                        .finished = row.time(kFinished),
+                        .task = std::string(row.text(kTask)),
+                        .name = std::string(row.text(kName)),
+                        .args = std::string(row.text(kArgs)),
+                        .value = std::string(row.text(kValue)),
+                        .options = last_options_};
   if (!row.is_null(kHistory)) {
     record.history =
-        std::make_shared<jobs::History>(protocol::read_history(json_.read(row.text(kHistory))));
+        std::make_shared<engine::History>(protocol::read_history(json_.read(row.text(kHistory))));
   }
   return record;
 }
 
-jobs::Prerequisite Reader::read_prerequisite(jobs::Serial serial) {
+engine::Prerequisite Reader::read_prerequisite(engine::Serial serial) {
   Query row =
       database_.query("SELECT state, attempts, value FROM finished WHERE serial = ?", serial);
   if (!row.step()) return {serial};
-  return {serial, static_cast<jobs::State>(row.integer(0)),
+  return {serial, static_cast<engine::State>(row.integer(0)),
           static_cast<std::uint32_t>(row.integer(1)),
           std::make_shared<const std::string>(row.text(2))};
 }
 
-jobs::StoredJob Reader::with_links(jobs::Record record) {
-  jobs::StoredJob job{std::move(record)};
+engine::StoredJob Reader::with_links(engine::Record record) {
+  engine::StoredJob job{std::move(record)};
   if (job.record.options->after.empty()) return job;
   Query links = database_.query("SELECT prerequisite FROM links WHERE job = ? ORDER BY place",
                                 job.record.serial);
-  std::map<jobs::Serial, jobs::Prerequisite> found;
+  std::map<engine::Serial, engine::Prerequisite> found;
   while (links.step()) {
-    const auto serial = static_cast<jobs::Serial>(links.integer(0));
+    const auto serial = static_cast<engine::Serial>(links.integer(0));
     const auto [place, is_new] = found.try_emplace(serial);
     if (is_new) {
       const auto known = last_prerequisites_.find(serial);
       const bool is_final =
-          known != last_prerequisites_.end() && known->second.state == jobs::State::kSucceeded;
+          known != last_prerequisites_.end() && known->second.state == engine::State::kSucceeded;
       place->second = is_final ? known->second : read_prerequisite(serial);
     }
     job.prerequisites.push_back(place->second);
@@ -104,30 +104,30 @@ jobs::StoredJob Reader::with_links(jobs::Record record) {
   return job;
 }
 
-std::uint64_t Reader::last_seq(jobs::Serial serial) {
+std::uint64_t Reader::last_seq(engine::Serial serial) {
   return database_.number("SELECT max(seq) FROM output WHERE job = ?", serial);
 }
 
-void Reader::for_each_unfinished(const std::function<void(jobs::StoredJob)>& visit) {
+void Reader::for_each_unfinished(const std::function<void(engine::StoredJob)>& visit) {
   constexpr int kHasOutput = kFinished + 1;
   Query rows = database_.query(fmt::format(
       "SELECT {}, args, NULL, 0, EXISTS (SELECT 1 FROM output WHERE job = serial) FROM unfinished",
       kCommonColumns));
   while (rows.step()) {
-    jobs::StoredJob job = with_links(read_record(rows));
+    engine::StoredJob job = with_links(read_record(rows));
     if (rows.integer(kHasOutput) != 0) job.last_seq = last_seq(job.record.serial);
     visit(std::move(job));
   }
   last_prerequisites_.clear();
 }
 
-std::vector<jobs::ScheduleMark> Reader::schedule_marks() {
-  std::vector<jobs::ScheduleMark> marks;
+std::vector<engine::ScheduleMark> Reader::schedule_marks() {
+  std::vector<engine::ScheduleMark> marks;
   Query rows =
       database_.query("SELECT name, handled_until, last_run, last_job, rule FROM schedules");
   while (rows.step()) {
     marks.push_back({std::string(rows.text(0)), rows.time(1), rows.time(2),
-                     static_cast<jobs::Serial>(rows.integer(3)), std::string(rows.text(4))});
+                     static_cast<engine::Serial>(rows.integer(3)), std::string(rows.text(4))});
   }
   return marks;
 }
@@ -140,30 +140,30 @@ NameFilter Reader::name_filter() {
   return filter;
 }
 
-std::optional<jobs::Record> Reader::find(jobs::UserId user, std::string_view request_id) {
+std::optional<engine::Record> Reader::find(engine::UserId user, std::string_view request_id) {
   static const std::string kSql =
       select_finished(with_request_id() + " AND user = ?3 ORDER BY serial DESC");
-  Query row = database_.query(kSql, request_id, jobs::GeneratedId::parse(request_id), user);
+  Query row = database_.query(kSql, request_id, engine::GeneratedId::parse(request_id), user);
   return row.step() ? std::optional(read_record(row)) : std::nullopt;
 }
 
-std::set<jobs::UserId> Reader::users_of(std::string_view request_id) {
+std::set<engine::UserId> Reader::users_of(std::string_view request_id) {
   static const std::string kSql = "SELECT user FROM finished WHERE " + with_request_id();
-  std::set<jobs::UserId> users;
-  Query rows = database_.query(kSql, request_id, jobs::GeneratedId::parse(request_id));
+  std::set<engine::UserId> users;
+  Query rows = database_.query(kSql, request_id, engine::GeneratedId::parse(request_id));
   while (rows.step()) users.insert(rows.integer(0));
   return users;
 }
 
-std::optional<jobs::State> Reader::finished_state(jobs::Serial serial) {
+std::optional<engine::State> Reader::finished_state(engine::Serial serial) {
   Query row = database_.query("SELECT state FROM finished WHERE serial = ?", serial);
-  return row.step() ? std::optional(static_cast<jobs::State>(row.integer(0))) : std::nullopt;
+  return row.step() ? std::optional(static_cast<engine::State>(row.integer(0))) : std::nullopt;
 }
 
-Query Reader::select(std::string_view columns, const jobs::Filter& filter, jobs::Serial from,
-                     jobs::Serial before) {
+Query Reader::select(std::string_view columns, const engine::Filter& filter, engine::Serial from,
+                     engine::Serial before) {
   // These two terms let SQLite choose an index.
-  const bool unsuccessful = filter.error_kind || !filter.allows(jobs::State::kSucceeded);
+  const bool unsuccessful = filter.error_kind || !filter.allows(engine::State::kSucceeded);
   const std::string sql = fmt::format(
       "SELECT {} FROM finished WHERE serial >= ?1 AND serial < ?2 AND (?3 = 0 OR ?3 >> state & 1) "
       "AND (?4 IS NULL OR task = ?4) AND (?5 IS NULL OR user = ?5) "
@@ -175,20 +175,21 @@ Query Reader::select(std::string_view columns, const jobs::Filter& filter, jobs:
 }
 
 // Where a step that ends at `before` starts; 0 for the last one.
-jobs::Serial Reader::step_start(jobs::Serial before) {
+engine::Serial Reader::step_start(engine::Serial before) {
   return database_.number(
       "SELECT serial FROM finished WHERE serial < ? ORDER BY serial DESC LIMIT 1 OFFSET ?", before,
       kRowsInStep);
 }
 
-Page Reader::list(const jobs::Filter& filter, jobs::Serial before, std::size_t limit) {
+Page Reader::list(const engine::Filter& filter, engine::Serial before, std::size_t limit) {
   static const std::string kBriefColumns = fmt::format(
       "{0}, iif(bytes < {1} OR length(args) < {1}, args, ''), "
       "iif(bytes < {1} OR length(value) < {1}, value, ''), finished",
       kCommonColumns, protocol::kLongestReadForList);
   Page page;
-  if (filter.states != 0 && filter.states < jobs::Filter::bit(jobs::State::kSucceeded)) return page;
-  const jobs::Serial from = step_start(before);
+  if (filter.states != 0 && filter.states < engine::Filter::bit(engine::State::kSucceeded))
+    return page;
+  const engine::Serial from = step_start(before);
   if (from != 0) page.resume_at = from;
   Query rows = select(kBriefColumns, filter, from, before);
   while (page.records.size() < limit && rows.step()) page.records.push_back(read_record(rows));
@@ -196,8 +197,8 @@ Page Reader::list(const jobs::Filter& filter, jobs::Serial before, std::size_t l
   return page;
 }
 
-Tally Reader::count(const jobs::Filter& filter, jobs::Serial before) {
-  const jobs::Serial from = step_start(before);
+Tally Reader::count(const engine::Filter& filter, engine::Serial before) {
+  const engine::Serial from = step_start(before);
   Tally tally;
   if (from != 0) tally.resume_at = from;
   for (Query rows = select("state", filter, from, before); rows.step();) {
@@ -206,13 +207,13 @@ Tally Reader::count(const jobs::Filter& filter, jobs::Serial before) {
   return tally;
 }
 
-std::vector<jobs::Serial> Reader::retriable(const jobs::Filter& filter) {
-  jobs::Filter unsuccessful = filter;
+std::vector<engine::Serial> Reader::retriable(const engine::Filter& filter) {
+  engine::Filter unsuccessful = filter;
   unsuccessful.states = 0;
-  for (const jobs::State state : {jobs::State::kFailed, jobs::State::kCancelled}) {
-    if (filter.allows(state)) unsuccessful.states |= jobs::Filter::bit(state);
+  for (const engine::State state : {engine::State::kFailed, engine::State::kCancelled}) {
+    if (filter.allows(state)) unsuccessful.states |= engine::Filter::bit(state);
   }
-  std::vector<jobs::Serial> serials;
+  std::vector<engine::Serial> serials;
   if (unsuccessful.states == 0) return serials;
   for (Query rows = select("serial", unsuccessful, 0, INT64_MAX); rows.step();) {
     serials.push_back(rows.integer(0));
@@ -220,13 +221,13 @@ std::vector<jobs::Serial> Reader::retriable(const jobs::Filter& filter) {
   return serials;
 }
 
-std::vector<jobs::Serial> Reader::with_failed_dependents(std::vector<jobs::Serial> serials) {
-  std::set<jobs::Serial> all(serials.begin(), serials.end());
+std::vector<engine::Serial> Reader::with_failed_dependents(std::vector<engine::Serial> serials) {
+  std::set<engine::Serial> all(serials.begin(), serials.end());
   while (!serials.empty()) {
     Query rows = database_.query(
         "SELECT job FROM links JOIN finished ON serial = job "
         "WHERE prerequisite = ? AND error_kind = ?",
-        serials.back(), jobs::Kind::kDependency);
+        serials.back(), engine::Kind::kDependency);
     serials.pop_back();
     while (rows.step()) {
       if (all.insert(rows.integer(0)).second) serials.push_back(rows.integer(0));
@@ -235,17 +236,17 @@ std::vector<jobs::Serial> Reader::with_failed_dependents(std::vector<jobs::Seria
   return {all.begin(), all.end()};
 }
 
-std::optional<jobs::StoredJob> Reader::load_unsuccessful(jobs::Serial serial) {
+std::optional<engine::StoredJob> Reader::load_unsuccessful(engine::Serial serial) {
   static const std::string kSql = select_finished("serial = ? AND state > 3");
   Query row = database_.query(kSql, serial);
   if (!row.step()) return std::nullopt;
-  jobs::StoredJob job = with_links(read_record(row));
+  engine::StoredJob job = with_links(read_record(row));
   job.last_seq = last_seq(job.record.serial);
   return job;
 }
 
-std::vector<jobs::StoredOutput> Reader::output(jobs::Serial serial, std::uint64_t after_seq) {
-  std::vector<jobs::StoredOutput> pieces;
+std::vector<engine::StoredOutput> Reader::output(engine::Serial serial, std::uint64_t after_seq) {
+  std::vector<engine::StoredOutput> pieces;
   Query rows = database_.query(
       "SELECT seq, attempt, data FROM output WHERE job = ? AND seq > ? ORDER BY seq", serial,
       after_seq);
@@ -257,7 +258,7 @@ std::vector<jobs::StoredOutput> Reader::output(jobs::Serial serial, std::uint64_
   return pieces;
 }
 
-bool Reader::output_is_cut(jobs::Serial serial) {
+bool Reader::output_is_cut(engine::Serial serial) {
   return database_.number("SELECT 1 FROM output WHERE job = ? AND data IS NULL", serial) != 0;
 }
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "jobs/journal.hpp"
+#include "engine/journal.hpp"
 #include "protocol/json_text.hpp"
 #include "store/name_filter.hpp"
 #include "store/sqlite.hpp"
@@ -15,59 +15,60 @@ namespace jobmill::store {
 
 // One step of a walk. Each looks at a bounded number of rows, so that commits are not held up.
 struct Page {
-  std::vector<jobs::Record> records;      // large arguments and values are left empty
-  std::optional<jobs::Serial> resume_at;  // nothing once the walk is over
+  std::vector<engine::Record> records;      // large arguments and values are left empty
+  std::optional<engine::Serial> resume_at;  // nothing once the walk is over
 };
 
 struct Tally {
-  std::array<std::uint64_t, jobs::kStateNames.size()> counts{};
-  std::optional<jobs::Serial> resume_at;
+  std::array<std::uint64_t, engine::kStateNames.size()> counts{};
+  std::optional<engine::Serial> resume_at;
 };
 
 class Reader {
  public:
   explicit Reader(Connection& database) : database_(database) {}
 
-  void for_each_unfinished(const std::function<void(jobs::StoredJob)>& visit);
-  std::vector<jobs::ScheduleMark> schedule_marks();
+  void for_each_unfinished(const std::function<void(engine::StoredJob)>& visit);
+  std::vector<engine::ScheduleMark> schedule_marks();
   NameFilter name_filter();
 
-  std::optional<jobs::Record> find(jobs::UserId user, std::string_view request_id);
+  std::optional<engine::Record> find(engine::UserId user, std::string_view request_id);
 
   // The users who have a job with this id.
-  std::set<jobs::UserId> users_of(std::string_view request_id);
+  std::set<engine::UserId> users_of(std::string_view request_id);
 
-  std::optional<jobs::State> finished_state(jobs::Serial serial);
+  std::optional<engine::State> finished_state(engine::Serial serial);
 
   // Newest first, from below `before`.
-  Page list(const jobs::Filter& filter, jobs::Serial before, std::size_t limit);
-  Tally count(const jobs::Filter& filter, jobs::Serial before);
+  Page list(const engine::Filter& filter, engine::Serial before, std::size_t limit);
+  Tally count(const engine::Filter& filter, engine::Serial before);
 
   // The failed and cancelled jobs that match.
-  std::vector<jobs::Serial> retriable(const jobs::Filter& filter);
+  std::vector<engine::Serial> retriable(const engine::Filter& filter);
 
   // Adds all that failed because of them, and puts the oldest first.
-  std::vector<jobs::Serial> with_failed_dependents(std::vector<jobs::Serial> serials);
-  std::optional<jobs::StoredJob> load_unsuccessful(jobs::Serial serial);
+  std::vector<engine::Serial> with_failed_dependents(std::vector<engine::Serial> serials);
+  std::optional<engine::StoredJob> load_unsuccessful(engine::Serial serial);
 
   // Up to about a megabyte.
-  std::vector<jobs::StoredOutput> output(jobs::Serial serial, std::uint64_t after_seq);
-  bool output_is_cut(jobs::Serial serial);
+  std::vector<engine::StoredOutput> output(engine::Serial serial, std::uint64_t after_seq);
+  bool output_is_cut(engine::Serial serial);
 
  private:
-  jobs::Record read_record(const Query& row);
-  jobs::Prerequisite read_prerequisite(jobs::Serial serial);
-  jobs::StoredJob with_links(jobs::Record record);
-  std::uint64_t last_seq(jobs::Serial serial);
-  Query select(std::string_view columns, const jobs::Filter& filter, jobs::Serial from,
-               jobs::Serial before);
-  jobs::Serial step_start(jobs::Serial before);
+  engine::Record read_record(const Query& row);
+  engine::Prerequisite read_prerequisite(engine::Serial serial);
+  engine::StoredJob with_links(engine::Record record);
+  std::uint64_t last_seq(engine::Serial serial);
+  Query select(std::string_view columns, const engine::Filter& filter, engine::Serial from,
+               engine::Serial before);
+  engine::Serial step_start(engine::Serial before);
 
   Connection& database_;
   protocol::JsonReader json_;
   std::string last_options_text_;
-  jobs::SharedOptions last_options_ = boost::make_shared<jobs::Options>();
-  std::map<jobs::Serial, jobs::Prerequisite> last_prerequisites_;  // jobs in a row often share them
+  engine::SharedOptions last_options_ = boost::make_shared<engine::Options>();
+  std::map<engine::Serial, engine::Prerequisite>
+      last_prerequisites_;  // jobs in a row often share them
 };
 
 }  // namespace jobmill::store

@@ -52,7 +52,7 @@ bool Retention::sweep_some(WallTime now) {
   const Duration shortest = std::min(limits_.succeeded, limits_.failed);
   const std::int64_t excess = excess_bytes();
   std::int64_t freed = 0;
-  std::vector<jobs::Serial> doomed;
+  std::vector<engine::Serial> doomed;
   int seen = 0;
   for (Query rows = database_.query(
            "SELECT serial, state, created, finished, bytes FROM finished WHERE serial > ?",
@@ -67,7 +67,7 @@ bool Retention::sweep_some(WallTime now) {
     }
     if (pass_ != Pass::kByAge && freed >= excess) break;
     cursor_ = rows.integer(0);
-    const bool succeeded = static_cast<jobs::State>(rows.integer(1)) == jobs::State::kSucceeded;
+    const bool succeeded = static_cast<engine::State>(rows.integer(1)) == engine::State::kSucceeded;
     const WallTime expiry = later(rows.time(3), succeeded ? limits_.succeeded : limits_.failed);
     if (expiry > now && pass_ != Pass::kOthersBySize && !(succeeded && pass_ != Pass::kByAge)) {
       next_expiry_ = std::min(next_expiry_, expiry);
@@ -80,7 +80,7 @@ bool Retention::sweep_some(WallTime now) {
   if (doomed.empty()) {
     wasted_ += Clock::now() - start;
   } else {
-    for (const jobs::Serial serial : doomed) remove(serial);
+    for (const engine::Serial serial : doomed) remove(serial);
     names_.settle();
     database_.run("UPDATE daemon SET finished_bytes = finished_bytes - ?", freed);
     // A little free space is soon used again. More goes back to the system.
@@ -91,7 +91,7 @@ bool Retention::sweep_some(WallTime now) {
   return seen < kRowsInSweepStep;
 }
 
-bool Retention::is_needed(jobs::Serial serial, bool also_for_retries) {
+bool Retention::is_needed(engine::Serial serial, bool also_for_retries) {
   if (also_for_retries &&
       database_.number(
           "SELECT 1 FROM links JOIN finished ON serial = job WHERE prerequisite = ? AND state > 3",
@@ -103,7 +103,7 @@ bool Retention::is_needed(jobs::Serial serial, bool also_for_retries) {
              serial) != 0;
 }
 
-void Retention::remove(jobs::Serial serial) {
+void Retention::remove(engine::Serial serial) {
   names_.remove(serial);
   database_.run("DELETE FROM finished WHERE serial = ?", serial);
   database_.run("DELETE FROM output WHERE job = ?", serial);

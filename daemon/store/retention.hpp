@@ -2,7 +2,7 @@
 // unfinished job, or a finished one whose outcome an unfinished job still needs.
 #pragma once
 
-#include "jobs/record.hpp"
+#include "engine/record.hpp"
 #include "store/name_index.hpp"
 
 namespace jobmill::store {
@@ -31,8 +31,8 @@ class Retention {
   enum class Pass { kByAge, kSuccessesBySize, kOthersBySize };
 
   bool sweep_some(WallTime now);
-  bool is_needed(jobs::Serial serial, bool also_for_retries);
-  void remove(jobs::Serial serial);
+  bool is_needed(engine::Serial serial, bool also_for_retries);
+  void remove(engine::Serial serial);
   std::int64_t excess_bytes();
 
   Connection& database_;
@@ -43,7 +43,7 @@ class Retention {
 
   // Of the sweep in progress.
   Pass pass_ = Pass::kByAge;
-  jobs::Serial cursor_ = 0;
+  engine::Serial cursor_ = 0;
   WallTime next_expiry_ = WallTime::max();
   Duration wasted_{};
 };

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/units.hpp"
-#include "jobs/record.hpp"
+#include "engine/record.hpp"
 
 namespace jobmill::store {
 namespace {
@@ -15,11 +15,11 @@ constexpr int kApplicationId = 0x4a4d494c;  // JMIL
 // A larger file would take too long to check at each start, so only what is read is checked.
 constexpr std::int64_t kLargestChecked = 256 * kMiB;
 
-static_assert(static_cast<int>(jobs::State::kSucceeded) == 3, "SQL says state > 3 for the rest");
+static_assert(static_cast<int>(engine::State::kSucceeded) == 3, "SQL says state > 3 for the rest");
 
 // A job moves from `unfinished` to `finished`. Both are appended to in nearly rising order, the
 // first stays small, and a start reads only that. Common jobs touch no index. Times are
-// microseconds since 1970; `state` and `error_kind` count along jobs::State and jobs::Kind;
+// microseconds since 1970; `state` and `error_kind` count along engine::State and engine::Kind;
 // `options` and `history` are JSON. Long columns come last, so that a filter need not read them.
 constexpr const char* kTables = R"(
 CREATE TABLE unfinished (

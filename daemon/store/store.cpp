@@ -64,7 +64,7 @@ void Store::open() {
   database_->set_limits(limits_);
 }
 
-void Store::start(const std::function<void(jobs::StoredJob)>& recover) {
+void Store::start(const std::function<void(engine::StoredJob)>& recover) {
   if (database_) database_->reader.for_each_unfinished(recover);
   thread_ = std::thread(&Store::serve, this);
 }
@@ -79,10 +79,11 @@ std::future<void> Store::mark_stopped() {
   return marked;
 }
 
-void Store::commit(jobs::Batch batch, std::function<void(jobs::Batch, const std::string&)> done) {
+void Store::commit(engine::Batch batch,
+                   std::function<void(engine::Batch, const std::string&)> done) {
   enqueue([this, batch = std::move(batch), done = std::move(done)]() mutable {
     std::string error = write(batch);
-    to_main_thread_([this, batch = std::make_shared<jobs::Batch>(std::move(batch)),
+    to_main_thread_([this, batch = std::make_shared<engine::Batch>(std::move(batch)),
                      done = std::move(done), error = std::move(error)] {
       if (error.empty()) note_names(*batch);
       done(std::move(*batch), error);
@@ -90,7 +91,7 @@ void Store::commit(jobs::Batch batch, std::function<void(jobs::Batch, const std:
   });
 }
 
-std::string Store::write(const jobs::Batch& batch) {
+std::string Store::write(const engine::Batch& batch) {
   try {
     if (!database_) open();
     if (database_->connection->has_moved() || ::access((file_ + "-wal").c_str(), F_OK) != 0) {
@@ -103,16 +104,16 @@ std::string Store::write(const jobs::Batch& batch) {
     return fmt::format("cannot write to {}: {}; durable jobs go on once that is mended", file_,
                        error.what());
   }
-  const auto is_finish = [](const jobs::Change& change) {
+  const auto is_finish = [](const engine::Change& change) {
     return is_finished(change.record.state);
   };
   finished_any_ |= std::ranges::any_of(batch.changes, is_finish);
   return {};
 }
 
-void Store::note_names(const jobs::Batch& batch) {
-  for (const jobs::Change& change : batch.changes) {
-    const jobs::Record& record = change.record;
+void Store::note_names(const engine::Batch& batch) {
+  for (const engine::Change& change : batch.changes) {
+    const engine::Record& record = change.record;
     if (is_finished(record.state) && record.durable && !record.name.empty()) {
       names_.add(record.user, record.name);
     }
@@ -139,8 +140,8 @@ void Store::read(std::function<void(Reader&)> read, std::function<void(const std
   });
 }
 
-bool Store::may_have(jobs::UserId user, std::string_view request_id) const {
-  return names_.may_have(user, request_id) || jobs::GeneratedId::parse(request_id);
+bool Store::may_have(engine::UserId user, std::string_view request_id) const {
+  return names_.may_have(user, request_id) || engine::GeneratedId::parse(request_id);
 }
 
 void Store::set_retention(const RetentionLimits& limits) {

@@ -25,8 +25,8 @@ class Store {
   struct Opening {
     std::string identity;  // random, and lasts as long as the database
     bool daemon_died = false;
-    jobs::Serial last_serial = 0;
-    std::vector<jobs::ScheduleMark> marks;
+    engine::Serial last_serial = 0;
+    std::vector<engine::ScheduleMark> marks;
   };
 
   // `to_main_thread` runs a function there. Throws if the folder is in use or unusable, but not
@@ -37,19 +37,19 @@ class Store {
   const Opening& opening() const { return opening_; }
 
   // Gives the unfinished jobs to `recover`, then starts the thread.
-  void start(const std::function<void(jobs::StoredJob)>& recover);
+  void start(const std::function<void(engine::StoredJob)>& recover);
 
   // Notes on disk that the daemon stops on purpose.
   std::future<void> mark_stopped();
 
   // `done` gets the batch back, with why it failed or nothing. An empty batch tests the disk.
-  void commit(jobs::Batch batch, std::function<void(jobs::Batch, const std::string&)> done);
+  void commit(engine::Batch batch, std::function<void(engine::Batch, const std::string&)> done);
 
   // `read` runs on the store's thread, unless there is no database yet. `done` gets why it failed.
   void read(std::function<void(Reader&)> read, std::function<void(const std::string&)> done);
 
   // False if no finished job has this id.
-  bool may_have(jobs::UserId user, std::string_view request_id) const;
+  bool may_have(engine::UserId user, std::string_view request_id) const;
 
   void set_retention(const RetentionLimits& limits);
   void shrink();
@@ -72,8 +72,8 @@ class Store {
   };
 
   void open();
-  std::string write(const jobs::Batch& batch);
-  void note_names(const jobs::Batch& batch);
+  std::string write(const engine::Batch& batch);
+  void note_names(const engine::Batch& batch);
   void enqueue(Work work);
   void serve();
   Instant apply_retention();

@@ -17,7 +17,7 @@ constexpr std::size_t kFinishedColumns = 16;
 
 }  // namespace
 
-void Writer::commit(const jobs::Batch& batch) {
+void Writer::commit(const engine::Batch& batch) {
   try {
     database_.transaction([&] { apply(batch); });
   } catch (const SqlError&) {
@@ -37,15 +37,15 @@ void Writer::set_running(bool running) {
   database_.run("UPDATE daemon SET running = ?, writes = random()", running);
 }
 
-void Writer::apply(const jobs::Batch& batch) {
-  using Type = jobs::Change::Type;
+void Writer::apply(const engine::Batch& batch) {
+  using Type = engine::Change::Type;
   added_bytes_ = 0;
   output_.add(batch.output);
   // Within a batch, a job is never both accepted and changed.
   Records accepted;
   Records finished;
-  for (const jobs::Change& change : batch.changes) {
-    const jobs::Record& record = change.record;
+  for (const engine::Change& change : batch.changes) {
+    const engine::Record& record = change.record;
     if (change.type == Type::kUpdate) {
       database_.run(
           "UPDATE unfinished SET state = ?, attempts = ?, started = ?, history = ? "
@@ -59,13 +59,13 @@ void Writer::apply(const jobs::Batch& batch) {
       output_.forget(record.serial);
     }
   }
-  std::ranges::sort(finished, {}, &jobs::Record::serial);
+  std::ranges::sort(finished, {}, &engine::Record::serial);
   delete_unfinished(finished);
   insert("unfinished", kUnfinishedColumns, accepted, &Writer::bind_unfinished);
   insert("finished", kFinishedColumns, finished, &Writer::bind_finished);
-  for (const jobs::Record* record : finished) names_.add(*record);
+  for (const engine::Record* record : finished) names_.add(*record);
   names_.settle();
-  for (const jobs::ScheduleMark& mark : batch.marks) {
+  for (const engine::ScheduleMark& mark : batch.marks) {
     database_.run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?)", mark.name,
                   mark.handled_until, mark.last_run, mark.last_job, mark.rule);
   }
@@ -75,9 +75,9 @@ void Writer::apply(const jobs::Batch& batch) {
   forget_texts();
 }
 
-void Writer::prepare_to_accept(const jobs::Change& change) {
-  const jobs::Serial serial = change.record.serial;
-  if (change.type == jobs::Change::Type::kReopen) {
+void Writer::prepare_to_accept(const engine::Change& change) {
+  const engine::Serial serial = change.record.serial;
+  if (change.type == engine::Change::Type::kReopen) {
     added_bytes_ -= database_.number("SELECT bytes FROM finished WHERE serial = ?", serial);
     database_.run("DELETE FROM finished WHERE serial = ?", serial);
     names_.restore(change.record);
@@ -90,8 +90,8 @@ void Writer::prepare_to_accept(const jobs::Change& change) {
 
 // Many rows to a statement, since most of a small row's cost is in starting one.
 void Writer::insert(std::string_view table, std::size_t columns,
-                    std::span<const jobs::Record* const> records,
-                    void (Writer::*bind_row)(Query&, const jobs::Record&)) {
+                    std::span<const engine::Record* const> records,
+                    void (Writer::*bind_row)(Query&, const engine::Record&)) {
   for (const std::size_t rows : {kRowsInStatement, std::size_t{1}}) {
     if (records.size() < rows) continue;
     const std::string row = fmt::format("({})", fmt::join(std::vector(columns, '?'), ","));
@@ -99,19 +99,19 @@ void Writer::insert(std::string_view table, std::size_t columns,
         "INSERT OR FAIL INTO {} VALUES {}", table, fmt::join(std::vector(rows, row), ",")));
     for (; records.size() >= rows; records = records.subspan(rows)) {
       Query query(statement);
-      for (const jobs::Record* record : records.first(rows)) (this->*bind_row)(query, *record);
+      for (const engine::Record* record : records.first(rows)) (this->*bind_row)(query, *record);
       query.step();
     }
   }
 }
 
-void Writer::bind_unfinished(Query& query, const jobs::Record& record) {
+void Writer::bind_unfinished(Query& query, const engine::Record& record) {
   query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
              record.attempts, record.created, record.started, options_text(record.options),
              history_text(record), record.args);
 }
 
-void Writer::bind_finished(Query& query, const jobs::Record& record) {
+void Writer::bind_finished(Query& query, const engine::Record& record) {
   const TextOrNull history = history_text(record);
   const TextOrNull options = options_text(record.options);
   auto bytes =
@@ -120,10 +120,10 @@ void Writer::bind_finished(Query& query, const jobs::Record& record) {
   if (record.history) {  // a job with output has one
     bytes +=
         database_.number("SELECT total(length(CAST(data AS BLOB)) + ?) FROM output WHERE job = ?",
-                         jobs::kBytesPerOutput, record.serial);
+                         engine::kBytesPerOutput, record.serial);
   }
   added_bytes_ += bytes;
-  const jobs::Failure* failure = record.outcome().failure;
+  const engine::Failure* failure = record.outcome().failure;
   query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
              record.attempts, record.created, record.started, record.finished,
              failure != nullptr ? std::optional(failure->kind) : std::nullopt,
@@ -142,18 +142,18 @@ void Writer::delete_unfinished(const Records& sorted) {
   }
 }
 
-TextOrNull Writer::options_text(const jobs::SharedOptions& options) {
+TextOrNull Writer::options_text(const engine::SharedOptions& options) {
   if (options != last_options_) {
     last_options_ = options;
     last_options_text_ = {};
-    if (*options != jobs::Options()) {
+    if (*options != engine::Options()) {
       last_options_text_ = {texts_.emplace_back(protocol::options_json(*options))};
     }
   }
   return last_options_text_;
 }
 
-TextOrNull Writer::history_text(const jobs::Record& record) {
+TextOrNull Writer::history_text(const engine::Record& record) {
   if (!record.history) return {};
   return {texts_.emplace_back(protocol::history_json(*record.history))};
 }

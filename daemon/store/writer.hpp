@@ -4,7 +4,7 @@
 #include <deque>
 #include <span>
 
-#include "jobs/journal.hpp"
+#include "engine/journal.hpp"
 #include "store/name_index.hpp"
 #include "store/output_log.hpp"
 
@@ -15,7 +15,7 @@ class Writer {
   explicit Writer(Connection& database) : database_(database) {}
 
   // On disk when it returns. If it throws, none of the batch is there after a restart either.
-  void commit(const jobs::Batch& batch);
+  void commit(const engine::Batch& batch);
 
   // Whether a daemon has the store open, so that the next one can tell that it died.
   void set_running(bool running);
@@ -23,18 +23,18 @@ class Writer {
   void set_output_limit(std::size_t bytes) { output_.set_limit(bytes); }
 
  private:
-  using Records = std::vector<const jobs::Record*>;
+  using Records = std::vector<const engine::Record*>;
 
-  void apply(const jobs::Batch& batch);
-  void prepare_to_accept(const jobs::Change& change);
+  void apply(const engine::Batch& batch);
+  void prepare_to_accept(const engine::Change& change);
   void insert(std::string_view table, std::size_t columns,
-              std::span<const jobs::Record* const> records,
-              void (Writer::*bind_row)(Query&, const jobs::Record&));
-  void bind_unfinished(Query& query, const jobs::Record& record);
-  void bind_finished(Query& query, const jobs::Record& record);
+              std::span<const engine::Record* const> records,
+              void (Writer::*bind_row)(Query&, const engine::Record&));
+  void bind_unfinished(Query& query, const engine::Record& record);
+  void bind_finished(Query& query, const engine::Record& record);
   void delete_unfinished(const Records& sorted);
-  TextOrNull options_text(const jobs::SharedOptions& options);
-  TextOrNull history_text(const jobs::Record& record);
+  TextOrNull options_text(const engine::SharedOptions& options);
+  TextOrNull history_text(const engine::Record& record);
   void forget_texts();
 
   Connection& database_;
@@ -44,7 +44,7 @@ class Writer {
   // Of the commit in progress.
   std::int64_t added_bytes_ = 0;
   std::deque<std::string> texts_;
-  jobs::SharedOptions last_options_;
+  engine::SharedOptions last_options_;
   TextOrNull last_options_text_;
 };
 

@@ -103,7 +103,7 @@ void RunnerProcess::handle(link::Frame& frame) {
 }
 
 void RunnerProcess::handle_job_frame(link::Frame& frame) {
-  jobs::Engine& engine = context_.engine;
+  engine::Engine& engine = context_.engine;
   const std::uint32_t slot = frame.slot;
   const bool is_last = frame.type >= link::Type::kSucceeded;
   if (carries_json(frame)) {
@@ -164,11 +164,11 @@ void RunnerProcess::on_ready(std::string_view entries) {
 
 void RunnerProcess::on_failed(link::Frame& frame) {
   const auto fields = frame.take<link::FailureFields>();
-  const jobs::Kind kind = fields.cause == link::Cause::kExit       ? jobs::Kind::kExit
-                          : fields.cause == link::Cause::kTooLarge ? jobs::Kind::kTooLarge
-                                                                   : jobs::Kind::kException;
-  jobs::Failure failure{kind, std::string(frame.take_text().substr(0, link::kMaxMessageBytes)),
-                        fields.permanent != 0, fields.exit_code, fields.signal};
+  const engine::Kind kind = fields.cause == link::Cause::kExit       ? engine::Kind::kExit
+                            : fields.cause == link::Cause::kTooLarge ? engine::Kind::kTooLarge
+                                                                     : engine::Kind::kException;
+  engine::Failure failure{kind, std::string(frame.take_text().substr(0, link::kMaxMessageBytes)),
+                          fields.permanent != 0, fields.exit_code, fields.signal};
   failure.set_hint(settings::sandbox_hint(failure.message));
   context_.engine.attempt_failed(*this, frame.slot, std::move(failure));
 }
@@ -176,7 +176,7 @@ void RunnerProcess::on_failed(link::Frame& frame) {
 void RunnerProcess::on_log(link::Frame& frame) {
   const auto level = std::clamp(frame.take<abi::Level>(), abi::Level::kDebug, abi::Level::kError);
   const std::string_view message = frame.take_text().substr(0, link::kMaxMessageBytes);
-  if (const jobs::Job* job = job_in(frame.slot)) {
+  if (const engine::Job* job = job_in(frame.slot)) {
     task_log_.write(static_cast<log::Level>(level), message,
                     {job->lane->task->name, job->request_id()});
   }
@@ -190,7 +190,7 @@ std::optional<std::string_view> RunnerProcess::checked_json(std::uint32_t slot,
     context_.json.check_padded(text);
   } catch (const Error& error) {
     const auto kind =
-        error.reason() == Reason::kTooLarge ? jobs::Kind::kTooLarge : jobs::Kind::kException;
+        error.reason() == Reason::kTooLarge ? engine::Kind::kTooLarge : engine::Kind::kException;
     bad_json_[slot] = {kind,
                        fmt::format("the task's result or output was refused: {}", error.what())};
     return std::nullopt;
@@ -199,8 +199,8 @@ std::optional<std::string_view> RunnerProcess::checked_json(std::uint32_t slot,
   return one_line_ = protocol::on_one_line(text);
 }
 
-jobs::Loss RunnerProcess::describe_death(int wait_status) {
-  jobs::Loss loss{{jobs::Kind::kCrash, trouble_}, std::nullopt, deliberate_};
+engine::Loss RunnerProcess::describe_death(int wait_status) {
+  engine::Loss loss{{engine::Kind::kCrash, trouble_}, std::nullopt, deliberate_};
   if (WIFSIGNALED(wait_status)) loss.failure.signal = WTERMSIG(wait_status);
   if (trouble_.empty()) {
     loss.failure.message =

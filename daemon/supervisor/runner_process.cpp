@@ -14,11 +14,11 @@ namespace {
 constexpr Duration kTimeToLeave = std::chrono::seconds(3);
 
 // The cluster has left out the folder of a guest that may not choose one.
-std::string_view folder_for(const commands::Command& command, const jobs::Job& job) {
+std::string_view folder_for(const commands::Command& command, const engine::Job& job) {
   if (!command.cwd.empty()) return command.cwd;
-  const jobs::UserId user = job.lane->user->id;
-  const jobs::TaskPolicy& policy = job.lane->task->policy;
-  const bool is_trusted = protocol::is_operator(user) || jobs::is_guest(user);
+  const engine::UserId user = job.lane->user->id;
+  const engine::TaskPolicy& policy = job.lane->task->policy;
+  const bool is_trusted = protocol::is_operator(user) || engine::is_guest(user);
   return policy.takes_callers_folder(is_trusted) ? job.options->cwd : policy.defaults.cwd;
 }
 
@@ -98,7 +98,7 @@ void RunnerProcess::kill(std::string cause, bool deliberate) {
 
 void RunnerProcess::bury(int wait_status) {
   link_.read_to_end();
-  const jobs::Loss loss = describe_death(wait_status);
+  const engine::Loss loss = describe_death(wait_status);
   trouble_ = loss.failure.message;
   status_ = Status::kDead;
   last_chance_.cancel();
@@ -110,14 +110,14 @@ bool RunnerProcess::has_credit() const {
          !link_.is_backed_up();
 }
 
-std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool announces_start) {
+std::optional<engine::Failure> RunnerProcess::send(const engine::Job& job, bool announces_start) {
   if (job.slot == uses_.size()) uses_.emplace_back();
   SlotUse& use = uses_[job.slot];
   if (++use.ticket == 0) use.ticket = 1;  // zero is what a fresh slot holds
   if (std::exchange(use.orders_given, 0) != 0) table_[job.slot].orders = 0;
 
-  const jobs::Task& task = *job.lane->task;
-  const std::string prerequisites = jobs::prerequisites_json(job);
+  const engine::Task& task = *job.lane->task;
+  const std::string prerequisites = engine::prerequisites_json(job);
   std::string_view cwd = job.options->cwd;
   std::string_view args = job.args();
   std::string filled;
@@ -128,10 +128,10 @@ std::optional<jobs::Failure> RunnerProcess::send(const jobs::Job& job, bool anno
     try {
       args = filled = commands::fill(command, {args, prerequisites});
     } catch (const Error& error) {
-      return jobs::Failure{jobs::Kind::kException, error.what(), true};
+      return engine::Failure{engine::Kind::kException, error.what(), true};
     }
   }
-  const jobs::GeneratedId generated(job.serial);
+  const engine::GeneratedId generated(job.serial);
   const link::JobFields fields{use.ticket,      task.entry,    job.attempts + 1,
                                announces_start, job.awaits_go, job.options->timeout.has_value()};
   link_.write(link::Type::kJob, job.slot, fields, job.name_size > 0 ? job.name() : generated.view(),
@@ -152,14 +152,14 @@ std::optional<Instant> RunnerProcess::started_at(std::uint32_t slot) {
   return std::clamp(table_[slot].started_at.load(), Instant(), context_.engine.now());
 }
 
-void RunnerProcess::order(std::uint32_t slot, jobs::Orders orders, bool wakes) {
+void RunnerProcess::order(std::uint32_t slot, engine::Orders orders, bool wakes) {
   table_[slot].orders = ++uses_[slot].orders_given << link::kOrderBits |
                         (orders.cancel ? link::kCancel : 0) | (orders.hold ? link::kHold : 0) |
                         (orders.go ? link::kGo : 0);
   if (wakes) link_.write(link::Type::kWake, slot);
 }
 
-void RunnerProcess::send_input(std::uint32_t slot, const jobs::Input& input) {
+void RunnerProcess::send_input(std::uint32_t slot, const engine::Input& input) {
   link_.write(link::Type::kInput, slot, input.last, input.bytes);
 }
 

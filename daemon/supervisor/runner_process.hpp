@@ -4,8 +4,8 @@
 
 #include <set>
 
+#include "engine/engine.hpp"
 #include "io/log.hpp"
-#include "jobs/engine.hpp"
 #include "supervisor/image.hpp"
 #include "supervisor/launcher.hpp"
 #include "supervisor/runner_link.hpp"
@@ -15,7 +15,7 @@ namespace jobmill::supervisor {
 // What all runners share.
 struct Context {
   io::Loop& loop;
-  jobs::Engine& engine;
+  engine::Engine& engine;
   const settings::Settings& settings;
   Launcher launcher;
   protocol::JsonReader json;
@@ -39,7 +39,7 @@ struct TaskEntry {
   std::string description;
 };
 
-class RunnerProcess final : public jobs::Executor, private RunnerLink::Listener {
+class RunnerProcess final : public engine::Executor, private RunnerLink::Listener {
  public:
   enum class Status { kLoading, kReady, kRefused, kDying, kDead };
 
@@ -91,11 +91,11 @@ class RunnerProcess final : public jobs::Executor, private RunnerLink::Listener 
   RunnerProcess(Context& context, std::string plugin_name, Build build, Ends ends);
 
   bool has_credit() const override;
-  std::optional<jobs::Failure> send(const jobs::Job& job, bool announces_start) override;
+  std::optional<engine::Failure> send(const engine::Job& job, bool announces_start) override;
   bool recall(std::uint32_t slot) override;
   std::optional<Instant> started_at(std::uint32_t slot) override;
-  void order(std::uint32_t slot, jobs::Orders orders, bool wakes) override;
-  void send_input(std::uint32_t slot, const jobs::Input& input) override;
+  void order(std::uint32_t slot, engine::Orders orders, bool wakes) override;
+  void send_input(std::uint32_t slot, const engine::Input& input) override;
   void abandon(std::uint32_t slot) override;
 
   // runner_frames.cpp
@@ -109,7 +109,7 @@ class RunnerProcess final : public jobs::Executor, private RunnerLink::Listener 
   void on_failed(link::Frame& frame);
   void on_log(link::Frame& frame);
   std::optional<std::string_view> checked_json(std::uint32_t slot, std::string_view text);
-  jobs::Loss describe_death(int wait_status);
+  engine::Loss describe_death(int wait_status);
 
   struct SlotUse {
     std::uint32_t ticket = 0;
@@ -135,7 +135,7 @@ class RunnerProcess final : public jobs::Executor, private RunnerLink::Listener 
   std::uint64_t sent_ = 0;
   std::uint64_t credit_ = 0;
   bool owes_purge_ = false;
-  std::map<std::uint32_t, jobs::Failure> bad_json_;  // by slot, until the attempt ends
+  std::map<std::uint32_t, engine::Failure> bad_json_;  // by slot, until the attempt ends
   std::string one_line_;
   std::size_t reports_owed_ = 0;
   pool::Report report_;

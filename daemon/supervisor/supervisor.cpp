@@ -17,7 +17,7 @@ bool is_on_first_try(const PluginRunners& plugin) {
 
 }  // namespace
 
-Supervisor::Supervisor(io::Loop& loop, jobs::Engine& engine, const settings::Settings& settings)
+Supervisor::Supervisor(io::Loop& loop, engine::Engine& engine, const settings::Settings& settings)
     : context_{loop, engine, settings},
       folders_(loop, [this] { scan(false); }),
       report_deadline_(loop, [] {}) {}
@@ -113,14 +113,14 @@ std::string Supervisor::find_conflict(const PluginRunners& plugin) const {
 }
 
 void Supervisor::publish() {
-  jobs::RequestQueue& queue = context_.engine.queue();
+  engine::RequestQueue& queue = context_.engine.queue();
   const auto earlier = std::exchange(tasks_, {});
-  for (auto& [name, task] : queue.tasks()) jobs::RequestQueue::assign(task, nullptr, 0);
+  for (auto& [name, task] : queue.tasks()) engine::RequestQueue::assign(task, nullptr, 0);
   for (const PluginRunners& plugin : plugins_) {
     std::uint32_t entry = 0;
     const auto add = [&](const std::string& name, const std::string& description) {
       tasks_[name] = {name, description, &plugin};
-      jobs::RequestQueue::assign(queue.task(name), &plugin.queue(), entry);
+      engine::RequestQueue::assign(queue.task(name), &plugin.queue(), entry);
     };
     for (const TaskEntry& task : plugin.tasks()) {
       if (context_.settings.commands.contains(task.name)) {
@@ -141,7 +141,7 @@ void Supervisor::publish() {
   for (const auto& [name, command] : context_.settings.commands) queue.task(name);
   queue.task(kExecTask);
   for (auto& [name, task] : queue.tasks()) {
-    const jobs::TaskPolicy policy = context_.settings.policy_of(name);
+    const engine::TaskPolicy policy = context_.settings.policy_of(name);
     if (policy.interval != task.policy.interval) task.next_start = {};
     task.policy = policy;
   }

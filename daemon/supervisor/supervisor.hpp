@@ -23,7 +23,7 @@ struct TaskListing {
 
 class Supervisor {
  public:
-  Supervisor(io::Loop& loop, jobs::Engine& engine, const settings::Settings& settings);
+  Supervisor(io::Loop& loop, engine::Engine& engine, const settings::Settings& settings);
 
   // Applies the settings and reads the folders. `done` is called once every plugin has loaded or
   // failed.

@@ -59,7 +59,7 @@ void try_input(std::string_view input) {
   require(is_json(request.args));
   const std::string stored = protocol::options_json(request.options);
   try {
-    const jobs::Options again = protocol::read_options(protocol::JsonReader().read(stored));
+    const engine::Options again = protocol::read_options(protocol::JsonReader().read(stored));
     require(again.at == request.options.at && again.cwd == request.options.cwd);
   } catch (const Error&) {
     require(false);

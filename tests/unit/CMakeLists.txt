@@ -7,7 +7,8 @@ foreach(module ${entries})
   file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
   if(sources AND TARGET jobmill_${module})
     add_executable(${module}_test ${sources})
-    target_link_libraries(${module}_test PRIVATE jobmill_${module} GTest::gmock_main rapidcheck)
+    target_link_libraries(${module}_test PRIVATE jobmill_${module} jobmill_base
+                          GTest::gmock_main rapidcheck)
     target_compile_options(${module}_test PRIVATE -O0)  # halves the time to build them
     set_target_properties(${module}_test PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)

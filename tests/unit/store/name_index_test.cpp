@@ -17,9 +17,9 @@ RC_GTEST_PROP(NameIndex, FindsExactlyTheJobsThatAreThere,
   const auto database = open_database(":memory:", "id", nullptr);
   NameIndex index(*database, kMostChanges);
   Reader reader(*database);
-  std::map<std::string, jobs::Serial> stored;
-  std::map<std::string, jobs::Serial> removed;
-  jobs::Serial last_serial = 0;
+  std::map<std::string, engine::Serial> stored;
+  std::map<std::string, engine::Serial> removed;
+  engine::Serial last_serial = 0;
   for (const std::uint8_t step : steps) {
     const std::string name = std::to_string(step % 4) + "-00" + std::to_string(step % 3);
     if (const auto job = stored.extract(name)) {
@@ -27,7 +27,8 @@ RC_GTEST_PROP(NameIndex, FindsExactlyTheJobsThatAreThere,
       database->run("DELETE FROM finished WHERE serial = ?", job.mapped());
     } else {
       const bool comes_back = step % 2 == 0 && removed.contains(name);
-      const jobs::Record record{.serial = comes_back ? removed[name] : ++last_serial, .name = name};
+      const engine::Record record{.serial = comes_back ? removed[name] : ++last_serial,
+                                  .name = name};
       if (comes_back) index.restore(record);
       database->run("INSERT INTO finished (serial, user, name) VALUES (?, 0, ?)", record.serial,
                     name);

@@ -10,7 +10,7 @@ namespace jobmill::store {
 namespace {
 
 // What must be kept of all the pieces, however they were split into commits.
-std::vector<std::uint64_t> both_ends(const std::vector<jobs::StoredOutput>& all,
+std::vector<std::uint64_t> both_ends(const std::vector<engine::StoredOutput>& all,
                                      std::size_t limit) {
   std::vector<std::uint64_t> kept;
   std::size_t used = 0;
@@ -33,9 +33,9 @@ RC_GTEST_PROP(OutputLog, KeepsTheStartAndTheEndWithOneGap, ()) {
   const auto limit = *rc::gen::inRange<std::size_t>(0, 5000);
   OutputLog log(*database);
   log.set_limit(limit);
-  std::vector<jobs::StoredOutput> all;
+  std::vector<engine::StoredOutput> all;
   for (int commits = *rc::gen::inRange(1, 20); commits > 0; --commits) {
-    std::vector<jobs::StoredOutput> batch;
+    std::vector<engine::StoredOutput> batch;
     for (int count = *rc::gen::inRange(0, 12); count > 0; --count) {
       all.push_back({7, all.size() + 1, 1, std::string(*rc::gen::inRange(1, 600), '1')});
       batch.push_back(all.back());
@@ -45,7 +45,7 @@ RC_GTEST_PROP(OutputLog, KeepsTheStartAndTheEndWithOneGap, ()) {
   }
 
   std::vector<std::uint64_t> stored;
-  for (const jobs::StoredOutput& piece : Reader(*database).output(7, 0)) {
+  for (const engine::StoredOutput& piece : Reader(*database).output(7, 0)) {
     stored.push_back(piece.data.empty() ? 0 : piece.seq);
   }
   RC_ASSERT(stored == both_ends(all, limit));

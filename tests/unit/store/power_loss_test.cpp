@@ -10,10 +10,10 @@
 namespace jobmill::store {
 namespace {
 
-using jobs::Change;
+using engine::Change;
 
 constexpr int kCommits = 8;
-constexpr jobs::Serial kCallbacks = 1000;  // added to the parent's serial
+constexpr engine::Serial kCallbacks = 1000;  // added to the parent's serial
 
 struct Trial {
   long fail_from = -1;
@@ -23,13 +23,13 @@ struct Trial {
   const char* change = "";        // SQL, to spoil the store's settings
 };
 
-jobs::Record record_of(jobs::Serial serial, jobs::State state) {
+engine::Record record_of(engine::Serial serial, engine::State state) {
   return {.serial = serial,
           .state = state,
           .task = "t",
           .args = '"' + std::string(3000, 'x') + '"',
           .value = "1",
-          .options = boost::make_shared<jobs::Options>()};
+          .options = boost::make_shared<engine::Options>()};
 }
 
 // Each commit accepts a job, and finishes the one before with a callback.
@@ -43,7 +43,7 @@ class Workload {
     disk.fail_from = trial.fail_from;
     disk.failures = trial.failures;
     Writer writer(*database);
-    for (jobs::Serial serial = 1; serial <= kCommits; ++serial) {
+    for (engine::Serial serial = 1; serial <= kCommits; ++serial) {
       if (!commit(writer, serial, trial)) break;
     }
     disk.frozen = true;
@@ -53,10 +53,10 @@ class Workload {
   std::string check() const {
     auto database = open_database("/jobs.db", "id", FaultyDisk::kName);
     Reader reader(*database);
-    std::set<jobs::Serial> unfinished;
+    std::set<engine::Serial> unfinished;
     reader.for_each_unfinished(
-        [&](const jobs::StoredJob& job) { unfinished.insert(job.record.serial); });
-    for (jobs::Serial serial = 1; serial <= kCommits; ++serial) {
+        [&](const engine::StoredJob& job) { unfinished.insert(job.record.serial); });
+    for (engine::Serial serial = 1; serial <= kCommits; ++serial) {
       const bool finished = reader.finished_state(serial).has_value();
       const bool stored = finished || unfinished.contains(serial);
       if (acknowledged_.contains(serial) && !stored) return "an acknowledged job is lost";
@@ -70,14 +70,14 @@ class Workload {
   }
 
  private:
-  bool commit(Writer& writer, jobs::Serial serial, const Trial& trial) {
-    jobs::Batch batch{{{Change::Type::kAccept, record_of(serial, jobs::State::kQueued)}}};
+  bool commit(Writer& writer, engine::Serial serial, const Trial& trial) {
+    engine::Batch batch{{{Change::Type::kAccept, record_of(serial, engine::State::kQueued)}}};
     const bool finishes = acknowledged_.contains(serial - 1);
     if (finishes) {
       batch.changes.push_back(
-          {Change::Type::kSpawn, record_of(serial - 1 + kCallbacks, jobs::State::kQueued)});
+          {Change::Type::kSpawn, record_of(serial - 1 + kCallbacks, engine::State::kQueued)});
       batch.changes.push_back(
-          {Change::Type::kFinish, record_of(serial - 1, jobs::State::kSucceeded)});
+          {Change::Type::kFinish, record_of(serial - 1, engine::State::kSucceeded)});
     }
     try {
       writer.commit(batch);
@@ -90,9 +90,9 @@ class Workload {
     return true;
   }
 
-  std::set<jobs::Serial> acknowledged_;
-  std::set<jobs::Serial> refused_;
-  std::set<jobs::Serial> shown_;
+  std::set<engine::Serial> acknowledged_;
+  std::set<engine::Serial> refused_;
+  std::set<engine::Serial> shown_;
 };
 
 // Runs the trial once for each write and sync that could fail. Gives what went wrong.

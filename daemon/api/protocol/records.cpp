@@ -1,0 +1,250 @@
+#include "protocol/records.hpp"
+
+#include <map>
+
+#include "base/error.hpp"
+#include "base/exec_task.hpp"
+#include "protocol/json_object.hpp"
+#include "protocol/params.hpp"
+#include "protocol/users.hpp"
+
+namespace jobmill::protocol {
+namespace {
+
+constexpr std::size_t kLongestAncestry = 16 * kKiB;
+
+enum class Audience { kStore, kClient, kCallback, kList };
+
+// Copies an object, with `change` giving each member's new JSON, or nothing to drop it.
+template <typename Change>
+JsonObject rewritten(JsonValue object, Change change) {
+  JsonObject copy;
+  object.for_each_member([&](std::string_view name, JsonValue value) {
+    if (const std::string json = change(name, value); !json.empty()) copy.raw(name, json);
+  });
+  return copy;
+}
+
+std::string without_secrets(std::string_view task, std::string_view args) {
+  if (task != kExecTask || !args.starts_with('{')) return std::string(args);
+  const auto hide = [](std::string_view, JsonValue) { return R"-("(hidden)")-"; };
+  const auto hide_env = [&hide](std::string_view name, JsonValue value) -> std::string {
+    if (name != "env") return std::string(value.raw());
+    return value.is_object() ? rewritten(value, hide).close() : hide(name, value);
+  };
+  return rewritten(JsonReader(kDeepestRecord).read(args), hide_env).close();
+}
+
+void add_options(JsonObject& object, const engine::Options& options, Audience audience);
+
+std::string blueprint_json(const engine::Blueprint& blueprint, Audience audience) {
+  JsonObject object;
+  object.text("task", blueprint.task).text_if_any("request_id", blueprint.request_id);
+  if (audience >= Audience::kCallback) return object.close();
+  const bool whole = audience == Audience::kStore;
+  object.raw("args", whole ? blueprint.args : without_secrets(blueprint.task, blueprint.args));
+  add_options(object, blueprint.options, audience);
+  return object.close();
+}
+
+void add_options(JsonObject& object, const engine::Options& options, Audience audience) {
+  if (options.priority) object.scalar("priority", *options.priority);
+  if (options.timeout) object.scalar("timeout", to_seconds(*options.timeout));
+  if (options.retries) object.scalar("retries", *options.retries);
+  if (options.backoff) {
+    object.raw("backoff", JsonObject()
+                              .scalar("initial", to_seconds(options.backoff->initial))
+                              .scalar("max", to_seconds(options.backoff->max))
+                              .close());
+  }
+  if (options.rerun) object.scalar("rerun", *options.rerun);
+  if (options.delay) object.scalar("delay", to_seconds(*options.delay));
+  if (options.at) object.text("at", format_time(*options.at));
+  if (options.cluster) object.scalar("cluster", true);
+  object.text_if_any("tag", options.tag).text_if_any("unique_key", options.unique_key);
+  if (!options.cwd.empty()) object.raw("cwd", json_bytes(options.cwd));
+  if (!options.after.empty()) object.list("after", options.after, json_string);
+  for (std::size_t trigger = 0; trigger < options.callbacks.size(); ++trigger) {
+    if (const auto& callback = options.callbacks[trigger]) {
+      object.raw(engine::kTriggerNames[trigger], blueprint_json(*callback, audience));
+    }
+  }
+}
+
+std::string attempt_error_json(const engine::Failure& failure) {
+  return JsonObject()
+      .scalar("attempt", failure.attempt)
+      .text("kind", name_of(failure.kind))
+      .text("message", failure.message)
+      .close();
+}
+
+void add_history(JsonObject& object, const engine::History& history) {
+  if (history.failure) object.raw("error", failure_json(*history.failure));
+  if (!history.errors.empty()) object.list("errors", history.errors, attempt_error_json);
+  if (history.due) object.text("due_at", format_time(*history.due));
+  if (history.progress) {
+    object.raw("progress", JsonObject()
+                               .scalar("fraction", history.progress->fraction)
+                               .text("note", history.progress->note)
+                               .close());
+  }
+  if (!history.callbacks.empty()) object.list("callbacks", history.callbacks, json_string);
+  object.text_if_any("parent", history.parent).text_if_any("schedule", history.schedule);
+  object.text_if_any("host", history.host);
+}
+
+std::string canonical(JsonValue value) {
+  if (value.is_string()) return json_string(value.string());
+  std::string text;
+  if (value.is_array()) {
+    value.for_each_element([&text](JsonValue element) { text += canonical(element) + ','; });
+    return '[' + text + ']';
+  }
+  if (!value.is_object()) return std::string(value.raw());
+  std::map<std::string, JsonValue> members;
+  value.for_each_member(
+      [&](std::string_view name, JsonValue member) { members[std::string(name)] = member; });
+  for (const auto& [name, member] : members) text += json_string(name) + canonical(member) + ',';
+  return '{' + text + '}';
+}
+
+std::string write_record(const engine::Record& record, Audience audience) {
+  const bool brief = audience == Audience::kList;
+  JsonObject object;
+  object.text("request_id", record.request_id()).text("task", record.task);
+  object.text("state", name_of(record.state)).scalar("attempts", record.attempts);
+  object.text("user", user_name(record.user)).scalar("durable", record.durable);
+  std::vector<std::string_view> omitted;
+  const std::string args = without_secrets(record.task, record.args);
+  if (brief && (args.empty() || args.size() > kLongestInList)) {
+    omitted.emplace_back("args");
+  } else {
+    object.raw("args", args);
+  }
+  if (record.state == engine::State::kSucceeded) {
+    if (brief && (record.value.empty() || record.value.size() > kLongestInList)) {
+      omitted.emplace_back("value");
+    } else {
+      object.raw("value", record.value);
+    }
+  }
+  if (!omitted.empty()) object.list("omitted", omitted, json_string);
+  add_options(object, *record.options, audience);
+  object.text("created_at", format_time(record.created));
+  if (record.started != WallTime()) object.text("started_at", format_time(record.started));
+  if (record.finished != WallTime()) object.text("finished_at", format_time(record.finished));
+  if (record.history) add_history(object, *record.history);
+  return object.close();
+}
+
+}  // namespace
+
+std::string record_json(const engine::Record& record, bool brief) {
+  return write_record(record, brief ? Audience::kList : Audience::kClient);
+}
+
+std::string callback_args(std::string_view given, const engine::Record& parent) {
+  static thread_local JsonReader reader;
+  const auto all_but_job = [](std::string_view name, JsonValue value) {
+    return std::string(name == "job" ? "" : value.raw());
+  };
+  engine::Record shown = parent;
+  if (parent.history && !parent.history->parent.empty() && parent.args.size() > kLongestAncestry) {
+    try {
+      shown.args = rewritten(reader.read(parent.args), all_but_job).close();
+    } catch (const Error&) {
+      shown.args = "null";  // it nests too deep
+    }
+  }
+  const std::string record = write_record(shown, Audience::kCallback);
+  return rewritten(reader.read(given), all_but_job).raw("job", record).close();
+}
+
+std::string failure_json(const engine::Failure& failure) {
+  JsonObject object;
+  object.text("kind", name_of(failure.kind)).text("message", failure.message);
+  if (failure.exit_code != 0) object.scalar("exit_code", failure.exit_code);
+  if (failure.signal != 0) object.scalar("signal", failure.signal);
+  object.text_if_any("backtrace", failure.backtrace).text_if_any("hint", failure.hint);
+  return object.text_if_any("prerequisite", failure.prerequisite).close();
+}
+
+engine::Failure read_failure(JsonValue object) {
+  const auto kind = std::ranges::find(engine::kKindNames, object["kind"].string_or_empty());
+  const bool known = kind != engine::kKindNames.end();
+  return {.kind = static_cast<engine::Kind>(known ? kind - engine::kKindNames.begin() : 0),
+          .message = object["message"].string_or_empty(),
+          .exit_code = object["exit_code"].number_or_zero<int>(),
+          .signal = object["signal"].number_or_zero<int>(),
+          .backtrace = object["backtrace"].string_or_empty(),
+          .prerequisite = object["prerequisite"].string_or_empty(),
+          .attempt = object["attempt"].number_or_zero<std::uint32_t>(),
+          .hint = object["hint"].string_or_empty()};
+}
+
+std::string options_json(const engine::Options& options) {
+  JsonObject object;
+  add_options(object, options, Audience::kStore);
+  return object.close();
+}
+
+std::string history_json(const engine::History& history) {
+  JsonObject object;
+  add_history(object, history);
+  if (history.failures > 0) object.scalar("failures", history.failures);
+  if (history.daemon_deaths > 0) object.scalar("daemon_deaths", history.daemon_deaths);
+  return object.close();
+}
+
+engine::History read_history(JsonValue object) {
+  engine::History history{.failures = object["failures"].number_or_zero<std::uint32_t>(),
+                          .daemon_deaths = object["daemon_deaths"].number_or_zero<std::uint32_t>(),
+                          .parent = object["parent"].string_or_empty(),
+                          .schedule = object["schedule"].string_or_empty(),
+                          .host = object["host"].string_or_empty()};
+  if (const JsonValue error = object["error"]; error.present()) {
+    history.failure = read_failure(error);
+  }
+  if (const JsonValue due = object["due_at"]; due.present()) {
+    history.due = Param{"due_at", due}.time();
+  }
+  if (const JsonValue progress = object["progress"]; progress.present()) {
+    history.progress = {progress["fraction"].number_or_zero<double>(),
+                        progress["note"].string_or_empty()};
+  }
+  if (const JsonValue errors = object["errors"]; errors.is_array()) {
+    errors.for_each_element(
+        [&](JsonValue error) { history.errors.push_back(read_failure(error)); });
+  }
+  if (const JsonValue ids = object["callbacks"]; ids.is_array()) {
+    ids.for_each_element([&](JsonValue id) { history.callbacks.push_back(id.string_or_empty()); });
+  }
+  return history;
+}
+
+std::vector<std::string> differing_options(const engine::Options& given,
+                                           const engine::Options& kept) {
+  std::vector<std::string> names;
+  if (given == kept || given == engine::Options()) return names;
+  JsonReader given_reader(kDeepestRecord);
+  JsonReader kept_reader(kDeepestRecord);
+  const JsonValue others = kept_reader.read(options_json(kept));
+  given_reader.read(options_json(given))
+      .for_each_member([&](std::string_view name, JsonValue value) {
+        const JsonValue other = others[name];
+        const bool is_default = !other.present() && value.raw() == (name == "rerun" ? "true" : "0");
+        if (is_default || (other.present() && canonical(other) == canonical(value))) return;
+        names.emplace_back(name);
+      });
+  return names;
+}
+
+bool same_value(std::string_view left, std::string_view right) {
+  if (left == right) return true;
+  JsonReader reader(kDeepestRecord);
+  const std::string first = canonical(reader.read(left));
+  return first == canonical(reader.read(right));
+}
+
+}  // namespace jobmill::protocol

@@ -1,0 +1,186 @@
+#include "protocol/requests.hpp"
+
+#include <fmt/core.h>
+
+#include <climits>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "protocol/params.hpp"
+
+namespace jobmill::protocol {
+namespace {
+
+constexpr std::size_t kLongestCallId = 4096;
+constexpr std::size_t kMostPrerequisites = 100'000;
+
+const std::vector<std::string>& job_parameters() {
+  static const std::vector<std::string> names{
+      "task",  "args",    "request_id", "admit_timeout", "durable",    "priority", "tag",
+      "cwd",   "timeout", "retries",    "backoff",       "rerun",      "delay",    "at",
+      "after", "cluster", "unique_key", "on_success",    "on_failure", "on_finish"};
+  return names;
+}
+
+engine::Backoff read_backoff(const Param& param) {
+  if (!param.value.is_object()) param.refuse(R"(like {"initial": 1, "max": 300})");
+  Params fields(param.value);
+  const auto initial = fields.seconds("initial");
+  const auto max = fields.seconds("max");
+  fields.finish();
+  if (initial && max && *initial > *max) param.refuse("such that initial is at most max");
+  engine::Backoff backoff;
+  backoff.initial = initial.value_or(std::min(backoff.initial, max.value_or(backoff.max)));
+  backoff.max = max.value_or(std::max(backoff.max, backoff.initial));
+  return backoff;
+}
+
+void read_cwd(const Param& param, std::string& cwd) {
+  cwd = param.bytes();
+  if (!cwd.starts_with('/') || cwd.size() >= PATH_MAX || cwd.find('\0') != std::string::npos) {
+    param.refuse("an absolute path");
+  }
+}
+
+void read_after(const Param& param, std::vector<std::string>& ids) {
+  if (!param.value.is_array()) param.refuse("a list of request_ids");
+  ids.clear();
+  param.value.for_each_element([&](JsonValue id) {
+    if (ids.size() == kMostPrerequisites) {
+      throw Error(Reason::kTooLarge, fmt::format("'after' may name {} jobs", kMostPrerequisites));
+    }
+    ids.emplace_back(Param{param.name, id}.label());
+  });
+}
+
+std::shared_ptr<const engine::Blueprint> read_callback(const Param& param) {
+  if (!param.value.is_object()) param.refuse(R"(job options, such as {"task": "notify"})");
+  auto blueprint = std::make_shared<const engine::Blueprint>(read_blueprint(param.value));
+  if (!blueprint->args.starts_with('{')) {
+    throw Error(
+        fmt::format("the args of '{}' must be an object, to which 'job' is added", param.name));
+  }
+  return blueprint;
+}
+
+void read_option(const Param& param, engine::Options& options) {
+  const std::string_view name = param.name;
+  if (param.value.is_null()) {
+    if (std::ranges::count(job_parameters(), name) == 0) refuse_unknown(name, job_parameters());
+  } else if (is(name, "cwd")) {
+    read_cwd(param, options.cwd);
+  } else if (is(name, "tag")) {
+    options.tag = param.label();
+  } else if (is(name, "priority")) {
+    options.priority = param.integer(INT32_MIN, INT32_MAX);
+  } else if (is(name, "timeout")) {
+    options.timeout = param.seconds();
+    if (options.timeout == Duration::zero()) param.refuse("more than 0, or left out for no limit");
+  } else if (is(name, "retries")) {
+    options.retries = param.integer(0, INT32_MAX);
+  } else if (is(name, "backoff")) {
+    options.backoff = read_backoff(param);
+  } else if (is(name, "rerun")) {
+    options.rerun = param.flag();
+  } else if (is(name, "delay")) {
+    options.delay = param.seconds();
+  } else if (is(name, "at")) {
+    options.at = param.time();
+  } else if (is(name, "after")) {
+    read_after(param, options.after);
+  } else if (is(name, "unique_key")) {
+    options.unique_key = param.label();
+  } else if (is(name, "cluster")) {
+    options.cluster = param.flag();
+  } else if (const auto* trigger = std::ranges::find(engine::kTriggerNames, name);
+             trigger != engine::kTriggerNames.end()) {
+    options.callbacks[trigger - engine::kTriggerNames.begin()] = read_callback(param);
+  } else {
+    refuse_unknown(name, job_parameters());
+  }
+}
+
+}  // namespace
+
+void read_call(JsonValue message, Call& call) {
+  const auto refuse = [&call](const std::string& cause) {
+    if (call.id.empty()) call.id = "null";
+    throw Error(Reason::kInvalidRequest, cause);
+  };
+  if (!message.is_object()) refuse("a call must be a JSON object");
+  JsonValue version;
+  JsonValue id;
+  JsonValue method;
+  std::optional<std::string> unknown;
+  message.for_each_member([&](std::string_view name, JsonValue value) {
+    if (is(name, "jsonrpc")) {
+      version = value;
+    } else if (is(name, "id")) {
+      id = value;
+    } else if (is(name, "method")) {
+      method = value;
+    } else if (is(name, "params")) {
+      call.params = value;
+    } else {
+      unknown = name;
+    }
+  });
+  if (id.present()) {
+    if (!(id.is_number() || id.is_string() || id.is_null()) || id.raw().size() > kLongestCallId) {
+      refuse("'id' must be a number, null, or a string of at most 4 KiB");
+    }
+    call.id = id.raw();
+  }
+  if (!version.is_string() || !is(version.string(), "2.0")) refuse(R"('jsonrpc' must be "2.0")");
+  if (!method.is_string()) refuse("'method' must be a string");
+  if (unknown) {
+    refuse("unknown member " + quoted_name(*unknown) + suggestion(*unknown, {"id", "params"}));
+  }
+  call.method = method.string();
+  if (call.params.is_null() || call.params.is_object()) return;
+  if (!call.params.is_array()) refuse("'params' must be an object");
+  call.params.for_each_element([](JsonValue) { throw Error("parameters must be named"); });
+}
+
+void read_job_request(JsonValue params, JobRequest& request) {
+  if (params.is_object()) {
+    params.for_each_member([&request](std::string_view name, JsonValue value) {
+      const Param param{name, value};
+      const bool given = !value.is_null();
+      if (is(name, "task")) {
+        request.task = param.label();
+      } else if (is(name, "args")) {
+        request.args = value.raw();
+      } else if (given && is(name, "request_id")) {
+        request.request_id = param.label();
+      } else if (given && is(name, "durable")) {
+        request.durable = param.flag();
+      } else if (given && is(name, "admit_timeout")) {
+        request.admit_timeout = param.seconds();
+      } else {
+        read_option(param, request.options);
+      }
+    });
+  }
+  if (request.task.empty()) throw Error("the parameter 'task' is missing");
+  if (request.options.delay && request.options.at) throw Error("give 'delay' or 'at', not both");
+}
+
+engine::Options read_options(JsonValue object) {
+  engine::Options options;
+  object.for_each_member(
+      [&options](std::string_view name, JsonValue value) { read_option({name, value}, options); });
+  return options;
+}
+
+engine::Blueprint read_blueprint(JsonValue object) {
+  JobRequest request;
+  read_job_request(object, request);
+  if (request.admit_timeout || request.durable == false || !request.options.after.empty()) {
+    throw Error("a callback or a schedule is durable, and has no 'after' or 'admit_timeout'");
+  }
+  return {std::string(request.task), std::string(request.args), std::string(request.request_id),
+          std::move(request.options)};
+}
+
+}  // namespace jobmill::protocol

@@ -1,0 +1,52 @@
+#include "engine/options.hpp"
+
+#include <algorithm>
+
+namespace jobmill::engine {
+
+void Options::fill_from(const Options& defaults) {
+  if (!priority) priority = defaults.priority;
+  if (!timeout) timeout = defaults.timeout;
+  if (!retries) retries = defaults.retries;
+  if (!backoff) backoff = defaults.backoff;
+  if (!rerun) rerun = defaults.rerun;
+  if (tag.empty() && !defaults.tag.empty()) tag = defaults.tag;
+  if (cwd.empty() && !defaults.cwd.empty()) cwd = defaults.cwd;
+}
+
+std::vector<std::string_view> Options::callback_ids() const {
+  std::array<std::vector<std::string_view>, kTriggerNames.size()> ids;
+  for (std::size_t trigger = 0; trigger < callbacks.size(); ++trigger) {
+    if (!callbacks[trigger]) continue;
+    ids[trigger] = callbacks[trigger]->options.callback_ids();
+    if (!callbacks[trigger]->request_id.empty()) {
+      ids[trigger].emplace_back(callbacks[trigger]->request_id);
+    }
+    std::ranges::sort(ids[trigger]);
+  }
+  std::ranges::set_union(ids[kOnSuccess], ids[kOnFailure], std::back_inserter(ids[kOnFinish]));
+  return std::move(ids[kOnFinish]);
+}
+
+void Options::drop_callback_ids() {
+  for (auto& callback : callbacks) {
+    if (!callback) continue;
+    Blueprint unnamed{callback->task, callback->args, "", callback->options};
+    unnamed.options.drop_callback_ids();
+    callback = std::make_shared<const Blueprint>(std::move(unnamed));
+  }
+}
+
+std::size_t Options::bytes() const {
+  constexpr std::size_t kForWaiting = 768;  // a waiting job has details and a timer
+  constexpr std::size_t kForPrerequisite = 128;
+  std::size_t total = tag.size() + cwd.size() + unique_key.size();
+  if (delay || at || !after.empty()) total += kForWaiting;
+  for (const std::string& id : after) total += kForPrerequisite + 2 * id.size();
+  for (const auto& callback : callbacks) {
+    if (callback) total += sizeof(Blueprint) + callback->args.size() + callback->options.bytes();
+  }
+  return total;
+}
+
+}  // namespace jobmill::engine

@@ -1,0 +1,73 @@
+// What a caller can say about a job, beyond its task and arguments.
+#pragma once
+
+#include <array>
+#include <boost/smart_ptr/make_shared.hpp>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.hpp"
+
+namespace jobmill::engine {
+
+struct Backoff {
+  Duration initial = std::chrono::seconds(1);
+  Duration max = std::chrono::minutes(5);
+
+  bool operator==(const Backoff&) const = default;
+};
+
+enum Trigger { kOnSuccess, kOnFailure, kOnFinish };
+inline constexpr std::array<std::string_view, 3> kTriggerNames{"on_success", "on_failure",
+                                                               "on_finish"};
+
+struct Blueprint;
+
+// Jobs in a row with equal options share one copy.
+struct Options {
+  std::optional<std::int32_t> priority;
+  std::optional<Duration> timeout;
+  std::optional<std::uint32_t> retries;
+  std::optional<Backoff> backoff;
+  std::optional<bool> rerun;
+  std::optional<Duration> delay;
+  std::optional<WallTime> at;
+  bool cluster = false;
+  std::string tag;
+  std::string cwd;
+  std::string unique_key;
+  std::vector<std::string> after;
+  std::array<std::shared_ptr<const Blueprint>, kTriggerNames.size()> callbacks;
+
+  bool operator==(const Options&) const = default;
+
+  // Takes from a task's defaults what the caller left out.
+  void fill_from(const Options& defaults);
+
+  bool has_callbacks() const {
+    return callbacks[kOnSuccess] || callbacks[kOnFailure] || callbacks[kOnFinish];
+  }
+
+  // The request_ids that callbacks at any depth have been given. Those of on_success and on_failure
+  // may be the same, and are then listed once.
+  std::vector<std::string_view> callback_ids() const;
+  void drop_callback_ids();
+
+  // What these add to a job's weight in the queue.
+  std::size_t bytes() const;
+};
+
+using SharedOptions = boost::shared_ptr<const Options>;
+
+// A job that is made later: a callback, or a schedule's run.
+struct Blueprint {
+  std::string task;
+  std::string args;
+  std::string request_id;
+  Options options;
+};
+
+}  // namespace jobmill::engine

@@ -1,0 +1,52 @@
+#include "engine/record.hpp"
+
+#include <cstring>
+
+#include "base/text.hpp"
+
+namespace jobmill::engine {
+namespace {
+
+// Base 32 without the letters that look like digits.
+constexpr std::string_view kIdDigits = "0123456789abcdefghjkmnpqrstvwxyz";
+constexpr std::string_view kIdPrefix = "jm-";
+constexpr int kBitsPerDigit = 5;
+
+}  // namespace
+
+void GeneratedId::write(Serial serial, char* text) {
+  static constexpr auto kPairs = [] {
+    std::array<std::array<char, 2>, kIdDigits.size() * kIdDigits.size()> pairs{};
+    for (std::size_t value = 0; value < pairs.size(); ++value) {
+      pairs[value] = {kIdDigits[value / kIdDigits.size()], kIdDigits[value % kIdDigits.size()]};
+    }
+    return pairs;
+  }();
+  kIdPrefix.copy(text, kIdPrefix.size());
+  for (std::size_t end = kSize; end > kIdPrefix.size(); end -= 2) {
+    std::memcpy(text + end - 2, kPairs[serial % kPairs.size()].data(), 2);
+    serial /= kPairs.size();
+  }
+}
+
+std::optional<Serial> GeneratedId::parse(std::string_view text) {
+  if (text.size() != sizeof text_ || !text.starts_with(kIdPrefix)) return std::nullopt;
+  Serial serial = 0;
+  for (const char digit : text.substr(kIdPrefix.size())) {
+    const std::size_t value = kIdDigits.find(digit);
+    if (value == std::string_view::npos) return std::nullopt;
+    serial = serial << kBitsPerDigit | value;
+  }
+  return serial;
+}
+
+void Failure::set_hint(std::string_view text) {
+  hint = text;
+  if (!hint.empty()) message.insert(first_line(message).size(), " (" + hint + ")");
+}
+
+std::string Record::request_id() const {
+  return name.empty() ? std::string(GeneratedId(serial).view()) : name;
+}
+
+}  // namespace jobmill::engine

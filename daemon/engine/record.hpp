@@ -1,0 +1,148 @@
+// A job as clients and the store see it: a copy that owns its text and can cross threads.
+#pragma once
+
+#include <string_view>
+
+#include "base/units.hpp"
+#include "engine/options.hpp"
+
+namespace jobmill::engine {
+
+// Rises with each job, also across restarts. A generated request_id spells it out.
+using Serial = std::uint64_t;
+using UserId = std::uint32_t;
+
+// The users of jobs that this daemon runs for the cluster: for another owner, or for itself.
+// Their request_ids may repeat, and no filter matches them.
+inline constexpr UserId kGuest = UINT32_MAX;
+inline constexpr UserId kOwnGuest = UINT32_MAX - 1;
+inline bool is_guest(UserId user) { return user >= kOwnGuest; }
+
+enum class State : std::uint8_t { kWaiting, kQueued, kRunning, kSucceeded, kFailed, kCancelled };
+inline constexpr std::array<std::string_view, 6> kStateNames{"waiting",   "queued", "running",
+                                                             "succeeded", "failed", "cancelled"};
+inline std::string_view name_of(State state) { return kStateNames[static_cast<int>(state)]; }
+inline bool is_finished(State state) { return state >= State::kSucceeded; }
+
+enum class Kind : std::uint8_t {
+  kException,
+  kCrash,
+  kTimeout,
+  kInterrupted,
+  kDependency,
+  kExit,
+  kTooLarge,
+};
+inline constexpr std::array<std::string_view, 7> kKindNames{
+    "exception", "crash", "timeout", "interrupted", "dependency", "exit", "too_large"};
+inline std::string_view name_of(Kind kind) { return kKindNames[static_cast<int>(kind)]; }
+
+struct Failure {
+  Kind kind = Kind::kException;
+  std::string message;
+  bool permanent = false;
+  int exit_code = 0;
+  int signal = 0;
+  std::string backtrace;
+  std::string prerequisite;
+  std::uint32_t attempt = 0;
+  std::string hint;
+
+  // Also puts it at the end of the message's first line.
+  void set_hint(std::string_view text);
+};
+
+struct Outcome {
+  State state = State::kCancelled;
+  std::string_view value;            // JSON, if it succeeded
+  const Failure* failure = nullptr;  // if it failed
+};
+
+struct Progress {
+  double fraction = 0;
+  std::string note;
+};
+
+// What most jobs never have.
+struct History {
+  std::optional<Failure> failure;  // the one it ended with
+  std::vector<Failure> errors;     // of its latest failed attempts
+  std::uint32_t failures = 0;      // since it was last opened
+  std::uint32_t daemon_deaths = 0;
+  std::optional<WallTime> due;
+  std::optional<Progress> progress;
+  std::string parent;
+  std::vector<std::string> callbacks;
+  std::string schedule;  // whose chain it belongs to
+  std::string host;
+};
+
+struct Record {
+  Serial serial = 0;
+  UserId user = 0;
+  State state = State::kWaiting;
+  bool durable = true;
+  std::uint32_t attempts = 0;
+  WallTime created;
+  WallTime started;  // the epoch stands for "not yet"
+  WallTime finished;
+  std::string task;
+  std::string name;  // the request_id, if the caller chose it
+  std::string args;
+  std::string value;
+  SharedOptions options;
+  std::shared_ptr<const History> history;  // or null
+
+  std::string request_id() const;
+  Outcome outcome() const {
+    return {state, value, history && history->failure ? &*history->failure : nullptr};
+  }
+};
+
+inline constexpr std::size_t kMostPrerequisiteBytes = 256 * kMiB;  // of values, for one job
+
+// A job named in `after`. `state` and `value` count only once it has finished.
+struct Prerequisite {
+  Serial serial = 0;
+  State state = State::kWaiting;
+  std::uint32_t attempts = 0;
+  std::shared_ptr<const std::string> value;
+};
+
+// A job read from the store to be run.
+struct StoredJob {
+  Record record;
+  std::vector<Prerequisite> prerequisites;
+  std::uint64_t last_seq = 0;
+};
+
+class GeneratedId {
+ public:
+  static constexpr std::size_t kSize = 15;
+  static void write(Serial serial, char* text);
+
+  explicit GeneratedId(Serial serial) { write(serial, text_.data()); }
+  std::string_view view() const { return {text_.data(), text_.size()}; }
+
+  // The serial, if the text has the form of a generated id.
+  static std::optional<Serial> parse(std::string_view text);
+
+ private:
+  std::array<char, kSize> text_;
+};
+
+struct Filter {
+  std::optional<std::string> task;
+  std::optional<std::string> tag;
+  std::optional<UserId> user;
+  std::optional<Kind> error_kind;
+  std::optional<WallTime> since;
+  std::optional<WallTime> before;
+  std::uint8_t states = 0;  // a bit for each State; none set means all
+
+  static std::uint8_t bit(State state) { return 1U << static_cast<unsigned>(state); }
+  bool allows(State state) const { return states == 0 || (states & bit(state)) != 0; }
+  bool operator==(const Filter&) const = default;
+};
+
+}  // namespace jobmill::engine

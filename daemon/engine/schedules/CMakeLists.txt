@@ -1,0 +1,1 @@
+jobmill_module(schedules PUBLIC jobmill_engine ${CCTZ})

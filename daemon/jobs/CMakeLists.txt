@@ -1,1 +1,0 @@
-jobmill_module(jobs HOT PUBLIC jobmill_base Boost::headers fmt::fmt)

@@ -1,1 +1,0 @@
-jobmill_module(schedules PUBLIC jobmill_jobs ${CCTZ})
