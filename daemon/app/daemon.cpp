@@ -93,6 +93,7 @@ void Daemon::apply_settings() {
   engine_.queue().limits = settings_.queue;
   engine_.kill_grace = settings_.kill_grace;
   const settings::Retention& retention = settings_.retention;
+  engine_.output_tails.limit = retention.max_output;
   store_.set_retention(
       {retention.succeeded, retention.failed, retention.max_bytes, retention.max_output});
   scheduler_.configure(settings_.schedules);

@@ -8,6 +8,7 @@
 
 #include "engine/job_table.hpp"
 #include "engine/journal.hpp"
+#include "engine/output_tails.hpp"
 #include "engine/ports.hpp"
 #include "engine/request_queue.hpp"
 
@@ -138,6 +139,7 @@ class Engine {
   bool chain_is_running(const std::string& schedule) const { return chains_.contains(schedule); }
 
   Duration kill_grace = std::chrono::seconds(1);
+  OutputTails output_tails;
   bool watching = false;
 
  private:

@@ -40,6 +40,7 @@ void Engine::finish(Job& job, const Outcome& outcome) {
   table_.release_key(job);
   spawn_callbacks(job, record);
   job.phase = Phase::kFinishing;
+  output_tails.release(job.serial, batch_);
   batch_.result_bytes += record.value.size();
   batch_.changes.emplace_back(Change::Type::kFinish, std::move(record));
   // A failure reaches all its dependents before it is answered, so that a `retry` finds them all.

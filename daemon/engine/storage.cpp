@@ -20,13 +20,13 @@ void put_in_front(std::vector<Item>& earlier, std::vector<Item>& later) {
 }  // namespace
 
 void Engine::store_update(Job& job) {
+  output_tails.release(job.serial, batch_);
   job.start_stored = job.state == State::kRunning;
   batch_.changes.emplace_back(Change::Type::kUpdate, job.record(false));
 }
 
 void Engine::store_output(Job& job, std::string_view data) {
-  batch_.output.push_back({job.serial, job.rare->last_seq, job.attempts, std::string(data)});
-  batch_.result_bytes += batch_.output.back().bytes();
+  output_tails.add({job.serial, job.rare->last_seq, job.attempts, std::string(data)}, now_, batch_);
 }
 
 bool Engine::has_changes() const { return !batch_.empty() || store_starts_at_ <= now_; }

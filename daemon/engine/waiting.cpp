@@ -48,6 +48,7 @@ std::string prerequisites_json(const Job& job) {
 }
 
 void Engine::settle() {
+  output_tails.release_due(now_, batch_);
   while (!timers_.empty() && timers_.begin()->first <= now_) on_timer(*timers_.begin()->second);
   while (!date_timers_.empty() && date_timers_.begin()->first <= wall_) {
     on_timer(*date_timers_.begin()->second);
@@ -70,7 +71,7 @@ Instant Engine::next_deadline() const {
   Instant earliest = queue_.next_rate_opening(now_);
   if (store_starts_at_ > now_) earliest = std::min(earliest, store_starts_at_);
   if (!timers_.empty()) earliest = std::min(earliest, timers_.begin()->first);
-  return std::min(earliest, reorder_at_);
+  return std::min({earliest, reorder_at_, output_tails.next_release()});
 }
 
 WallTime Engine::next_date() const {

@@ -133,6 +133,16 @@ def test_logs_keep_the_start_and_the_end(daemon: Daemon) -> None:
     assert stored.stderr.count(b"was cut here") == 1 and len(stored.stdout) <= 2**20
 
 
+def test_endless_output_is_not_all_written(daemon: Daemon) -> None:
+    client = daemon.start({"retention": {"max_output": "64KiB"}})
+    script = "echo START; yes | head -c 100000000; echo END"
+    client.call("wait", request_id=(job := output_of(daemon, "exec", "-d", "sh", "-c", script)))
+    kept = daemon.cli("logs", job).stdout
+    assert kept.startswith(b"START\n") and kept.endswith(b"y\nEND\n")
+    written = Path(f"/proc/{daemon.pid}/io").read_text().split()[3]
+    assert int(written) < 20_000_000
+
+
 def test_logs_says_that_an_attached_job_has_none(daemon: Daemon, client: Connection) -> None:
     client.send("run", task="echo", delay=3600, request_id="a")
     client.until_state("a", "waiting")
