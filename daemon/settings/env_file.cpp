@@ -64,11 +64,13 @@ class EnvFileReader {
   }
 
   std::string take_name() {
-    constexpr std::string_view kExport = "export ";
+    constexpr std::string_view kExport = "export";
     const auto line = std::string_view(text_).substr(place_, end_of_line() - place_);
     const std::size_t equals = line.find('=');
     std::string_view name = trimmed(line.substr(0, equals));
-    if (name.starts_with(kExport)) name = trimmed(name.substr(kExport.size()));
+    const bool is_exported =
+        name.substr(0, name.find_first_of(" \t")) == kExport && name != kExport;
+    if (is_exported) name = trimmed(name.substr(kExport.size()));
     if (equals == std::string_view::npos || !is_variable_name(name)) refuse("expected NAME=value");
     place_ += equals + 1;
     return std::string(name);

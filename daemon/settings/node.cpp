@@ -68,7 +68,8 @@ struct DocumentStarts final : YAML::EventHandler {
 
 // YAML::Load() would ignore it, and YAML::LoadAll() never returns from a stray comma.
 std::optional<int> line_of_second_document(const std::string& text) {
-  std::istringstream input(text);
+  // yaml-cpp notices a quote that is left open only if the text ends without a line end.
+  std::istringstream input(text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
   YAML::Parser parser(input);
   DocumentStarts starts;
   const bool has_second = parser.HandleNextDocument(starts) && parser.HandleNextDocument(starts);
@@ -76,7 +77,9 @@ std::optional<int> line_of_second_document(const std::string& text) {
 }
 
 // For the slips that yaml-cpp's own messages do not explain.
-std::string advice_at(std::string_view text, const YAML::Mark& mark) {
+std::string advice_at(std::string_view text, const YAML::Exception& error) {
+  if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) return "; a quote above this line is not closed";
+  const YAML::Mark& mark = error.mark;
   const auto lines = split(without_byte_order_mark(text), '\n');
   if (mark.line < 0 || mark.line >= std::ssize(lines)) return "";
   const std::string_view line = lines[mark.line];
@@ -93,6 +96,11 @@ Node Node::parse(const std::string& text, const std::string& file, const std::st
   if (!file.empty() && has_lone_cr(text)) {
     Node(YAML::Node(), 0, file, path).refuse(std::string(kLinesEndWithCr));
   }
+  // In UTF-16 and UTF-32 the first comes within a character or two.
+  constexpr std::size_t kWidestStart = 8;
+  if (const std::size_t nul = text.find('\0'); nul != std::string::npos && nul >= kWidestStart) {
+    Node(YAML::Node(), 0, file, path).refuse("it holds a NUL byte");
+  }
   try {
     if (const auto line = line_of_second_document(text)) {
       Node(YAML::Node(), *line, file, path)
@@ -101,7 +109,7 @@ Node Node::parse(const std::string& text, const std::string& file, const std::st
     return {YAML::Load(text), 0, file, path};
   } catch (const YAML::Exception& error) {
     Node(YAML::Node(), error.mark.line, file, path)
-        .refuse("not valid YAML: " + printable(error.msg) + advice_at(text, error.mark));
+        .refuse("not valid YAML: " + printable(error.msg) + advice_at(text, error));
   }
 }
 
@@ -232,7 +240,9 @@ std::string Node::outline() const {
 std::string Node::scalar_json(Scalars scalars) const {
   if (is_marked_as_text(value_)) return json_string(text());
   if (scalars == Scalars::kAsWritten) return text();
-  return here([this] { return plain_scalar_json(text()); }).value_or(json_string(text()));
+  const auto typed = here([this] { return plain_scalar_json(text()); });
+  if (!typed && value_.Tag() != "?") refuse(quoted_name(text()) + " does not fit its tag");
+  return typed.value_or(json_string(text()));
 }
 
 void Node::append_json(std::string& out, Scalars scalars, int depth) const {

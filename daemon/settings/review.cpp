@@ -16,20 +16,35 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-bool runs_one_of(const commands::Command& command, std::string_view programs) {
-  const std::filesystem::path program = command.argv.front().pieces().front().literal;
-  return std::ranges::count(split(programs, ' '), program.filename().native()) > 0;
+bool is_one_of(const commands::Template& word, std::string_view programs) {
+  const std::filesystem::path program = word.pieces().front().literal;
+  return word.is_literal() && std::ranges::count(split(programs, ' '), program.filename()) > 0;
 }
 
-// As [sh, -c, "convert {path}"] does.
+// As [sh, -c, "convert {path}"] and [env, "{program}"] do.
 bool runs_values_as_code(const commands::Command& command) {
-  const auto is_script_from_values = [](const commands::Template& option,
-                                        const commands::Template& next) {
-    const std::string& text = option.pieces().front().literal;
-    return text.starts_with('-') && text.ends_with('c') && !next.is_literal();
-  };
-  return runs_one_of(command, "sh bash dash zsh python python3") &&
-         std::ranges::adjacent_find(command.argv, is_script_from_values) != command.argv.end();
+  bool has_interpreter = false;
+  bool code_is_next = false;
+  for (const commands::Template& word : command.argv) {
+    const std::string& text = word.pieces().front().literal;
+    if (code_is_next && !word.is_literal()) return true;
+    if (text == "--") continue;
+    const bool names_script =
+        has_interpreter && text.starts_with('-') && (text.ends_with('c') || text.ends_with('e'));
+    code_is_next = names_script || is_one_of(word, "env nice nohup sudo xargs");
+    has_interpreter |= is_one_of(word, "sh bash dash zsh python python3 perl ruby node");
+  }
+  return false;
+}
+
+// A command's own folder wins over that of any job.
+void review_folder(const Settings& settings, const std::string& place, const std::string& task,
+                   const engine::Options& options, Lines& doubts) {
+  const auto command = settings.commands.find(task);
+  if (options.cwd.empty() || command == settings.commands.end() || command->second.cwd.empty()) {
+    return;
+  }
+  doubts.push_back(printable(place) + ".cwd has no effect, since the command has its own");
 }
 
 void review_grant(const Settings& settings, const std::string& name, const Task& task,
@@ -75,9 +90,15 @@ void review_scheduled(const std::string& schedule, const engine::Blueprint& job,
 
 std::vector<std::string> find_doubts(const Settings& settings) {
   Lines doubts;
-  for (const auto& [name, task] : settings.tasks) review_grant(settings, name, task, doubts);
+  for (const auto& [name, task] : settings.tasks) {
+    review_grant(settings, name, task, doubts);
+    review_folder(settings, "tasks." + name, name, task.policy.defaults, doubts);
+  }
+  for (const auto& [name, schedule] : settings.schedules) {
+    review_folder(settings, "schedules." + name, schedule.job.task, schedule.job.options, doubts);
+  }
   for (const auto& [name, command] : settings.commands) {
-    if (is_sandboxed() && runs_one_of(command, "sendmail mail mailx")) {
+    if (is_sandboxed() && is_one_of(command.argv.front(), "sendmail mail mailx")) {
       doubts.push_back(fmt::format("commands.{}: {}", printable(name), kSendmailHint));
     }
   }

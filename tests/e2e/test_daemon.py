@@ -276,6 +276,8 @@ def test_names_in_the_settings_that_nothing_has_are_logged(daemon: Daemon) -> No
 
 @pytest.mark.parametrize("settings, said", [
     ({"tasks": {"ehco": {"retries": 1}}}, "no task 'ehco'; did you mean 'echo'?"),
+    ({"commands": {"c": {"argv": ["pwd"], "cwd": "/usr"}}, "tasks": {"c": {"cwd": "/etc"}}},
+     "tasks.c.cwd has no effect"),
     ({"plugins": {"slep": {}}}, "did you mean 'sleep'?"),
     ({"tasks": {"echo": {"allow": {"groups": ["no-ones"]}}}}, "no group 'no-ones'"),
 ])

@@ -148,9 +148,11 @@ def test_a_user_who_is_refused_exec_is_pointed_to_a_command(daemon: Daemon) -> N
 
 def test_check_names_each_grant_that_hands_over_the_account(daemon: Daemon) -> None:
     commands = {"open": {"argv": ["sh", "-ec", "convert {path}"]},
+                "wrapped": {"argv": ["timeout", "5", "bash", "-c", "--", "convert {path}"]},
                 "safe": {"argv": ["sh", "-c", 'convert "$1"', "sh", "{path}"]}}
     grants = {name: {"allow": {"users": ["nobody"]}} for name in ("exec", "echo", *commands)}
     daemon.configure({"commands": commands, "tasks": grants})
     done = check(daemon)
     named = [line.split()[2] for line in done.stderr.splitlines() if "anything as root" in line]
-    assert (done.returncode, named) == (0, ["tasks.exec.allow:", "tasks.open.allow:"])
+    assert done.returncode == 0
+    assert named == [f"tasks.{name}.allow:" for name in ("exec", "open", "wrapped")]
