@@ -37,7 +37,7 @@ def test_an_integer_inside_a_container_is_never_cut_down(client: Connection) -> 
     ({"quality": -1}, "-1 at /quality does not fit"),
     ({"width": 2**32 + 1}, "at /width does not fit"),
     ({"width": 1.5}, "at /width does not fit"),
-    ({"corner": [1, 2, 3]}, "at /corner does not fit"),
+    ({"corner": [1, 2, 2]}, "at /corner does not fit"),
     ({"pages": [1, 2**32 + 2]}, "at /pages/1 does not fit"),
 ])
 def test_a_struct_must_convert_back(client: Connection, shape: Json, cause: str) -> None:
@@ -47,7 +47,7 @@ def test_a_struct_must_convert_back(client: Connection, shape: Json, cause: str)
 
 def test_defaults_rounding_sets_and_own_conversions_pass(client: Connection) -> None:
     assert client.run("width_of", [{}])["value"] == 100
-    shape = {"width": 3.0, "fit": "contain", "scale": 0.1, "pages": [3, 1, 3]}
+    shape = {"width": 3.0, "fit": "contain", "scale": 0.1, "pages": [3, 1]}
     assert client.run("width_of", [shape])["value"] == 3
     assert client.run("length_of", [["abc"]])["value"] == 5
 
@@ -72,6 +72,7 @@ def test_only_a_resolved_path_starts_from_the_callers_folder(
         assert not stray.exists() and not (folder / name).exists()
         assert daemon.cli(*how, "write_to_path", f"out={name}", cwd=folder).stdout == b"true\n"
         assert (folder / name).exists()
+        assert b"path is empty" in daemon.cli(*how, "write_to_path", "out=", cwd=folder).stderr
     finally:
         stray.unlink(missing_ok=True)
 

@@ -29,15 +29,19 @@ inline long double exact_number(const nlohmann::json& number) {
 inline bool is_same_number(const nlohmann::json& given, const nlohmann::json& kept) {
   const long double wanted = exact_number(given);
   const long double held = exact_number(kept);
-  if (!kept.is_number_float()) return wanted == held;
+  if (!kept.is_number_float()) {
+    constexpr long double kFirstInexact = 1ULL << std::numeric_limits<double>::digits;
+    const bool was_rounded = given.is_number_float() && std::abs(wanted) >= kFirstInexact;
+    return wanted == held && !was_rounded;
+  }
   return std::isfinite(held) &&
          (static_cast<double>(wanted) == held || static_cast<float>(wanted) == held);
 }
 
-inline nlohmann::json as_set(nlohmann::json list) {
+// A set gives its elements back in an order of its own.
+inline nlohmann::json sorted(nlohmann::json list) {
   auto& elements = list.get_ref<nlohmann::json::array_t&>();
   std::sort(elements.begin(), elements.end());
-  elements.erase(std::unique(elements.begin(), elements.end()), elements.end());
   return list;
 }
 
@@ -77,7 +81,7 @@ inline std::optional<Misfit> find_misfit(const nlohmann::json& given, const nloh
   }
   if (given.is_array() && kept.is_array()) {
     auto misfit = find_misfit_in_list(given, kept);
-    const bool fits = !misfit || !find_misfit_in_list(as_set(given), as_set(kept));
+    const bool fits = !misfit || !find_misfit_in_list(sorted(given), sorted(kept));
     return fits ? std::nullopt : misfit;
   }
   const bool fits =

@@ -66,10 +66,22 @@ class FunctionTask final : public Task {
     const nlohmann::json& value = args_.is_array() ? args_[kIndex] : args_[name];
     const std::string what = "argument '" + name + "'";
     if constexpr (std::is_same_v<Type, std::filesystem::path>) {
-      return Type(resolve(checked_value<std::string>(value, what)));
+      return path_in(value, what);
+    } else if constexpr (std::is_same_v<Type, std::vector<std::filesystem::path>>) {
+      Type paths;
+      for (const auto& element : checked_value<nlohmann::json::array_t>(value, what)) {
+        paths.push_back(path_in(element, what));
+      }
+      return paths;
     } else {
       return checked_value<Type>(value, what);
     }
+  }
+
+  std::filesystem::path path_in(const nlohmann::json& value, const std::string& what) const {
+    const auto path = checked_value<std::string>(value, what);
+    if (path.empty()) throw PermanentError(what + ": the path is empty");
+    return resolve(path);
   }
 
   template <std::size_t... kIndex>
