@@ -57,6 +57,7 @@ Reply await_outcome(client::Connection& connection, const ForegroundJob& job) {
   const ObjectText named = ObjectText().json("request_id", job.params["request_id"].text());
   StdinForwarder input(connection, named, job.forward_stdin);
   std::array<pollfd, 2> events{interrupt_event()};
+  bool has_gap = false;
   while (true) {
     flush();
     events[1] = input.event();
@@ -69,6 +70,7 @@ Reply await_outcome(client::Connection& connection, const ForegroundJob& job) {
     while (const auto message = connection.next()) {
       if (message->kind == Message::Kind::kNotification) {
         show_notification(*message, job.json);
+        has_gap = has_gap || message->body["truncated"].is_true();
       } else if (message->call == kInputCall) {
         input.take_reply(*message);
       } else if (message->call != kCancelCall) {
@@ -77,6 +79,9 @@ Reply await_outcome(client::Connection& connection, const ForegroundJob& job) {
           throw client::ConnectionError("the daemon stopped before the job had ended");
         }
         throw_if_refusal(*message);
+        if (has_gap && !job.json && succeeded(message->body)) {
+          throw std::runtime_error("the job succeeded, but part of its output is missing");
+        }
         return Reply(message->body);
       } else if (message->kind == Message::Kind::kRefusal) {
         die_if_interrupted();  // the job was not admitted yet, or was someone else's to start

@@ -27,6 +27,7 @@ struct MapPlan {
   ObjectText params;  // less the arguments
   ArgumentMaker make_arguments;
   std::string environment;  // members to add to the arguments, from the comma to the last brace
+  bool names_variables = false;
   bool durable = false;
   std::size_t in_flight = kDefaultInFlight;
   MapReport::Style style;
@@ -106,6 +107,8 @@ class Mapper {
   void take(const Message& message) {
     if (!report_.is_open(message.call)) {
       throw_if_refusal(message);
+    } else if (message.kind == Message::Kind::kResult && is_record(message.body)) {
+      join_stored_program(message.call, message.body);
     } else if (message.kind == Message::Kind::kResult && is_replay_end(message.body)) {
       ask_about(message.call, "wait", message.body["request_id"], "}");
     } else if (message.kind == Message::Kind::kResult) {
@@ -131,13 +134,28 @@ class Mapper {
       return;
     }
     // The same program was stored earlier, from a shell with other variables.
-    const JsonView id = message.body["data"]["request_id"];
-    if (plan_.style.detached) {
-      const ObjectText known = ObjectText().json("request_id", id.text()).json("joined", "true");
-      report_.finish(message.call, JsonView(known.text()));
-    } else {
-      ask_about(message.call, "logs", id, R"(,"follow":true})");
+    ask_about(message.call, "get", message.body["data"]["request_id"], "}");
+  }
+
+  void join_stored_program(MapReport::Slot slot, JsonView record) {
+    ObjectText joining;
+    joining.json("request_id", record["request_id"].text()).json("joined", "true");
+    for (const char* name : {"cwd", "priority", "timeout", "retries", "delay", "rerun"}) {
+      const JsonView given = plan_.params[name];
+      if (given && given.string() != record[name].string())
+        joining.append("ignored", json_string(name));
     }
+    if (plan_.names_variables) joining.append("ignored", R"("environment")");
+    if (plan_.style.detached) {
+      report_.finish(slot, JsonView(joining.text()));
+    } else {
+      report_.note_ignored(JsonView(joining.text()));
+      ask_about(slot, "logs", record["request_id"], R"(,"follow":true})");
+    }
+  }
+
+  bool is_record(JsonView result) const {
+    return !plan_.environment.empty() && static_cast<bool>(result["created_at"]);
   }
 
   bool is_replay_end(JsonView result) const {
@@ -226,7 +244,8 @@ int map_command(CommandLine& line) {
   if (plan.durable && !options.has_tag()) {
     throw Error("stored jobs need --tag NAME, to find them by");
   }
-  if (program.empty() && environment.has_named_variables()) throw Error("--env is for programs");
+  plan.names_variables = environment.has_named_variables();
+  if (program.empty() && plan.names_variables) throw Error("--env is for programs");
 
   Session session(line);
   plan.params = plan.style.detached ? options.for_submit(session, plan.task)

@@ -65,7 +65,7 @@ class Birth {
     if (!child_.open_files) return true;
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = std::min(limit.rlim_cur, *child_.open_files);
+    limit.rlim_cur = std::min(limit.rlim_max, *child_.open_files);
     return ::setrlimit(RLIMIT_NOFILE, &limit) == 0;
   }
 

@@ -18,7 +18,7 @@ struct Spawn {
   std::string cwd;               // empty to keep ours
   std::vector<int> descriptors;  // become 0, 1, 2 and so on
   std::optional<mode_t> umask;
-  std::optional<rlim_t> open_files;  // lowers the soft limit
+  std::optional<rlim_t> open_files;  // the soft limit
 };
 
 // Throws std::system_error, or std::invalid_argument for text that holds a NUL.

@@ -10,9 +10,13 @@ namespace {
 // Hiding the others would only make a message unreadable.
 bool may_be_secret(std::string_view name, std::string_view value) {
   constexpr std::size_t kShortestSecret = 4;
+  constexpr std::size_t kLongestPlainWord = 7;
   static const auto kPublicNames =
       split("PATH HOME PWD OLDPWD TMPDIR USER LOGNAME SHELL TERM LANG TZ _", ' ');
-  return value.size() >= kShortestSecret && std::ranges::count(kPublicNames, name) == 0;
+  static const auto kSignsOfSecrets = split("KEY TOKEN SECRET PASS PIN AUTH CRED", ' ');
+  const auto is_in_name = [name](std::string_view sign) { return name.find(sign) != name.npos; };
+  if (value.size() < kShortestSecret || std::ranges::count(kPublicNames, name) > 0) return false;
+  return value.size() > kLongestPlainWord || std::ranges::any_of(kSignsOfSecrets, is_in_name);
 }
 
 // Longer values go first, since one may hold another.

@@ -32,11 +32,15 @@ mode_t umask_in(const nlohmann::json& value) {
   throw PermanentError("umask must be a number from 0 to 511; octal 022 is 18");
 }
 
-// Programs that use select(), or close every possible descriptor, suffer under a high limit.
+// Programs that use select(), or close every possible descriptor, suffer under a high limit. One
+// at the very ceiling is not the caller's choice: runtimes such as Go and Node raise theirs to it.
 rlim_t open_files_in(const nlohmann::json& args) {
   static const char* const kOfDaemon = std::getenv(kOpenFilesName);
-  const rlim_t most = kOfDaemon != nullptr ? parse_count(kOfDaemon) : RLIM_INFINITY;
-  return std::min(checked<rlim_t>(args, "open_files", most), most);
+  rlimit ours{};
+  ::getrlimit(RLIMIT_NOFILE, &ours);
+  const auto wanted = checked<rlim_t>(args, "open_files", RLIM_INFINITY);
+  if (wanted < ours.rlim_max) return wanted;
+  return kOfDaemon != nullptr ? parse_count(kOfDaemon) : ours.rlim_cur;
 }
 
 class Exec : public Task {
@@ -81,7 +85,8 @@ class Exec : public Task {
   }
 
  private:
-  static constexpr std::size_t kBlockBytes = 65536;
+  // Stored output is kept or dropped a piece at a time.
+  static constexpr std::size_t kBlockBytes = 16 * kKiB;
   static constexpr std::size_t kMostLateBytes = 256 * kMiB;
   static constexpr Duration kForLateOutput = std::chrono::seconds(8);
   static constexpr int kStopCheckMilliseconds = 20;

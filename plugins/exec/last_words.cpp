@@ -11,6 +11,17 @@ constexpr std::size_t kMostKept = 16'000;
 constexpr std::size_t kLongestLine = 500;
 constexpr std::size_t kLongestContext = 1000;
 
+// Drops a terminal's sequences for colour and the like, each from ESC [ to a letter.
+std::string without_colours(std::string_view text) {
+  std::string plain;
+  for (std::size_t start = 0; (start = text.find("\x1b[")) != std::string_view::npos;) {
+    plain += text.substr(0, start);
+    const std::size_t last = text.find_first_not_of("0123456789;?", start + 2);
+    text = last == std::string_view::npos ? "" : text.substr(last + 1);
+  }
+  return plain.append(text);
+}
+
 }  // namespace
 
 void LastWords::add(std::string_view bytes) {
@@ -19,7 +30,8 @@ void LastWords::add(std::string_view bytes) {
 }
 
 std::string LastWords::last_line() const {
-  const std::string_view text = trimmed(kept_);
+  const std::string plain = without_colours(kept_);
+  const std::string_view text = trimmed(plain);
   const std::string_view line = trimmed(text.substr(text.find_last_of("\r\n") + 1));
   if (line.size() <= kLongestLine) return std::string(line);
   const std::string_view start = line.substr(0, kLongestLine);
@@ -27,7 +39,8 @@ std::string LastWords::last_line() const {
 }
 
 std::string LastWords::context() const {
-  std::string_view text = trimmed(kept_);
+  const std::string plain = without_colours(kept_);
+  std::string_view text = trimmed(plain);
   if (text.size() > kLongestContext) {
     const std::size_t line_end = text.find('\n', text.size() - kLongestContext);
     text = line_end == std::string_view::npos ? "" : text.substr(line_end + 1);

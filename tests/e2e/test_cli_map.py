@@ -185,11 +185,13 @@ def test_lines_that_end_with_cr_alone_are_named(daemon: Daemon, client: Connecti
 
 
 @pytest.mark.parametrize("flag", ["--detach", "--durable"])
+@pytest.mark.parametrize("work", [["echo"], ["--", "true"]])
 def test_lines_that_were_stored_from_another_folder_are_pointed_out(
-    daemon: Daemon, client: Connection, flag: str
+    daemon: Daemon, client: Connection, flag: str, work: list[str]
 ) -> None:
     def said_in(folder: str) -> bytes:
-        return daemon.cli("map", "echo", flag, "-q", "--tag", "t", input=b"1", cwd=folder).stderr
+        return daemon.cli("map", flag, "-q", "--tag", "t", *work, input=b"1", cwd=folder,
+                          env={**daemon.environment, "PWD": folder}).stderr
 
     assert said_in("/usr") == said_in("/usr") == b""
     assert b"1 line had been stored before with another cwd" in said_in("/etc")

@@ -138,7 +138,7 @@ def test_progress_and_both_ends_of_the_output_come_back(site: Site, folder: Path
     (folder / "go").touch()
     done = site.daemons["owner"].cli("exec", "--cluster", "seq", "1000000")
     assert done.stdout.startswith(b"1\n") and done.stdout.endswith(b"\n1000000\n")
-    assert b"was cut here" in done.stderr
+    assert done.returncode == 1 and b"was cut here" in done.stderr
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")

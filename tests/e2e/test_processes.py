@@ -35,7 +35,8 @@ def test_a_child_that_lingers_cannot_hold_the_job_and_the_cut_is_reported(
 def test_the_last_line_of_a_traceback_leads(daemon: Daemon, client: Connection) -> None:
     program = ("import os\ndef deep(n): return deep(n - 1) if n else int(os.environ['KEY'])\n"
                "deep(5)")
-    job = output_of(daemon, "exec", "-d", "-e", "KEY=s3cret", "/usr/bin/python3", "-c", program)
+    job = output_of(daemon, "exec", "-d", "-e", "KEY=s3cret", "-e", "MODE=base", "sh", "-c",
+                    '/usr/bin/python3 -c "$0"; printf "\\033[0m\\n" >&2; exit 1', program)
     client.call("wait", request_id=job)
     lead = "exited with code 1: ValueError: invalid literal for int() with base 10: "
     assert lead in output_of(daemon, "list")
@@ -52,8 +53,11 @@ def limit_open_files(count: int) -> Callable[[], None]:
 def test_a_program_does_not_get_the_daemons_raised_limit(daemon: Daemon) -> None:
     ulimit = ["sh", "-c", "ulimit -Sn"]
     daemon.start({"commands": {"c": {"argv": ulimit}}}, preexec_fn=limit_open_files(1000))
-    assert output_of(daemon, "run", "c") == output_of(daemon, "exec", *ulimit) == "1000"
-    assert output_of(daemon, "exec", *ulimit, preexec_fn=limit_open_files(500)) == "500"
+    assert output_of(daemon, "run", "c") == "1000"
+    at_ceiling = limit_open_files(resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    assert output_of(daemon, "exec", *ulimit, preexec_fn=at_ceiling) == "1000"
+    for own in (500, 1020):
+        assert output_of(daemon, "exec", *ulimit, preexec_fn=limit_open_files(own)) == str(own)
 
 
 def test_a_variable_cannot_smuggle_another(client: Connection) -> None:
