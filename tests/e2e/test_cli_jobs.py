@@ -133,6 +133,7 @@ def test_logs_keep_the_start_and_the_end(daemon: Daemon) -> None:
     assert stored.stderr.count(b"was cut here") == 1 and len(stored.stdout) <= 2**20
 
 
+@pytest.mark.unsanitized  # a sanitizer writes to a pipe to probe memory
 def test_endless_output_is_not_all_written(daemon: Daemon) -> None:
     client = daemon.start({"retention": {"max_output": "64KiB"}})
     script = "echo START; yes | head -c 100000000; echo END"
