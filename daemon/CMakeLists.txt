@@ -5,7 +5,7 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 set(modules
     base base/io link runner/pool runner
     engine engine/schedules api/protocol settings/commands settings
-    store supervisor cluster server/metrics server app)
+    store api supervisor cluster server/metrics server app)
 foreach(module ${modules})
   add_subdirectory(${module})
 endforeach()

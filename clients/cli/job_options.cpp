@@ -20,75 +20,98 @@ long parse_integer(std::string_view text) {
   return number;
 }
 
+// Each sets a member from a flag's value.
+using Text = const std::string&;
+
+void put(ObjectText& job, Text key, Text value, form::Integer /*form*/) {
+  job.json(key, std::to_string(parse_integer(value)));
+}
+void put(ObjectText& job, Text key, Text value, form::Count /*form*/) {
+  job.json(key, std::to_string(parse_count(value)));
+}
+void put(ObjectText& job, Text key, Text value, form::Seconds /*form*/) {
+  job.seconds(key, parse_duration(value));
+}
+void put(ObjectText& job, Text key, Text value, form::Limit /*form*/) {
+  put(job, key, value, form::Seconds());
+}
+void put(ObjectText& job, Text key, Text value, form::Time /*form*/) { job.bytes(key, value); }
+void put(ObjectText& job, Text key, Text value, form::Label /*form*/) { job.bytes(key, value); }
+
+void put(ObjectText& job, Text key, Text value, form::Backoff /*form*/) {
+  const std::size_t comma = value.find(',');
+  ObjectText backoff;
+  backoff.seconds("initial", parse_duration(value.substr(0, comma)));
+  if (comma != std::string::npos) backoff.seconds("max", parse_duration(value.substr(comma + 1)));
+  job.json(key, backoff.text());
+}
+
 }  // namespace
+
+struct JobOptions::Flag {
+  explicit Flag(const JobOption& option)
+      : key(option.name),
+        name(std::string("--").append(replaced(key, "_", "-"))),
+        placeholder(option.placeholder),
+        help(option.help),
+        help_for_no(option.help_for_no) {}
+
+  std::string key;
+  std::string name;
+  std::string placeholder;
+  std::string help;
+  std::string help_for_no;
+};
+
+template <typename Form>
+void JobOptions::add(CommandLine& line, const Flag& flag, Form form) {
+  line.option(
+      flag.name, flag.placeholder, flag.help,
+      [this, key = flag.key, form](const std::string& value) { put(options_, key, value, form); });
+}
+
+void JobOptions::add(CommandLine& line, const Flag& flag, form::Switch /*form*/) {
+  line.flag(flag.name, flag.help, [this, key = flag.key] { options_.json(key, "true"); });
+}
+
+void JobOptions::add(CommandLine& line, const Flag& flag, form::Choice /*form*/) {
+  add(line, flag, form::Switch());
+  const std::string opposite = replaced(flag.name, "--", "--no-");
+  line.flag(opposite, flag.help_for_no, [this, key = flag.key] { options_.json(key, "false"); });
+  line.exclusive(flag.name, opposite);
+}
+
+void JobOptions::add(CommandLine& line, const Flag& flag, form::Folder /*form*/) {
+  line.option(flag.name, flag.placeholder, flag.help,
+              [this](const std::string& folder) { folder_.choose(folder); });
+}
+
+void JobOptions::add(CommandLine& line, const Flag& flag, form::Ids /*form*/) {
+  line.repeatable(
+      flag.name, flag.placeholder, flag.help,
+      [this, key = flag.key](const std::string& id) { options_.append(key, json_bytes(id)); });
+}
+
+void JobOptions::add(CommandLine& line, const Flag& flag, form::Callback /*form*/) {
+  line.option(flag.name, flag.placeholder, flag.help,
+              [this, key = flag.key](const std::string& value) {
+                const bool is_json = trimmed(value).starts_with('{');
+                callbacks_.json(
+                    key, is_json ? json_option(value) : ObjectText().bytes("task", value).text());
+              });
+}
 
 JobOptions::JobOptions(CommandLine& line, Scope scope) {
   line.group("Job options");
   if (scope == Scope::kOneJob) {
-    line.option("--id,--request-id", "ID", "The job's request_id", text_setter("request_id"));
-    line.option("--unique-key", "KEY", "Join an unfinished job with this key",
-                text_setter("unique_key"));
+    line.option("--id,--request-id", "ID", "The job's request_id",
+                [this](const std::string& id) { options_.bytes("request_id", id); });
   }
-  line.option("--tag", "NAME", "A name for a group of jobs", text_setter("tag"));
-  line.option("--cwd", "FOLDER", "Where relative paths start; default here",
-              [this](const std::string& folder) { folder_.choose(folder); });
-  line.flag("--cluster", "Let other hosts run it", [this] { options_.json("cluster", "true"); });
-  add_start_flags(line);
-  add_attempt_flags(line);
-  add_callback_flag(line, "--on-success", "on_success", "Run next: a task, or job options as JSON");
-  add_callback_flag(line, "--on-failure", "on_failure", "The same, after a failure");
-  add_callback_flag(line, "--on-finish", "on_finish", "The same, after any outcome");
-}
-
-void JobOptions::add_start_flags(CommandLine& line) {
-  line.option("--priority", "N", "Higher starts first", [this](const std::string& value) {
-    options_.json("priority", std::to_string(parse_integer(value)));
+  for_each_job_option([&](const JobOption& option, auto form, auto /*member*/) {
+    if (scope == Scope::kOneJob || !option.has(JobOption::kOneJob)) add(line, Flag(option), form);
   });
-  add_duration_flag(line, "--delay", "delay", "Start after this long");
-  line.option("--at", "TIME", "Start at this RFC 3339 time", text_setter("at"));
-  line.repeatable("--after", "ID", "Start once this job has succeeded; repeatable",
-                  [this](const std::string& id) { options_.append("after", json_bytes(id)); });
-  add_duration_flag(line, "--admit-timeout", "admit_timeout", "How long to wait on a full queue");
-}
-
-void JobOptions::add_attempt_flags(CommandLine& line) {
-  add_duration_flag(line, "--timeout", "timeout", "The limit for one attempt");
-  line.option("--retries", "N", "Further attempts after a failure",
-              [this](const std::string& value) {
-                options_.json("retries", std::to_string(parse_count(value)));
-              });
-  line.option("--backoff", "FIRST[,MAX]", "The wait before a retry, such as 1s,5m",
-              [this](const std::string& value) {
-                const std::size_t comma = value.find(',');
-                ObjectText backoff;
-                backoff.seconds("initial", parse_duration(value.substr(0, comma)));
-                if (comma != std::string::npos) {
-                  backoff.seconds("max", parse_duration(value.substr(comma + 1)));
-                }
-                options_.json("backoff", backoff.text());
-              });
-  line.flag("--rerun", "Run it again if interrupted", [this] { options_.json("rerun", "true"); });
-  line.flag("--no-rerun", "Fail it if interrupted", [this] { options_.json("rerun", "false"); });
-  line.exclusive("--rerun", "--no-rerun");
-}
-
-void JobOptions::add_duration_flag(CommandLine& line, const char* name, const char* key,
-                                   const char* help) {
-  line.option(name, "DURATION", help, [this, key](const std::string& value) {
-    options_.seconds(key, parse_duration(value));
-  });
-}
-
-void JobOptions::add_callback_flag(CommandLine& line, const char* name, const char* key,
-                                   const char* help) {
-  line.option(name, "JOB", help, [this, key](const std::string& value) {
-    const bool is_json = trimmed(value).starts_with('{');
-    callbacks_.json(key, is_json ? json_option(value) : ObjectText().bytes("task", value).text());
-  });
-}
-
-CommandLine::Setter JobOptions::text_setter(const char* key) {
-  return [this, key](const std::string& value) { options_.bytes(key, value); };
+  const JobOption admit_timeout{"admit_timeout", 0, "DURATION", "How long to wait on a full queue"};
+  add(line, Flag(admit_timeout), form::Seconds());
 }
 
 void JobOptions::offer_durable(CommandLine& line) {

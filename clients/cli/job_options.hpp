@@ -1,6 +1,7 @@
 // The flags for job options, which run, submit, map and exec share.
 #pragma once
 
+#include "base/job_options.hpp"
 #include "cli/command_line.hpp"
 #include "cli/job_folder.hpp"
 #include "cli/object_text.hpp"
@@ -25,11 +26,15 @@ class JobOptions {
   bool has_tag() const { return static_cast<bool>(options_["tag"]); }
 
  private:
-  void add_start_flags(CommandLine& line);
-  void add_attempt_flags(CommandLine& line);
-  void add_duration_flag(CommandLine& line, const char* name, const char* key, const char* help);
-  void add_callback_flag(CommandLine& line, const char* name, const char* key, const char* help);
-  CommandLine::Setter text_setter(const char* key);
+  struct Flag;
+
+  template <typename Form>
+  void add(CommandLine& line, const Flag& flag, Form form);
+  void add(CommandLine& line, const Flag& flag, form::Switch form);
+  void add(CommandLine& line, const Flag& flag, form::Choice form);
+  void add(CommandLine& line, const Flag& flag, form::Folder form);
+  void add(CommandLine& line, const Flag& flag, form::Ids form);
+  void add(CommandLine& line, const Flag& flag, form::Callback form);
 
   JobFolder folder_;
   ObjectText options_;

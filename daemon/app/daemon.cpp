@@ -2,9 +2,10 @@
 
 #include <csignal>
 
+#include "api/stats.hpp"
 #include "base/exit_codes.hpp"
 #include "base/text.hpp"
-#include "server/stats.hpp"
+#include "protocol/users.hpp"
 
 namespace jobmill::app {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 constexpr Duration kTidyInterval = std::chrono::seconds(1);
 constexpr Duration kTimeToClose = std::chrono::seconds(4);
 constexpr Duration kTimeToMarkStop = std::chrono::milliseconds(500);
+constexpr Duration kTimeForRecoveryStep = std::chrono::seconds(90);
 
 constexpr std::array kSignals{SIGTERM, SIGINT, SIGHUP, SIGCHLD};
 
@@ -37,6 +39,12 @@ std::vector<std::string> changed_sections(const settings::Settings& before,
   return keys_of(std::map(differing.begin(), differing.end()));
 }
 
+api::Reloaded refuse_reload(const std::string& cause) {
+  const std::string message = cause + "; the old settings stay in force";
+  log::error("{}", message);
+  return {.refusal = Error(message)};
+}
+
 }  // namespace
 
 void hold_signals() { mask_signals(SIG_BLOCK); }
@@ -47,21 +55,18 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
       activated_(std::move(activated)),
       store_(settings_.state_dir, [this](io::Handler work) { loop_.post(std::move(work)); }),
       engine_(events_, first_serial(store_)),
-      scheduler_(engine_, ::geteuid(), store_.opening().marks) {
+      scheduler_(engine_, own_gate_, own_identity_.user(), store_.opening().marks) {
   loop_.on_signals({kSignals.begin(), kSignals.end()}, [this](int signal) { on_signal(signal); });
-  service_.reload = [this](const auto& done) { reload(done); };
-  service_.cluster = [this] { return cluster_ ? std::optional(cluster_->status()) : std::nullopt; };
   metrics_ = open_metrics(settings_.metrics_listen);
   engine_.set_time(Clock::now(), wall_now());
+  apply_sizes();
+  apply_policies();
   supervisor_.reload([this](const supervisor::Changes&) { open_for_clients(); });
-  store_.start([this](engine::StoredJob job) {
-    engine_.recover(std::move(job), store_.opening().daemon_died);
-  });
-  if (engine_.table().size() > 0) log::info("recovered {} unfinished jobs", engine_.table().size());
+  recover();
   apply_settings();
   committer_.emplace(loop_, engine_, store_);
   if (!settings_.cluster.url.empty()) {
-    cluster_.emplace(loop_, engine_, settings_.cluster, store_.opening().identity);
+    cluster_.emplace(loop_, engine_, own_gate_, settings_.cluster, store_.opening().identity);
   }
 }
 
@@ -70,6 +75,25 @@ Daemon::~Daemon() { hold_signals(); }
 void Daemon::run() {
   mask_signals(SIG_UNBLOCK);
   loop_.run([this] { engine_.set_time(Clock::now(), wall_now()); }, [this] { end_round(); });
+}
+
+// For as long as it gets on, systemd is asked to wait.
+void Daemon::recover() {
+  constexpr std::size_t kJobsBetweenNotices = 10'000;
+  std::size_t count = 0;
+  store_.start([&](engine::StoredJob job) {
+    if (count % kJobsBetweenNotices == 0) {
+      Systemd::extend_timeout(kTimeForRecoveryStep, fmt::format("Recovered {} jobs so far", count));
+    }
+    ++count;
+    engine_.recover(std::move(job), store_.opening().daemon_died);
+  });
+  if (engine_.job_count() > 0) log::info("recovered {} unfinished jobs", engine_.job_count());
+
+  // Events name these users, and cannot wait for the name service.
+  std::vector<engine::UserId> users = engine_.users();
+  users.insert(users.end(), {0, own_identity_.user()});
+  for (const engine::UserId user : users) protocol::user_name(user);
 }
 
 void Daemon::open_for_clients() {
@@ -88,12 +112,18 @@ void Daemon::announce_ready() const {
   Systemd::notify("READY=1", fmt::format("Serving {} tasks", supervisor_.tasks().size()));
 }
 
+void Daemon::apply_sizes() {
+  engine_.set_limits({settings_.queue, settings_.kill_grace, settings_.retention.max_output});
+  supervisor_.configure_pools();
+}
+
+void Daemon::apply_policies() {
+  engine_.set_policies([this](std::string_view task) { return settings_.policy_of(task); });
+}
+
 void Daemon::apply_settings() {
   log::configure(settings_.log.level, settings_.log.json);
-  engine_.queue().limits = settings_.queue;
-  engine_.kill_grace = settings_.kill_grace;
   const settings::Retention& retention = settings_.retention;
-  engine_.output_tails.limit = retention.max_output;
   store_.set_retention(
       {retention.succeeded, retention.failed, retention.max_bytes, retention.max_output});
   scheduler_.configure(settings_.schedules);
@@ -104,37 +134,84 @@ std::unique_ptr<metrics::Endpoint> Daemon::open_metrics(const std::string& liste
   return std::make_unique<metrics::Endpoint>(
       loop_, listen, [this](const metrics::Endpoint::Deliver& deliver) {
         supervisor_.refresh_reports([this, deliver] {
-          deliver(server::prometheus_text(server::gather_stats(service_, nullptr)));
+          deliver(api::prometheus_text(api::gather_stats(service_, own_identity_)));
         });
       });
 }
 
-void Daemon::reload(const std::function<void(const server::Reloaded&)>& done) {
-  engine_.check_accepting(false);
-  settings::Settings fresh;
-  try {
-    fresh = flags_.load_settings();
-    if (fresh.socket.path != settings_.socket.path || fresh.state_dir != settings_.state_dir ||
-        fresh.cluster != settings_.cluster) {
-      throw Error("a change to socket.path, state_dir or cluster needs a restart");
+std::map<std::string, api::TaskListing> Daemon::tasks() const {
+  std::map<std::string, api::TaskListing> listed;
+  for (const auto& [name, task] : supervisor_.tasks())
+    listed[name] = {task.description, task.plugin->name()};
+  return listed;
+}
+
+std::vector<api::PluginListing> Daemon::plugins() const {
+  std::vector<api::PluginListing> listed;
+  for (const supervisor::PluginRunners& plugin : supervisor_.plugins()) {
+    if (plugin.tasks().empty()) continue;
+    listed.push_back({plugin.name(), plugin.build_hash()});
+    if (const supervisor::RunnerProcess* runner = plugin.serving()) {
+      listed.back().pid = runner->pid();
+      listed.back().report = runner->report();
     }
-    const bool metrics_move = fresh.metrics_listen != settings_.metrics_listen;
-    auto metrics = metrics_move ? open_metrics(fresh.metrics_listen) : nullptr;
-    socket_.set_access(fresh.socket);
-    if (metrics_move) metrics_ = std::move(metrics);
+  }
+  return listed;
+}
+
+std::optional<protocol::ClusterStatus> Daemon::cluster() const {
+  return cluster_ ? std::optional(cluster_->status()) : std::nullopt;
+}
+
+// Reading the settings asks the name service and the disk, so it is an errand.
+void Daemon::reload(AfterReload done) {
+  errands_.run([this, flags = flags_, done = std::move(done)]() -> io::Handler {
+    try {
+      return [this, done, fresh = flags.load_settings()] { finish_reload(fresh, done); };
+    } catch (const std::runtime_error& error) {
+      return [done, cause = std::string(error.what())] { done(refuse_reload(cause)); };
+    }
+  });
+}
+
+// Does all that can fail.
+void Daemon::prepare_for(const settings::Settings& fresh) {
+  if (fresh.socket.path != settings_.socket.path || fresh.state_dir != settings_.state_dir ||
+      fresh.cluster != settings_.cluster) {
+    throw Error("a change to socket.path, state_dir or cluster needs a restart");
+  }
+  const bool metrics_move = fresh.metrics_listen != settings_.metrics_listen;
+  auto metrics = metrics_move ? open_metrics(fresh.metrics_listen) : nullptr;
+  socket_.set_access(fresh.socket);
+  if (metrics_move) metrics_ = std::move(metrics);
+}
+
+void Daemon::finish_reload(settings::Settings fresh, const AfterReload& done) {
+  if (engine_.is_shutting_down()) {
+    done({.refusal = Error(Reason::kShuttingDown, "the daemon is stopping")});
+    return;
+  }
+  try {
+    prepare_for(fresh);
   } catch (const std::runtime_error& error) {
-    const std::string message = fmt::format("{}; the old settings stay in force", error.what());
-    log::error("{}", message);
-    throw Error(message);
+    done(refuse_reload(error.what()));
+    return;
   }
   Systemd::notify("RELOADING=1", "Reloading");
   const std::vector<std::string> sections = changed_sections(settings_, fresh);
   settings_ = std::move(fresh);
+  apply_sizes();
+  apply_policies();
   apply_settings();
   supervisor_.reload([this, done, sections](const supervisor::Changes& changes) {
     log::info("reloaded");
     if (stage_ == Stage::kServing) announce_ready();
-    done({changes, sections});
+    done({.added = changes.added,
+          .replaced = changes.replaced,
+          .removed = changes.removed,
+          .sections = sections,
+          .errors = changes.errors,
+          .warnings = changes.warnings});
   });
 }
 
@@ -142,10 +219,7 @@ void Daemon::on_signal(int signal) {
   if (signal == SIGCHLD) {
     supervisor_.reap_children();
   } else if (signal == SIGHUP) {
-    try {
-      reload([](const server::Reloaded&) {});
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is logged, and nobody else asked
-    }
+    reload([](const api::Reloaded&) {});
   } else if (stage_ == Stage::kServing) {
     begin_stop();
   } else {
@@ -159,8 +233,8 @@ void Daemon::on_signal(int signal) {
 
 void Daemon::end_round() {
   engine_.set_time(Clock::now(), wall_now());
-  for (const std::string& name : scheduler_.start_due()) {
-    log::warn("skipped a run of the schedule {}: the last one has not finished", quoted_name(name));
+  for (const auto& [name, cause] : scheduler_.start_due()) {
+    log::warn("skipped a run of the schedule {}: {}", quoted_name(name), cause);
   }
   engine_.settle();
   bool more_to_do = supervisor_.review();
@@ -175,7 +249,7 @@ void Daemon::end_round() {
   date_timer_.fire_by(std::min(engine_.next_date(), scheduler_.next_due()));
   if (loop_.had_traffic()) {
     had_traffic_ = true;
-    most_jobs_ = std::max(most_jobs_, engine_.table().size());
+    most_jobs_ = std::max(most_jobs_, engine_.job_count());
     tidy_timer_.fire_by(engine_.now() + kTidyInterval);
   }
 }
@@ -186,11 +260,11 @@ void Daemon::tidy() {
   server_.tidy();
   const bool is_quiet = !std::exchange(had_traffic_, false);
   if (!is_quiet) tidy_timer_.start(kTidyInterval);
-  if (!is_quiet && most_jobs_ < kLargeBacklog + 2 * engine_.table().size()) return;
+  if (!is_quiet && most_jobs_ < kLargeBacklog + 2 * engine_.job_count()) return;
   most_jobs_ = 0;
   supervisor_.tidy();
   service_.json.shrink();
-  engine_.table().shrink();
+  engine_.shrink();
   store_.shrink();
 }
 
@@ -210,7 +284,7 @@ void Daemon::begin_stop() {
 void Daemon::continue_stop() {
   const bool out_of_time = !stage_deadline_.pending();
   const bool is_drained =
-      engine_.jobs_in_runners() == 0 && committer_->is_idle() && !(cluster_ && cluster_->is_busy());
+      engine_.jobs_sent_here() == 0 && committer_->is_idle() && !(cluster_ && cluster_->is_busy());
   if (stage_ == Stage::kDraining && out_of_time && !is_drained) {
     stage_ = Stage::kInterrupting;
     stage_deadline_.start(settings_.kill_grace + kTimeToClose);

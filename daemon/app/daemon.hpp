@@ -2,15 +2,16 @@
 // the stop.
 #pragma once
 
+#include "api/events.hpp"
 #include "app/committer.hpp"
 #include "app/flags.hpp"
 #include "app/systemd.hpp"
 #include "cluster/cluster.hpp"
 #include "io/date_timer.hpp"
 #include "metrics/endpoint.hpp"
-#include "server/events.hpp"
 #include "server/server.hpp"
 #include "server/socket_keeper.hpp"
+#include "supervisor/supervisor.hpp"
 
 namespace jobmill::app {
 
@@ -18,7 +19,7 @@ namespace jobmill::app {
 // runs on another thread, or while the loop is being made or destroyed.
 void hold_signals();
 
-class Daemon {
+class Daemon final : private api::Surroundings {
  public:
   // These throw if the daemon cannot start. `activated` is systemd's socket, if any.
   Daemon(Flags flags, settings::Settings settings, Descriptor activated);
@@ -28,11 +29,23 @@ class Daemon {
  private:
   enum class Stage { kServing, kDraining, kInterrupting, kClosing };
 
+  using AfterReload = std::function<void(api::Reloaded)>;
+
+  std::map<std::string, api::TaskListing> tasks() const override;
+  std::vector<api::PluginListing> plugins() const override;
+  std::optional<protocol::ClusterStatus> cluster() const override;
+  void refresh_reports(io::Handler done) override { supervisor_.refresh_reports(std::move(done)); }
+  void apply_sizes() override;
+  void reload(AfterReload done) override;
+
+  void recover();
   void open_for_clients();
   void announce_ready() const;
+  void apply_policies();
   void apply_settings();
   std::unique_ptr<metrics::Endpoint> open_metrics(const std::string& listen);
-  void reload(const std::function<void(const server::Reloaded&)>& done);
+  void prepare_for(const settings::Settings& fresh);
+  void finish_reload(settings::Settings fresh, const AfterReload& done);
   void on_signal(int signal);
   void end_round();
   void tidy();
@@ -43,13 +56,16 @@ class Daemon {
   settings::Settings settings_;
   Descriptor activated_;
   io::Loop loop_;
+  io::Errands errands_{loop_};
   Systemd systemd_{loop_};
   store::Store store_;
-  server::Events events_{loop_, settings_};
+  api::Events events_{settings_};
   engine::Engine engine_;
+  const api::Identity own_identity_{::geteuid()};
+  const api::Gate own_gate_{settings_, *this, own_identity_};  // for schedules and guests
   schedules::Scheduler scheduler_;
   supervisor::Supervisor supervisor_{loop_, engine_, settings_};
-  server::Service service_{loop_, engine_, events_, store_, supervisor_, scheduler_, settings_};
+  api::Service service_{loop_, errands_, engine_, events_, store_, scheduler_, settings_, *this};
   server::Server server_{service_};
   server::SocketKeeper socket_{loop_, [this](Descriptor made) { server_.listen(std::move(made)); }};
   std::optional<Committer> committer_;

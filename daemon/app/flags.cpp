@@ -5,7 +5,9 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "protocol/users.hpp"
 #include "settings/places.hpp"
+#include "settings/review.hpp"
 
 namespace jobmill::app {
 
@@ -31,6 +33,9 @@ settings::Settings Flags::load_settings(const settings::Trust& trust) const {
   if (loaded.state_dir.empty()) {
     throw Error("this user has no home for durable jobs; name a folder with --state-dir");
   }
+  if (!loaded.socket.group.empty())
+    loaded.socket.group_id = protocol::find_group(loaded.socket.group);
+  loaded.doubts = settings::find_doubts(loaded);
   return loaded;
 }
 

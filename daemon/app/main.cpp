@@ -63,7 +63,8 @@ int check(const app::Flags& flags) {
   if (::geteuid() == 0 && ::stat(settings::default_places().state_dir.c_str(), &state) == 0) {
     trust.add(state.st_uid);
   }
-  for (const std::string& doubt : settings::find_doubts(flags.load_settings(trust))) {
+  const settings::Settings loaded = flags.load_settings(trust);
+  for (const std::string& doubt : loaded.doubts) {
     log::warn("{}", doubt);
   }
   const std::string file = flags.config_file();

@@ -31,4 +31,8 @@ void Systemd::notify(const std::string& state, const std::string& status) {
   ::sd_notify(0, (state + "\nSTATUS=" + status).c_str());
 }
 
+void Systemd::extend_timeout(Duration from_now, const std::string& status) {
+  notify("EXTEND_TIMEOUT_USEC=" + std::to_string(from_now / std::chrono::microseconds(1)), status);
+}
+
 }  // namespace jobmill::app

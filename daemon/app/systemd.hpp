@@ -17,6 +17,7 @@ class Systemd {
   static Descriptor take_socket();
 
   static void notify(const std::string& state, const std::string& status);
+  static void extend_timeout(Duration from_now, const std::string& status);
 
  private:
   Duration watchdog_interval_{};

@@ -48,25 +48,28 @@ bool OptionParser::Option::has_name(std::string_view name) const {
   return std::ranges::count(split(names, ','), name) > 0;
 }
 
-void OptionParser::flag(const char* names, const char* help, bool& target) {
+void OptionParser::flag(std::string_view names, std::string_view help, bool& target) {
   flag(names, help, [&target] { target = true; });
 }
 
-void OptionParser::flag(const char* names, const char* help, const std::function<void()>& on_set) {
-  option(names, nullptr, help, [on_set](const std::string&) { on_set(); });
+void OptionParser::flag(std::string_view names, std::string_view help,
+                        const std::function<void()>& on_set) {
+  option(names, "", help, [on_set](const std::string&) { on_set(); });
 }
 
-void OptionParser::option(const char* names, const char* value_name, const char* help,
-                          std::string& target) {
+void OptionParser::option(std::string_view names, std::string_view value_name,
+                          std::string_view help, std::string& target) {
   option(names, value_name, help, [&target](const std::string& value) { target = value; });
 }
 
-void OptionParser::option(const char* names, const char* value_name, const char* help, Setter set) {
-  options_.push_back({names, value_name, help, group_, std::move(set)});
+void OptionParser::option(std::string_view names, std::string_view value_name,
+                          std::string_view help, Setter set) {
+  options_.push_back(
+      {std::string(names), std::string(value_name), std::string(help), group_, std::move(set)});
 }
 
-void OptionParser::repeatable(const char* names, const char* value_name, const char* help,
-                              Setter set) {
+void OptionParser::repeatable(std::string_view names, std::string_view value_name,
+                              std::string_view help, Setter set) {
   option(names, value_name, help, std::move(set));
   options_.back().repeats = true;
 }
@@ -75,7 +78,7 @@ OptionParser::Operands OptionParser::read(const Words& words, Order order) {
   NameTables tables(order);
   for (const Option& known : options_) {
     for (const std::string_view name : split(known.names, ',')) {
-      tables.add(name, known.value_name != nullptr);
+      tables.add(name, known.takes_value());
     }
   }
   Words all{""};  // in the place of the program's name
@@ -99,7 +102,7 @@ OptionParser::Operands OptionParser::read(const Words& words, Order order) {
     const std::string name = word.starts_with("--")
                                  ? word.substr(0, word.find('='))
                                  : std::string{'-', static_cast<char>(is_wrong ? ::optopt : found)};
-    if (found == kUnknown && find(name).value_name == nullptr) {
+    if (found == kUnknown && !find(name).takes_value()) {
       throw Error(quoted_name(name) + " takes no value");
     }
     take(name, is_wrong || ::optarg == nullptr ? "" : ::optarg);
@@ -121,7 +124,7 @@ OptionParser::Option& OptionParser::find(const std::string& name) {
 void OptionParser::take(const std::string& name, const char* value) {
   Option& known = find(name);
   // As in --tag "$UNSET".
-  if (known.value_name != nullptr && *value == '\0') {
+  if (known.takes_value() && *value == '\0') {
     throw Error(quoted_name(name) + " needs a value");
   }
   if (known.given && !known.repeats) {
@@ -138,7 +141,7 @@ void OptionParser::take(const std::string& name, const char* value) {
 void OptionParser::check_exclusions() {
   for (const auto& [first, second] : exclusions_) {
     if (find(first).given && find(second).given) {
-      throw Error(std::string("give ") + first + " or " + second + ", not both");
+      throw Error(std::string("give ").append(first).append(" or ").append(second) + ", not both");
     }
   }
 }
@@ -153,7 +156,7 @@ std::string OptionParser::describe() const {
       text.append("\n").append(title).append(":\n");
     }
     std::string usage = std::string("  ") + known.names;
-    if (known.value_name != nullptr) usage.append(" ").append(known.value_name);
+    if (known.takes_value()) usage.append(" ").append(known.value_name);
     usage.resize(std::max(usage.size(), kNameColumns), ' ');
     text.append(usage).append("  ").append(known.help).append("\n");
   }

@@ -26,28 +26,34 @@ class OptionParser {
   void group(const char* title) { group_ = title; }
 
   // `names` are as in "-d,--detach". A second, different value is refused unless it is repeatable.
-  void flag(const char* names, const char* help, bool& target);
-  void flag(const char* names, const char* help, const std::function<void()>& on_set);
-  void option(const char* names, const char* value_name, const char* help, std::string& target);
-  void option(const char* names, const char* value_name, const char* help, Setter set);
-  void repeatable(const char* names, const char* value_name, const char* help, Setter set);
+  void flag(std::string_view names, std::string_view help, bool& target);
+  void flag(std::string_view names, std::string_view help, const std::function<void()>& on_set);
+  void option(std::string_view names, std::string_view value_name, std::string_view help,
+              std::string& target);
+  void option(std::string_view names, std::string_view value_name, std::string_view help,
+              Setter set);
+  void repeatable(std::string_view names, std::string_view value_name, std::string_view help,
+                  Setter set);
 
   // Refuses a command line that has both of these long options.
-  void exclusive(const char* first, const char* second) { exclusions_.emplace_back(first, second); }
+  void exclusive(std::string_view first, std::string_view second) {
+    exclusions_.emplace_back(first, second);
+  }
 
   Operands read(const Words& words, Order order);
   std::string describe() const;
 
  private:
   struct Option {
-    const char* names;
-    const char* value_name;  // null for a flag
-    const char* help;
+    std::string names;
+    std::string value_name;  // empty for a flag
+    std::string help;
     const char* group;
     Setter set;
     bool repeats = false;
     std::optional<std::string> given;
 
+    bool takes_value() const { return !value_name.empty(); }
     bool has_name(std::string_view name) const;
   };
 
@@ -56,7 +62,7 @@ class OptionParser {
   void check_exclusions();
 
   std::vector<Option> options_;
-  std::vector<std::pair<const char*, const char*>> exclusions_;
+  std::vector<std::pair<std::string, std::string>> exclusions_;
   const char* group_ = "Options";
 };
 

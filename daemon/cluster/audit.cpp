@@ -19,8 +19,8 @@ void Owner::sweep() {
   if (!streams_.ready()) return;
   ++sweeps_;
   for (auto& [serial, dispatch] : dispatches_) {
-    const engine::Job* job = sent_job(serial);
-    if (job != nullptr && dispatch.stage == Stage::kUnsent && has_credit()) publish(*job, dispatch);
+    const auto job = sent_job(serial);
+    if (job && dispatch.stage == Stage::kUnsent && has_credit()) publish(*job, dispatch);
   }
   for (const auto& [sequence, id] : std::exchange(to_delete_, {})) delete_message(sequence, id);
 
@@ -60,7 +60,7 @@ void Owner::find_earlier(std::uint64_t from_sequence) {
       return;
     }
     const auto sequence = answer.body["message"]["seq"].number_or_zero<std::uint64_t>();
-    if (id && engine_.table().find(id->serial) == nullptr) {
+    if (id && !engine_.find(id->serial)) {
       delete_message(sequence, id->text());
     } else if (id) {
       earlier_messages_[id->text()] = sequence;
@@ -90,10 +90,10 @@ void Owner::check_outcomes() {
           dispatch.sweep + (has_all ? 1 : patience) > asked_in) {
         continue;
       }
-      const engine::Job* job = sent_job(serial);
-      if (job == nullptr || !has_credit() || !engine_.storage_error().empty()) continue;
+      const auto job = sent_job(serial);
+      if (!job || !has_credit() || !engine_.storage_error().empty()) continue;
       if (dispatch.has_run_once) {
-        to_withdraw_.emplace_back(job->slot, serial);
+        to_withdraw_.push_back(serial);
       } else {
         publish(*job, dispatch);
       }

@@ -32,7 +32,8 @@ void Bus::subscribe(std::string subject, OnMessage handler) {
   handlers_.push_back(std::move(handler));
 }
 
-void Bus::open(const settings::Cluster& settings, io::Handler on_connected) {
+void Bus::open(const OpenTransport& open, const settings::Cluster& settings,
+               io::Handler on_connected) {
   Transport::Handlers handlers;
   handlers.on_message = [this](std::size_t subscription, Message& message) {
     handlers_[subscription](message);
@@ -51,7 +52,7 @@ void Bus::open(const settings::Cluster& settings, io::Handler on_connected) {
     expire(Clock::now() + kTimeToAnswer);
   };
   handlers.on_refusal = [this](const std::string& cause) { note_refusal(cause); };
-  transport_ = open_transport(loop_, settings, subjects_, std::move(handlers));
+  transport_ = open(loop_, settings, subjects_, std::move(handlers));
 }
 
 void Bus::request(Message message, OnAnswer done) {

@@ -33,7 +33,7 @@ class Bus {
 
   // Before open().
   void subscribe(std::string subject, OnMessage handler);
-  void open(const settings::Cluster& settings, io::Handler on_connected);
+  void open(const OpenTransport& open, const settings::Cluster& settings, io::Handler on_connected);
 
   void publish(Message message) { outgoing_.push_back(std::move(message)); }
 

@@ -2,15 +2,15 @@
 
 namespace jobmill::cluster {
 
-Cluster::Cluster(io::Loop& loop, engine::Engine& engine, const settings::Cluster& settings,
-                 std::string identity)
+Cluster::Cluster(io::Loop& loop, engine::Engine& engine, const engine::Authority& authority,
+                 const settings::Cluster& settings, std::string identity, const OpenTransport& open)
     : bus_(loop, settings.ack_wait),
       streams_(bus_, settings, std::move(identity)),
       owner_(bus_, streams_, engine),
-      host_(bus_, streams_, engine),
+      host_(bus_, streams_, engine, authority),
       sweep_timer_(loop, [this] { sweep(); }),
       pump_timer_(loop, [] {}) {
-  bus_.open(settings, [this] {
+  bus_.open(open, settings, [this] {
     streams_.set_up_later();
     streams_.repair();
   });
@@ -25,7 +25,7 @@ bool Cluster::pump() {
   return more_to_do;
 }
 
-Status Cluster::status() const {
+protocol::ClusterStatus Cluster::status() const {
   std::string error = bus_.connected() ? bus_.refusal() : bus_.error();
   if (error.empty()) error = streams_.error();
   return {streams_.ready(),  owner_.backlog(),   owner_.job_count(),

@@ -4,15 +4,17 @@
 
 #include "cluster/host.hpp"
 #include "cluster/owner.hpp"
-#include "cluster/status.hpp"
+#include "protocol/cluster_status.hpp"
 
 namespace jobmill::cluster {
 
 class Cluster {
  public:
-  // `identity` must outlast restarts. Throws std::runtime_error for settings that cannot work.
-  Cluster(io::Loop& loop, engine::Engine& engine, const settings::Cluster& settings,
-          std::string identity);
+  // `authority` answers for the jobs that run here. `identity` must outlast restarts. Throws
+  // std::runtime_error for settings that cannot work.
+  Cluster(io::Loop& loop, engine::Engine& engine, const engine::Authority& authority,
+          const settings::Cluster& settings, std::string identity,
+          const OpenTransport& open = open_transport);
 
   // Ends a round of events. True if that left the engine more to do.
   bool pump();
@@ -20,7 +22,7 @@ class Cluster {
   // Whether a stop would leave an outcome unreported that could still be reported.
   bool is_busy() const { return host_.job_count() > 0 && bus_.connected(); }
 
-  Status status() const;
+  protocol::ClusterStatus status() const;
 
  private:
   void sweep();

@@ -1,5 +1,7 @@
 #include "cluster/host.hpp"
 
+#include <unistd.h>
+
 #include <climits>
 
 #include "protocol/json_object.hpp"
@@ -22,15 +24,6 @@ constexpr Duration kRest = std::chrono::seconds(5);
 constexpr Duration kBeforeAnnouncing = std::chrono::milliseconds(50);
 constexpr std::size_t kDeliveriesWithoutClaim = 2;
 
-// Local jobs do not count, or a steady supply of them would keep the cluster's out.
-std::size_t guests_in_runners(const engine::Task& task) {
-  std::size_t count = 0;
-  for (const engine::Lane* lane : task.lanes) {
-    if (engine::is_guest(lane->user->id)) count += lane->sent;
-  }
-  return count;
-}
-
 std::string machine_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   ::gethostname(name.data(), HOST_NAME_MAX);
@@ -39,14 +32,16 @@ std::string machine_name() {
 
 }  // namespace
 
-Host::Host(Bus& bus, Streams& streams, engine::Engine& engine)
+Host::Host(Bus& bus, Streams& streams, engine::Engine& engine, const engine::Authority& authority)
     : bus_(bus),
       streams_(streams),
       engine_(engine),
-      name_(streams.settings().host.empty() ? machine_name() : streams.settings().host) {
+      authority_(authority),
+      name_(streams.settings().host.empty() ? machine_name() : streams.settings().host),
+      client_(engine.add_client(*this)) {
   for (const std::string& task :
        std::set(streams.settings().tasks.begin(), streams.settings().tasks.end())) {
-    Source& source = sources_.emplace_back(Source{&engine.queue().task(task)});
+    Source& source = sources_.emplace_back(Source{&engine.task(task)});
     source.puller =
         std::make_unique<Puller>(bus, streams, streams.jobs_stream(), Streams::token_for(task),
                                  [this, &source](Message& message) { on_job(source, message); });
@@ -58,8 +53,6 @@ Host::Host(Bus& bus, Streams& streams, engine::Engine& engine)
     if (guest != nullptr && guest->claimed) bus_.publish({question.reply_to, "{}"});
   });
 }
-
-Host::~Host() { engine_.disconnect(*this); }
 
 void Host::pump() {
   const Instant now = engine_.now();
@@ -77,25 +70,32 @@ void Host::pump() {
           next_pump_,
           now + (source.starts + source.earlier_starts > 0 ? kStartCheckInterval : kPaceWindow));
     }
-    if (!streams_.ready() || engine_.shutting_down() || source.task->plugin == nullptr ||
-        source.task->paused || now < source.rests_until || engine_.queue().all_paused) {
-      continue;
-    }
-    // A job that would only wait here for a limit is better left to other hosts.
-    const engine::Task& task = *source.task;
-    const std::size_t recent = source.starts + source.earlier_starts;
-    if (guests_in_runners(task) >= task.policy.concurrency && recent <= task.policy.concurrency) {
-      continue;
-    }
-    if (task.next_start > now + kPaceWindow) {
-      next_pump_ = std::min(next_pump_, task.next_start - kPaceWindow);
-      continue;
-    }
-    const std::size_t target = std::min(1 + recent, kMostUnstarted);
-    const std::size_t count = target - std::min(target, source.unstarted.size());
-    next_pump_ = std::min(next_pump_, source.puller->want(count, now));
+    if (streams_.ready() && !engine_.is_shutting_down()) pull(source);
   }
   if (window_ended) window_end_ = now + kPaceWindow;
+  announce_due();
+}
+
+// A job that would only wait here for a limit is better left to other hosts. Local jobs do not
+// count, or a steady supply of them would keep the cluster's out.
+void Host::pull(Source& source) {
+  const Instant now = engine_.now();
+  const engine::GuestLoad load = engine_.guest_load(source.task->name);
+  if (!load.is_open || now < source.rests_until) return;
+  const std::size_t concurrency = source.task->policy.concurrency;
+  const std::size_t recent = source.starts + source.earlier_starts;
+  if (load.sent >= concurrency && recent <= concurrency) return;
+  if (load.next_start > now + kPaceWindow) {
+    next_pump_ = std::min(next_pump_, load.next_start - kPaceWindow);
+    return;
+  }
+  const std::size_t target = std::min(1 + recent, kMostUnstarted);
+  const std::size_t count = target - std::min(target, source.unstarted.size());
+  next_pump_ = std::min(next_pump_, source.puller->want(count, now));
+}
+
+void Host::announce_due() {
+  const Instant now = engine_.now();
   for (; !to_announce_.empty(); to_announce_.pop_front()) {
     Guest* guest = find(to_announce_.front().second);
     if (guest != nullptr && to_announce_.front().first > now) {
@@ -122,9 +122,9 @@ void Host::sweep() {
 void Host::give_back_hoarded(Source& source) {
   for (const std::string& id : std::set(source.unstarted)) {
     const Guest& guest = *find(id);
-    engine::Job* job = engine_.table().find(guest.serial);
-    if (job == nullptr || engine_.now() - guest.arrived <= kLongestHoarding) continue;
-    engine_.cancel_unstarted(*job);
+    const auto job = engine_.find(guest.serial);
+    if (!job || engine_.now() - guest.arrived <= kLongestHoarding) continue;
+    engine_.cancel_if_unstarted(*job);
     source.rests_until = engine_.now() + kRest;
   }
 }
@@ -190,9 +190,8 @@ void Host::decline_cancelled(Guest& guest) {
 void Host::on_cancel(const std::string& id) {
   recently_cancelled_.add(id);
   const Guest* guest = find(id);
-  if (engine::Job* job = guest != nullptr ? engine_.table().find(guest->serial) : nullptr) {
-    engine_.cancel(*job);
-  }
+  if (guest == nullptr) return;
+  if (const auto job = engine_.find(guest->serial)) engine_.cancel(*job);
 }
 
 // Only one message can be the first on its subject, so only one host ever starts this attempt.
@@ -262,52 +261,51 @@ void Host::admit(Guest& guest) {
   const std::string data = std::move(guest.message.data);
   const protocol::JsonValue job = json_.read(data);
   const std::string request_id = job["request_id"].string_or_empty().substr(0, UINT8_MAX);
-  engine::Options options = protocol::read_options(job["options"]);
-  options = {.priority = options.priority,
-             .timeout = options.timeout,
-             .retries = 0,  // the owner's business
-             .rerun = options.rerun,
-             .cwd = options.cwd};
-  const protocol::JsonValue users_cwd = job["users_cwd"];
-  engine::Submission submission{
-      .user = guest.id.owner == streams_.identity() ? engine::kOwnGuest : engine::kGuest,
-      .task = guest.source->task,
-      .request_id = request_id,
-      .args = job["args"].raw(),
-      .options = &options,
-      .client = this,
-      .call = {id}};
+  engine::Options options = protocol::read_options(job["options"]).for_host();
+  options.retries = 0;  // the owner's business
+  engine::Guest brought{.is_our_own = guest.id.owner == streams_.identity(),
+                        .earlier_attempts = guest.id.attempt - 1,
+                        .prerequisites_json = job["prerequisites"].string_or_empty()};
+  const engine::TaskInfo& task = *guest.source->task;
+  engine::Submission submission{.user = ::geteuid(),
+                                .task = task.name,
+                                .request_id = request_id,
+                                .args = job["args"].raw(),
+                                .options = &options,
+                                .call = {id},
+                                .guest = &brought};
   try {
-    if (users_cwd.present() && submission.task->policy.takes_callers_folder(false)) {
+    const protocol::JsonValue users_cwd = job["users_cwd"];
+    if (users_cwd.present() && task.policy.takes_callers_folder(false)) {
       options.cwd = protocol::Param{"cwd", users_cwd}.bytes();
     }
-    engine::Job& admitted = engine_.submit(submission);
-    admitted.attempts = guest.id.attempt - 1;
-    if (job["prerequisites"].present()) {
-      admitted.details().given_prerequisites = job["prerequisites"].string_or_empty();
-    }
-    guest.serial = admitted.serial;
+    guest.serial = engine_.submit(authority_, client_, submission).serial();
     guest.stage = Stage::kAdmitted;
   } catch (const Error& error) {
-    error.reason() == Reason::kTooLarge
-        ? conclude(guest, {engine::Kind::kTooLarge, error.what(), true})
-        : give_back(guest);
+    if (error.reason() == Reason::kTooLarge) {
+      conclude(guest, {engine::Kind::kTooLarge, error.what(), true});
+    } else if (error.reason() == Reason::kInvalidParams) {
+      conclude(guest, {engine::Kind::kException, error.what(), true});
+    } else {
+      give_back(guest);
+    }
   }
 }
 
 void Host::note_starts(Source& source) {
   source.starts += std::erase_if(source.unstarted, [this](const std::string& id) {
-    engine::Job* job = engine_.table().find(find(id)->serial);
-    if (job != nullptr) engine_.refresh(*job);
-    if (job == nullptr || job->state != engine::State::kRunning) return false;
+    const auto job = engine_.find(find(id)->serial);
+    if (!job) return false;
+    engine_.refresh(*job);
+    if (job->state() != engine::State::kRunning) return false;
     to_announce_.emplace_back(engine_.now() + kBeforeAnnouncing, id);
     return true;
   });
 }
 
 void Host::announce(Guest& guest) {
-  const engine::Job* job = engine_.table().find(guest.serial);
-  if (job == nullptr || job->state != engine::State::kRunning) return;
+  const auto job = engine_.find(guest.serial);
+  if (!job || job->state() != engine::State::kRunning) return;
   protocol::JsonObject notice;
   notice.text("id", guest.id.text()).text("host", name_);
   if (guest.runs_once) notice.scalar("once", true);
@@ -318,28 +316,28 @@ void Host::announce(Guest& guest) {
   bus_.publish({streams_.subject("running", guest.id.owner), notice.close()});
 }
 
-void Host::on_refused(const engine::Job& job, const Error& /*error*/) {
+void Host::on_refused(engine::JobView job, const Error& /*error*/) {
   give_back(*find(job.call().id));
 }
 
-void Host::on_output(const engine::Job& job, std::uint64_t /*seq*/, std::string_view data) {
+void Host::on_output(engine::JobView job, std::uint64_t /*seq*/, std::string_view data) {
   Guest& guest = *find(job.call().id);
-  if (guest.output_attempt != job.attempts) {
-    guest.output_attempt = job.attempts;
+  if (guest.output_attempt != job.attempts()) {
+    guest.output_attempt = job.attempts();
     guest.output = {};
   }
   guest.output.add(data, bus_.max_payload() / 2);
 }
 
-void Host::on_progress(const engine::Job& job, const engine::Progress& progress) {
+void Host::on_progress(engine::JobView job, const engine::Progress& progress) {
   find(job.call().id)->progress = progress;
 }
 
-void Host::on_outcome(const engine::Job& job, const engine::Outcome& outcome) {
+void Host::on_outcome(engine::JobView job, const engine::Outcome& outcome) {
   Guest& guest = *find(job.call().id);
   if (recently_cancelled_.contains(guest.id.text())) {
     decline_cancelled(guest);
-  } else if (job.attempts < guest.id.attempt) {
+  } else if (job.attempts() < guest.id.attempt) {
     give_back(guest);
   } else if (outcome.state == engine::State::kSucceeded) {
     conclude(guest, outcome);

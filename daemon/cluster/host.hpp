@@ -15,10 +15,9 @@
 
 namespace jobmill::cluster {
 
-class Host final : public engine::Client {
+class Host final : private engine::Client {
  public:
-  Host(Bus& bus, Streams& streams, engine::Engine& engine);
-  ~Host();
+  Host(Bus& bus, Streams& streams, engine::Engine& engine, const engine::Authority& authority);
 
   // Once a round of events: asks for as many jobs as are likely to start soon.
   void pump();
@@ -31,7 +30,7 @@ class Host final : public engine::Client {
 
  private:
   struct Source {
-    engine::Task* task;
+    const engine::TaskInfo* task;
     std::unique_ptr<Puller> puller;
     std::set<std::string> unstarted;
     std::size_t starts = 0;  // in this short while, and in the one before
@@ -59,13 +58,15 @@ class Host final : public engine::Client {
     std::string report;
   };
 
-  void on_refused(const engine::Job& job, const Error& error) override;
-  void on_detached(const engine::Job& /*job*/) override {}
-  void on_outcome(const engine::Job& job, const engine::Outcome& outcome) override;
-  void on_output(const engine::Job& job, std::uint64_t seq, std::string_view data) override;
-  void on_progress(const engine::Job& job, const engine::Progress& progress) override;
+  void on_refused(engine::JobView job, const Error& error) override;
+  void on_detached(engine::JobView /*job*/) override {}
+  void on_outcome(engine::JobView job, const engine::Outcome& outcome) override;
+  void on_output(engine::JobView job, std::uint64_t seq, std::string_view data) override;
+  void on_progress(engine::JobView job, const engine::Progress& progress) override;
 
   Guest* find(std::string_view id);
+  void pull(Source& source);
+  void announce_due();
   void on_job(Source& source, Message& message);
   void on_cancel(const std::string& id);
   void claim(Guest& guest);
@@ -88,6 +89,7 @@ class Host final : public engine::Client {
   Bus& bus_;
   Streams& streams_;
   engine::Engine& engine_;
+  const engine::Authority& authority_;
   protocol::JsonReader json_{kMessageDepth};
   std::string name_;
   std::list<Source> sources_;
@@ -98,6 +100,7 @@ class Host final : public engine::Client {
   RecentSet<std::pair<engine::Serial, std::uint64_t>, 50'000> recently_settled_;
   Instant window_end_;
   Instant next_pump_ = Instant::max();
+  engine::ClientHandle client_;
 };
 
 }  // namespace jobmill::cluster

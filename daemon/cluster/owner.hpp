@@ -13,7 +13,7 @@
 
 namespace jobmill::cluster {
 
-class Owner final : public engine::Executor {
+class Owner final : private engine::Executor {
  public:
   Owner(Bus& bus, Streams& streams, engine::Engine& engine);
 
@@ -25,6 +25,7 @@ class Owner final : public engine::Executor {
   void sweep();
 
   std::uint64_t backlog() const { return backlog_; }
+  std::size_t job_count() const { return slots_.job_count(); }
 
  private:
   enum class Stage { kUnsent, kSending, kStored, kMissing };
@@ -40,20 +41,17 @@ class Owner final : public engine::Executor {
   };
 
   bool has_credit() const override;
-  std::optional<engine::Failure> send(const engine::Job& job, bool announces_start) override;
-  bool recall(std::uint32_t slot) override;
-  std::optional<Instant> started_at(std::uint32_t /*slot*/) override { return std::nullopt; }
+  std::optional<engine::Failure> send(engine::JobView job, const engine::Sending& sending) override;
   void order(std::uint32_t slot, engine::Orders orders, bool wakes) override;
-  void send_input(std::uint32_t /*slot*/, const engine::Input& /*input*/) override {}
-  void abandon(std::uint32_t /*slot*/) override {}  // pump() ends it without waiting for any host
 
   // owner.cpp
-  engine::Job* sent_job(engine::Serial serial);
-  void publish(const engine::Job& job, Dispatch& dispatch);
-  static std::string payload_of(const engine::Job& job, const Dispatch& dispatch);
-  void withdraw(std::uint32_t slot, engine::Serial serial);
+  std::optional<engine::JobView> sent_job(engine::Serial serial) const;
+  std::optional<std::uint32_t> slot_awaiting(const AttemptId& id) const;
+  void publish(engine::JobView job, Dispatch& dispatch);
+  static std::string payload_of(engine::JobView job, const Dispatch& dispatch);
+  void withdraw(engine::Serial serial);
   void on_outcome(Message& message);
-  void apply_outcome(engine::Job& job, protocol::JsonValue outcome);
+  void apply_outcome(std::uint32_t slot, protocol::JsonValue outcome);
   void on_notice(const Message& message);
 
   // audit.cpp
@@ -76,8 +74,8 @@ class Owner final : public engine::Executor {
 
   std::map<engine::Serial, Dispatch> dispatches_;
   std::size_t bytes_sending_ = 0;
-  std::vector<std::pair<std::uint32_t, engine::Serial>> to_withdraw_;  // slots and their jobs
-  std::map<std::uint64_t, std::string> to_delete_;                     // sequences and their ids
+  std::vector<engine::Serial> to_withdraw_;
+  std::map<std::uint64_t, std::string> to_delete_;  // sequences and their ids
   std::size_t deleting_ = 0;
   std::set<std::string> withdrawn_unsent_;  // to delete once their sequence is known
   std::deque<std::pair<engine::Serial, std::string>> to_acknowledge_;
@@ -90,6 +88,9 @@ class Owner final : public engine::Executor {
   std::uint64_t sweeps_ = 0;
   engine::Serial last_verified_ = 0;
   std::uint64_t backlog_ = 0;
+
+  engine::GroupHandle group_;
+  engine::ExecutorHandle slots_;
 };
 
 }  // namespace jobmill::cluster

@@ -37,5 +37,6 @@ class Transport {
 std::unique_ptr<Transport> open_transport(io::Loop& loop, const settings::Cluster& settings,
                                           std::vector<std::string> subjects,
                                           Transport::Handlers handlers);
+using OpenTransport = std::function<decltype(open_transport)>;
 
 }  // namespace jobmill::cluster

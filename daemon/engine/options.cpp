@@ -2,16 +2,38 @@
 
 #include <algorithm>
 
+#include "base/job_options.hpp"
+
 namespace jobmill::engine {
 
+namespace {
+
+template <typename Value>
+bool is_given(const Value& value) {
+  if constexpr (requires { value.empty(); }) {
+    return !value.empty();
+  } else {
+    return static_cast<bool>(value);
+  }
+}
+
+}  // namespace
+
 void Options::fill_from(const Options& defaults) {
-  if (!priority) priority = defaults.priority;
-  if (!timeout) timeout = defaults.timeout;
-  if (!retries) retries = defaults.retries;
-  if (!backoff) backoff = defaults.backoff;
-  if (!rerun) rerun = defaults.rerun;
-  if (tag.empty() && !defaults.tag.empty()) tag = defaults.tag;
-  if (cwd.empty() && !defaults.cwd.empty()) cwd = defaults.cwd;
+  for_each_job_option([&](const JobOption& option, auto /*form*/, auto member) {
+    if (option.has(JobOption::kTaskDefault) && is_given(*member(defaults)) &&
+        !is_given(*member(*this))) {
+      *member(*this) = *member(defaults);
+    }
+  });
+}
+
+Options Options::for_host() const {
+  Options some;
+  for_each_job_option([&](const JobOption& option, auto /*form*/, auto member) {
+    if (option.has(JobOption::kHost)) *member(some) = *member(*this);
+  });
+  return some;
 }
 
 std::vector<std::string_view> Options::callback_ids() const {

@@ -26,7 +26,7 @@ inline constexpr std::array<std::string_view, 3> kTriggerNames{"on_success", "on
 
 struct Blueprint;
 
-// Jobs in a row with equal options share one copy.
+// Each member has a row in base/job_options.hpp. Jobs in a row with equal options share one copy.
 struct Options {
   std::optional<std::int32_t> priority;
   std::optional<Duration> timeout;
@@ -35,7 +35,7 @@ struct Options {
   std::optional<bool> rerun;
   std::optional<Duration> delay;
   std::optional<WallTime> at;
-  bool cluster = false;
+  bool remote = false;  // some other host may run it
   std::string tag;
   std::string cwd;
   std::string unique_key;
@@ -46,6 +46,9 @@ struct Options {
 
   // Takes from a task's defaults what the caller left out.
   void fill_from(const Options& defaults);
+
+  // Those that matter where the job runs.
+  Options for_host() const;
 
   bool has_callbacks() const {
     return callbacks[kOnSuccess] || callbacks[kOnFailure] || callbacks[kOnFinish];

@@ -1,108 +1,132 @@
 // What the engine needs from the world. It calls these in the middle of its work, so they take
-// notes and gather bytes, and never call the engine's changing methods in return.
+// notes and gather bytes, and never give it a command in return.
 #pragma once
 
+#include <functional>
+
 #include "base/error.hpp"
-#include "engine/job.hpp"
+#include "engine/job_view.hpp"
 
 namespace jobmill::engine {
 
-class Engine;
+// A job that asks to be let in, or one of its callbacks.
+struct Proposal {
+  std::string_view task;
+  std::string_view args;
+  const Options& options;
 
-// Whoever made a job: a connection, or the cluster.
+  // What its arguments will gain before it runs.
+  enum class Gains { kNothing, kPrerequisites, kParent };
+  Gains gains = Gains::kNothing;
+
+  // A job that was accepted before, or that the settings name, may wait for its task to come.
+  bool may_wait_for_task = false;
+};
+
+// Visits the job, and then its callbacks at any depth.
+template <typename Visit>
+void for_each_proposal(const Proposal& job, Visit&& visit) {  // NOLINT(misc-no-recursion)
+  visit(job);
+  if (!job.options.has_callbacks()) return;
+  for (const auto& callback : job.options.callbacks) {
+    if (!callback) continue;
+    for_each_proposal({callback->task, callback->args, callback->options, Proposal::Gains::kParent,
+                       job.may_wait_for_task},
+                      visit);
+  }
+}
+
+// Whoever answers for a job. Every way into the engine names one.
+class Authority {
+ public:
+  // Throws Error to refuse. `task` is null for a name that the engine has never heard.
+  virtual void permit(const Proposal& job, const TaskInfo* task) const = 0;
+
+ protected:
+  ~Authority() = default;
+};
+
+// Whoever made a job and stays with it.
 class Client {
  public:
   // A job ends with its client in one of these three.
-  virtual void on_refused(const Job& job, const Error& error) = 0;
-  virtual void on_detached(const Job& job) = 0;  // it is on disk, which is all that was asked
-  virtual void on_outcome(const Job& job, const Outcome& outcome) = 0;
+  virtual void on_refused(JobView job, const Error& error) = 0;
+  virtual void on_detached(JobView job) = 0;  // it is on disk, which is all that was asked
+  virtual void on_outcome(JobView job, const Outcome& outcome) = 0;
 
-  virtual void on_output(const Job& job, std::uint64_t seq, std::string_view data) = 0;
-  virtual void on_progress(const Job& job, const Progress& progress) = 0;
-
-  // The weight of its jobs that are not accepted yet because there is no room.
-  std::size_t parked_bytes() const { return parked_bytes_; }
-  bool is_stalled() const { return stalled_; }
-  const ClientJobs& jobs() const { return jobs_; }
+  virtual void on_output(JobView job, std::uint64_t seq, std::string_view data) = 0;
+  virtual void on_progress(JobView job, const Progress& progress) = 0;
 
  protected:
   ~Client() = default;
+};
 
- private:
-  friend class Engine;
-  ClientJobs jobs_;
-  JobQueue held_;
-  std::size_t parked_bytes_ = 0;
-  bool stalled_ = false;
+struct Input {
+  std::string bytes;
+  bool last = false;
+  std::uint64_t receipt = 0;
 };
 
 struct Orders {
   bool cancel = false;
-  bool hold = false;
-  bool go = false;
+  bool hold = false;  // its output has nowhere to go
+  bool go = false;    // its start is on disk
 };
 
-// A runner, or the cluster. It ends each job sent with one call of Engine::attempt_*().
+struct Sending {
+  std::uint32_t slot = 0;  // the attempt's name until the executor reports its end
+  bool announces_start = false;
+  bool awaits_go = false;
+};
+
+// Something that runs jobs. It reports through its ExecutorHandle, and ends each job with one
+// report.
 class Executor {
  public:
   virtual bool has_credit() const = 0;
-
-  // Job::slot is its place until then. Gives a failure instead if the job cannot be sent.
-  virtual std::optional<Failure> send(const Job& job, bool announces_start) = 0;
-
-  virtual bool recall(std::uint32_t slot) = 0;  // false if it has started
-  virtual std::optional<Instant> started_at(std::uint32_t slot) = 0;
+  // Gives a failure if the job cannot be sent.
+  virtual std::optional<Failure> send(JobView job, const Sending& sending) = 0;
+  // `wakes` says that the job may be asleep until its orders change.
   virtual void order(std::uint32_t slot, Orders orders, bool wakes) = 0;
-  virtual void send_input(std::uint32_t slot, const Input& input) = 0;
-
-  // The job ignores its orders and is given up on. This executor must end before long.
-  virtual void abandon(std::uint32_t slot) = 0;
-
-  // Jobs whose end is still wanted, and slots that are taken for any reason.
-  std::size_t job_count() const { return job_count_; }
-  std::size_t slots_in_use() const { return slots_.size() - free_slots_.size(); }
-
-  // Null for a job that was recalled or abandoned.
-  Job* job_in(std::uint32_t slot) const {
-    return slot < slots_.size() ? slots_[slot].job : nullptr;
-  }
-  bool in_use(std::uint32_t slot) const { return slot < slots_.size() && slots_[slot].in_use; }
 
  protected:
   ~Executor() = default;
+};
 
-  // None may be in use.
-  void forget_slots() {
-    slots_ = std::vector<Entry>();
-    free_slots_ = std::vector<std::uint32_t>();
-  }
+// What an executor can do that has its jobs at hand.
+class Controls {
+ public:
+  virtual bool recall(std::uint32_t slot) = 0;  // false if it has started
+  virtual std::optional<Instant> started_at(std::uint32_t slot) = 0;
+  virtual void send_input(std::uint32_t slot, const Input& input) = 0;
+  // The job ignores its orders and is given up on. This executor must end before long.
+  virtual void abandon(std::uint32_t slot) = 0;
 
- private:
-  friend class Engine;
+ protected:
+  ~Controls() = default;
+};
 
-  struct Entry {
-    Job* job = nullptr;
-    Serial stuck = 0;  // the job that was abandoned here
-    bool in_use = false;
-  };
-
-  std::vector<Entry> slots_;
-  std::vector<std::uint32_t> free_slots_;
-  std::size_t job_count_ = 0;
-  std::uint64_t ended_since_reorder_ = 0;
+struct Abilities {
+  // Without them, a job that was sent stays sent, and a cancelled one is waited for.
+  Controls* controls = nullptr;
+  // It sees to concurrency, rate, timeout and `rerun` itself, and its jobs outlast this daemon.
+  bool applies_limits = false;
+  // Its death may be the fault of a job in it.
+  bool can_be_blamed = false;
+  std::size_t most_for_lane = SIZE_MAX;
 };
 
 // Everyone else with an interest: waiters, watchers and the log.
 class Observer {
  public:
-  // For an observed job, and for all jobs while Engine::watching is set.
-  virtual void on_state(const Job& job) = 0;
-  virtual void on_outcome(const Job& job, const Outcome& outcome) = 0;
-  virtual void on_refused(const Job& job, const Error& error) = 0;
-  virtual void on_output_stored(const Job& job) = 0;
+  // For an observed job, and the first two also for all jobs while the engine is watched.
+  virtual void on_state(JobView job) = 0;
+  virtual void on_outcome(JobView job, const Outcome& outcome) = 0;
+  virtual void on_refused(JobView job, const Error& error) = 0;
+  virtual void on_output_stored(JobView job) = 0;
+  virtual void on_input_taken(JobView job, std::uint64_t receipt) = 0;
 
-  virtual void on_attempt_failed(const Job& job, const Failure& failure) = 0;
-  virtual void on_input_taken(const Job& job, std::uint64_t receipt) = 0;
+  virtual void on_attempt_failed(JobView job, const Failure& failure) = 0;
 
   // A callback's arguments: those given, with its parent's record added as `job`.
   virtual std::string callback_args(std::string_view given, const Record& parent) = 0;

@@ -40,6 +40,16 @@ std::optional<Serial> GeneratedId::parse(std::string_view text) {
   return serial;
 }
 
+bool Filter::matches(const Facts& job) const {
+  if (!allows(job.state)) return false;
+  if (user && *user != job.user) return false;
+  if (task && *task != job.task) return false;
+  if (tag && *tag != job.tag) return false;
+  if (error_kind && error_kind != job.error_kind) return false;
+  if (since && job.created < *since) return false;
+  return !before || job.created < *before;
+}
+
 void Failure::set_hint(std::string_view text) {
   hint = text;
   if (!hint.empty()) message.insert(first_line(message).size(), " (" + hint + ")");

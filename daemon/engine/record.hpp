@@ -12,15 +12,11 @@ namespace jobmill::engine {
 using Serial = std::uint64_t;
 using UserId = std::uint32_t;
 
-// The users of jobs that this daemon runs for the cluster: for another owner, or for itself.
-// Their request_ids may repeat, and no filter matches them.
-inline constexpr UserId kGuest = UINT32_MAX;
-inline constexpr UserId kOwnGuest = UINT32_MAX - 1;
-inline bool is_guest(UserId user) { return user >= kOwnGuest; }
-
 enum class State : std::uint8_t { kWaiting, kQueued, kRunning, kSucceeded, kFailed, kCancelled };
 inline constexpr std::array<std::string_view, 6> kStateNames{"waiting",   "queued", "running",
                                                              "succeeded", "failed", "cancelled"};
+inline constexpr std::array kStates{State::kWaiting,   State::kQueued, State::kRunning,
+                                    State::kSucceeded, State::kFailed, State::kCancelled};
 inline std::string_view name_of(State state) { return kStateNames[static_cast<int>(state)]; }
 inline bool is_finished(State state) { return state >= State::kSucceeded; }
 
@@ -143,6 +139,17 @@ struct Filter {
   static std::uint8_t bit(State state) { return 1U << static_cast<unsigned>(state); }
   bool allows(State state) const { return states == 0 || (states & bit(state)) != 0; }
   bool operator==(const Filter&) const = default;
+
+  // What a filter looks at, from a job in memory or from a row of the store.
+  struct Facts {
+    State state;
+    UserId user;
+    std::string_view task;
+    std::string_view tag;
+    std::optional<Kind> error_kind;
+    WallTime created;
+  };
+  bool matches(const Facts& job) const;
 };
 
 }  // namespace jobmill::engine

@@ -4,7 +4,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "server/events.hpp"
+#include "api/events.hpp"
+#include "server/peer.hpp"
 
 namespace jobmill::server {
 namespace {
@@ -24,7 +25,7 @@ int descriptor_limit() {
 
 }  // namespace
 
-Server::Server(Service& service)
+Server::Server(api::Service& service)
     : service_(service), pause_(service.loop, [this] { accept_all(); }) {}
 
 Server::~Server() {
@@ -64,13 +65,14 @@ void Server::accept_all() {
 }
 
 void Server::admit(Descriptor socket) {
-  Peer peer(socket.get());
-  Account& account = accounts_[peer.user()];
+  const Peer peer = peer_of(socket.get());
+  api::Identity identity(peer.user);
+  Account& account = accounts_[peer.user];
   // Descriptors are given out lowest first, so a high number means that few are left.
   const int limit = descriptor_limit();
   const int usable = limit - std::clamp(limit / 8, kLeastReserve, kMostReserve);
   if (socket.get() >= usable ||
-      (!peer.is_operator() && std::cmp_greater(account.connections, usable / 2))) {
+      (!identity.is_operator() && std::cmp_greater(account.connections, usable / 2))) {
     const Error error(
         Reason::kQueueFull,
         "too many connections; close some, or raise the daemon's limit on open files");
@@ -81,8 +83,25 @@ void Server::admit(Descriptor socket) {
     ::send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL);
     return;
   }
-  sessions_.insert(
-      std::make_shared<Session>(service_, std::move(socket), std::move(peer), account, attention_));
+  ++account.connections;
+  if (identity.is_operator()) {
+    open_session(std::move(socket), std::move(identity));
+    return;
+  }
+  const int number = socket.get();
+  unnamed_.emplace(number, std::move(socket));
+  service_.errands.run([this, number, identity, groups = peer.groups]() mutable -> io::Handler {
+    identity.look_up_names(groups);
+    return [this, number, identity] {
+      open_session(std::move(unnamed_.extract(number).mapped()), identity);
+    };
+  });
+}
+
+void Server::open_session(Descriptor socket, api::Identity identity) {
+  Account& account = accounts_[identity.user()];
+  sessions_.insert(std::make_shared<Session>(service_, std::move(socket), std::move(identity),
+                                             account, attention_));
   service_.connections = sessions_.size();
 }
 
@@ -104,7 +123,7 @@ void Server::tidy() {
 
 void Server::announce_shutdown() {
   for (const auto& session : sessions_) {
-    session->notify([](ByteBuffer& out) { protocol::write_notification(out, "shutdown", "{}"); });
+    session->notify("shutdown", "{}");
   }
 }
 

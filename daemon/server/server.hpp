@@ -3,13 +3,14 @@
 
 #include <unordered_set>
 
+#include "io/log.hpp"
 #include "server/session.hpp"
 
 namespace jobmill::server {
 
 class Server {
  public:
-  explicit Server(Service& service);
+  explicit Server(api::Service& service);
   ~Server();
 
   void listen(Descriptor listener);
@@ -29,13 +30,15 @@ class Server {
  private:
   void accept_all();
   void admit(Descriptor socket);
+  void open_session(Descriptor socket, api::Identity identity);
 
-  Service& service_;
+  api::Service& service_;
   Descriptor listener_;
   std::unique_ptr<io::Watch> arrivals_;
   io::Timer pause_;
   log::Throttle refusals_{1, 0.1};
   std::map<engine::UserId, Account> accounts_;
+  std::map<int, Descriptor> unnamed_;  // connections that wait for the name service
   std::unordered_set<std::shared_ptr<Session>> sessions_;
   std::vector<std::shared_ptr<Session>> attention_;
   std::vector<std::shared_ptr<Session>> flushing_;

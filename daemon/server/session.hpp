@@ -2,13 +2,10 @@
 // that client alone when it sends too much or reads too little.
 #pragma once
 
-#include <set>
-
+#include "api/caller.hpp"
 #include "io/channel.hpp"
 #include "protocol/requests.hpp"
-#include "server/peer.hpp"
 #include "server/result_queue.hpp"
-#include "server/service.hpp"
 
 namespace jobmill::server {
 
@@ -19,16 +16,15 @@ struct Account {
   std::size_t long_lines = 0;  // being received
 };
 
-class Session final : public engine::Client, public std::enable_shared_from_this<Session> {
+class Session final : private engine::Client,
+                      public api::Caller,
+                      public std::enable_shared_from_this<Session> {
  public:
   // It adds itself to `attention` when it needs a flush().
-  Session(Service& service, Descriptor socket, Peer peer, Account& account,
+  Session(api::Service& service, Descriptor socket, api::Identity identity, Account& account,
           std::vector<std::shared_ptr<Session>>& attention);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-
-  Service& service() const { return service_; }
-  const Peer& peer() const { return peer_; }
 
   // Writes, and resumes or closes as that allows. True if the engine has more to do for it.
   bool flush();
@@ -40,47 +36,36 @@ class Session final : public engine::Client, public std::enable_shared_from_this
   // Answers the calls whose durable jobs go on without them.
   void abandon_jobs(const Error& error);
 
-  // `write` is given a buffer and the call's id. `bytes` is about the reply's size, where it could
-  // be large and nothing else has held the client back.
-  template <typename Write>
-  void answer(const engine::CallTag& call, Write&& write, std::size_t bytes = 0) {
-    if (call.id.empty() || is_closed()) return;
-    const bool overflows = bytes > kSmallReply && results_.bytes() + bytes > hard_limit();
-    results_.answer(call.batch, [&](ByteBuffer& out) {
-      overflows ? write_overflow(out, call.id) : write(out, call.id);
-    });
-    ask_attention();
-  }
-
-  template <typename Write>
-  void notify(Write&& write) {
-    if (is_closed()) return;
-    write(output_);
-    output_.append("\n");
-    ask_attention();
-  }
-
-  bool is_backed_up() const { return output_.size() >= byte_limit(); }
-
-  // Reads from the store, a few at a time and only while the client takes its replies.
-  void read_store(std::function<void(store::Reader&)> read,
-                  std::function<void(const std::string& error)> done);
-
-  // What methods keep count of for it.
-  std::size_t watches = 0;             // which keep a half-closed connection open
-  std::size_t input_bytes = 0;         // that no job has taken yet
-  std::size_t open_notifications = 0;  // which hold a place like any call
-  std::multiset<std::string, std::less<>> ids_in_lookup;
-
  private:
   static constexpr std::size_t kSmallReply = 4 * kKiB;
   static constexpr std::size_t kMostLongLines = 16;  // for one user at a time
 
-  void on_refused(const engine::Job& job, const Error& error) override;
-  void on_detached(const engine::Job& job) override;
-  void on_outcome(const engine::Job& job, const engine::Outcome& outcome) override;
-  void on_output(const engine::Job& job, std::uint64_t seq, std::string_view data) override;
-  void on_progress(const engine::Job& job, const engine::Progress& progress) override;
+  // `write` is given a buffer and the call's id. `bytes` is about the reply's size, where it could
+  // be large and nothing else has held the client back.
+  template <typename WriteText>
+  void answer(const engine::CallTag& call, WriteText&& write, std::size_t bytes = 0) {
+    if (call.id.empty() || is_closed()) return;
+    const bool overflows = bytes > kSmallReply && results_.bytes() + bytes > hard_limit();
+    results_.answer(call.batch, [&](ByteBuffer& out) {
+      if (overflows) {
+        write_overflow(out, call.id);
+      } else {
+        write(out, call.id);
+      }
+    });
+    ask_attention();
+  }
+
+  void send_reply(const engine::CallTag& call, const WriteReply& write, std::size_t bytes) override;
+  void send_notification(const Write& write) override;
+  bool is_backed_up() const override { return output_.size() >= byte_limit(); }
+  void on_read_done() override { ask_attention(); }
+
+  void on_refused(engine::JobView job, const Error& error) override;
+  void on_detached(engine::JobView job) override;
+  void on_outcome(engine::JobView job, const engine::Outcome& outcome) override;
+  void on_output(engine::JobView job, std::uint64_t seq, std::string_view data) override;
+  void on_progress(engine::JobView job, const engine::Progress& progress) override;
 
   // session_input.cpp
   void on_event(io::Watch::Event event);
@@ -101,11 +86,8 @@ class Session final : public engine::Client, public std::enable_shared_from_this
   bool is_full() const;
   bool is_over() const;
   void write_overflow(ByteBuffer& out, std::string_view id) const;
-  void start_reads();
   void check_stall();
 
-  Service& service_;
-  const Peer peer_;
   Account& account_;
   std::vector<std::shared_ptr<Session>>& attention_;
   io::Channel channel_;
@@ -124,9 +106,6 @@ class Session final : public engine::Client, public std::enable_shared_from_this
   std::optional<Instant> long_line_since_;
   bool input_ended_ = false;
   bool hung_up_ = false;
-
-  std::deque<io::Handler> waiting_reads_;
-  std::size_t reads_out_ = 0;
 };
 
 }  // namespace jobmill::server

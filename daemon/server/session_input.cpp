@@ -1,6 +1,7 @@
 // A session's reading side: from bytes to lines, and from lines to calls.
+#include "api/dispatch.hpp"
 #include "base/text.hpp"
-#include "server/methods.hpp"
+#include "server/session.hpp"
 
 namespace jobmill::server {
 namespace {
@@ -32,10 +33,9 @@ void Session::on_event(io::Watch::Event event) {
 
 void Session::take_lines() {
   ask_attention();
-  last_progress_ = service_.engine.now();
+  last_progress_ = service().engine.now();
   ByteBuffer& input = channel_.input;
   paused_ = false;
-  const protocol::JsonReader::Ahead ahead(service_.json, input.view());
   while (!input.empty()) {
     const std::size_t end = input.view().find('\n', searched_);
     if (end == std::string_view::npos) {
@@ -66,8 +66,8 @@ bool Session::may_receive() {
   if (searched_ < kLongLine || long_line_since_) return true;
   if (account_.long_lines == kMostLongLines || account_is_full()) return false;
   ++account_.long_lines;
-  long_line_since_ = service_.engine.now();
-  stall_timer_.fire_by(*long_line_since_ + service_.settings.results.stall_timeout);
+  long_line_since_ = service().engine.now();
+  stall_timer_.fire_by(*long_line_since_ + service().settings.results.stall_timeout);
   return true;
 }
 
@@ -83,7 +83,7 @@ void Session::handle_line(std::string_view line) {
   protocol::JsonValue message;
   try {
     if (line.size() > kMaxLineBytes) throw line_too_long();
-    message = service_.json.read_padded(line);
+    message = service().json.read_padded(line);
   } catch (const Error& error) {
     refuse_line(error);
     return;
@@ -94,7 +94,7 @@ void Session::handle_line(std::string_view line) {
 void Session::handle_batch(protocol::JsonValue batch) {
   std::size_t count = 0;
   batch.for_each_element([&count](protocol::JsonValue) { ++count; });
-  const std::size_t capacity = service_.settings.results.capacity;
+  const std::size_t capacity = service().settings.results.capacity;
   if (count == 0) {
     refuse_line({Reason::kInvalidRequest, "a batch must hold at least one call"});
   } else if (count > capacity) {
@@ -119,11 +119,11 @@ void Session::handle_call(protocol::JsonValue message, std::uint32_t batch) {
   try {
     protocol::read_call(message, call);
     take_place();
-    call_method(*this, {call.id, batch}, call.method, call.params);
+    api::call_method(*this, {call.id, batch}, call.method, call.params);
   } catch (const Error& error) {
     take_place();
     answer({call.id, batch}, [&](ByteBuffer& out, std::string_view id) {
-      protocol::write_error(out, id, error, request_id_in(call.params));
+      protocol::write_error(out, id, error, api::request_id_in(call.params));
     });
   }
 }

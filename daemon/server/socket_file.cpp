@@ -10,7 +10,6 @@
 
 #include "base/paths.hpp"
 #include "base/text.hpp"
-#include "protocol/users.hpp"
 
 namespace jobmill::server {
 namespace {
@@ -81,7 +80,7 @@ std::optional<ino_t> identify_socket(const std::string& path) {
 
 void set_socket_access(const settings::Socket& socket) {
   if (!socket.group.empty()) {
-    const auto group = protocol::find_group(socket.group);
+    const auto group = socket.group_id;
     if (!group) {
       throw std::runtime_error("socket.group: there is no group " + quoted_name(socket.group));
     }

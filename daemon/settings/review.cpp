@@ -75,15 +75,12 @@ std::string no_such(std::string_view place, std::string_view kind, const std::st
                      suggestion(name, names));
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 void review_scheduled(const std::string& schedule, const engine::Blueprint& job, const Lines& tasks,
                       Lines& errors) {
-  if (!job.options.cluster && std::ranges::count(tasks, job.task) == 0) {
-    errors.push_back(no_such("schedules." + schedule, "task", job.task, tasks));
-  }
-  for (const auto& callback : job.options.callbacks) {
-    if (callback) review_scheduled(schedule, *callback, tasks, errors);
-  }
+  engine::for_each_proposal({job.task, job.args, job.options}, [&](const engine::Proposal& each) {
+    if (each.options.remote || std::ranges::count(tasks, each.task) > 0) return;
+    errors.push_back(no_such("schedules." + schedule, "task", std::string(each.task), tasks));
+  });
 }
 
 }  // namespace

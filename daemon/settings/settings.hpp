@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "commands/command.hpp"
-#include "engine/request_queue.hpp"
+#include "engine/tasks.hpp"
 #include "pool/settings.hpp"
 #include "schedules/scheduler.hpp"
 #include "settings/env_file.hpp"
@@ -16,6 +16,7 @@ struct Socket {
   std::string path;
   mode_t mode = 0600;
   std::string group;
+  std::optional<gid_t> group_id;  // looked up when the settings are loaded
 
   bool operator==(const Socket&) const = default;
 };
@@ -87,6 +88,8 @@ struct Settings {
   Cluster cluster;
   Log log;
 
+  std::vector<std::string> doubts;  // what is allowed, but seems a mistake
+
   // Each top-level section in outline, to tell what a reload changed.
   std::map<std::string, std::string> sections;
 
@@ -98,6 +101,9 @@ struct Settings {
 // These throw Error, with file and line. Relative paths start from the file's folder.
 Settings parse(const std::string& text, const std::string& file, const Trust& trust = {});
 Settings load(const std::string& file, const Trust& trust);
+
+// Throws Error if the job could never run under these settings, whoever asks.
+void check_job(const Settings& settings, const engine::Proposal& job);
 
 // For `configure`: changes only the keys that the JSON object has. Throws Error.
 void change_pool(std::string_view json, pool::Settings& pool);

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/descriptor.hpp"
+#include "base/job_options.hpp"
 #include "base/text.hpp"
 #include "protocol/json_object.hpp"
 #include "protocol/requests.hpp"
@@ -24,41 +25,55 @@ void add_option(Node::Readers& readers, JsonObject& job, const std::string& name
   };
 }
 
-std::string as_seconds(const Node& node) { return fmt::to_string(to_seconds(node.duration())); }
-std::string as_string(const Node& node) { return json_string(node.text()); }
-std::string as_boolean(const Node& node) { return fmt::to_string(node.flag()); }
+Node::Readers job_readers(JsonObject& job);
 
-Node::Readers default_option_readers(JsonObject& job) {
+std::string json_of(const Node& node, form::Integer /*form*/) { return node.json(); }
+std::string json_of(const Node& node, form::Count /*form*/) { return node.json(); }
+std::string json_of(const Node& node, form::Ids /*form*/) { return node.json(); }
+std::string json_of(const Node& node, form::Seconds /*form*/) {
+  return fmt::to_string(to_seconds(node.duration()));
+}
+std::string json_of(const Node& node, form::Limit /*form*/) {
+  return json_of(node, form::Seconds());
+}
+std::string json_of(const Node& node, form::Time /*form*/) { return json_string(node.text()); }
+std::string json_of(const Node& node, form::Label /*form*/) { return json_string(node.text()); }
+std::string json_of(const Node& node, form::Folder /*form*/) { return json_bytes(node.path()); }
+std::string json_of(const Node& node, form::Choice /*form*/) { return fmt::to_string(node.flag()); }
+std::string json_of(const Node& node, form::Switch /*form*/) { return fmt::to_string(node.flag()); }
+
+std::string json_of(const Node& node, form::Backoff /*form*/) {
+  JsonObject backoff;
   Node::Readers readers;
-  add_option(readers, job, "priority", &Node::json);
-  add_option(readers, job, "retries", &Node::json);
-  add_option(readers, job, "timeout", as_seconds);
-  add_option(readers, job, "rerun", as_boolean);
-  add_option(readers, job, "tag", as_string);
-  add_option(readers, job, "cwd", [](const Node& node) { return json_bytes(node.path()); });
-  add_option(readers, job, "backoff", [](const Node& node) {
-    JsonObject backoff;
-    node.read({{"initial", [&](const Node& value) { backoff.raw("initial", as_seconds(value)); }},
-               {"max", [&](const Node& value) { backoff.raw("max", as_seconds(value)); }}});
-    return backoff.close();
+  for (const char* const name : {"initial", "max"}) {
+    readers[name] = [&backoff, name](const Node& value) {
+      backoff.raw(name, json_of(value, form::Seconds()));
+    };
+  }
+  node.read(readers);
+  return backoff.close();
+}
+
+std::string json_of(const Node& node, form::Callback /*form*/) {
+  JsonObject callback;
+  node.read(job_readers(callback));
+  return callback.close();
+}
+
+Node::Readers option_readers(JsonObject& job, JobOption::Use use) {
+  Node::Readers readers;
+  for_each_job_option([&](const JobOption& option, auto form, auto /*member*/) {
+    if (!option.has(use)) return;
+    add_option(readers, job, std::string(option.name),
+               [form](const Node& node) { return json_of(node, form); });
   });
   return readers;
 }
 
 Node::Readers job_readers(JsonObject& job) {
-  Node::Readers readers = default_option_readers(job);
+  Node::Readers readers = option_readers(job, JobOption::kSchedule);
   readers["task"] = [&job](const Node& value) { job.text("task", value.text()); };
   readers["args"] = [&job](const Node& value) { job.raw("args", value.json()); };
-  add_option(readers, job, "delay", as_seconds);
-  add_option(readers, job, "unique_key", as_string);
-  add_option(readers, job, "cluster", as_boolean);
-  for (const std::string_view trigger : engine::kTriggerNames) {
-    add_option(readers, job, std::string(trigger), [](const Node& node) {
-      JsonObject callback;
-      node.read(job_readers(callback));
-      return callback.close();
-    });
-  }
   return readers;
 }
 
@@ -84,7 +99,7 @@ Environment read_env_file(const Node& node, const Trust& trust) {
 Task read_task(const Node& node) {
   Task task;
   JsonObject defaults;
-  Node::Readers readers = default_option_readers(defaults);
+  Node::Readers readers = option_readers(defaults, JobOption::kTaskDefault);
   readers["concurrency"] = [&](const Node& value) {
     task.policy.concurrency = value.count(1, INT32_MAX);
   };
@@ -133,22 +148,18 @@ commands::Command read_command(const Node& node, const Trust& trust) {
   return command;
 }
 
-namespace {
-
-void check_scheduled_job(const engine::Blueprint& job, const Settings& settings,
-                         std::string_view not_yet) {
-  if (job.options.cluster && settings.cluster.url.empty()) {
-    throw Error("'cluster' needs a cluster section");
+void check_job(const Settings& settings, const engine::Proposal& job) {
+  using Gains = engine::Proposal::Gains;
+  if (job.options.remote && settings.cluster.url.empty()) {
+    throw Error("'cluster' needs a cluster section in the daemon's settings");
   }
-  if (const auto command = settings.commands.find(job.task); command != settings.commands.end()) {
-    commands::fill(command->second, {job.args, {}, not_yet});
-  }
-  for (const auto& callback : job.options.callbacks) {
-    if (callback) check_scheduled_job(*callback, settings, "job.");
-  }
+  const auto command = settings.commands.find(job.task);
+  if (command == settings.commands.end()) return;
+  commands::Values values{job.args};
+  if (job.gains == Gains::kPrerequisites) values.not_yet = "after.";
+  if (job.gains == Gains::kParent) values.not_yet = "job.";
+  commands::fill(command->second, values);
 }
-
-}  // namespace
 
 schedules::Schedule read_schedule(const Node& node, const Settings& settings) {
   std::string expression;
@@ -164,7 +175,8 @@ schedules::Schedule read_schedule(const Node& node, const Settings& settings) {
   if (!cron) node.refuse(R"(a schedule needs cron, such as "30 2 * * *")");
   const auto blueprint = [&] {
     engine::Blueprint read = protocol::read_blueprint(protocol::JsonReader().read(job.close()));
-    check_scheduled_job(read, settings, "");
+    engine::for_each_proposal({read.task, read.args, read.options},
+                              [&](const engine::Proposal& each) { check_job(settings, each); });
     return read;
   };
   if (!zone) zone = node.here(schedules::Zone::of_system);

@@ -6,7 +6,7 @@
 #include <map>
 #include <span>
 
-#include "engine/journal.hpp"
+#include "engine/batch.hpp"
 #include "store/sqlite.hpp"
 
 namespace jobmill::store {

@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 #include "protocol/records.hpp"
-#include "protocol/requests.hpp"
+#include "store/codec.hpp"
 #include "store/name_index.hpp"
 
 namespace jobmill::store {
@@ -45,18 +45,38 @@ std::string with_request_id() {
       kIndexedNames);
 }
 
+engine::State state_from(std::int64_t stored) {
+  return engine::kStates.at(std::clamp<std::int64_t>(stored, 0, engine::kStates.size() - 1));
+}
+
+engine::Filter::Facts facts_from(const Arguments& given) {
+  enum Place { kStateAt, kUserAt, kTaskAt, kTagAt, kErrorKindAt, kCreatedAt };
+  engine::Filter::Facts facts{.state = state_from(given.integer(kStateAt)),
+                              .user = static_cast<engine::UserId>(given.integer(kUserAt)),
+                              .task = given.text(kTaskAt),
+                              .tag = given.text(kTagAt),
+                              .created = WallTime(WallTime::duration(given.integer(kCreatedAt)))};
+  if (!given.is_null(kErrorKindAt))
+    facts.error_kind = static_cast<engine::Kind>(given.integer(kErrorKindAt));
+  return facts;
+}
+
 }  // namespace
+
+Reader::Reader(Connection& database) : database_(database) {
+  database.define("matches_filter",
+                  [this](const Arguments& given) { return filter_.matches(facts_from(given)); });
+}
 
 engine::Record Reader::read_record(const Query& row) {
   if (const std::string_view options = row.text(kOptions); options != last_options_text_) {
     last_options_ = boost::make_shared<engine::Options>(
-        options.empty() ? engine::Options() : protocol::read_options(json_.read(options)));
+        options.empty() ? engine::Options() : decode_options(json_.read(options)));
     last_options_text_ = options;
   }
   engine::Record record{.serial = static_cast<engine::Serial>(row.integer(kSerial)),
                         .user = static_cast<engine::UserId>(row.integer(kUser)),
-                        .state = static_cast<engine::State>(std::clamp<std::int64_t>(
-                            row.integer(kState), 0, engine::kStateNames.size() - 1)),
+                        .state = state_from(row.integer(kState)),
                         .attempts = static_cast<std::uint32_t>(row.integer(kAttempts)),
                         .created = row.time(kCreated),
                         .started = row.time(kStarted),
@@ -68,7 +88,7 @@ engine::Record Reader::read_record(const Query& row) {
                         .options = last_options_};
   if (!row.is_null(kHistory)) {
     record.history =
-        std::make_shared<engine::History>(protocol::read_history(json_.read(row.text(kHistory))));
+        std::make_shared<engine::History>(decode_history(json_.read(row.text(kHistory))));
   }
   return record;
 }
@@ -162,16 +182,14 @@ std::optional<engine::State> Reader::finished_state(engine::Serial serial) {
 
 Query Reader::select(std::string_view columns, const engine::Filter& filter, engine::Serial from,
                      engine::Serial before) {
-  // These two terms let SQLite choose an index.
+  // Filter::matches() decides. The other terms only let SQLite choose an index.
   const bool unsuccessful = filter.error_kind || !filter.allows(engine::State::kSucceeded);
   const std::string sql = fmt::format(
-      "SELECT {} FROM finished WHERE serial >= ?1 AND serial < ?2 AND (?3 = 0 OR ?3 >> state & 1) "
-      "AND (?4 IS NULL OR task = ?4) AND (?5 IS NULL OR user = ?5) "
-      "AND (?6 IS NULL OR error_kind = ?6) AND (?7 IS NULL OR created >= ?7) "
-      "AND (?8 IS NULL OR created < ?8) AND {} {} ORDER BY serial DESC",
-      columns, filter.tag ? "tag = ?9" : "?9 IS NULL", unsuccessful ? "AND state > 3" : "");
-  return database_.query(sql, from, before, filter.states, filter.task, filter.user,
-                         filter.error_kind, filter.since, filter.before, filter.tag);
+      "SELECT {} FROM finished WHERE serial >= ?1 AND serial < ?2 AND {} {} "
+      "AND matches_filter(state, user, task, tag, error_kind, created) ORDER BY serial DESC",
+      columns, filter.tag ? "tag = ?3" : "?3 IS NULL", unsuccessful ? "AND state > 3" : "");
+  filter_ = filter;
+  return database_.query(sql, from, before, filter_.tag);
 }
 
 // Where a step that ends at `before` starts; 0 for the last one.
@@ -202,7 +220,7 @@ Tally Reader::count(const engine::Filter& filter, engine::Serial before) {
   Tally tally;
   if (from != 0) tally.resume_at = from;
   for (Query rows = select("state", filter, from, before); rows.step();) {
-    ++tally.counts.at(rows.integer(0));
+    ++tally.counts[state_from(rows.integer(0))];
   }
   return tally;
 }

@@ -6,7 +6,8 @@
 #include <map>
 #include <set>
 
-#include "engine/journal.hpp"
+#include "engine/batch.hpp"
+#include "engine/tasks.hpp"
 #include "protocol/json_text.hpp"
 #include "store/name_filter.hpp"
 #include "store/sqlite.hpp"
@@ -20,13 +21,15 @@ struct Page {
 };
 
 struct Tally {
-  std::array<std::uint64_t, engine::kStateNames.size()> counts{};
+  engine::StateCounts counts;
   std::optional<engine::Serial> resume_at;
 };
 
 class Reader {
  public:
-  explicit Reader(Connection& database) : database_(database) {}
+  explicit Reader(Connection& database);
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
 
   void for_each_unfinished(const std::function<void(engine::StoredJob)>& visit);
   std::vector<engine::ScheduleMark> schedule_marks();
@@ -64,6 +67,7 @@ class Reader {
   engine::Serial step_start(engine::Serial before);
 
   Connection& database_;
+  engine::Filter filter_;  // of the last select()
   protocol::JsonReader json_;
   std::string last_options_text_;
   engine::SharedOptions last_options_ = boost::make_shared<engine::Options>();

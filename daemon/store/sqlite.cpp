@@ -46,6 +46,11 @@ void Query::bind_one(TextOrNull value) {
   }
 }
 
+std::string_view Arguments::text(int place) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_value_blob(values_[place]));
+  return {bytes, static_cast<std::size_t>(sqlite3_value_bytes(values_[place]))};
+}
+
 Connection::Connection(const std::string& file, const char* vfs) {
   // Without this, each allocation takes a lock. It has effect only before SQLite's first use.
   [[maybe_unused]] static const int once = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
@@ -58,6 +63,19 @@ Connection::Connection(const std::string& file, const char* vfs) {
 
 void Connection::execute(const char* script) {
   if (sqlite3_exec(handle(), script, nullptr, nullptr, nullptr) != SQLITE_OK) {
+    throw_last_error(handle());
+  }
+}
+
+void Connection::define(const char* name, Condition condition) {
+  constexpr int kAnyCount = -1;
+  const auto call = [](sqlite3_context* context, int /*count*/, sqlite3_value** values) {
+    const auto& defined = *static_cast<const Condition*>(sqlite3_user_data(context));
+    sqlite3_result_int(context, defined(Arguments(values)) ? 1 : 0);
+  };
+  Condition& kept = conditions_.emplace_back(std::move(condition));
+  if (sqlite3_create_function(handle(), name, kAnyCount, SQLITE_UTF8 | SQLITE_DIRECTONLY, &kept,
+                              call, nullptr, nullptr) != SQLITE_OK) {
     throw_last_error(handle());
   }
 }

@@ -127,7 +127,7 @@ void Store::note_names(const engine::Batch& batch) {
        });
 }
 
-void Store::read(std::function<void(Reader&)> read, std::function<void(const std::string&)> done) {
+void Store::read(Read read, AfterRead done) {
   enqueue([this, read = std::move(read), done = std::move(done)]() mutable {
     std::string error;
     try {

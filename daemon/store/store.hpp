@@ -20,6 +20,8 @@ namespace jobmill::store {
 class Store {
  public:
   using Work = std::function<void()>;
+  using Read = std::function<void(Reader&)>;
+  using AfterRead = std::function<void(const std::string& error)>;
 
   // What the start needs to know.
   struct Opening {
@@ -46,7 +48,7 @@ class Store {
   void commit(engine::Batch batch, std::function<void(engine::Batch, const std::string&)> done);
 
   // `read` runs on the store's thread, unless there is no database yet. `done` gets why it failed.
-  void read(std::function<void(Reader&)> read, std::function<void(const std::string&)> done);
+  void read(Read read, AfterRead done);
 
   // False if no finished job has this id.
   bool may_have(engine::UserId user, std::string_view request_id) const;

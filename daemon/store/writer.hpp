@@ -4,7 +4,7 @@
 #include <deque>
 #include <span>
 
-#include "engine/journal.hpp"
+#include "engine/batch.hpp"
 #include "store/name_index.hpp"
 #include "store/output_log.hpp"
 

@@ -22,7 +22,7 @@ constexpr std::size_t kMostDraining = 4;
 PluginRunners::PluginRunners(Context& context, std::string name)
     : context_(context),
       name_(std::move(name)),
-      queue_(context.engine.queue().plugin(name_)),
+      group_(context.engine.add_group()),
       timer_(context.loop, [] {}) {}
 
 void PluginRunners::follow(const std::string& path, bool insist) {
@@ -51,7 +51,6 @@ void PluginRunners::follow(const std::string& path, bool insist) {
 
 void PluginRunners::withdraw() {
   for (RunnerProcess** role : {&serving_, &candidate_, &quarantine_}) retire(*role);
-  queue_.serving = queue_.quarantine = nullptr;
   build_.reset();
   wanted_.reset();
   tasks_.clear();
@@ -70,11 +69,11 @@ void PluginRunners::promote() {
     ++builds_promoted_;
     error_.clear();
     retire(quarantine_);
-    queue_.quarantine = nullptr;
     log::info("plugin {} loaded from {}, build {}", name_, path_, build_hash());
   }
   retire(serving_);
-  queue_.serving = serving_ = std::exchange(candidate_, nullptr);
+  serving_ = std::exchange(candidate_, nullptr);
+  serving_->set_role(engine::Role::kServing);
   serving_is_unfit_ = false;
   configure_pool();
 }
@@ -118,7 +117,7 @@ void PluginRunners::configure_pool() {
 
 RunnerProcess* PluginRunners::start(const Build& build, const pool::Settings& pool) {
   try {
-    auto runner = std::make_unique<RunnerProcess>(context_, name_, build, pool);
+    auto runner = std::make_unique<RunnerProcess>(context_, group_, name_, build, pool);
     const Instant deadline =
         context_.engine.now() + context_.settings.plugin(name_).load_timeout * (1 << slow_loads_);
     return processes_.emplace_back(Process{std::move(runner), deadline}).runner.get();
@@ -141,7 +140,7 @@ void PluginRunners::retire(RunnerProcess*& role) {
   for (Process& process : processes_) {
     if (process.runner.get() != role) continue;
     process.retired = true;
-    context_.engine.recall_all(*role);
+    role->set_role(engine::Role::kNone);
   }
   role = nullptr;
 }
@@ -162,14 +161,14 @@ void PluginRunners::review_serving() {
       back_off();
     }
     last_death_ = context_.engine.now();
-    queue_.serving = serving_ = nullptr;
+    serving_ = nullptr;
   } else if (serving_->has_stuck_job()) {
     serving_is_unfit_ = true;
   }
 }
 
 void PluginRunners::review_quarantine() {
-  const bool needed = build_ && context_.engine.has_suspects(queue_);
+  const bool needed = build_ && group_.has_suspects();
   if (quarantine_ != nullptr) {
     if (quarantine_->has_failed() && !quarantine_->ever_ran_job()) back_off();
     const bool idle = !needed && quarantine_->slots_in_use() == 0;
@@ -178,11 +177,11 @@ void PluginRunners::review_quarantine() {
   if (quarantine_ == nullptr && needed) {
     if (context_.engine.now() >= next_start_) {
       quarantine_ = start(*build_, {.min_threads = {1}, .max_threads = 1});
+      if (quarantine_ != nullptr) quarantine_->set_role(engine::Role::kQuarantine);
     } else {
       timer_.fire_by(next_start_);
     }
   }
-  queue_.quarantine = quarantine_;
 }
 
 void PluginRunners::review_processes() {

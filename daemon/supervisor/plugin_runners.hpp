@@ -13,7 +13,7 @@ class PluginRunners {
   PluginRunners(Context& context, std::string name);
 
   const std::string& name() const { return name_; }
-  engine::Plugin& queue() const { return queue_; }
+  engine::GroupHandle group() const { return group_; }
 
   // Looks at the file and the settings, and starts a candidate if they have changed. With
   // `insist`, a file that failed is tried again although it is the same.
@@ -70,7 +70,7 @@ class PluginRunners {
 
   Context& context_;
   const std::string name_;
-  engine::Plugin& queue_;
+  engine::GroupHandle group_;
   io::Timer timer_;  // causes a round of events, and so a review()
 
   std::string path_;

@@ -7,40 +7,46 @@
 #include "base/exec_task.hpp"
 #include "base/text.hpp"
 #include "protocol/users.hpp"
+#include "supervisor/death.hpp"
 
 namespace jobmill::supervisor {
 namespace {
 
 constexpr Duration kTimeToLeave = std::chrono::seconds(3);
 
-// The cluster has left out the folder of a guest that may not choose one.
-std::string_view folder_for(const commands::Command& command, const engine::Job& job) {
+// A dying process closes its link a moment before it can be waited for.
+constexpr Duration kTimeToDie = std::chrono::seconds(1);
+
+// A guest has the daemon's user, and its host has left out a folder that it may not choose.
+std::string_view folder_for(const commands::Command& command, engine::JobView job) {
   if (!command.cwd.empty()) return command.cwd;
-  const engine::UserId user = job.lane->user->id;
-  const engine::TaskPolicy& policy = job.lane->task->policy;
-  const bool is_trusted = protocol::is_operator(user) || engine::is_guest(user);
-  return policy.takes_callers_folder(is_trusted) ? job.options->cwd : policy.defaults.cwd;
+  const engine::TaskPolicy& policy = job.task().policy;
+  const bool may_choose = policy.takes_callers_folder(protocol::is_operator(job.user()));
+  return may_choose ? job.options().cwd : policy.defaults.cwd;
 }
 
 }  // namespace
 
-RunnerProcess::RunnerProcess(Context& context, std::string plugin_name, Build build,
+RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
+                             const std::string& plugin_name, Build build,
                              const pool::Settings& pool)
-    : RunnerProcess(context, std::move(plugin_name), std::move(build), Ends{}) {
+    : RunnerProcess(context, group, plugin_name, std::move(build), Ends{}) {
   link_.write(link::Type::kSetup, 0, pool, context.settings.kill_grace, build_.settings);
 }
 
-RunnerProcess::RunnerProcess(Context& context, std::string plugin_name, Build build, Ends ends)
+RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
+                             const std::string& plugin_name, Build build, Ends ends)
     : context_(context),
-      plugin_name_(std::move(plugin_name)),
       build_(std::move(build)),
       table_(ends.table.get()),
       link_(context.loop, table_, ends.to_runner, ends.to_daemon, *this),
       last_chance_(context.loop, [this] { kill("its runner closed the link", false); }),
-      pid_(context.launcher.launch(plugin_name_,
+      pid_(context.launcher.launch(plugin_name,
                                    {ends.to_runner.theirs.get(), ends.to_daemon.theirs.get(),
                                     ends.table.get(), build_.image->memory.get()},
-                                   build_.environment)) {}
+                                   build_.environment)),
+      slots_(context.engine.add_executor(*this, {.controls = this, .can_be_blamed = true}, group)) {
+}
 
 std::size_t RunnerProcess::resident_bytes() const {
   const std::string text = read_file(fmt::format("/proc/{}/statm", pid_)).value_or("");
@@ -77,7 +83,7 @@ void RunnerProcess::tidy() {
   if (slots_in_use() > 0 || status_ != Status::kReady || uses_.empty()) return;
   table_.release_slots();
   uses_ = std::vector<SlotUse>();
-  forget_slots();
+  slots_.forget_slots();
 }
 
 void RunnerProcess::dismiss() {
@@ -98,11 +104,12 @@ void RunnerProcess::kill(std::string cause, bool deliberate) {
 
 void RunnerProcess::bury(int wait_status) {
   link_.read_to_end();
-  const engine::Loss loss = describe_death(wait_status);
+  engine::Loss loss = describe_death(wait_status, table_.crash_note(), trouble_);
+  loss.deliberate = deliberate_;
   trouble_ = loss.failure.message;
   status_ = Status::kDead;
   last_chance_.cancel();
-  context_.engine.executor_lost(*this, loss);
+  slots_.lost(loss);
 }
 
 bool RunnerProcess::has_credit() const {
@@ -110,15 +117,16 @@ bool RunnerProcess::has_credit() const {
          !link_.is_backed_up();
 }
 
-std::optional<engine::Failure> RunnerProcess::send(const engine::Job& job, bool announces_start) {
-  if (job.slot == uses_.size()) uses_.emplace_back();
-  SlotUse& use = uses_[job.slot];
+std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
+                                                   const engine::Sending& sending) {
+  if (sending.slot == uses_.size()) uses_.emplace_back();
+  SlotUse& use = uses_[sending.slot];
   if (++use.ticket == 0) use.ticket = 1;  // zero is what a fresh slot holds
-  if (std::exchange(use.orders_given, 0) != 0) table_[job.slot].orders = 0;
+  if (std::exchange(use.orders_given, 0) != 0) table_[sending.slot].orders = 0;
 
-  const engine::Task& task = *job.lane->task;
-  const std::string prerequisites = engine::prerequisites_json(job);
-  std::string_view cwd = job.options->cwd;
+  const engine::TaskInfo& task = job.task();
+  const std::string prerequisites = job.prerequisites_json();
+  std::string_view cwd = job.options().cwd;
   std::string_view args = job.args();
   std::string filled;
   if (task.policy.is_command && task.name != kExecTask) {
@@ -126,16 +134,18 @@ std::optional<engine::Failure> RunnerProcess::send(const engine::Job& job, bool 
     cwd = folder_for(command, job);
     // Admission has tried this already, but without the values of a parent or of prerequisites.
     try {
-      args = filled = commands::fill(command, {args, prerequisites});
+      filled = commands::fill(command, {args, prerequisites});
+      args = filled;
     } catch (const Error& error) {
       return engine::Failure{engine::Kind::kException, error.what(), true};
     }
   }
-  const engine::GeneratedId generated(job.serial);
-  const link::JobFields fields{use.ticket,      task.entry,    job.attempts + 1,
-                               announces_start, job.awaits_go, job.options->timeout.has_value()};
-  link_.write(link::Type::kJob, job.slot, fields, job.name_size > 0 ? job.name() : generated.view(),
-              cwd, prerequisites, args);
+  const engine::GeneratedId generated(job.serial());
+  const std::string_view request_id = job.name().empty() ? generated.view() : job.name();
+  const link::JobFields fields{use.ticket,         task.entry,
+                               job.attempts() + 1, sending.announces_start,
+                               sending.awaits_go,  job.options().timeout.has_value()};
+  link_.write(link::Type::kJob, sending.slot, fields, request_id, cwd, prerequisites, args);
   ++sent_;
   return std::nullopt;
 }
@@ -148,7 +158,7 @@ bool RunnerProcess::recall(std::uint32_t slot) {
 
 std::optional<Instant> RunnerProcess::started_at(std::uint32_t slot) {
   if (!table_[slot].started(uses_[slot].ticket)) return std::nullopt;
-  ever_ran_job_ = true;
+  has_seen_a_start_ = true;
   return std::clamp(table_[slot].started_at.load(), Instant(), context_.engine.now());
 }
 
@@ -169,6 +179,33 @@ void RunnerProcess::abandon(std::uint32_t slot) {
   if (::access(fmt::format("/proc/{}/task/{}", pid_, thread).c_str(), F_OK) != 0) return;
   const sched_param none{};
   ::sched_setscheduler(thread, SCHED_IDLE, &none);
+}
+
+void RunnerProcess::on_closed() {
+  status_ = std::max(status_, Status::kDying);
+  if (!last_chance_.pending()) last_chance_.start(kTimeToDie);
+}
+
+void RunnerProcess::on_corrupt(const link::Corrupt& error) {
+  kill(fmt::format("the plugin corrupted its runner: {}", error.what()), false);
+}
+
+void RunnerProcess::on_loaded(std::vector<TaskEntry> tasks) {
+  if (status_ != Status::kLoading) return;
+  tasks_ = std::move(tasks);
+  status_ = Status::kReady;
+}
+
+void RunnerProcess::on_load_failed(std::string cause, bool worth_retrying) {
+  if (status_ != Status::kLoading) return;
+  trouble_ = std::move(cause);
+  worth_retrying_ = worth_retrying;
+  status_ = Status::kRefused;
+}
+
+void RunnerProcess::on_report(const pool::Report& report) {
+  report_ = report;
+  if (reports_owed_ > 0) --reports_owed_;
 }
 
 }  // namespace jobmill::supervisor

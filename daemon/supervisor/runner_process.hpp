@@ -1,11 +1,11 @@
-// The daemon's end of one runner: its process, its link and its table. It turns the engine's calls
-// into frames, and frames into the engine's calls. Nothing that the runner says is trusted.
+// The daemon's end of one runner: its process, its link and its table. To the engine it is an
+// executor, whose calls it turns into frames.
 #pragma once
 
 #include <set>
 
 #include "engine/engine.hpp"
-#include "io/log.hpp"
+#include "supervisor/frame_handler.hpp"
 #include "supervisor/image.hpp"
 #include "supervisor/launcher.hpp"
 #include "supervisor/runner_link.hpp"
@@ -19,7 +19,6 @@ struct Context {
   const settings::Settings& settings;
   Launcher launcher;
   protocol::JsonReader json;
-  ByteBuffer short_json;  // of the frames in hand, a line for each
 };
 
 // All that a runner is started from. A change to any of it takes a new runner.
@@ -34,17 +33,16 @@ struct Build {
   }
 };
 
-struct TaskEntry {
-  std::string name;
-  std::string description;
-};
-
-class RunnerProcess final : public engine::Executor, private RunnerLink::Listener {
+class RunnerProcess final : private engine::Executor,
+                            private engine::Controls,
+                            private RunnerLink::Listener,
+                            private FrameHandler::Listener {
  public:
   enum class Status { kLoading, kReady, kRefused, kDying, kDead };
 
   // Throws std::system_error.
-  RunnerProcess(Context& context, std::string plugin_name, Build build, const pool::Settings& pool);
+  RunnerProcess(Context& context, engine::GroupHandle group, const std::string& plugin_name,
+                Build build, const pool::Settings& pool);
   RunnerProcess(const RunnerProcess&) = delete;
   RunnerProcess& operator=(const RunnerProcess&) = delete;
 
@@ -55,7 +53,9 @@ class RunnerProcess final : public engine::Executor, private RunnerLink::Listene
   bool has_failed() const { return status_ == Status::kRefused || status_ == Status::kDead; }
   std::uint64_t jobs_sent() const { return sent_; }
   bool has_stuck_job() const { return has_stuck_job_; }
-  bool ever_ran_job() const { return ever_ran_job_; }
+  bool ever_ran_job() const { return has_seen_a_start_ || frames_.has_heard_of_a_job(); }
+  std::size_t job_count() const { return slots_.job_count(); }
+  std::size_t slots_in_use() const { return slots_.slots_in_use(); }
   std::size_t resident_bytes() const;
   std::set<pid_t> sessions();  // its own, and those of the programs that its jobs wait for
 
@@ -63,6 +63,7 @@ class RunnerProcess final : public engine::Executor, private RunnerLink::Listene
   const std::string& trouble() const { return trouble_; }
   bool worth_retrying() const { return worth_retrying_; }
 
+  void set_role(engine::Role role) { slots_.set_role(role); }
   void configure(const pool::Settings& pool);
   void request_report();
   bool owes_report() const { return reports_owed_ > 0 && status_ == Status::kReady; }
@@ -88,28 +89,25 @@ class RunnerProcess final : public engine::Executor, private RunnerLink::Listene
     Descriptor table = link::Table::create();
   };
 
-  RunnerProcess(Context& context, std::string plugin_name, Build build, Ends ends);
+  RunnerProcess(Context& context, engine::GroupHandle group, const std::string& plugin_name,
+                Build build, Ends ends);
 
   bool has_credit() const override;
-  std::optional<engine::Failure> send(const engine::Job& job, bool announces_start) override;
+  std::optional<engine::Failure> send(engine::JobView job, const engine::Sending& sending) override;
   bool recall(std::uint32_t slot) override;
   std::optional<Instant> started_at(std::uint32_t slot) override;
   void order(std::uint32_t slot, engine::Orders orders, bool wakes) override;
   void send_input(std::uint32_t slot, const engine::Input& input) override;
   void abandon(std::uint32_t slot) override;
 
-  // runner_frames.cpp
-  void on_frames(std::string_view& bytes) override;
+  void on_frames(std::string_view& bytes) override { frames_.handle_all(bytes); }
   void on_corrupt(const link::Corrupt& error) override;
   void on_closed() override;
-  void handle(link::Frame& frame);
-  void handle_job_frame(link::Frame& frame);
-  std::string_view take_json(link::Frame& frame);
-  void on_ready(std::string_view entries);
-  void on_failed(link::Frame& frame);
-  void on_log(link::Frame& frame);
-  std::optional<std::string_view> checked_json(std::uint32_t slot, std::string_view text);
-  engine::Loss describe_death(int wait_status);
+
+  void on_loaded(std::vector<TaskEntry> tasks) override;
+  void on_load_failed(std::string cause, bool worth_retrying) override;
+  void on_credit(std::uint64_t credit) override { credit_ = credit; }
+  void on_report(const pool::Report& report) override;
 
   struct SlotUse {
     std::uint32_t ticket = 0;
@@ -117,7 +115,6 @@ class RunnerProcess final : public engine::Executor, private RunnerLink::Listene
   };
 
   Context& context_;
-  const std::string plugin_name_;
   const Build build_;
   link::Table table_;
   RunnerLink link_;
@@ -129,17 +126,17 @@ class RunnerProcess final : public engine::Executor, private RunnerLink::Listene
   bool worth_retrying_ = true;
   bool deliberate_ = false;
   bool has_stuck_job_ = false;
-  bool ever_ran_job_ = false;
+  bool has_seen_a_start_ = false;
 
   std::vector<SlotUse> uses_;
   std::uint64_t sent_ = 0;
   std::uint64_t credit_ = 0;
   bool owes_purge_ = false;
-  std::map<std::uint32_t, engine::Failure> bad_json_;  // by slot, until the attempt ends
-  std::string one_line_;
   std::size_t reports_owed_ = 0;
   pool::Report report_;
-  log::Throttle task_log_{1000, 200};
+
+  engine::ExecutorHandle slots_;
+  FrameHandler frames_{slots_, context_.json, *this};
 };
 
 }  // namespace jobmill::supervisor

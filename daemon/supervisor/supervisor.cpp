@@ -28,7 +28,6 @@ void Supervisor::reload(std::function<void(const Changes&)> done) {
     if (!plugin.tasks().empty()) pending.builds_before[plugin.name()] = plugin.builds_promoted();
   }
   publish();
-  configure_pools();
   scan(true);
 }
 
@@ -113,14 +112,13 @@ std::string Supervisor::find_conflict(const PluginRunners& plugin) const {
 }
 
 void Supervisor::publish() {
-  engine::RequestQueue& queue = context_.engine.queue();
   const auto earlier = std::exchange(tasks_, {});
-  for (auto& [name, task] : queue.tasks()) engine::RequestQueue::assign(task, nullptr, 0);
+  std::map<std::string, engine::Assignment> assignments;
   for (const PluginRunners& plugin : plugins_) {
     std::uint32_t entry = 0;
     const auto add = [&](const std::string& name, const std::string& description) {
       tasks_[name] = {name, description, &plugin};
-      engine::RequestQueue::assign(queue.task(name), &plugin.queue(), entry);
+      assignments.insert_or_assign(name, engine::Assignment{plugin.group(), entry});
     };
     for (const TaskEntry& task : plugin.tasks()) {
       if (context_.settings.commands.contains(task.name)) {
@@ -137,19 +135,11 @@ void Supervisor::publish() {
       ++entry;
     }
   }
-  for (const auto& [name, task] : context_.settings.tasks) queue.task(name);
-  for (const auto& [name, command] : context_.settings.commands) queue.task(name);
-  queue.task(kExecTask);
-  for (auto& [name, task] : queue.tasks()) {
-    const engine::TaskPolicy policy = context_.settings.policy_of(name);
-    if (policy.interval != task.policy.interval) task.next_start = {};
-    task.policy = policy;
-  }
-  if (std::ranges::all_of(earlier,
-                          [this](const auto& task) { return tasks_.contains(task.first); })) {
-    return;
-  }
-  names_were_freed_ = tasks_were_lost_ = true;
+  context_.engine.assign_tasks(assignments);
+  const auto remains = [this](const auto& task) { return tasks_.contains(task.first); };
+  if (std::ranges::all_of(earlier, remains)) return;
+  names_were_freed_ = true;
+  tasks_were_lost_ = true;
 }
 
 void Supervisor::finish_reloads() {
@@ -178,7 +168,7 @@ Changes Supervisor::review_settings() const {
   names.reserve(plugins_.size());
   for (const PluginRunners& plugin : plugins_) names.push_back(plugin.name());
   const auto unknown = settings::find_unknown_names(context_.settings, keys_of(tasks_), names);
-  Changes remarks{.errors = unknown.errors, .warnings = settings::find_doubts(context_.settings)};
+  Changes remarks{.errors = unknown.errors, .warnings = context_.settings.doubts};
   std::ranges::copy(unknown.warnings, std::back_inserter(remarks.warnings));
   for (const std::string& error : remarks.errors) log::error("{}", error);
   for (const std::string& warning : remarks.warnings) log::warn("{}", warning);
@@ -231,7 +221,6 @@ void Supervisor::reap_children() {
 
 void Supervisor::tidy() {
   context_.json.shrink();
-  context_.short_json = {};
   for (PluginRunners& plugin : plugins_) plugin.for_each_process(std::mem_fn(&RunnerProcess::tidy));
 }
 

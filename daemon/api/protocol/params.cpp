@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "protocol/users.hpp"
 
 namespace jobmill::protocol {
 namespace {
@@ -30,9 +29,8 @@ Choice choice_in(const Param& param, const Names& names) {
   return static_cast<Choice>(found - names.begin());
 }
 
-engine::UserId user_in(const Param& param) {
+engine::UserId user_in(const Param& param, std::optional<engine::UserId> user) {
   if (param.value.is_number()) return param.integer(0, UINT32_MAX);
-  const auto user = find_user(std::string(param.label()));
   if (!user) param.refuse("the name or the uid of a user");
   return *user;
 }
@@ -102,7 +100,8 @@ void refuse_unknown(std::string_view name, const std::vector<std::string>& known
   throw Error("unknown parameter " + quoted_name(name) + suggestion(name, known));
 }
 
-Params::Params(JsonValue object) : object_(object) {
+Params::Params(JsonValue object, std::optional<engine::UserId> named_user)
+    : object_(object), named_user_(named_user) {
   constexpr int kMostParameters = 64;  // each get() looks at them all
   int count = 0;
   if (!object.is_object()) return;
@@ -134,7 +133,7 @@ std::optional<Duration> Params::seconds(std::string_view name) {
 
 std::optional<engine::UserId> Params::user() {
   const auto param = get("user");
-  return param ? std::optional(user_in(*param)) : std::nullopt;
+  return param ? std::optional(user_in(*param, named_user_)) : std::nullopt;
 }
 
 engine::Filter Params::filter() {

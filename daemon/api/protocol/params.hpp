@@ -32,7 +32,8 @@ struct Param {
 // The parameters of one call. Ask for each that the method has, then call finish().
 class Params {
  public:
-  explicit Params(JsonValue object);
+  // Where `user` is a name, the caller has looked it up: `named_user` is what that gave.
+  explicit Params(JsonValue object, std::optional<engine::UserId> named_user = std::nullopt);
 
   // Null counts as absent.
   std::optional<Param> get(std::string_view name);
@@ -48,6 +49,7 @@ class Params {
 
  private:
   JsonValue object_;
+  std::optional<engine::UserId> named_user_;
   std::vector<std::string> known_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/exec_task.hpp"
+#include "base/job_options.hpp"
 #include "protocol/json_object.hpp"
 #include "protocol/params.hpp"
 #include "protocol/users.hpp"
@@ -47,28 +48,50 @@ std::string blueprint_json(const engine::Blueprint& blueprint, Audience audience
   return object.close();
 }
 
+// An option's value as JSON, or nothing for one that is not set.
+struct OptionWriter {
+  std::string operator()(std::integral auto value) const { return fmt::to_string(value); }
+  std::string operator()(Duration length) const { return fmt::to_string(to_seconds(length)); }
+  std::string operator()(WallTime time) const { return json_string(format_time(time)); }
+  std::string operator()(bool is_on) const { return is_on ? "true" : ""; }
+  std::string operator()(const std::string& text) const {
+    return text.empty() ? "" : json_bytes(text);
+  }
+
+  std::string operator()(const engine::Backoff& backoff) const {
+    return JsonObject()
+        .raw("initial", (*this)(backoff.initial))
+        .raw("max", (*this)(backoff.max))
+        .close();
+  }
+
+  std::string operator()(const std::vector<std::string>& ids) const {
+    std::string list;
+    for (const std::string& id : ids) list.append(list.empty() ? "[" : ",").append(json_string(id));
+    return list.empty() ? "" : list + "]";
+  }
+
+  std::string operator()(const std::shared_ptr<const engine::Blueprint>& callback) const {
+    return callback ? blueprint_json(*callback, audience) : "";
+  }
+
+  std::string operator()(const std::optional<bool>& choice) const {
+    return choice ? fmt::to_string(*choice) : "";
+  }
+
+  template <typename Value>
+  std::string operator()(const std::optional<Value>& value) const {
+    return value ? (*this)(*value) : "";
+  }
+
+  Audience audience;
+};
+
 void add_options(JsonObject& object, const engine::Options& options, Audience audience) {
-  if (options.priority) object.scalar("priority", *options.priority);
-  if (options.timeout) object.scalar("timeout", to_seconds(*options.timeout));
-  if (options.retries) object.scalar("retries", *options.retries);
-  if (options.backoff) {
-    object.raw("backoff", JsonObject()
-                              .scalar("initial", to_seconds(options.backoff->initial))
-                              .scalar("max", to_seconds(options.backoff->max))
-                              .close());
-  }
-  if (options.rerun) object.scalar("rerun", *options.rerun);
-  if (options.delay) object.scalar("delay", to_seconds(*options.delay));
-  if (options.at) object.text("at", format_time(*options.at));
-  if (options.cluster) object.scalar("cluster", true);
-  object.text_if_any("tag", options.tag).text_if_any("unique_key", options.unique_key);
-  if (!options.cwd.empty()) object.raw("cwd", json_bytes(options.cwd));
-  if (!options.after.empty()) object.list("after", options.after, json_string);
-  for (std::size_t trigger = 0; trigger < options.callbacks.size(); ++trigger) {
-    if (const auto& callback = options.callbacks[trigger]) {
-      object.raw(engine::kTriggerNames[trigger], blueprint_json(*callback, audience));
-    }
-  }
+  for_each_job_option([&](const JobOption& option, auto /*form*/, auto member) {
+    const std::string json = OptionWriter{audience}(*member(options));
+    if (!json.empty()) object.raw(option.name, json);
+  });
 }
 
 std::string attempt_error_json(const engine::Failure& failure) {
@@ -195,32 +218,6 @@ std::string history_json(const engine::History& history) {
   if (history.failures > 0) object.scalar("failures", history.failures);
   if (history.daemon_deaths > 0) object.scalar("daemon_deaths", history.daemon_deaths);
   return object.close();
-}
-
-engine::History read_history(JsonValue object) {
-  engine::History history{.failures = object["failures"].number_or_zero<std::uint32_t>(),
-                          .daemon_deaths = object["daemon_deaths"].number_or_zero<std::uint32_t>(),
-                          .parent = object["parent"].string_or_empty(),
-                          .schedule = object["schedule"].string_or_empty(),
-                          .host = object["host"].string_or_empty()};
-  if (const JsonValue error = object["error"]; error.present()) {
-    history.failure = read_failure(error);
-  }
-  if (const JsonValue due = object["due_at"]; due.present()) {
-    history.due = Param{"due_at", due}.time();
-  }
-  if (const JsonValue progress = object["progress"]; progress.present()) {
-    history.progress = {progress["fraction"].number_or_zero<double>(),
-                        progress["note"].string_or_empty()};
-  }
-  if (const JsonValue errors = object["errors"]; errors.is_array()) {
-    errors.for_each_element(
-        [&](JsonValue error) { history.errors.push_back(read_failure(error)); });
-  }
-  if (const JsonValue ids = object["callbacks"]; ids.is_array()) {
-    ids.for_each_element([&](JsonValue id) { history.callbacks.push_back(id.string_or_empty()); });
-  }
-  return history;
 }
 
 std::vector<std::string> differing_options(const engine::Options& given,

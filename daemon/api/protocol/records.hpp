@@ -25,7 +25,6 @@ engine::Failure read_failure(JsonValue object);
 std::string options_json(const engine::Options& options);
 
 std::string history_json(const engine::History& history);
-engine::History read_history(JsonValue object);
 
 // The names of the options that `given` sets, and that `kept` has otherwise.
 std::vector<std::string> differing_options(const engine::Options& given,

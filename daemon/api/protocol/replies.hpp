@@ -3,7 +3,7 @@
 
 #include "base/byte_buffer.hpp"
 #include "base/error.hpp"
-#include "engine/job.hpp"
+#include "engine/job_view.hpp"
 
 namespace jobmill::protocol {
 
@@ -15,7 +15,7 @@ void write_notification(ByteBuffer& out, std::string_view method, std::string_vi
 // Names a job without copying its request_id, or allocating for a generated one.
 struct JobName {
   JobName(engine::Serial number, std::string_view name) : serial(number), chosen(name) {}
-  JobName(const engine::Job& job) : serial(job.serial), chosen(job.name()) {}
+  JobName(engine::JobView job) : serial(job.serial()), chosen(job.name()) {}
   JobName(const engine::Record& record) : serial(record.serial), chosen(record.name) {}
 
   engine::Serial serial;

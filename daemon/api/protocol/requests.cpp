@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "base/error.hpp"
+#include "base/job_options.hpp"
 #include "base/text.hpp"
 #include "protocol/params.hpp"
 
@@ -14,15 +15,33 @@ namespace {
 constexpr std::size_t kLongestCallId = 4096;
 constexpr std::size_t kMostPrerequisites = 100'000;
 
-const std::vector<std::string>& job_parameters() {
-  static const std::vector<std::string> names{
-      "task",  "args",    "request_id", "admit_timeout", "durable",    "priority", "tag",
-      "cwd",   "timeout", "retries",    "backoff",       "rerun",      "delay",    "at",
-      "after", "cluster", "unique_key", "on_success",    "on_failure", "on_finish"};
+std::vector<std::string> job_parameters() {
+  std::vector<std::string> names{"task", "args", "request_id", "admit_timeout", "durable"};
+  for_each_job_option([&names](const JobOption& option, auto /*form*/, auto /*member*/) {
+    names.emplace_back(option.name);
+  });
   return names;
 }
 
-engine::Backoff read_backoff(const Param& param) {
+std::int64_t value_of(const Param& param, form::Integer /*form*/) {
+  return param.integer(INT32_MIN, INT32_MAX);
+}
+std::int64_t value_of(const Param& param, form::Count /*form*/) {
+  return param.integer(0, INT32_MAX);
+}
+Duration value_of(const Param& param, form::Seconds /*form*/) { return param.seconds(); }
+WallTime value_of(const Param& param, form::Time /*form*/) { return param.time(); }
+bool value_of(const Param& param, form::Choice /*form*/) { return param.flag(); }
+bool value_of(const Param& param, form::Switch /*form*/) { return param.flag(); }
+std::string_view value_of(const Param& param, form::Label /*form*/) { return param.label(); }
+
+Duration value_of(const Param& param, form::Limit /*form*/) {
+  const Duration limit = param.seconds();
+  if (limit == Duration::zero()) param.refuse("more than 0, or left out for no limit");
+  return limit;
+}
+
+engine::Backoff value_of(const Param& param, form::Backoff /*form*/) {
   if (!param.value.is_object()) param.refuse(R"(like {"initial": 1, "max": 300})");
   Params fields(param.value);
   const auto initial = fields.seconds("initial");
@@ -35,25 +54,27 @@ engine::Backoff read_backoff(const Param& param) {
   return backoff;
 }
 
-void read_cwd(const Param& param, std::string& cwd) {
-  cwd = param.bytes();
+std::string value_of(const Param& param, form::Folder /*form*/) {
+  std::string cwd = param.bytes();
   if (!cwd.starts_with('/') || cwd.size() >= PATH_MAX || cwd.find('\0') != std::string::npos) {
     param.refuse("an absolute path");
   }
+  return cwd;
 }
 
-void read_after(const Param& param, std::vector<std::string>& ids) {
+std::vector<std::string> value_of(const Param& param, form::Ids /*form*/) {
   if (!param.value.is_array()) param.refuse("a list of request_ids");
-  ids.clear();
+  std::vector<std::string> ids;
   param.value.for_each_element([&](JsonValue id) {
     if (ids.size() == kMostPrerequisites) {
       throw Error(Reason::kTooLarge, fmt::format("'after' may name {} jobs", kMostPrerequisites));
     }
     ids.emplace_back(Param{param.name, id}.label());
   });
+  return ids;
 }
 
-std::shared_ptr<const engine::Blueprint> read_callback(const Param& param) {
+std::shared_ptr<const engine::Blueprint> value_of(const Param& param, form::Callback /*form*/) {
   if (!param.value.is_object()) param.refuse(R"(job options, such as {"task": "notify"})");
   auto blueprint = std::make_shared<const engine::Blueprint>(read_blueprint(param.value));
   if (!blueprint->args.starts_with('{')) {
@@ -64,40 +85,16 @@ std::shared_ptr<const engine::Blueprint> read_callback(const Param& param) {
 }
 
 void read_option(const Param& param, engine::Options& options) {
-  const std::string_view name = param.name;
-  if (param.value.is_null()) {
-    if (std::ranges::count(job_parameters(), name) == 0) refuse_unknown(name, job_parameters());
-  } else if (is(name, "cwd")) {
-    read_cwd(param, options.cwd);
-  } else if (is(name, "tag")) {
-    options.tag = param.label();
-  } else if (is(name, "priority")) {
-    options.priority = param.integer(INT32_MIN, INT32_MAX);
-  } else if (is(name, "timeout")) {
-    options.timeout = param.seconds();
-    if (options.timeout == Duration::zero()) param.refuse("more than 0, or left out for no limit");
-  } else if (is(name, "retries")) {
-    options.retries = param.integer(0, INT32_MAX);
-  } else if (is(name, "backoff")) {
-    options.backoff = read_backoff(param);
-  } else if (is(name, "rerun")) {
-    options.rerun = param.flag();
-  } else if (is(name, "delay")) {
-    options.delay = param.seconds();
-  } else if (is(name, "at")) {
-    options.at = param.time();
-  } else if (is(name, "after")) {
-    read_after(param, options.after);
-  } else if (is(name, "unique_key")) {
-    options.unique_key = param.label();
-  } else if (is(name, "cluster")) {
-    options.cluster = param.flag();
-  } else if (const auto* trigger = std::ranges::find(engine::kTriggerNames, name);
-             trigger != engine::kTriggerNames.end()) {
-    options.callbacks[trigger - engine::kTriggerNames.begin()] = read_callback(param);
-  } else {
-    refuse_unknown(name, job_parameters());
-  }
+  bool is_known = false;
+  for_each_job_option([&](const JobOption& option, auto form, auto member) {
+    if (is_known || param.name != option.name) return;
+    is_known = true;
+    if (!param.value.is_null()) *member(options) = value_of(param, form);
+  });
+  if (is_known) return;
+  const std::vector<std::string> known = job_parameters();
+  if (!param.value.is_null() || std::ranges::count(known, param.name) == 0)
+    refuse_unknown(param.name, known);
 }
 
 }  // namespace

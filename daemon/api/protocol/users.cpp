@@ -4,8 +4,11 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <charconv>
 #include <map>
+#include <mutex>
+#include <vector>
 
 namespace jobmill::protocol {
 namespace {
@@ -16,6 +19,44 @@ std::optional<id_t> as_id(std::string_view text) {
   return error == std::errc() && rest == text.end() ? std::optional(id) : std::nullopt;
 }
 
+// Calls one of the C library's reentrant lookups, and gives a field of the entry that it finds.
+template <typename Value, typename Entry, typename Field, typename Lookup, typename Key>
+std::optional<Value> look_up(Lookup lookup, Key key, Field Entry::* field) {
+  constexpr std::size_t kUsualBytes = 1024;
+  std::vector<char> strings(kUsualBytes);
+  Entry entry{};
+  Entry* found = nullptr;
+  while (lookup(key, &entry, strings.data(), strings.size(), &found) == ERANGE) {
+    strings.resize(2 * strings.size());
+  }
+  return found != nullptr ? std::optional<Value>(entry.*field) : std::nullopt;
+}
+
+// Entries are never changed or removed, so a reference to one stays good.
+class KnownNames {
+ public:
+  const std::string* find(uid_t user) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = names_.find(user);
+    return found != names_.end() ? &found->second : nullptr;
+  }
+
+  const std::string& add(uid_t user, std::string name) {
+    const std::scoped_lock lock(mutex_);
+    return names_.try_emplace(user, std::move(name)).first->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<uid_t, std::string> names_;
+};
+
+// It is never destroyed, since a slow lookup may outlast main().
+KnownNames& known_names() {
+  static auto* const names = new KnownNames;
+  return *names;
+}
+
 }  // namespace
 
 bool is_operator(uid_t user) {
@@ -24,28 +65,25 @@ bool is_operator(uid_t user) {
 }
 
 std::optional<uid_t> find_user(const std::string& name) {
-  const passwd* entry = ::getpwnam(name.c_str());
-  return entry != nullptr ? entry->pw_uid : as_id(name);
+  const auto id = look_up<uid_t>(::getpwnam_r, name.c_str(), &passwd::pw_uid);
+  return id ? id : as_id(name);
 }
 
 std::optional<gid_t> find_group(const std::string& name) {
-  const group* entry = ::getgrnam(name.c_str());
-  return entry != nullptr ? entry->gr_gid : as_id(name);
+  const auto id = look_up<gid_t>(::getgrnam_r, name.c_str(), &group::gr_gid);
+  return id ? id : as_id(name);
 }
+
+bool knows_name_of(uid_t user) { return known_names().find(user) != nullptr; }
 
 const std::string& user_name(uid_t user) {
-  static std::map<uid_t, std::string> known;
-  const auto [place, is_new] = known.try_emplace(user);
-  if (is_new) {
-    const passwd* entry = ::getpwuid(user);
-    place->second = entry != nullptr ? entry->pw_name : std::to_string(user);
-  }
-  return place->second;
+  if (const std::string* known = known_names().find(user)) return *known;
+  const auto name = look_up<std::string>(::getpwuid_r, user, &passwd::pw_name);
+  return known_names().add(user, name.value_or(std::to_string(user)));
 }
 
-std::string group_name(gid_t group) {
-  const auto* entry = ::getgrgid(group);
-  return entry != nullptr ? entry->gr_name : std::to_string(group);
+std::string group_name(gid_t id) {
+  return look_up<std::string>(::getgrgid_r, id, &group::gr_name).value_or(std::to_string(id));
 }
 
 }  // namespace jobmill::protocol

@@ -11,10 +11,14 @@ namespace jobmill::protocol {
 // Root and the daemon's own user.
 bool is_operator(uid_t user);
 
-// Each takes a name or a number, and gives the number where there is no name. Main thread only.
+// Each takes a name or a number, and gives the number where there is no name. The name service
+// may be slow, so a daemon that is serving calls them from its errands' thread.
 std::optional<uid_t> find_user(const std::string& name);
 std::optional<gid_t> find_group(const std::string& name);
+std::string group_name(gid_t id);
+
+// It asks the name service only the first time.
 const std::string& user_name(uid_t user);
-std::string group_name(gid_t group);
+bool knows_name_of(uid_t user);
 
 }  // namespace jobmill::protocol

@@ -12,9 +12,9 @@ std::chrono::minutes largest_step_back(const Schedule& schedule) {
 
 }  // namespace
 
-Scheduler::Scheduler(engine::Engine& engine, engine::UserId user,
-                     const std::vector<engine::ScheduleMark>& marks)
-    : engine_(engine), user_(user) {
+Scheduler::Scheduler(engine::Engine& engine, const engine::Authority& authority,
+                     engine::UserId user, const std::vector<engine::ScheduleMark>& marks)
+    : engine_(engine), authority_(authority), user_(user) {
   for (const engine::ScheduleMark& mark : marks) stored_marks_[mark.name] = mark;
 }
 
@@ -39,8 +39,9 @@ void Scheduler::configure(const Schedules& schedules) {
   }
   for (const auto& [name, entry] : entries_) stored_marks_[name] = entry.mark;
   for (auto& [name, mark] : stored_marks_) {
-    const bool was_removed = !schedules.contains(name) && !std::exchange(mark.rule, {}).empty();
-    if (was_removed) engine_.mark_schedule(mark);
+    if (schedules.contains(name) || mark.rule.empty()) continue;
+    mark.rule.clear();
+    engine_.mark_schedule(mark);
   }
   entries_ = std::move(entries);
   stored_marks_.clear();
@@ -63,8 +64,8 @@ void Scheduler::replan() {
   for (auto& [name, entry] : entries_) plan(entry);
 }
 
-std::vector<std::string> Scheduler::start_due() {
-  std::vector<std::string> skipped;
+std::map<std::string, std::string> Scheduler::start_due() {
+  std::map<std::string, std::string> skipped;
   if (entries_.empty() || !can_start()) return skipped;
   const WallTime now = engine_.wall();
   // Also after any step of the clock that could matter.
@@ -75,7 +76,11 @@ std::vector<std::string> Scheduler::start_due() {
     entry.catches_up = false;
     entry.mark.handled_until = now;
     plan(entry);
-    if (start(entry) == nullptr) skipped.push_back(name);
+    try {
+      start(entry);
+    } catch (const Error& refusal) {
+      skipped[name] = refusal.what();
+    }
     engine_.mark_schedule(entry.mark);
   }
   return skipped;
@@ -95,31 +100,26 @@ WallTime Scheduler::next_due() const {
   return earliest;
 }
 
-engine::Job& Scheduler::start_now(const std::string& name) {
+engine::JobView Scheduler::start_now(const std::string& name) {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
     throw Error("there is no schedule " + quoted_name(name) + suggestion(name, keys_of(entries_)));
   }
-  engine_.check_accepting(true);
-  engine::Job* job = start(found->second);
-  if (job == nullptr) {
+  const engine::JobView job = start(found->second);
+  engine_.mark_schedule(found->second.mark);
+  return job;
+}
+
+engine::JobView Scheduler::start(Entry& entry) {
+  const std::string& name = entry.mark.name;
+  const auto job = engine_.run_schedule(authority_, user_, name, entry.schedule.job);
+  if (!job) {
     throw Error(Reason::kConflict, "the last run of " + quoted_name(name) +
                                        ", or another job with its unique_key, has not finished");
   }
-  engine_.mark_schedule(found->second.mark);
-  return *job;
-}
-
-engine::Job* Scheduler::start(Entry& entry) {
-  const engine::Blueprint& blueprint = entry.schedule.job;
-  if (engine_.chain_is_running(entry.mark.name) ||
-      engine_.table().find_by_key(user_, blueprint.task, blueprint.options.unique_key) != nullptr) {
-    return nullptr;
-  }
-  engine::Job& job = engine_.spawn(user_, blueprint, blueprint.args, {.schedule = entry.mark.name});
   entry.mark.last_run = engine_.wall();
-  entry.mark.last_job = job.serial;
-  return &job;
+  entry.mark.last_job = job->serial();
+  return *job;
 }
 
 }  // namespace jobmill::schedules

@@ -30,29 +30,30 @@ class Scheduler {
   };
 
   // `marks` are those in the store. Runs belong to `user`.
-  Scheduler(engine::Engine& engine, engine::UserId user,
+  Scheduler(engine::Engine& engine, const engine::Authority& authority, engine::UserId user,
             const std::vector<engine::ScheduleMark>& marks);
 
   void configure(const Schedules& schedules);
 
-  // Gives the schedules that were due but skipped, because their last chain still runs.
-  std::vector<std::string> start_due();
+  // Gives the schedules that were due but did not run, each with the cause.
+  std::map<std::string, std::string> start_due();
   WallTime next_due() const;
 
   // Works out each next run anew, in case the system's zone has changed.
   void replan();
 
   // Throws Error.
-  engine::Job& start_now(const std::string& name);
+  engine::JobView start_now(const std::string& name);
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
 
  private:
   void plan(Entry& entry);
-  engine::Job* start(Entry& entry);
-  bool can_start() const { return engine_.storage_error().empty() && !engine_.shutting_down(); }
+  engine::JobView start(Entry& entry);
+  bool can_start() const { return engine_.storage_error().empty() && !engine_.is_shutting_down(); }
 
   engine::Engine& engine_;
+  const engine::Authority& authority_;
   const engine::UserId user_;
   std::map<std::string, engine::ScheduleMark> stored_marks_;  // until the first configure()
   std::map<std::string, Entry> entries_;

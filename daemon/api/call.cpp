@@ -1,0 +1,88 @@
+#include "api/call.hpp"
+
+#include "base/invariant.hpp"
+
+namespace jobmill::api {
+
+Call::Call(Caller& caller, const engine::CallTag& tag, std::string_view request_id)
+    : service_(caller.service()),
+      caller_(caller.lifeline()),
+      id_(tag.id),
+      batch_(tag.batch),
+      request_id_(request_id) {
+  if (id_.empty()) ++caller.open_notifications;
+}
+
+Call::~Call() {
+  routine_.reset();
+  close();
+}
+
+Caller& Call::caller() const {
+  invariant(!persists_, "a call that persists does without its caller");
+  return **caller_.lock();
+}
+
+void Call::persist() {
+  service_.persistent_calls.insert(caller().calls().extract(shared_from_this()));
+  persists_ = true;
+}
+
+void Call::resume(std::coroutine_handle<> waiter) {
+  const auto self = shared_from_this();
+  waiter.resume();
+  if (!routine_->handle().done()) return;
+  try {
+    routine_->await_resume();
+  } catch (const Error& error) {
+    refuse(error);
+  }
+  (persists_ ? service_.persistent_calls : caller().calls()).erase(self);
+}
+
+void Call::read_store(store::Store::Read read, store::Store::AfterRead done) {
+  if (persists_) {
+    service_.store.read(std::move(read), std::move(done));
+  } else {
+    caller().read_store(std::move(read), std::move(done));
+  }
+}
+
+void Call::answer(std::string_view json) {
+  send(json.size(),
+       [&](ByteBuffer& out, std::string_view id) { protocol::write_result(out, id, json); });
+}
+
+void Call::refuse(const Error& error) {
+  send(0, [&](ByteBuffer& out, std::string_view id) {
+    protocol::write_error(out, id, error, request_id_);
+  });
+}
+
+void Call::answer_outcome(protocol::JobName job, std::uint32_t attempts,
+                          const engine::Outcome& outcome) {
+  send(outcome.value.size(), [&](ByteBuffer& out, std::string_view id) {
+    protocol::write_outcome(out, id, job, attempts, outcome);
+  });
+}
+
+void Call::answer_acceptance(protocol::JobName job, engine::State state,
+                             const protocol::Joining* joining) {
+  send(0, [&](ByteBuffer& out, std::string_view id) {
+    protocol::write_acceptance(out, id, job, state, joining);
+  });
+}
+
+void Call::send(std::size_t bytes, const Caller::WriteReply& write) {
+  const auto caller = caller_.lock();
+  if (caller && !is_answered_) (*caller)->send_reply(tag(), write, bytes);
+  close();
+}
+
+void Call::close() {
+  if (std::exchange(is_answered_, true)) return;
+  const auto caller = caller_.lock();
+  if (caller && id_.empty()) --(*caller)->open_notifications;
+}
+
+}  // namespace jobmill::api

@@ -1,0 +1,57 @@
+#include "api/caller.hpp"
+
+#include "api/events.hpp"
+#include "protocol/replies.hpp"
+
+namespace jobmill::api {
+namespace {
+
+constexpr std::size_t kMostReadsOut = 8;
+
+}  // namespace
+
+Caller::Caller(Service& service, Identity identity, engine::Client& client)
+    : service_(service), identity_(std::move(identity)), jobs_(service.engine.add_client(client)) {}
+
+Caller::~Caller() { leave(); }
+
+void Caller::notify(std::string_view method, std::string_view params) {
+  send_notification([&](ByteBuffer& out) { protocol::write_notification(out, method, params); });
+}
+
+void Caller::read_store(store::Store::Read read, store::Store::AfterRead done) {
+  waiting_reads_.push_back({std::move(read), std::move(done)});
+  start_reads();
+}
+
+void Caller::start_reads() {
+  while (has_waiting_reads() && reads_out_ < kMostReadsOut && !is_backed_up()) {
+    ++reads_out_;
+    Read next = std::move(waiting_reads_.front());
+    waiting_reads_.pop_front();
+    auto after = [line = lifeline(), done = std::move(next.done)](const std::string& error) {
+      if (const auto caller = line.lock()) {
+        --(*caller)->reads_out_;
+        (*caller)->on_read_done();
+      }
+      done(error);
+    };
+    service_.store.read(std::move(next.read), std::move(after));
+  }
+}
+
+void Caller::resume() {
+  start_reads();
+  if (watches > 0 && !is_backed_up()) service_.events.resume_watches(*this);
+}
+
+void Caller::leave() {
+  if (!lifeline_) return;
+  calls_.clear();
+  lifeline_.reset();
+  waiting_reads_.clear();
+  if (watches > 0) service_.events.end_watches(*this);
+  jobs_.disconnect();
+}
+
+}  // namespace jobmill::api

@@ -1,0 +1,105 @@
+// The methods that show or steer tasks, schedules and the daemon itself.
+#include "api/answers.hpp"
+#include "api/methods.hpp"
+#include "base/text.hpp"
+#include "protocol/json_object.hpp"
+
+namespace jobmill::api {
+namespace {
+
+using protocol::JsonObject;
+
+Routine<> set_paused(Call& call, protocol::Params params, bool paused) {
+  engine::Engine& engine = call.engine();
+  std::optional<std::string_view> task;
+  if (const auto name = params.get("task")) task = name->label();
+  params.finish();
+  std::vector<std::string> names = keys_of(call.service().surroundings.tasks());
+  if (task && std::ranges::count(names, *task) == 0 && !engine.has_had_jobs_of(*task)) {
+    engine.check_accepting(false);
+    throw call.service().gate_for(call.identity()).unknown_task(*task);
+  }
+  engine.set_paused(task, paused);
+  std::erase_if(names, [&](const std::string& name) { return !engine.is_paused(name); });
+  call.answer(JsonObject().list("paused", names, json_string).close());
+  co_return;
+}
+
+std::string schedule_json(const schedules::Scheduler::Entry& entry, const engine::Engine& engine) {
+  const engine::ScheduleMark& mark = entry.mark;
+  const bool has_run = mark.last_job != 0;
+  JsonObject object;
+  object.text("name", mark.name).text("cron", entry.schedule.expression);
+  object.text("timezone", entry.schedule.zone.name()).text("task", entry.schedule.job.task);
+  object.text("next_at", protocol::format_time(entry.next));
+  object.raw("last_at", has_run ? json_string(protocol::format_time(mark.last_run)) : "null");
+  object.raw("last_request_id",
+             has_run ? json_string(engine::GeneratedId(mark.last_job).view()) : "null");
+  return object.scalar("running", engine.chain_is_running(mark.name)).close();
+}
+
+}  // namespace
+
+Routine<> list_tasks(Call& call, protocol::Params params) {
+  params.finish();
+  const Service& service = call.service();
+  const std::vector<PluginListing> plugins = service.surroundings.plugins();
+  std::vector<std::string> tasks;
+  for (const auto& [name, task] : service.surroundings.tasks()) {
+    const auto plugin = std::ranges::find(plugins, task.plugin, &PluginListing::name);
+    if (plugin == plugins.end() || !call.identity().may_run(service.settings, name)) continue;
+    JsonObject object;
+    object.text("name", name).text("description", task.description);
+    object.text("plugin", plugin->name).text("build", plugin->build);
+    object.raw("pid", plugin->pid ? std::to_string(*plugin->pid) : "null");
+    if (const engine::TaskPolicy& policy = service.engine.task(name).policy; policy.is_command) {
+      object.scalar("command", true);
+      object.scalar("takes_cwd", policy.takes_callers_folder(call.identity().is_operator()));
+    }
+    tasks.push_back(object.close());
+  }
+  call.answer(JsonObject().list("tasks", tasks, std::identity()).close());
+  co_return;
+}
+
+Routine<> pause_tasks(Call& call, protocol::Params params) {
+  return set_paused(call, std::move(params), true);
+}
+Routine<> resume_tasks(Call& call, protocol::Params params) {
+  return set_paused(call, std::move(params), false);
+}
+
+Routine<> reload(Call& call, protocol::Params params) {
+  params.finish();
+  Pending<Reloaded> done(call);
+  call.service().surroundings.reload(done.giver());
+  const Reloaded changes = co_await done;
+  if (changes.refusal) throw Error(*changes.refusal);
+  JsonObject result;
+  result.list("added", changes.added, json_string);
+  result.list("replaced", changes.replaced, json_string);
+  result.list("removed", changes.removed, json_string);
+  result.list("settings", changes.sections, json_string);
+  if (!changes.warnings.empty()) result.list("warnings", changes.warnings, json_string);
+  call.answer(result.list("errors", changes.errors, json_string).close());
+}
+
+Routine<> list_schedules(Call& call, protocol::Params params) {
+  params.finish();
+  schedules::Scheduler& scheduler = call.service().scheduler;
+  scheduler.replan();
+  const auto write = [&call](const auto& entry) {
+    return schedule_json(entry.second, call.engine());
+  };
+  call.answer(JsonObject().list("schedules", scheduler.entries(), write).close());
+  co_return;
+}
+
+Routine<> run_schedule(Call& call, protocol::Params params) {
+  const std::string name(params.require("name").text());
+  params.finish();
+  const engine::JobView job = call.service().scheduler.start_now(name);
+  co_await answer_once_accepted(call, job, std::nullopt);
+}
+
+}  // namespace jobmill::api

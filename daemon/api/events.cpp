@@ -1,0 +1,132 @@
+#include "api/events.hpp"
+
+#include "protocol/json_object.hpp"
+#include "protocol/params.hpp"
+#include "protocol/records.hpp"
+#include "protocol/users.hpp"
+
+namespace jobmill::api {
+
+Error timed_out() { return {Reason::kTimeout, "not finished yet; wait again, or for longer"}; }
+
+Listening::~Listening() {
+  for (const Key& key : keys_) call_.service().events.waiters_.erase(key);
+}
+
+void Listening::add(engine::JobView job, Listener listener) {
+  Events& events = call_.service().events;
+  call_.engine().observe(job);
+  const Key key{job.serial(), ++events.last_number_};
+  events.waiters_.emplace(key, Events::Waiter{this, std::move(listener)});
+  keys_.insert(key);
+}
+
+Routine<> Listening::finish(Instant deadline) {
+  if (keys_.empty()) co_return;
+  is_awaited_ = true;
+  io::Loop& loop = call_.service().loop;
+  std::optional<io::Timer> timer;
+  if (deadline != Instant::max()) {
+    timer.emplace(loop, [&loop, give = done_.giver()] { loop.post([give] { give(false); }); });
+    timer->start_at(deadline);
+  }
+  const bool is_in_time = co_await done_;
+  if (!is_in_time) throw timed_out();
+}
+
+// The call goes on later, since the engine is in the middle of its work.
+void Listening::drop(const Key& key) {
+  keys_.erase(key);
+  if (!keys_.empty() || !is_awaited_) return;
+  call_.service().loop.post([give = done_.giver()] { give(true); });
+}
+
+void Events::watch(Caller& caller, std::string_view call_id, engine::Filter filter) {
+  constexpr std::size_t kMostWatches = 100;
+  if (caller.watches == kMostWatches) {
+    throw Error(Reason::kTooLarge, fmt::format("a connection may have {} watches", kMostWatches));
+  }
+  ++caller.watches;
+  caller.service().engine.set_watched(true);
+  watchers_.push_back(
+      {&caller, std::string(call_id.empty() ? "null" : call_id), std::move(filter)});
+}
+
+void Events::resume_watches(Caller& caller) {
+  for (Watcher& watcher : watchers_) {
+    if (watcher.caller != &caller || watcher.missed == 0) continue;
+    protocol::JsonObject params;
+    params.raw("id", watcher.call_id).scalar("count", std::exchange(watcher.missed, 0));
+    caller.notify("missed", params.close());
+  }
+}
+
+void Events::end_watches(Caller& caller) {
+  std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.caller == &caller; });
+  caller.service().engine.set_watched(!watchers_.empty());
+}
+
+void Events::refuse_all(const Error& error) {
+  for (const auto& [key, waiter] : waiters_) waiter.listening->call_.refuse(error);
+}
+
+void Events::on_state(engine::JobView job) {
+  tell_waiters({Event::kState, job});
+  tell_watchers(job, nullptr);
+}
+
+void Events::on_outcome(engine::JobView job, const engine::Outcome& outcome) {
+  tell_waiters({Event::kOutcome, job, &outcome});
+  tell_watchers(job, outcome.failure);
+}
+
+void Events::on_refused(engine::JobView job, const Error& error) {
+  tell_waiters({Event::kRefused, job, nullptr, &error});
+}
+
+void Events::on_output_stored(engine::JobView job) { tell_waiters({Event::kOutputStored, job}); }
+
+void Events::on_input_taken(engine::JobView job, std::uint64_t receipt) {
+  tell_waiters({.type = Event::kInputTaken, .job = job, .receipt = receipt});
+}
+
+void Events::on_attempt_failed(engine::JobView job, const engine::Failure& failure) {
+  failure_log_.write(job, failure);
+}
+
+std::string Events::callback_args(std::string_view given, const engine::Record& parent) {
+  return protocol::callback_args(given, parent);
+}
+
+void Events::tell_waiters(const Event& event) {
+  const engine::Serial serial = event.job.serial();
+  auto waiter = waiters_.lower_bound({serial, 0});
+  while (waiter != waiters_.end() && waiter->first.first == serial) {
+    if (waiter->second.listener(event) || event.is_last()) {
+      waiter->second.listening->drop(waiter->first);
+      waiter = waiters_.erase(waiter);
+    } else {
+      ++waiter;
+    }
+  }
+}
+
+void Events::tell_watchers(engine::JobView job, const engine::Failure* failure) {
+  for (Watcher& watcher : watchers_) {
+    if (!job.matches(watcher.filter, failure)) continue;
+    if (watcher.missed > 0 || watcher.caller->is_backed_up()) {
+      ++watcher.missed;
+      continue;
+    }
+    protocol::JsonObject params;
+    params.raw("id", watcher.call_id).text("request_id", job.request_id());
+    params.text("task", job.task().name).text("user", protocol::user_name(job.user()));
+    params.text("state", name_of(job.state())).scalar("attempts", job.attempts());
+    params.text("at", protocol::format_time(watcher.caller->service().engine.wall()));
+    params.text_if_any("tag", job.options().tag);
+    if (failure != nullptr) params.raw("error", protocol::failure_json(*failure));
+    watcher.caller->notify("job", params.close());
+  }
+}
+
+}  // namespace jobmill::api

@@ -1,0 +1,166 @@
+// The methods that take a filter. Each works in steps, so that a million jobs hold up nobody.
+
+#include "api/lookup.hpp"
+#include "api/methods.hpp"
+#include "protocol/json_object.hpp"
+#include "protocol/records.hpp"
+
+namespace jobmill::api {
+namespace {
+
+constexpr engine::Serial kAboveAll = INT64_MAX;
+constexpr std::size_t kJobsSeenInStep = 20'000;
+constexpr std::size_t kJobsCancelledInStep = 2000;
+constexpr std::int64_t kDefaultPage = 100;
+constexpr std::int64_t kLargestPage = 1000;
+
+// Visits the matching jobs in memory, newest first, from below `before` until `visit` returns
+// false or the step is used up. Gives where to go on, or nothing at the end.
+template <typename Visit>
+std::optional<engine::Serial> walk(engine::Engine& engine, const engine::Filter& filter,
+                                   engine::Serial before, Visit visit) {
+  std::optional<engine::JobView> job = engine.next_below(before);
+  for (std::size_t seen = 1; job; ++seen) {
+    const engine::Serial serial = job->serial();
+    const std::optional<engine::JobView> next = engine.before(*job);
+    engine.refresh(*job);
+    if (job->matches(filter) && !visit(*job)) return serial;
+    if (seen == kJobsSeenInStep) return serial;
+    job = next;
+  }
+  return std::nullopt;
+}
+
+// Adds the jobs in memory, which right after the read are exactly those that the page cannot have.
+// Leaves the newest `room` of all that both cover.
+void merge_unfinished(engine::Engine& engine, const engine::Filter& filter, engine::Serial before,
+                      std::size_t room, store::Page& page) {
+  std::size_t taken = 0;
+  const auto stop = walk(engine, filter, before, [&](engine::JobView job) {
+    if (job.is_accepted()) {
+      page.records.push_back(job.record(job.args().size() <= protocol::kLongestReadForList));
+      ++taken;
+    }
+    return taken < room && job.serial() > page.resume_at;
+  });
+  page.resume_at = std::max(stop, page.resume_at);
+  std::erase_if(page.records,
+                [&](const engine::Record& job) { return job.serial < page.resume_at; });
+  std::ranges::sort(page.records, std::greater(), &engine::Record::serial);
+  if (page.records.size() < room) return;
+  page.records.resize(room);
+  page.resume_at = page.records.back().serial;
+}
+
+// Waits for one matching job after another. Gives whether there was any.
+Routine<bool> await_each(Call& call, const engine::Filter& filter, Instant deadline) {
+  bool found_any = false;
+  std::optional<engine::Serial> before = kAboveAll;
+  while (before) {
+    co_await take_turn(call);
+    std::optional<engine::JobView> unfinished;
+    before = walk(call.engine(), filter, *before, [&](engine::JobView job) {
+      unfinished = job;
+      return false;
+    });
+    if (!unfinished) continue;
+    if (deadline <= call.engine().now()) throw timed_out();
+    found_any = true;
+    Listening listening(call);
+    listening.add(*unfinished, [](const Event&) { return false; });
+    co_await listening.finish(deadline);
+  }
+  co_return found_any;
+}
+
+Routine<> answer_with_counts(Call& call, const engine::Filter& filter) {
+  engine::StateCounts counts;
+  std::optional<engine::Serial> before = kAboveAll;
+  while (before) {
+    const store::Tally tally = co_await read_store(call, &store::Reader::count, filter, *before);
+    counts += tally.counts;
+    before = tally.resume_at;
+  }
+  using enum engine::State;
+  protocol::JsonObject result;
+  result.scalar("count", counts[kSucceeded] + counts[kFailed] + counts[kCancelled]);
+  for (const engine::State state : engine::kStates) {
+    if (is_finished(state)) result.scalar(name_of(state), counts[state]);
+  }
+  call.answer(result.close());
+}
+
+}  // namespace
+
+Routine<> list_jobs(Call& call, protocol::Params params) {
+  const auto given_limit = params.get("limit");
+  const auto cursor = params.get("cursor");
+  const engine::Filter filter = filter_in(call, params, true);
+  const std::size_t limit = given_limit ? given_limit->integer(1, kLargestPage) : kDefaultPage;
+  std::optional<engine::Serial> before = kAboveAll;
+  if (cursor) before = engine::GeneratedId::parse(cursor->text());
+  if (!before) cursor->refuse("the cursor of an earlier page");
+
+  std::vector<std::string> records;
+  while (before && records.size() < limit) {
+    const std::size_t room = limit - records.size();
+    store::Page page = co_await read_store(call, &store::Reader::list, filter, *before, room);
+    merge_unfinished(call.engine(), filter, *before, room, page);
+    before = page.resume_at;
+    std::set<engine::UserId> users;
+    for (const engine::Record& record : page.records) users.insert(record.user);
+    co_await learn_names(call, users);
+    for (const engine::Record& record : page.records)
+      records.push_back(protocol::record_json(record, true));
+  }
+  protocol::JsonObject result;
+  result.list("jobs", records, std::identity());
+  result.raw("cursor", before ? json_string(engine::GeneratedId(*before).view()) : "null");
+  call.answer(result.close());
+}
+
+Routine<> watch_jobs(Call& call, protocol::Params params) {
+  call.service().events.watch(call.caller(), call.tag().id, filter_in(call, params, true));
+  call.answer(R"({"watching":true})");
+  co_return;
+}
+
+Routine<> wait_for_jobs(Call& call, protocol::Params params) {
+  const Instant deadline = deadline_in(call, params);
+  const engine::Filter filter = filter_in(call, params, false);
+  engine::Filter in_any_state = filter;
+  in_any_state.states = 0;
+  in_any_state.error_kind.reset();
+  // More may have come meanwhile, so it takes a whole walk that finds none.
+  bool found_any = true;
+  while (found_any) found_any = co_await await_each(call, in_any_state, deadline);
+  co_await answer_with_counts(call, filter);
+}
+
+// Newest first, so that a dependent is cancelled before its prerequisite could fail it.
+Routine<> cancel_jobs(Call& call, protocol::Params params) {
+  const bool dry_run = params.flag("dry_run");
+  const engine::Filter filter = filter_in(call, params, false);
+  std::optional<engine::Serial> before = call.engine().next_serial();
+  co_await take_turn(call);
+  call.persist();
+
+  std::size_t count = 0;
+  Listening ends(call);
+  const auto cancel = [&](engine::JobView job) {
+    if (job.is_ending()) return true;
+    ++count;
+    if (dry_run) return true;
+    ends.add(job, [](const Event&) { return false; });
+    call.engine().cancel(job);
+    return count % kJobsCancelledInStep != 0;
+  };
+  while (before) {
+    before = walk(call.engine(), filter, *before, cancel);
+    if (before) co_await pause_for(call, Duration::zero());
+  }
+  co_await ends.finish();
+  call.answer(protocol::JsonObject().scalar("count", count).close());
+}
+
+}  // namespace jobmill::api

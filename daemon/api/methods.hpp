@@ -1,0 +1,35 @@
+// The methods, by file. dispatch.cpp has the table that says who may call each.
+#pragma once
+
+#include "api/events.hpp"
+#include "api/waits.hpp"
+#include "protocol/params.hpp"
+
+namespace jobmill::api {
+
+// It answers the call or throws Error. The parameters, like a JobView, last only until it waits.
+using Method = Routine<>(Call& call, protocol::Params params);
+
+// submit.cpp. `detaches` is the difference between `submit` and `run`.
+void submit_job(Caller& caller, const engine::CallTag& tag, protocol::JsonValue params,
+                bool detaches);
+
+// one_job.cpp
+Method get_job, wait_for_job, cancel_job, replay_logs, give_input;
+
+// many_jobs.cpp
+Method list_jobs, watch_jobs, wait_for_jobs, cancel_jobs;
+
+// retry.cpp
+Method retry_job, retry_jobs;
+
+// control.cpp
+Method list_tasks, pause_tasks, resume_tasks, reload, list_schedules, run_schedule;
+
+// sizes.cpp
+Method configure, add_workers, dismiss_workers;
+
+// stats.cpp
+Method show_stats;
+
+}  // namespace jobmill::api

@@ -1,0 +1,117 @@
+// The methods that name one job by its request_id.
+#include "api/answers.hpp"
+#include "api/lookup.hpp"
+#include "api/methods.hpp"
+#include "protocol/records.hpp"
+
+namespace jobmill::api {
+namespace {
+
+constexpr std::size_t kMostWaitingInputs = 16;
+
+std::string final_record(const Event& event, WallTime now) {
+  engine::Record record = event.job.record();
+  record.value = event.outcome->value;
+  record.finished = now;
+  return protocol::record_json(record);
+}
+
+void check_takes_input(const Caller& caller, engine::JobView job) {
+  // Or the input of a call that was refused as a conflict would reach the other job.
+  if (!caller.jobs().has(job)) {
+    throw Error(Reason::kForbidden, "only the connection that runs a job may give it input");
+  }
+  if (job.options().remote) throw Error("a job in the cluster takes no input");
+  if (job.waiting_inputs() >= kMostWaitingInputs) {
+    throw Error(Reason::kQueueFull,
+                "the job has not taken its earlier input; wait for those replies");
+  }
+}
+
+}  // namespace
+
+Routine<> get_job(Call& call, protocol::Params params) {
+  const Found found = co_await find_job(call, params);
+  call.answer(protocol::record_json(found.job ? found.job->record() : *found.record));
+}
+
+Routine<> wait_for_job(Call& call, protocol::Params params) {
+  const Instant deadline = deadline_in(call, params);
+  const Found found = co_await find_job(call, params);
+  if (found.record) {
+    call.answer_outcome(*found.record, found.record->attempts, found.record->outcome());
+    co_return;
+  }
+  if (deadline <= call.engine().now()) throw timed_out();
+  const engine::UserId user = found.job->user();
+  const std::string request_id = found.job->request_id();
+  Listening listening(call);
+  listening.add(*found.job, [&call](const Event& event) {
+    if (event.refusal != nullptr) call.refuse(*event.refusal);
+    if (event.outcome == nullptr) return false;
+    // Many calls may wait for one large value. The store keeps it until there is room.
+    if (event.job.is_durable() && call.caller().is_backed_up()) return true;
+    call.answer_outcome(event.job, event.job.attempts(), *event.outcome);
+    return true;
+  });
+  co_await listening.finish(deadline);
+  if (!call.is_answered()) co_await answer_from_store(call, user, request_id);
+}
+
+Routine<> cancel_job(Call& call, protocol::Params params) {
+  const Found found = co_await find_job(call, params);
+  if (found.record) {
+    call.answer(protocol::record_json(*found.record));
+    co_return;
+  }
+  Listening listening(call);
+  listening.add(*found.job, [&call](const Event& event) {
+    if (event.refusal != nullptr) call.refuse(*event.refusal);
+    if (event.outcome != nullptr) call.answer(final_record(event, call.engine().wall()));
+    return false;
+  });
+  call.engine().cancel(*found.job);
+  co_await listening.finish();
+}
+
+Routine<> replay_logs(Call& call, protocol::Params params) {
+  const auto after = params.get("after_seq");
+  const std::uint64_t after_seq = after ? after->integer(0, INT64_MAX) : 0;
+  const ReplayEnd end = params.flag("follow") ? ReplayEnd::kWithJob : ReplayEnd::kNow;
+  Found found = co_await find_job(call, params);
+  engine::Record record = found.job ? found.job->record(false) : std::move(*found.record);
+  if (!record.durable) {
+    throw Error("the output of an attached job goes only to its caller; make the job durable");
+  }
+  co_await replay(call, std::move(record), after_seq, end);
+}
+
+Routine<> give_input(Call& call, protocol::Params params) {
+  static std::uint64_t last_receipt = 0;
+  const auto data = params.get("data");
+  engine::Input input{data ? data->bytes() : "", params.flag("eof"), ++last_receipt};
+  const Found found = co_await find_job(call, params);
+  if (found.record) throw unknown_job(found.record->request_id());
+  Caller& caller = call.caller();
+  check_takes_input(caller, *found.job);
+
+  const std::size_t bytes = input.bytes.size();
+  const std::uint64_t receipt = input.receipt;
+  caller.input_bytes += bytes;
+  Listening listening(call);
+  listening.add(*found.job, [&](const Event& event) {
+    if (event.is_last()) {
+      call.refuse(unknown_job(event.job.request_id()));
+    } else if (event.receipt == receipt) {
+      call.answer("{}");
+    } else {
+      return false;
+    }
+    caller.input_bytes -= bytes;
+    return true;
+  });
+  call.engine().give_input(*found.job, std::move(input));
+  co_await listening.finish();
+}
+
+}  // namespace jobmill::api

@@ -1,0 +1,37 @@
+// The parts of the daemon that methods act on. All belong to the main thread.
+#pragma once
+
+#include <unordered_set>
+
+#include "api/gate.hpp"
+#include "io/errands.hpp"
+#include "schedules/scheduler.hpp"
+#include "store/store.hpp"
+
+namespace jobmill::api {
+
+class Call;
+class Events;
+
+// Owns calls that wait.
+using Calls = std::unordered_set<std::shared_ptr<Call>>;
+
+struct Service {
+  Gate gate_for(const Identity& identity) const { return {settings, surroundings, identity}; }
+
+  io::Loop& loop;
+  io::Errands& errands;
+  engine::Engine& engine;
+  Events& events;
+  store::Store& store;
+  schedules::Scheduler& scheduler;
+  settings::Settings& settings;
+  Surroundings& surroundings;
+
+  Instant started = Clock::now();
+  std::size_t connections = 0;
+  protocol::JsonReader json;
+  Calls persistent_calls;  // which go on when their caller has gone
+};
+
+}  // namespace jobmill::api

@@ -1,0 +1,168 @@
+#include "api/stats.hpp"
+
+#include "api/methods.hpp"
+#include "protocol/json_object.hpp"
+
+namespace jobmill::api {
+namespace {
+
+std::string_view holdup_name(engine::Holdup holdup) {
+  constexpr std::array<std::string_view, 8> kNames{"",       "paused", "concurrency", "rate",
+                                                   "plugin", "client", "storage",     "quarantine"};
+  return kNames.at(static_cast<std::size_t>(holdup));
+}
+
+// Where the engine holds nothing back, the jobs wait for the cluster or for the plugin's pool.
+std::string_view held_by(const engine::LaneFigures& lane, const PoolStats* pool) {
+  using engine::Holdup;
+  if (lane.counts[engine::State::kQueued] == 0) return {};
+  if (lane.route == engine::Route::kRemote) {
+    const bool is_ours = lane.holdup != Holdup::kNone && lane.holdup != Holdup::kNoExecutor;
+    return is_ours ? holdup_name(lane.holdup) : "cluster";
+  }
+  if (lane.holdup != Holdup::kNone) return holdup_name(lane.holdup);
+  if (pool == nullptr) return holdup_name(Holdup::kNoExecutor);
+  const bool at_ceiling = pool->report.threads - pool->report.idle >= pool->settings.max_threads;
+  return at_ceiling ? "max_threads" : "cpu";
+}
+
+void add_lane(const engine::LaneFigures& lane, const std::vector<PoolStats>& pools,
+              TaskStats& task) {
+  task.counts += lane.counts;
+  task.recent += lane.recent;
+  task.total_latency += lane.total_latency;
+  task.oldest_wait = std::max(task.oldest_wait, to_seconds(lane.oldest_wait));
+  if (!lane.last_error.empty()) task.last_error = lane.last_error;
+  const auto pool = std::ranges::find(pools, task.plugin, &PoolStats::plugin);
+  if (task.held_by.empty()) task.held_by = held_by(lane, pool != pools.end() ? &*pool : nullptr);
+}
+
+std::vector<PoolStats> serving_pools(const Service& service) {
+  std::vector<PoolStats> pools;
+  for (const PluginListing& plugin : service.surroundings.plugins()) {
+    if (!plugin.pid) continue;
+    pools.push_back(
+        {plugin.name, *plugin.pid, plugin.report, service.settings.pool_of(plugin.name)});
+  }
+  return pools;
+}
+
+std::string text_or_null(std::string_view text) {
+  return text.empty() ? "null" : json_string(text);
+}
+
+void add_counts(protocol::JsonObject& object, const engine::StateCounts& counts) {
+  for (const engine::State state : engine::kStates) object.scalar(name_of(state), counts[state]);
+}
+
+std::string task_json(const TaskStats& task) {
+  protocol::JsonObject latency;
+  for (const int percent : {50, 90, 99}) {
+    latency.scalar(fmt::format("p{}", percent), task.recent.latency.quantile(percent / 100.0));
+  }
+  protocol::JsonObject object;
+  object.text("name", task.name).raw("plugin", text_or_null(task.plugin));
+  add_counts(object, task.counts);
+  object.scalar("rate", task.recent.rate).scalar("failure_rate", task.recent.failure_rate);
+  object.raw("latency", latency.close()).scalar("oldest_wait", task.oldest_wait);
+  return object.raw("last_error", text_or_null(task.last_error))
+      .raw("held_by", text_or_null(task.held_by))
+      .close();
+}
+
+void add_workers_by_state(protocol::JsonObject& object, const pool::Report& report) {
+  object.scalar("running", report.running)
+      .scalar("blocked", report.blocked)
+      .scalar("idle", report.idle);
+}
+
+std::string pool_json(const PoolStats& pool) {
+  protocol::JsonObject object;
+  object.text("plugin", pool.plugin).scalar("pid", pool.pid).scalar("threads", pool.report.threads);
+  add_workers_by_state(object, pool.report);
+  object.scalar("min_threads", pool.settings.min_threads.resolve(pool.settings.tasks_per_request));
+  object.scalar("max_threads", pool.settings.max_threads);
+  return object.text("last_change", pool.report.last_change.data()).close();
+}
+
+std::string stats_json(const Stats& stats) {
+  engine::StateCounts counts;
+  for (const TaskStats& task : stats.tasks) counts += task.counts;
+  pool::Report all;
+  for (const PoolStats& pool : stats.pools) {
+    all.threads += pool.report.threads;
+    all.running += pool.report.running;
+    all.blocked += pool.report.blocked;
+    all.idle += pool.report.idle;
+  }
+  protocol::JsonObject workers;
+  add_workers_by_state(workers, all);
+  protocol::JsonObject store;
+  store.scalar("ok", stats.store_error.empty())
+      .scalar("bytes", stats.store_bytes)
+      .text_if_any("error", stats.store_error);
+
+  protocol::JsonObject object;
+  object.text("version", JOBMILL_VERSION)
+      .scalar("uptime", stats.uptime)
+      .scalar("connections", stats.connections);
+  add_counts(object, counts);
+  object.scalar("queue_bytes", stats.queue_bytes).scalar("threads", all.threads);
+  object.raw("workers", workers.close()).raw("store", store.close());
+  if (const auto& status = stats.cluster) {
+    protocol::JsonObject cluster;
+    cluster.scalar("connected", status->connected).scalar("backlog", status->backlog);
+    cluster.scalar("outstanding", status->outstanding).scalar("running", status->running);
+    object.raw("cluster", cluster.text_if_any("error", status->error).close());
+  }
+  return object.list("pools", stats.pools, pool_json).list("tasks", stats.tasks, task_json).close();
+}
+
+}  // namespace
+
+Stats gather_stats(Service& service, const Identity& viewer) {
+  Stats stats{.uptime = to_seconds(service.engine.now() - service.started),
+              .connections = service.connections,
+              .queue_bytes = viewer.is_operator() ? service.engine.shared_bytes() : 0,
+              .store_bytes = service.store.file_bytes(),
+              .store_error = service.engine.storage_error(),
+              .pools = serving_pools(service),
+              .cluster = service.surroundings.cluster()};
+  const auto served = service.surroundings.tasks();
+  std::map<std::string, TaskStats> shown;
+  const auto show = [&](const std::string& name) -> TaskStats& {
+    const auto listing = served.find(name);
+    const TaskStats empty{name, listing != served.end() ? listing->second.plugin : ""};
+    return shown.try_emplace(name, empty).first->second;
+  };
+  for (const auto& [name, listing] : served) {
+    if (viewer.may_run(service.settings, name)) show(name);
+  }
+  for (const engine::LaneFigures& lane : service.engine.lane_figures()) {
+    if (lane.route == engine::Route::kReturning) continue;  // it counts once, as the owner's
+    if (!viewer.is_operator() && lane.user != viewer.user()) continue;
+    stats.queue_bytes += lane.bytes;
+    add_lane(lane, stats.pools, show(lane.task->name));
+  }
+  for (auto& [name, task] : shown) stats.tasks.push_back(std::move(task));
+  std::erase_if(stats.pools, [&](const PoolStats& pool) {
+    return std::ranges::count(stats.tasks, pool.plugin, &TaskStats::plugin) == 0;
+  });
+  return stats;
+}
+
+Routine<> show_stats(Call& call, protocol::Params params) {
+  const auto format = params.get("format");
+  params.finish();
+  const bool for_prometheus = format && format->text() != "json";
+  if (for_prometheus && format->text() != "prometheus") format->refuse("json or prometheus");
+  co_await refresh_reports(call);
+  const Stats stats = gather_stats(call.service(), call.identity());
+  if (for_prometheus) {
+    call.answer(protocol::JsonObject().text("text", prometheus_text(stats)).close());
+  } else {
+    call.answer(stats_json(stats));
+  }
+}
+
+}  // namespace jobmill::api

@@ -1,0 +1,58 @@
+// One call of `run` or `submit`: whether its job is there already, and what that waits for.
+#pragma once
+
+#include "api/caller.hpp"
+#include "protocol/replies.hpp"
+#include "protocol/requests.hpp"
+
+namespace jobmill::api {
+
+// The finished jobs among those that a call names, by request_id.
+using FinishedJobs = std::map<std::string, std::shared_ptr<const engine::Record>, std::less<>>;
+
+// The job that a call joins. One of the first two is set.
+struct Joined {
+  std::optional<engine::JobView> job;
+  std::shared_ptr<const engine::Record> record;
+  protocol::Joining joining;
+};
+
+// It lasts no longer than the parameters do. All its methods throw Error.
+class Submitter {
+ public:
+  Submitter(Caller& caller, protocol::JsonValue params, bool detaches);
+
+  std::string_view request_id() const { return request_.request_id; }
+
+  // Every id that the call gives to a job or waits for.
+  std::vector<std::string_view> named_ids() const;
+
+  // Whether one of those may be a finished job's.
+  bool needs_store() const;
+
+  // Gives nothing if it has made a job, whose client will then answer the call. `finished` is null
+  // if the store was not needed.
+  std::optional<Joined> submit(const engine::CallTag& tag, const FinishedJobs* finished);
+
+ private:
+  engine::UserId user() const { return caller_.identity().user(); }
+  engine::Tenure tenure() const;
+  std::shared_ptr<const engine::Record> finished_job(std::string_view id) const;
+  bool is_in_doubt(std::string_view id) const;
+  void check_permitted(const Gate& gate) const;
+  void require_unused(std::string_view id) const;
+  void check_callback_ids() const;
+  void require_same(bool is_durable, std::string_view task, std::string_view args) const;
+  std::optional<Joined> join_by_id() const;
+  Joined join(engine::JobView job) const;
+  engine::Prerequisite prerequisite(const std::string& id) const;
+
+  Caller& caller_;
+  engine::Engine& engine_;
+  const bool detaches_;
+  protocol::JobRequest request_;
+  bool durable_ = false;
+  const FinishedJobs* finished_ = nullptr;
+};
+
+}  // namespace jobmill::api

@@ -1,0 +1,57 @@
+// What the methods need of the runners, the cluster and the daemon as a whole.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "io/loop.hpp"
+#include "pool/settings.hpp"
+#include "protocol/cluster_status.hpp"
+
+namespace jobmill::api {
+
+struct TaskListing {
+  std::string description;
+  std::string plugin;
+};
+
+// A plugin that is in service.
+struct PluginListing {
+  std::string name;
+  std::string build;
+  std::optional<pid_t> pid;  // nothing while it has no runner
+  pool::Report report;
+};
+
+struct Reloaded {
+  std::optional<Error> refusal;  // if set, nothing has changed
+  std::vector<std::string> added;
+  std::vector<std::string> replaced;
+  std::vector<std::string> removed;
+  std::vector<std::string> sections;
+  std::vector<std::string> errors;
+  std::vector<std::string> warnings;
+};
+
+class Surroundings {
+ public:
+  virtual std::map<std::string, TaskListing> tasks() const = 0;
+  virtual std::vector<PluginListing> plugins() const = 0;
+  virtual std::optional<protocol::ClusterStatus> cluster() const = 0;
+
+  // `done` is called once each pool's report is fresh, or it has had its time.
+  virtual void refresh_reports(io::Handler done) = 0;
+
+  // A method has changed the sizes of the queue or the pools in the settings.
+  virtual void apply_sizes() = 0;
+  virtual void reload(std::function<void(Reloaded)> done) = 0;
+
+ protected:
+  ~Surroundings() = default;
+};
+
+}  // namespace jobmill::api

@@ -1,0 +1,233 @@
+#include "flows/attempts.hpp"
+
+#include <algorithm>
+
+namespace jobmill::engine {
+namespace {
+
+// A command gets TERM, then KILL after kill_grace, and needs a moment more to die of it.
+constexpr Duration kForCommandToDie = std::chrono::seconds(5);
+constexpr Duration kLeastWhileClockStands = std::chrono::milliseconds(20);
+
+// Nothing while none of the job's code may have run.
+std::optional<Instant> start_of_timeout(Station& station, const Job& job) {
+  const Attempt& attempt = station[job.slot];
+  if (attempt.awaits_go) return std::nullopt;
+  if (Controls* controls = station.abilities.controls) return controls->started_at(job.slot);
+  if (job.state != State::kRunning) return std::nullopt;
+  return attempt.started;
+}
+
+}  // namespace
+
+Sending Attempts::begin(Job& job, Station& station) {
+  Attempt& attempt = station.occupy(job);
+  parts_.phases.transition(job, Phase::kSent);
+  if (!station.abilities.applies_limits) {
+    if (job.is_durable()) {
+      attempt.awaits_go = parts_.blame.needs_careful_start(job) || job.options->rerun == false;
+    }
+    parts_.blame.note_sent(job);
+    if (const auto& timeout = job.options->timeout) {
+      parts_.timers.set(job, Alarm::kTimeout, parts_.time.now + *timeout);
+    }
+  }
+  const bool has_rate = job.lane->task.policy.interval > Duration::zero();
+  return {.slot = job.slot,
+          .announces_start = job.is_durable() || parts_.phases.is_watched() || has_rate,
+          .awaits_go = attempt.awaits_go};
+}
+
+void Attempts::note_start(Job& job, Instant time) {
+  ++job.attempts;
+  parts_.stations.attempt_of(job).started = time;
+  if (!parts_.stations.station_of(job).abilities.applies_limits) {
+    Turns::note_start(job.lane->task, time);
+  }
+  const Duration ago = std::clamp(parts_.time.now - time, Duration::zero(), kLongestDuration);
+  job.started =
+      std::max(job.created, parts_.time.wall - std::chrono::floor<WallTime::duration>(ago));
+  parts_.phases.set_state(job, State::kRunning);
+}
+
+void Attempts::refresh(Job& job) {
+  if (job.phase != Phase::kSent || job.state == State::kRunning) return;
+  Controls* controls = parts_.stations.station_of(job).abilities.controls;
+  if (controls == nullptr) return;
+  if (const auto time = controls->started_at(job.slot)) note_start(job, *time);
+}
+
+void Attempts::journal_start(Job& job) {
+  if (job.phase != Phase::kSent || job.state != State::kRunning) return;
+  Attempt& attempt = parts_.stations.attempt_of(job);
+  if (attempt.start_is_journalled) return;
+  attempt.start_is_journalled = true;
+  parts_.journal.add_update(job);
+}
+
+void Attempts::release(Job& job, std::uint32_t attempt_number) {
+  if (job.phase != Phase::kSent || job.attempts != attempt_number) return;
+  Attempt& attempt = parts_.stations.attempt_of(job);
+  if (!attempt.awaits_go || !attempt.start_is_journalled) return;
+  attempt.awaits_go = false;
+  send_orders(job, true);
+}
+
+void Attempts::set_held(Job& job, bool is_held) {
+  Attempt& attempt = parts_.stations.attempt_of(job);
+  if (attempt.is_held == is_held) return;
+  if (is_held && recall(job)) {
+    waiting_.advance(job);
+    return;
+  }
+  attempt.is_held = is_held;
+  const bool was_blocked = attempt.is_blocked();
+  end_blocking(job, attempt);
+  send_orders(job, was_blocked);
+}
+
+void Attempts::note_blocked(Job& job, bool holds_thread) {
+  Attempt& attempt = parts_.stations.attempt_of(job);
+  if (!attempt.is_held) {
+    send_orders(job, true);  // the hold ended while this was on its way
+    return;
+  }
+  end_blocking(job, attempt);
+  attempt.blocked_since = parts_.time.now;
+  attempt.blocks_thread = holds_thread;
+  if (holds_thread) ++job.lane->user.blocked_workers;
+}
+
+void Attempts::end_blocking(Job& job, Attempt& attempt) {
+  if (!attempt.is_blocked()) return;
+  attempt.time_blocked += parts_.time.now - attempt.blocked_since;
+  attempt.blocked_since = Instant::max();
+  if (attempt.blocks_thread) --job.lane->user.blocked_workers;
+  attempt.blocks_thread = false;
+}
+
+void Attempts::give_input(Job& job, Input input) {
+  job.details().input.push_back(std::move(input));
+  if (job.phase == Phase::kSent) pass_input(job);
+}
+
+void Attempts::pass_input(Job& job) {
+  Station& station = parts_.stations.station_of(job);
+  Attempt& attempt = station[job.slot];
+  if (!attempt.wants_input || !job.rare || job.rare->input.empty()) return;
+  invariant(station.abilities.controls != nullptr, "an executor that asks for input can take it");
+  attempt.wants_input = false;
+  const Input& input = job.rare->input.front();
+  station.abilities.controls->send_input(job.slot, input);
+  parts_.observer.on_input_taken(job, input.receipt);
+  job.rare->input.pop_front();
+}
+
+void Attempts::stop(Job& job, Stop reason) {
+  refresh(job);
+  Station& station = parts_.stations.station_of(job);
+  Attempt& attempt = station[job.slot];
+  const bool was_stopping = attempt.stop != Stop::kNone;
+  if (reason == Stop::kCancel) job.details().is_cancelled = true;
+  if (reason == Stop::kCancel || !was_stopping) attempt.stop = reason;
+  if (was_stopping) return;
+
+  send_orders(job, true);
+  if (station.abilities.controls == nullptr) return;
+  const Duration more = job.lane->task.policy.is_command ? kForCommandToDie : Duration::zero();
+  parts_.timers.set(job, Alarm::kKillGrace, parts_.time.now + kill_grace_ + more);
+}
+
+// The timer was set as the job was sent. It may have started later, and been blocked since.
+void Attempts::check_timeout(Job& job) {
+  const Instant now = parts_.time.now;
+  Station& station = parts_.stations.station_of(job);
+  const Attempt& attempt = station[job.slot];
+  const auto started = start_of_timeout(station, job);
+
+  Duration left = *job.options->timeout;
+  if (started && *started < now) {
+    const Duration blocked = attempt.time_blocked + (now - std::min(attempt.blocked_since, now));
+    left -= now - *started - blocked;
+  }
+  if (left <= Duration::zero()) {
+    stop(job, Stop::kTimeout);
+    return;
+  }
+  const bool clock_runs = started && !attempt.is_blocked();
+  const Duration wait = clock_runs ? left : std::max(left, kLeastWhileClockStands);
+  parts_.timers.set(job, Alarm::kTimeout, now + wait);
+}
+
+void Attempts::abandon(Job& job) {
+  Station& station = parts_.stations.station_of(job);
+  const Stop reason = station[job.slot].stop;
+  if (job.state != State::kRunning) note_start(job, parts_.time.now);
+  parts_.stations.note_stuck(job);
+  leave(job);
+  station.abilities.controls->abandon(job.slot);
+  end_stopped(job, reason);
+}
+
+void Attempts::leave(Job& job) {
+  Station& station = parts_.stations.station_of(job);
+  end_blocking(job, station[job.slot]);
+  parts_.blame.note_left(job);
+  parts_.phases.transition(job, Phase::kWaiting);
+  station.leave(job.slot);
+}
+
+bool Attempts::recall(Job& job) {
+  const Abilities& abilities = parts_.stations.station_of(job).abilities;
+  if (job.state == State::kRunning || abilities.controls == nullptr) return false;
+  if (!abilities.controls->recall(job.slot)) return false;
+  if (!abilities.applies_limits) Turns::note_recall(job.lane->task);
+  leave(job);
+  return true;
+}
+
+void Attempts::recall_all(Station& station) {
+  if (station.abilities.controls == nullptr) return;
+  station.for_each_job([this](Job& job) {
+    if (recall(job)) waiting_.advance(job);
+  });
+}
+
+void Attempts::end_stopped(Job& job, Stop reason, std::string_view hint) {
+  if (reason == Stop::kCancel) {
+    outcomes_.finish(job, {State::kCancelled});
+  } else if (reason == Stop::kTimeout) {
+    Failure failure{Kind::kTimeout, "it ran for longer than its timeout of " +
+                                        format_duration(*job.options->timeout)};
+    failure.set_hint(hint);
+    waiting_.after_failure(job, std::move(failure));
+  } else {
+    waiting_.after_interruption(job, "the daemon stopped, and the job outlasted shutdown_grace");
+  }
+}
+
+void Attempts::release_stuck(const Attempt& attempt) {
+  if (attempt.stuck == 0) return;
+  if (parts_.stations.release_stuck(attempt.stuck)) parts_.agenda.add(attempt.stuck);
+}
+
+void Attempts::forsake(Station& station) {
+  station.for_each_job([this](Job& job) { leave(job); });
+  for (std::uint32_t slot = 0; slot < station.slot_count(); ++slot) {
+    if (!station.in_use(slot)) continue;
+    release_stuck(station[slot]);
+    station.free(slot);
+  }
+  parts_.stations.remove(station);
+}
+
+void Attempts::send_orders(const Job& job, bool wakes) {
+  Station& station = parts_.stations.station_of(job);
+  const Attempt& attempt = station[job.slot];
+  const Orders orders{.cancel = attempt.stop != Stop::kNone,
+                      .hold = attempt.is_held,
+                      .go = attempt.start_is_journalled && !attempt.awaits_go};
+  station.executor.order(job.slot, orders, wakes);
+}
+
+}  // namespace jobmill::engine

@@ -1,0 +1,55 @@
+// What the engine does to a job while it is in an executor: starts, orders, stops and recalls.
+#pragma once
+
+#include "flows/waiting.hpp"
+
+namespace jobmill::engine {
+
+class Attempts {
+ public:
+  Attempts(Parts& parts, Outcomes& outcomes, Waiting& waiting)
+      : parts_(parts), outcomes_(outcomes), waiting_(waiting) {}
+
+  void set_kill_grace(Duration grace) { kill_grace_ = grace; }
+
+  // Puts a queued job in a slot, and says how it is to be sent.
+  Sending begin(Job& job, Station& station);
+  void note_start(Job& job, Instant time);
+  // Asks the executor whether a job has started.
+  void refresh(Job& job);
+  void journal_start(Job& job);
+  // Lets a job run whose start was being stored.
+  void release(Job& job, std::uint32_t attempt_number);
+
+  void set_held(Job& job, bool is_held);
+  void note_blocked(Job& job, bool holds_thread);
+  void give_input(Job& job, Input input);
+  void pass_input(Job& job);
+
+  void stop(Job& job, Stop reason);
+  void check_timeout(Job& job);
+  void abandon(Job& job);
+
+  // These two leave the job in Phase::kWaiting, and its slot in use. recall() is false if the job
+  // has started, or cannot be taken back.
+  void leave(Job& job);
+  bool recall(Job& job);
+  void recall_all(Station& station);
+  // For a job that has left a slot in which it was told to stop.
+  void end_stopped(Job& job, Stop reason, std::string_view hint = {});
+
+  void release_stuck(const Attempt& attempt);
+  // The executor goes away without a word about its jobs, as when the daemon exits.
+  void forsake(Station& station);
+
+ private:
+  void end_blocking(Job& job, Attempt& attempt);
+  void send_orders(const Job& job, bool wakes);
+
+  Parts& parts_;
+  Outcomes& outcomes_;
+  Waiting& waiting_;
+  Duration kill_grace_ = Limits().kill_grace;
+};
+
+}  // namespace jobmill::engine

@@ -1,0 +1,51 @@
+#include "flows/commits.hpp"
+
+namespace jobmill::engine {
+
+Batch Commits::take_batch() {
+  for (const Serial serial : parts_.journal.take_due_starts(parts_.time.now)) {
+    if (Job* job = parts_.table.find(serial)) attempts_.journal_start(*job);
+  }
+  return parts_.journal.take_batch();
+}
+
+void Commits::committed(const Batch& batch) {
+  parts_.journal.note_committed(batch);
+  announce_output(batch);
+  for (const Change& change : batch.changes) {
+    const Record& record = change.record;
+    Job& job = job_in_batch(record.serial);
+    if (change.type == Change::Type::kFinish) {
+      outcomes_.conclude(job, record.outcome());
+    } else if (change.type != Change::Type::kUpdate) {
+      waiting_.accept(job);
+    } else if (record.state == State::kRunning) {
+      attempts_.release(job, record.attempts);
+    }
+  }
+}
+
+void Commits::failed(Batch batch, const std::string& cause) {
+  const Error error(Reason::kStorage, cause);
+  for (const Serial serial : parts_.journal.note_failed(std::move(batch), cause)) {
+    outcomes_.refuse(job_in_batch(serial), error);
+  }
+}
+
+void Commits::announce_output(const Batch& batch) {
+  Serial last = 0;
+  for (const StoredOutput& output : batch.output) {
+    if (output.serial == last) continue;
+    last = output.serial;
+    Job* job = parts_.table.find(last);
+    if (job != nullptr && job->is_observed()) parts_.observer.on_output_stored(*job);
+  }
+}
+
+Job& Commits::job_in_batch(Serial serial) {
+  Job* job = parts_.table.find(serial);
+  invariant(job != nullptr, "a job stays in memory until its changes have come back");
+  return *job;
+}
+
+}  // namespace jobmill::engine

@@ -1,0 +1,72 @@
+#include "flows/control.hpp"
+
+namespace jobmill::engine {
+
+void Control::cancel(Job& job) {
+  if (job.phase == Phase::kFinishing) return;
+  if (!job.is_accepted()) {
+    // It is let in, to get an outcome like any other.
+    job.details().is_cancelled = true;
+    if (job.phase == Phase::kParked) intake_.admit(job);
+  } else if (job.phase == Phase::kSent && !attempts_.recall(job)) {
+    attempts_.stop(job, Stop::kCancel);
+  } else {
+    outcomes_.finish(job, {State::kCancelled});
+  }
+}
+
+void Control::cancel_if_unstarted(Job& job) {
+  if (job.phase != Phase::kSent || attempts_.recall(job)) cancel(job);
+}
+
+void Control::disconnect(Requester& requester) {
+  dispatch_.set_stalled(requester, false);
+  while (!requester.jobs.empty()) {
+    Job& job = requester.jobs.front();
+    requester.detach(job);
+    if (job.phase == Phase::kParked) {
+      outcomes_.refuse(job, {Reason::kQueueFull, "its caller went before there was room for it"});
+    } else if (!job.is_durable()) {
+      cancel(job);
+    }
+  }
+}
+
+void Control::set_paused(Task* task, bool paused) {
+  parts_.turns.set_paused(parts_.lanes, task, paused);
+  if (!paused) return;
+  parts_.stations.for_each_sent_job([this](Job& job) {
+    if (parts_.turns.is_paused(job.lane->task) && attempts_.recall(job)) waiting_.advance(job);
+  });
+}
+
+void Control::fail_orphans() {
+  JobTable& table = parts_.table;
+  for (Job* job = table.next_above(0); job != nullptr; job = table.after(*job)) {
+    if (!waiting_.is_orphaned(*job)) continue;
+    if (job->phase == Phase::kQueued) parts_.phases.transition(*job, Phase::kWaiting);
+    if (job->phase == Phase::kWaiting) parts_.agenda.add(job->serial);
+  }
+}
+
+void Control::begin_shutdown() {
+  parts_.is_shutting_down = true;
+  for (Group& group : parts_.lanes.groups()) group.is_closed = true;
+  const Error error(Reason::kShuttingDown, "the daemon stopped before there was room for the job");
+  for (Lane& lane : parts_.lanes.all()) {
+    while (!lane.parked.empty()) outcomes_.refuse(lane.parked.front(), error);
+  }
+  parts_.stations.for_each_sent_job([this](Job& job) {
+    if (attempts_.recall(job)) waiting_.advance(job);
+  });
+  fail_orphans();
+}
+
+void Control::stop_running_jobs() {
+  parts_.stations.for_each_sent_job([this](Job& job) {
+    const bool outlasts_daemon = parts_.stations.station_of(job).abilities.applies_limits;
+    if (!outlasts_daemon) attempts_.stop(job, Stop::kShutdown);
+  });
+}
+
+}  // namespace jobmill::engine

@@ -1,0 +1,37 @@
+// What users and the daemon itself do to jobs from outside. See Engine.
+#pragma once
+
+#include "flows/dispatch.hpp"
+#include "flows/intake.hpp"
+
+namespace jobmill::engine {
+
+class Control {
+ public:
+  Control(Parts& parts, Outcomes& outcomes, Waiting& waiting, Intake& intake, Attempts& attempts,
+          Dispatch& dispatch)
+      : parts_(parts),
+        outcomes_(outcomes),
+        waiting_(waiting),
+        intake_(intake),
+        attempts_(attempts),
+        dispatch_(dispatch) {}
+
+  void cancel(Job& job);
+  void cancel_if_unstarted(Job& job);
+  void disconnect(Requester& requester);
+  void set_paused(Task* task, bool paused);  // null for all
+  void fail_orphans();
+  void begin_shutdown();
+  void stop_running_jobs();
+
+ private:
+  Parts& parts_;
+  Outcomes& outcomes_;
+  Waiting& waiting_;
+  Intake& intake_;
+  Attempts& attempts_;
+  Dispatch& dispatch_;
+};
+
+}  // namespace jobmill::engine

@@ -1,0 +1,76 @@
+#include "flows/figures.hpp"
+
+#include <algorithm>
+
+namespace jobmill::engine {
+namespace {
+
+// Since when the oldest queued job of each lane has waited.
+std::map<const Lane*, WallTime> oldest_queued(Core& core) {
+  std::map<const Lane*, WallTime> oldest;
+  const auto note = [&oldest](const Job& job) {
+    const WallTime since = job.rare ? std::max(job.created, job.rare->queued_at) : job.created;
+    WallTime& least = oldest.try_emplace(job.lane, since).first->second;
+    least = std::min(least, since);
+  };
+  core.parts.stations.for_each_sent_job([&](Job& job) {
+    core.attempts.refresh(job);
+    if (job.state == State::kQueued) note(job);
+  });
+  for (Lane& lane : core.parts.lanes.all()) {
+    lane.ready.for_each_oldest(note);
+    lane.suspects.for_each_oldest(note);
+  }
+  return oldest;
+}
+
+const Station* serving_station(const Lane& lane) {
+  if (lane.group == nullptr) return nullptr;
+  const auto found = std::ranges::find(lane.group->stations, Role::kServing, &Station::role);
+  return found != lane.group->stations.end() ? *found : nullptr;
+}
+
+Holdup holdup_of(const Core& core, const Lane& lane) {
+  const Turns& turns = core.parts.turns;
+  if (lane.counts[State::kQueued] == 0) return Holdup::kNone;
+  if (turns.is_paused(lane.task)) return Holdup::kPaused;
+  const Station* station = serving_station(lane);
+  if (station == nullptr) return Holdup::kNoExecutor;
+  const Holdup limit = turns.holdup(lane, *station, core.parts.time.now);
+  if (limit != Holdup::kNone) return limit;
+  if (lane.held > 0) return core.dispatch.store_is_behind() ? Holdup::kStorage : Holdup::kClient;
+  return lane.ready.empty() && !lane.suspects.empty() ? Holdup::kQuarantine : Holdup::kNone;
+}
+
+}  // namespace
+
+std::vector<LaneFigures> gather_figures(Core& core) {
+  const Times& time = core.parts.time;
+  const auto oldest = oldest_queued(core);
+  std::vector<LaneFigures> all;
+  for (Lane& lane : core.parts.lanes.all()) {
+    const auto since = oldest.find(&lane);
+    all.push_back({.task = &lane.task,
+                   .user = lane.user.id,
+                   .route = lane.route,
+                   .counts = lane.counts,
+                   .bytes = lane.account.bytes(),
+                   .recent = lane.meter.read(time.now),
+                   .total_latency = lane.meter.total_latency(),
+                   .oldest_wait = since != oldest.end() ? time.wall - since->second : Duration(),
+                   .last_error = lane.last_error,
+                   .holdup = holdup_of(core, lane)});
+  }
+  return all;
+}
+
+GuestLoad load_of_guests(const Parts& parts, const Task& task) {
+  GuestLoad load{.is_open = task.is_served && !parts.turns.is_paused(task),
+                 .next_start = task.next_start};
+  for (const Lane* lane : task.lanes) {
+    if (is_guest(lane->route)) load.sent += lane->sent;
+  }
+  return load;
+}
+
+}  // namespace jobmill::engine

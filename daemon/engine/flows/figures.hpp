@@ -1,0 +1,11 @@
+// What the engine shows of its lanes.
+#pragma once
+
+#include "flows/core.hpp"
+
+namespace jobmill::engine {
+
+std::vector<LaneFigures> gather_figures(Core& core);
+GuestLoad load_of_guests(const Parts& parts, const Task& task);
+
+}  // namespace jobmill::engine

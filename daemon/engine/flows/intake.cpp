@@ -1,0 +1,205 @@
+#include "flows/intake.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/smart_ptr/make_shared.hpp>
+
+#include "base/text.hpp"
+
+namespace jobmill::engine {
+namespace {
+
+Proposal::Gains gains_of(const Options& options, const Guest* guest = nullptr) {
+  const bool is_given_some = guest != nullptr && !guest->prerequisites_json.empty();
+  return is_given_some || !options.after.empty() ? Proposal::Gains::kPrerequisites
+                                                 : Proposal::Gains::kNothing;
+}
+
+Route route_of(const Submission& submission) {
+  if (submission.guest == nullptr) return Admission::route_of(*submission.options);
+  return submission.guest->is_our_own ? Route::kReturning : Route::kGuest;
+}
+
+}  // namespace
+
+void Intake::check_accepting(bool durable) const {
+  if (parts_.is_shutting_down) {
+    throw Error(Reason::kShuttingDown,
+                "the daemon is stopping; send the job again once it is back");
+  }
+  const std::string& error = parts_.journal.error();
+  if (durable && !error.empty()) throw Error(Reason::kStorage, error);
+}
+
+void Intake::check(const Authority& authority, const Proposal& job, bool is_durable) {
+  check_accepting(false);
+  for_each_proposal(job, [&](const Proposal& each) {
+    authority.permit(each, parts_.lanes.find_task(each.task));
+  });
+  check_accepting(is_durable || job.options.has_callbacks());
+}
+
+Job& Intake::submit(const Authority& authority, Requester& requester, Submission& submission) {
+  Options& options = *submission.options;
+  check(authority,
+        {submission.task, submission.args, options, gains_of(options, submission.guest),
+         submission.guest != nullptr},
+        submission.tenure != Tenure::kAttached);
+  Task& task = parts_.lanes.task(submission.task);
+  options.fill_from(task.policy.defaults);
+  Lane& lane = parts_.lanes.lane(submission.user, task, route_of(submission));
+  JobPointer made =
+      admission_.make(lane, {submission.request_id, submission.call, submission.args}, options);
+  if (!parts_.ledger.could_ever_hold(made->charge.bytes())) {
+    throw Error(Reason::kTooLarge,
+                fmt::format("the job needs {}, more than half of queue.max_bytes ({})",
+                            format_size(made->charge.bytes()),
+                            format_size(parts_.ledger.limits().max_bytes)));
+  }
+  if (submission.admit_timeout == Duration::zero() && !admission_.has_room_at_once(*made)) {
+    throw admission_.queue_full(lane);
+  }
+
+  made->tenure = submission.tenure;
+  if (Guest* guest = submission.guest) {
+    made->attempts = guest->earlier_attempts;
+    if (!guest->prerequisites_json.empty()) {
+      made->details().links.given_json = std::move(guest->prerequisites_json);
+    }
+  }
+  Job& job = admission_.add_new(std::move(made));
+  requester.attach(job);
+  enter(job, std::move(submission.prerequisites), submission.admit_timeout);
+  return job;
+}
+
+Job& Intake::reopen(const Authority& authority, StoredJob stored) {
+  Record& record = stored.record;
+  check(authority, {record.task, record.args, *record.options, gains_of(*record.options), true},
+        true);
+  check_reopening(stored);
+  if (record.options->has_callbacks()) {  // those ids may have been used by now
+    Options options = *record.options;
+    options.drop_callback_ids();
+    record.options = boost::make_shared<const Options>(std::move(options));
+  }
+
+  Job& job = restore(record, stored.last_seq);
+  job.details().is_reopened = true;
+  History& history = job.rare->history;
+  history.failure.reset();
+  history.progress.reset();
+  history.failures = 0;
+  history.daemon_deaths = 0;
+  // A backoff is over, but a time that the job was given still holds.
+  history.due = std::min(history.due, Admission::due_time(*job.options, job.created));
+  enter(job, std::move(stored.prerequisites), std::nullopt);
+  return job;
+}
+
+void Intake::check_reopening(const StoredJob& stored) {
+  const Record& record = stored.record;
+  JobTable& table = parts_.table;
+  auto id = record.options->after.begin();
+  for (const Prerequisite& needed : stored.prerequisites) {
+    if (needed.state != State::kSucceeded && table.find(needed.serial) == nullptr) {
+      throw Error(Reason::kConflict, "its prerequisite " + quoted_name(*id) +
+                                         " has not succeeded, or has expired; retry that one");
+    }
+    ++id;
+  }
+
+  const Job* rival = table.find(record.user, record.request_id());
+  if (rival == nullptr) {
+    rival = table.find_by_key(record.user, record.task, record.options->unique_key);
+  }
+  if (rival != nullptr) {
+    throw Error(Reason::kConflict, fmt::format("the unfinished job {} has its id or its unique_key",
+                                               quoted_name(rival->request_id())));
+  }
+  if (record.history && table.chain_is_running(record.history->schedule)) {
+    throw Error(Reason::kConflict, "another run of its schedule has not finished");
+  }
+}
+
+Job* Intake::run_schedule(const Authority& authority, UserId user, const std::string& schedule,
+                          const Blueprint& job) {
+  check(authority, {job.task, job.args, job.options, Proposal::Gains::kNothing, true}, true);
+  if (parts_.table.chain_is_running(schedule)) return nullptr;
+  if (parts_.table.find_by_key(user, job.task, job.options.unique_key) != nullptr) return nullptr;
+  return &admission_.spawn(user, job, job.args, {.schedule = schedule});
+}
+
+// It was acknowledged once, so it needs neither leave nor room.
+void Intake::recover(StoredJob stored, bool daemon_died) {
+  Job& job = restore(stored.record, stored.last_seq);
+  parts_.dependencies.link(job, std::move(stored.prerequisites));
+  job.charge.move_to(job.lane->account);
+  job.priority = job.options->priority.value_or(0);
+  parts_.phases.transition(job, Phase::kWaiting);
+  if (daemon_died) parts_.blame.note_recovered(job.serial);
+
+  const bool was_running_here =
+      stored.record.state == State::kRunning && job.lane->route != Route::kRemote;
+  if (!was_running_here) {
+    waiting_.advance(job);
+  } else if (auto verdict = daemon_died ? Blame::note_daemon_death(job) : std::nullopt) {
+    outcomes_.fail(job, std::move(*verdict));
+  } else {
+    waiting_.after_interruption(job, "the daemon died while the job was running");
+  }
+}
+
+Job& Intake::restore(const Record& record, std::uint64_t last_seq) {
+  Lane& lane = parts_.lanes.lane(record.user, parts_.lanes.task(record.task),
+                                 Admission::route_of(*record.options));
+  JobPointer made = admission_.make(lane, {record.name, {}, record.args}, *record.options);
+  made->serial = record.serial;
+  made->tenure = Tenure::kDurable;
+  made->created = record.created;
+  made->started = record.started;
+  made->attempts = record.attempts;
+  if (record.history) made->details().history = *record.history;
+  if (last_seq > 0) made->details().last_seq = last_seq;
+  return parts_.table.add(std::move(made));
+}
+
+void Intake::enter(Job& job, std::vector<Prerequisite> prerequisites,
+                   std::optional<Duration> admit_timeout) {
+  // Linking charges the values that the job brings, and those must not keep it out.
+  const bool has_room = admission_.has_room_at_once(job);
+  parts_.dependencies.link(job, std::move(prerequisites));
+  if (has_room && !parts_.dependencies.has_parked_prerequisite(job)) {
+    admit(job);
+  } else {
+    admission_.park(job, admit_timeout);
+  }
+}
+
+void Intake::admit(Job& job) {
+  const bool is_reopened = job.rare && job.rare->is_reopened;
+  admission_.admit(job, is_reopened ? Change::Type::kReopen : Change::Type::kAccept);
+  if (!job.is_durable()) waiting_.accept(job);
+}
+
+// One from each lane, so that room under max_bytes is shared.
+bool Intake::admit_parked() {
+  if (parts_.phases.parked() == 0) return false;
+  bool moved = false;
+  std::deque<Lane>& lanes = parts_.lanes.all();
+  // NOLINTNEXTLINE(modernize-loop-convert): a callback's lane may be made on the way
+  for (std::size_t index = 0; index < lanes.size(); ++index) {
+    JobQueue& parked = lanes[index].parked;
+    if (parked.empty() || !admission_.has_room(parked.front())) continue;
+    moved = true;
+    const std::string& error = parts_.journal.error();
+    if (parked.front().is_durable() && !error.empty()) {
+      outcomes_.refuse(parked.front(), Error(Reason::kStorage, error));
+    } else {
+      admit(parked.front());
+    }
+  }
+  return moved;
+}
+
+}  // namespace jobmill::engine

@@ -1,0 +1,40 @@
+// The ways in: from a client, from a schedule, and back from the store. Each asks its Authority
+// about the job and all its callbacks, and then waits its turn for room.
+#pragma once
+
+#include "engine/engine.hpp"
+#include "flows/waiting.hpp"
+
+namespace jobmill::engine {
+
+class Intake {
+ public:
+  Intake(Parts& parts, Admission& admission, Outcomes& outcomes, Waiting& waiting)
+      : parts_(parts), admission_(admission), outcomes_(outcomes), waiting_(waiting) {}
+
+  // As those of Engine.
+  Job& submit(const Authority& authority, Requester& requester, Submission& submission);
+  Job& reopen(const Authority& authority, StoredJob stored);
+  Job* run_schedule(const Authority& authority, UserId user, const std::string& schedule,
+                    const Blueprint& job);
+  void recover(StoredJob stored, bool daemon_died);
+  void check_accepting(bool durable) const;
+
+  // Lets a parked job in, whether or not there is room.
+  void admit(Job& job);
+  // Gives whether any job left the parked ones.
+  bool admit_parked();
+
+ private:
+  void check(const Authority& authority, const Proposal& job, bool is_durable);
+  void check_reopening(const StoredJob& stored);
+  Job& restore(const Record& record, std::uint64_t last_seq);
+  void enter(Job& job, std::vector<Prerequisite> prerequisites, std::optional<Duration> admit_timeout);
+
+  Parts& parts_;
+  Admission& admission_;
+  Outcomes& outcomes_;
+  Waiting& waiting_;
+};
+
+}  // namespace jobmill::engine

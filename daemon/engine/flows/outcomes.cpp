@@ -1,0 +1,89 @@
+#include "flows/outcomes.hpp"
+
+#include "base/text.hpp"
+
+namespace jobmill::engine {
+
+void Outcomes::fail(Job& job, Failure failure) {
+  const Failure& kept = job.details().history.failure.emplace(std::move(failure));
+  finish(job, {State::kFailed, {}, &kept});
+}
+
+void Outcomes::finish(Job& job, const Outcome& outcome) {
+  if (job.phase == Phase::kQueued) parts_.phases.transition(job, Phase::kWaiting);
+  if (!job.is_durable() && !job.options->has_callbacks()) {
+    conclude(job, outcome);
+    return;
+  }
+
+  Record record = job.record();
+  record.state = outcome.state;
+  record.value = outcome.value;
+  record.finished = parts_.time.wall;
+  parts_.table.release_key(job);
+  spawn_callbacks(job, record);
+  parts_.phases.transition(job, Phase::kFinishing);
+  parts_.journal.add_finish(std::move(record));
+
+  // A failure reaches all its dependents before it is answered, so that a `retry` finds them all.
+  if (outcome.state != State::kSucceeded) {
+    parts_.dependencies.tell_dependents(job, outcome, Dependencies::Whom::kDurable);
+  }
+}
+
+void Outcomes::spawn_callbacks(Job& job, Record& record) {
+  if (!job.options->has_callbacks()) return;
+  const auto spawn_if = [&](bool applies, const std::shared_ptr<const Blueprint>& blueprint) {
+    if (applies && blueprint) spawn_callback(job, *blueprint, record);
+  };
+  spawn_if(record.state == State::kSucceeded, job.options->callbacks[kOnSuccess]);
+  spawn_if(record.state == State::kFailed, job.options->callbacks[kOnFailure]);
+  spawn_if(true, job.options->callbacks[kOnFinish]);
+  if (job.rare) record.history = std::make_shared<History>(job.rare->history);
+}
+
+void Outcomes::spawn_callback(Job& job, const Blueprint& blueprint, const Record& record) {
+  History& history = job.details().history;
+  const Job* callback =
+      parts_.table.find_by_key(record.user, blueprint.task, blueprint.options.unique_key);
+  if (callback == nullptr) {
+    const std::string args = parts_.observer.callback_args(blueprint.args, record);
+    callback = &admission_.spawn(record.user, blueprint, args,
+                                 {.parent = job.request_id(), .schedule = history.schedule});
+  }
+  history.callbacks.push_back(callback->request_id());
+}
+
+void Outcomes::conclude(Job& job, const Outcome& outcome) {
+  invariant(is_finished(outcome.state), "an outcome is a final state");
+  parts_.phases.set_state(job, outcome.state);
+  Lane& lane = *job.lane;
+  if (outcome.state != State::kCancelled) {
+    lane.meter.add(parts_.time.now, parts_.time.wall - job.created, outcome.failure != nullptr);
+  }
+  if (outcome.failure != nullptr) {
+    lane.last_error.assign(name_of(outcome.failure->kind)).append(": ");
+    lane.last_error.append(first_line(outcome.failure->message));
+  }
+
+  if (job.requester != nullptr) job.requester->client.on_outcome(job, outcome);
+  if (parts_.phases.is_of_interest(job)) parts_.observer.on_outcome(job, outcome);
+  parts_.dependencies.tell_dependents(job, outcome);
+  destroy(job);
+}
+
+void Outcomes::refuse(Job& job, const Error& error) {
+  invariant(!job.is_accepted(), "an accepted job is never refused");
+  if (job.requester != nullptr) job.requester->client.on_refused(job, error);
+  if (job.is_observed()) parts_.observer.on_refused(job, error);
+  parts_.dependencies.tell_dependents(job, {State::kCancelled});
+  destroy(job);
+}
+
+void Outcomes::destroy(Job& job) {
+  parts_.phases.transition(job, Phase::kGone);
+  if (job.requester != nullptr) job.requester->detach(job);
+  parts_.table.destroy(job);
+}
+
+}  // namespace jobmill::engine

@@ -1,0 +1,40 @@
+// An accepted job's way to the queue: at first, and again after each attempt that did not end it.
+#pragma once
+
+#include <random>
+
+#include "flows/outcomes.hpp"
+
+namespace jobmill::engine {
+
+class Waiting {
+ public:
+  Waiting(Parts& parts, Outcomes& outcomes, std::uint64_t seed)
+      : parts_(parts), outcomes_(outcomes), jitter_(seed) {}
+
+  // It has room and, if it is durable, is on disk. It does not end within this call.
+  void accept(Job& job);
+
+  // The rest take a job in Phase::kWaiting as far as it can go, which may be to its end.
+  void advance(Job& job);
+  void on_due(Job& job);
+  // The job's own failure, which uses a retry.
+  void after_failure(Job& job, Failure failure);
+  // It was cut short through no fault of its own.
+  void after_interruption(Job& job, std::string_view cause);
+
+  void enqueue(Job& job);
+  // An attached job cannot wait for the next daemon, or for its task to come back.
+  bool is_orphaned(const Job& job) const;
+
+ private:
+  bool must_wait(Job& job);
+  void note_failure(Job& job, Failure& failure);
+  Duration backoff_for(const Job& job);
+
+  Parts& parts_;
+  Outcomes& outcomes_;
+  std::minstd_rand jitter_;
+};
+
+}  // namespace jobmill::engine

@@ -1,0 +1,33 @@
+#include "engine/job_view.hpp"
+
+#include "parts/dependencies.hpp"
+#include "parts/lanes.hpp"
+
+namespace jobmill::engine {
+
+Serial JobView::serial() const { return job_->serial; }
+std::string_view JobView::name() const { return job_->name(); }
+std::string JobView::request_id() const { return job_->request_id(); }
+CallTag JobView::call() const { return job_->call(); }
+UserId JobView::user() const { return job_->lane->user.id; }
+const TaskInfo& JobView::task() const { return job_->lane->task; }
+Route JobView::route() const { return job_->lane->route; }
+Tenure JobView::tenure() const { return job_->tenure; }
+std::string_view JobView::args() const { return job_->args(); }
+const Options& JobView::options() const { return *job_->options; }
+const History* JobView::history() const { return job_->rare ? &job_->rare->history : nullptr; }
+State JobView::state() const { return job_->state; }
+std::uint32_t JobView::attempts() const { return job_->attempts; }
+bool JobView::is_accepted() const { return job_->is_accepted(); }
+bool JobView::is_ending() const { return job_->phase == Phase::kFinishing; }
+std::size_t JobView::waiting_inputs() const { return job_->rare ? job_->rare->input.size() : 0; }
+Record JobView::record(bool with_args) const { return job_->record(with_args); }
+std::string JobView::prerequisites_json() const { return Dependencies::outcomes_json(*job_); }
+
+bool JobView::matches(const Filter& filter, const Failure* failure) const {
+  if (is_guest(route())) return false;
+  const auto kind = failure != nullptr ? std::optional(failure->kind) : std::nullopt;
+  return filter.matches({state(), user(), task().name, options().tag, kind, job_->created});
+}
+
+}  // namespace jobmill::engine

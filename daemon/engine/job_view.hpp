@@ -1,0 +1,62 @@
+// An unfinished job as everything outside the engine sees it. It can only be read, and it lasts
+// until the next command to the engine. To find the job again later, keep its serial.
+#pragma once
+
+#include <string_view>
+
+#include "engine/tasks.hpp"
+
+namespace jobmill::engine {
+
+struct Job;
+
+// How a client knows the call that made a job.
+struct CallTag {
+  std::string_view id;  // JSON; empty for a notification
+  std::uint32_t batch = 0;
+};
+
+// How long a job is kept, and how long its client stays with it.
+enum class Tenure : std::uint8_t {
+  kAttached,  // in memory, until it ends or its client goes
+  kDurable,   // on disk; its client, if it has one, waits for the outcome
+  kDetached,  // on disk; its client wants only to know that it is accepted
+};
+
+class JobView {
+ public:
+  JobView(Job& job) : job_(&job) {}
+
+  Serial serial() const;
+  std::string_view name() const;  // the request_id if the caller chose it, or else empty
+  std::string request_id() const;
+  CallTag call() const;
+  UserId user() const;
+  const TaskInfo& task() const;
+  Route route() const;
+  Tenure tenure() const;
+  bool is_durable() const { return tenure() != Tenure::kAttached; }
+  std::string_view args() const;
+  const Options& options() const;
+  const History* history() const;  // or null
+
+  State state() const;
+  std::uint32_t attempts() const;
+  bool is_accepted() const;
+  bool is_ending() const;  // its outcome waits for the disk
+  std::size_t waiting_inputs() const;
+
+  // Copies the arguments only if asked.
+  Record record(bool with_args = true) const;
+  // The outcomes of the jobs in `after` as a JSON list, or nothing if there are none.
+  std::string prerequisites_json() const;
+  // `failure` is its outcome's, if it has just failed. No filter matches a guest.
+  bool matches(const Filter& filter, const Failure* failure = nullptr) const;
+
+ private:
+  friend Job& job_of(JobView view);
+
+  Job* job_;
+};
+
+}  // namespace jobmill::engine

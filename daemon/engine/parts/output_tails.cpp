@@ -1,0 +1,57 @@
+#include "parts/output_tails.hpp"
+
+namespace jobmill::engine {
+namespace {
+
+constexpr Duration kPeriod = std::chrono::seconds(5);
+constexpr std::size_t kMostHeldBytes = 128 * kMiB;
+
+void put_in(Batch& batch, StoredOutput piece) {
+  batch.result_bytes += piece.bytes();
+  batch.output.push_back(std::move(piece));
+}
+
+}  // namespace
+
+void OutputTails::add(StoredOutput piece, Instant now, Batch& batch) {
+  release_due(now, batch);
+  Tail& tail = tails_[piece.serial];
+  if (tail.written_bytes <= limit) {
+    tail.written_bytes += piece.bytes();
+    put_in(batch, std::move(piece));
+    return;
+  }
+
+  held_bytes_ -= tail.held_bytes;
+  tail.held_bytes += piece.bytes();
+  tail.held.push_back(std::move(piece));
+  while (tail.held.size() > 1 && tail.held_bytes > limit) {
+    const StoredOutput& oldest = tail.held.front();
+    tail.gap = {oldest.serial, oldest.seq, oldest.attempt};
+    tail.held_bytes -= oldest.bytes();
+    tail.held.pop_front();
+  }
+  held_bytes_ += tail.held_bytes;
+  if (held_bytes_ > kMostHeldBytes) write(tail, batch);
+}
+
+void OutputTails::release(Serial job, Batch& batch) {
+  if (tails_.empty()) return;
+  if (const auto entry = tails_.extract(job)) write(entry.mapped(), batch);
+}
+
+void OutputTails::release_due(Instant now, Batch& batch) {
+  if (now < period_end_) return;
+  period_end_ = now + kPeriod;
+  for (auto& [job, tail] : tails_) write(tail, batch);
+  tails_.clear();
+}
+
+void OutputTails::write(Tail& tail, Batch& batch) {
+  if (tail.gap) put_in(batch, *tail.gap);
+  for (StoredOutput& piece : tail.held) put_in(batch, std::move(piece));
+  held_bytes_ -= tail.held_bytes;
+  tail = {tail.written_bytes};
+}
+
+}  // namespace jobmill::engine

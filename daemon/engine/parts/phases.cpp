@@ -1,0 +1,78 @@
+#include "parts/phases.hpp"
+
+namespace jobmill::engine {
+namespace {
+
+template <typename... Choices>
+constexpr unsigned any_of(Choices... phases) {
+  return (0U | ... | (1U << static_cast<unsigned>(phases)));
+}
+
+// Where a job may go from each phase, in the order of Phase. docs/architecture.md draws it.
+constexpr std::array kMoves{
+    /* kNew       */ any_of(Phase::kParked, Phase::kStoring, Phase::kWaiting),
+    /* kParked    */ any_of(Phase::kStoring, Phase::kGone),
+    /* kStoring   */ any_of(Phase::kWaiting, Phase::kGone),
+    /* kWaiting   */ any_of(Phase::kQueued, Phase::kFinishing, Phase::kGone),
+    /* kQueued    */ any_of(Phase::kWaiting, Phase::kQueued, Phase::kSent),
+    /* kSent      */ any_of(Phase::kWaiting),
+    /* kFinishing */ any_of(Phase::kGone),
+    /* kGone      */ any_of(),
+};
+
+}  // namespace
+
+bool Phases::is_allowed(Phase from, Phase to) {
+  return (kMoves[static_cast<std::size_t>(from)] & any_of(to)) != 0;
+}
+
+void Phases::transition(Job& job, Phase to, JobQueue* queue) {
+  invariant(is_allowed(job.phase, to), "a job moves only as the table of phases allows");
+  invariant((queue != nullptr) == (to == Phase::kParked || to == Phase::kQueued),
+            "exactly the parked and the queued jobs are in a queue");
+
+  count(job, -1);
+  if (job.queue != nullptr) job.queue->remove(job);
+  timers_.clear(job);
+
+  if (to == Phase::kWaiting && !job.is_accepted()) ++job.lane->counts[job.state];
+  job.phase = to;
+  if (queue != nullptr) queue->push(job);
+  count(job, +1);
+}
+
+void Phases::set_state(Job& job, State state) {
+  if (job.state == state) return;
+  invariant(job.is_accepted(), "only an accepted job changes its state");
+  invariant(!is_finished(job.state), "a job has one outcome");
+  if (job.phase == Phase::kSent && counts_against_limits(job)) {
+    invariant(state == State::kRunning, "a job that is sent can only start");
+    --job.lane->task.unstarted;
+  }
+  --job.lane->counts[job.state];
+  ++job.lane->counts[state];
+  job.state = state;
+  if (!is_finished(state) && is_of_interest(job)) observer_.on_state(job);
+}
+
+// Adds the job to the counters of its phase, or takes it off them.
+void Phases::count(const Job& job, int change) {
+  Lane& lane = *job.lane;
+  if (job.phase == Phase::kParked) {
+    parked_ += change;
+  } else if (job.phase == Phase::kQueued) {
+    if (job.queue != &lane.ready && job.queue != &lane.suspects) lane.held += change;
+  } else if (job.phase == Phase::kSent) {
+    lane.sent += change;
+    if (!counts_against_limits(job)) return;
+    sent_here_ += change;
+    lane.task.sent += change;
+    if (job.state != State::kRunning) lane.task.unstarted += change;
+  }
+}
+
+bool Phases::counts_against_limits(const Job& job) const {
+  return !stations_.station_of(job).abilities.applies_limits;
+}
+
+}  // namespace jobmill::engine

@@ -1,0 +1,42 @@
+// The one place that moves a job between phases and states. It checks each move against a table,
+// and keeps all that follows from where jobs are: their queues, their timers and the counters.
+#pragma once
+
+#include "parts/stations.hpp"
+#include "parts/timers.hpp"
+
+namespace jobmill::engine {
+
+class Phases {
+ public:
+  Phases(Observer& observer, Timers& timers, const Stations& stations)
+      : observer_(observer), timers_(timers), stations_(stations) {}
+
+  // `queue` is for kParked and kQueued. For kSent, the job must be in its slot.
+  void transition(Job& job, Phase to, JobQueue* queue = nullptr);
+
+  // For an accepted job. It tells the Observer, unless the state is a final one.
+  void set_state(Job& job, State state);
+
+  static bool is_allowed(Phase from, Phase to);
+
+  void set_watched(bool is_watched) { is_watched_ = is_watched; }
+  bool is_watched() const { return is_watched_; }
+  bool is_of_interest(const Job& job) const { return is_watched_ || job.is_observed(); }
+
+  std::size_t parked() const { return parked_; }
+  std::size_t sent_here() const { return sent_here_; }
+
+ private:
+  void count(const Job& job, int change);
+  bool counts_against_limits(const Job& job) const;
+
+  Observer& observer_;
+  Timers& timers_;
+  const Stations& stations_;
+  bool is_watched_ = false;
+  std::size_t parked_ = 0;
+  std::size_t sent_here_ = 0;
+};
+
+}  // namespace jobmill::engine

@@ -1,0 +1,102 @@
+// The engine's side of the executors: which attempt is in which slot.
+#pragma once
+
+#include <map>
+
+#include "engine/handles.hpp"
+#include "parts/lanes.hpp"
+
+namespace jobmill::engine {
+
+enum class Stop : std::uint8_t { kNone, kCancel, kTimeout, kShutdown };
+
+// A slot stays in use until the executor reports its end, also once the job has left it.
+struct Attempt {
+  Job* job = nullptr;
+  Serial stuck = 0;  // the job that was abandoned here
+  bool in_use = false;
+
+  Stop stop = Stop::kNone;
+  bool is_held = false;  // it has been told to hold its output
+  bool awaits_go = false;
+  bool start_is_journalled = false;
+  bool wants_input = false;
+
+  Instant started;  // once its job is running
+
+  // While its output is held, its timeout stands still.
+  bool blocks_thread = false;
+  Instant blocked_since = Instant::max();
+  Duration time_blocked{};
+
+  bool is_blocked() const { return blocked_since != Instant::max(); }
+};
+
+struct Station {
+  Station(Executor& port, const Abilities& can, Group& in_group)
+      : executor(port), abilities(can), group(in_group) {}
+
+  Attempt& occupy(Job& job);
+  void leave(std::uint32_t slot);  // the job does, and the slot stays in use
+  void free(std::uint32_t slot);
+  void forget_slots();
+
+  Attempt& operator[](std::uint32_t slot) { return slots_[slot]; }
+  Job* job_in(std::uint32_t slot) const {
+    return slot < slots_.size() ? slots_[slot].job : nullptr;
+  }
+  bool in_use(std::uint32_t slot) const { return slot < slots_.size() && slots_[slot].in_use; }
+  std::size_t job_count() const { return job_count_; }
+  std::size_t slot_count() const { return slots_.size(); }
+  std::size_t slots_in_use() const { return slots_.size() - free_slots_.size(); }
+
+  // `visit` may take the job out.
+  template <typename Visit>
+  void for_each_job(Visit&& visit) {
+    for (std::uint32_t slot = 0; slot < slots_.size() && job_count_ > 0; ++slot) {
+      if (Job* job = slots_[slot].job) visit(*job);
+    }
+  }
+
+  Executor& executor;
+  const Abilities abilities;
+  Group& group;
+  Role role = Role::kNone;
+  std::optional<std::uint16_t> number;  // while it is among the Stations
+  std::uint64_t ended_since_reorder = 0;
+
+ private:
+  std::vector<Attempt> slots_;
+  std::vector<std::uint32_t> free_slots_;
+  std::size_t job_count_ = 0;
+};
+
+class Stations {
+ public:
+  void add(Station& station);
+  void remove(Station& station);
+
+  // For a job in Phase::kSent.
+  Station& station_of(const Job& job) const { return *by_number_[job.station]; }
+  Attempt& attempt_of(const Job& job) const { return station_of(job)[job.slot]; }
+
+  template <typename Visit>
+  void for_each_sent_job(Visit&& visit) const {
+    for (Station* station : by_number_) {
+      if (station != nullptr) station->for_each_job(visit);
+    }
+  }
+
+  // An abandoned attempt still runs. So it counts against its task's `concurrency`, and its job
+  // gets no other, until it is released. That gives whether it was stuck.
+  void note_stuck(const Job& job);
+  bool release_stuck(Serial job);
+  bool is_stuck(const Job& job) const { return !stuck_.empty() && stuck_.contains(job.serial); }
+  const std::map<Serial, Task*>& stuck() const { return stuck_; }
+
+ private:
+  std::vector<Station*> by_number_;  // with holes
+  std::map<Serial, Task*> stuck_;
+};
+
+}  // namespace jobmill::engine

@@ -1,0 +1,94 @@
+#include "parts/turns.hpp"
+
+#include <tuple>
+
+namespace jobmill::engine {
+namespace {
+
+// Each is replaced by a new thread, so past this many the user's other jobs wait.
+constexpr std::size_t kMostBlockedWorkers = 1000;
+
+// A rate may catch up by this much, or late timers would keep it below its setting.
+constexpr Duration kRateSlack = std::chrono::milliseconds(5);
+
+bool is_at_rate(const Task& task, Instant now) {
+  if (task.policy.interval == Duration::zero()) return false;
+  return now < task.next_start ||
+         std::cmp_greater(task.unstarted, kRateSlack / task.policy.interval);
+}
+
+}  // namespace
+
+Holdup Turns::holdup(const Lane& lane, const Station& station, Instant now) const {
+  if (is_paused(lane.task)) return Holdup::kPaused;
+  if (lane.sent >= station.abilities.most_for_lane) return Holdup::kNoExecutor;
+  if (station.abilities.applies_limits) return Holdup::kNone;
+  if (lane.task.sent >= lane.task.policy.concurrency) return Holdup::kConcurrency;
+  if (is_at_rate(lane.task, now)) return Holdup::kRate;
+  if (lane.user.blocked_workers >= kMostBlockedWorkers) return Holdup::kClient;
+  return Holdup::kNone;
+}
+
+Lane* Turns::next_lane(const Station& station, JobQueue Lane::* queue, Instant now) const {
+  const auto rank = [queue](const Lane* lane) {
+    const Job& first = (lane->*queue).front();
+    return std::tuple(*lane->user_turn, -std::int64_t{first.priority}, lane->turn, first.serial);
+  };
+  Lane* best = nullptr;
+  for (Lane* lane : station.group.lanes) {
+    if ((lane->*queue).empty() || holdup(*lane, station, now) != Holdup::kNone) continue;
+    if (best == nullptr || rank(lane) < rank(best)) best = lane;
+  }
+  return best;
+}
+
+void Turns::take_turn(const Job& job, const Station& station, Instant now) {
+  Lane& lane = *job.lane;
+  lane.turn = ++last_turn_;
+  *lane.user_turn = lane.turn;
+  station.group.last_lane = &lane;
+  station.group.last_priority = job.priority;
+
+  Task& task = lane.task;
+  if (station.abilities.applies_limits || task.policy.interval == Duration::zero()) return;
+  const bool is_on_time = now - task.next_start <= kRateSlack;
+  task.next_start = (is_on_time ? task.next_start : now) + task.policy.interval;
+}
+
+void Turns::note_queued(const Job& job) {
+  const Lane& lane = *job.lane;
+  if (lane.group == nullptr) return;
+  const bool is_newcomer = lane.ready.empty() && lane.group->last_lane != &lane;
+  if (is_newcomer || job.priority > lane.group->last_priority) lane.group->is_out_of_order = true;
+}
+
+void Turns::note_start(Task& task, Instant time) {
+  task.next_start = std::max(task.next_start, time + task.policy.interval - kRateSlack);
+}
+
+Instant Turns::next_rate_opening(const Lanes& lanes, Instant now) {
+  Instant earliest = Instant::max();
+  for (const Lane& lane : lanes.all()) {
+    const bool has_queued = !lane.ready.empty() || !lane.suspects.empty();
+    if (has_queued && lane.task.next_start > now) {
+      earliest = std::min(earliest, lane.task.next_start);
+    }
+  }
+  return earliest;
+}
+
+void Turns::set_paused(Lanes& lanes, Task* task, bool paused) {
+  if (task == nullptr) {
+    all_are_paused_ = paused;
+    if (!paused) lanes.for_each_task([](Task& each) { each.is_paused = false; });
+    return;
+  }
+  // To resume one task of all, the others are paused by name.
+  if (!paused && all_are_paused_) {
+    all_are_paused_ = false;
+    lanes.for_each_task([](Task& each) { each.is_paused = true; });
+  }
+  task->is_paused = paused;
+}
+
+}  // namespace jobmill::engine

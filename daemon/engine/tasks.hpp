@@ -1,0 +1,106 @@
+// What the engine is told about tasks, and what it tells of them.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "base/units.hpp"
+#include "engine/meter.hpp"
+#include "engine/record.hpp"
+
+namespace jobmill::engine {
+
+struct QueueLimits {
+  std::size_t capacity = 1'000'000;  // for each lane
+  std::size_t max_bytes = kGiB;      // for all, and half of it for one
+  bool operator==(const QueueLimits&) const = default;
+};
+
+struct Limits {
+  QueueLimits queue;
+  Duration kill_grace = std::chrono::seconds(1);
+  std::size_t max_output = 16 * kMiB;  // stored for one job
+};
+
+struct TaskPolicy {
+  Options defaults;
+  std::size_t concurrency = SIZE_MAX;
+  Duration interval{};  // between starts, from `rate`
+  bool is_command = false;
+
+  // Whose `cwd` its jobs run in. Many programs load code from their folder, so by default an
+  // ordinary user does not get to choose a command's.
+  enum class FolderOf { kAnyCaller, kOperators, kSettings };
+  FolderOf folder_of = FolderOf::kAnyCaller;
+
+  bool takes_callers_folder(bool is_operator) const {
+    return folder_of == FolderOf::kAnyCaller || (folder_of == FolderOf::kOperators && is_operator);
+  }
+};
+
+struct TaskInfo {
+  std::string name;
+  TaskPolicy policy;
+  bool is_served = false;   // some group of executors has it
+  std::uint32_t entry = 0;  // its number there
+};
+
+// Where a job comes from and where it runs.
+enum class Route : std::uint8_t {
+  kLocal,
+  kRemote,     // ours, and run wherever the executor for such jobs has it run
+  kGuest,      // run here for another daemon, which keeps its record
+  kReturning,  // a guest that is an attempt of one of our own remote jobs
+};
+
+inline bool is_guest(Route route) { return route == Route::kGuest || route == Route::kReturning; }
+
+// Why a lane's queued jobs are not being sent.
+enum class Holdup {
+  kNone,
+  kPaused,
+  kConcurrency,
+  kRate,
+  kNoExecutor,
+  kClient,
+  kStorage,
+  kQuarantine,
+};
+
+// How many jobs are in each unfinished state, or have reached each other one.
+class StateCounts {
+ public:
+  std::uint64_t& operator[](State state) { return counts_[static_cast<std::size_t>(state)]; }
+  std::uint64_t operator[](State state) const { return counts_[static_cast<std::size_t>(state)]; }
+
+  StateCounts& operator+=(const StateCounts& other) {
+    for (const State state : kStates) (*this)[state] += other[state];
+    return *this;
+  }
+
+ private:
+  std::array<std::uint64_t, kStates.size()> counts_{};
+};
+
+// A lane holds the jobs of one user, task and route.
+struct LaneFigures {
+  const TaskInfo* task = nullptr;
+  UserId user = 0;
+  Route route = Route::kLocal;
+  StateCounts counts;
+  std::size_t bytes = 0;
+  Meter::Reading recent;
+  double total_latency = 0;
+  Duration oldest_wait{};
+  std::string last_error;
+  Holdup holdup = Holdup::kNone;
+};
+
+// What a host needs to judge whether one more guest would start soon.
+struct GuestLoad {
+  bool is_open = false;  // the task is served, and not paused
+  std::size_t sent = 0;
+  Instant next_start;  // by its rate
+};
+
+}  // namespace jobmill::engine

@@ -1,0 +1,83 @@
+#include "store/codec.hpp"
+
+#include "base/job_options.hpp"
+#include "protocol/params.hpp"
+#include "protocol/records.hpp"
+
+namespace jobmill::store {
+namespace {
+
+using protocol::JsonValue;
+using protocol::read_failure;
+
+void decode(JsonValue stored, std::integral auto& number) {
+  number = stored.number_or_zero<std::remove_reference_t<decltype(number)>>();
+}
+
+void decode(JsonValue stored, bool& flag) { flag = stored.raw() == "true"; }
+void decode(JsonValue stored, Duration& length) {
+  length = from_seconds(stored.number_or_zero<double>());
+}
+void decode(JsonValue stored, WallTime& time) { time = protocol::Param{"time", stored}.time(); }
+void decode(JsonValue stored, std::string& text) { text = protocol::Param{"text", stored}.bytes(); }
+
+void decode(JsonValue stored, engine::Backoff& backoff) {
+  decode(stored["initial"], backoff.initial);
+  decode(stored["max"], backoff.max);
+}
+
+void decode(JsonValue stored, std::vector<std::string>& ids) {
+  if (!stored.is_array()) return;
+  stored.for_each_element([&ids](JsonValue id) { ids.push_back(id.string_or_empty()); });
+}
+
+void decode(JsonValue stored, std::shared_ptr<const engine::Blueprint>& callback) {
+  const JsonValue args = stored["args"];
+  callback = std::make_shared<const engine::Blueprint>(
+      engine::Blueprint{.task = stored["task"].string_or_empty(),
+                        .args = std::string(args.present() ? args.raw() : "{}"),
+                        .request_id = stored["request_id"].string_or_empty(),
+                        .options = decode_options(stored)});
+}
+
+template <typename Value>
+void decode(JsonValue stored, std::optional<Value>& value) {
+  if (stored.present()) decode(stored, value.emplace());
+}
+
+}  // namespace
+
+engine::Options decode_options(JsonValue object) {
+  engine::Options options;
+  if (!object.is_object()) return options;
+  object.for_each_member([&options](std::string_view name, JsonValue stored) {
+    for_each_job_option([&](const JobOption& option, auto /*form*/, auto member) {
+      if (name == option.name) decode(stored, *member(options));
+    });
+  });
+  return options;
+}
+
+engine::History decode_history(JsonValue object) {
+  engine::History history{.failures = object["failures"].number_or_zero<std::uint32_t>(),
+                          .daemon_deaths = object["daemon_deaths"].number_or_zero<std::uint32_t>(),
+                          .parent = object["parent"].string_or_empty(),
+                          .schedule = object["schedule"].string_or_empty(),
+                          .host = object["host"].string_or_empty()};
+  if (const JsonValue error = object["error"]; error.present()) {
+    history.failure = read_failure(error);
+  }
+  decode(object["due_at"], history.due);
+  if (const JsonValue progress = object["progress"]; progress.present()) {
+    history.progress = {progress["fraction"].number_or_zero<double>(),
+                        progress["note"].string_or_empty()};
+  }
+  if (const JsonValue errors = object["errors"]; errors.is_array()) {
+    errors.for_each_element(
+        [&](JsonValue error) { history.errors.push_back(read_failure(error)); });
+  }
+  decode(object["callbacks"], history.callbacks);
+  return history;
+}
+
+}  // namespace jobmill::store

@@ -1,0 +1,58 @@
+// Turns what a runner says into reports to the engine. Nothing that the runner says is trusted.
+#pragma once
+
+#include <map>
+
+#include "engine/handles.hpp"
+#include "io/log.hpp"
+#include "link/frames.hpp"
+#include "pool/settings.hpp"
+#include "protocol/json_text.hpp"
+
+namespace jobmill::supervisor {
+
+struct TaskEntry {
+  std::string name;
+  std::string description;
+};
+
+class FrameHandler {
+ public:
+  // Hears the frames that are about the runner as a whole.
+  class Listener {
+   public:
+    virtual void on_loaded(std::vector<TaskEntry> tasks) = 0;
+    virtual void on_load_failed(std::string cause, bool worth_retrying) = 0;
+    virtual void on_credit(std::uint64_t credit) = 0;
+    virtual void on_report(const pool::Report& report) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  FrameHandler(engine::ExecutorHandle& slots, protocol::JsonReader& json, Listener& listener)
+      : slots_(slots), json_(json), listener_(listener) {}
+
+  // Takes the whole frames off `bytes`, which must be padded. Throws link::Corrupt.
+  void handle_all(std::string_view& bytes);
+
+  bool has_heard_of_a_job() const { return has_heard_of_a_job_; }
+
+ private:
+  void handle(link::Frame& frame);
+  void on_ready(std::string_view entries);
+  void on_news(link::Frame& frame);
+  void on_end(link::Frame& frame);
+  void on_log(link::Frame& frame);
+  std::optional<std::string_view> take_json(link::Frame& frame);
+
+  engine::ExecutorHandle& slots_;
+  protocol::JsonReader& json_;
+  Listener& listener_;
+  std::map<std::uint32_t, engine::Failure> bad_json_;  // by slot, until the attempt ends
+  std::string one_line_;
+  bool has_heard_of_a_job_ = false;
+  log::Throttle task_log_{1000, 200};
+};
+
+}  // namespace jobmill::supervisor
