@@ -329,3 +329,14 @@ def test_a_busy_host_gives_back_what_it_cannot_start(site: Site, folder: Path) -
     site.add("idle", ["hold"])
     assert ended(owner, quick)["host"] == "idle"
     (folder / "go").touch()
+
+
+def test_a_stop_with_jobs_outstanding_and_a_client_that_does_not_read(site: Site) -> None:
+    site.nats.start()
+    owner = site.add("owner", [], {"results": {"max_bytes": "64KiB"}, "shutdown_grace": "0s"})
+    deaf = site.daemons["owner"].connect()
+    deaf.send_many(50, "run", task="echo", durable=True, cluster=True)
+    until(lambda: status(owner)["outstanding"] == 50)
+    deaf.send("run", task="stream", args={"count": 100, "size": 10**5})
+    until(lambda: owner.task_stats("stream")["running"] == 1)
+    assert site.daemons["owner"].stop() == 0

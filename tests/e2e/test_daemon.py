@@ -196,6 +196,19 @@ def test_metrics_pass_promtool_from_the_socket_and_over_http(daemon: Daemon) -> 
         subprocess.run(["promtool", "check", "metrics"], input=text, check=True)
 
 
+def test_systemd_is_asked_for_time_while_a_backlog_is_recovered(daemon: Daemon) -> None:
+    client = daemon.start()
+    for call in client.send_many(10_001, "submit", task="echo", delay=3600):
+        client.result(call)
+    daemon.stop()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
+        notices.bind(str(daemon.folder / "notify"))
+        notices.settimeout(60)
+        daemon.start(env={**os.environ, "NOTIFY_SOCKET": str(daemon.folder / "notify")})
+        heard = [notices.recv(4096).split(b"\n")[0] for _ in range(3)]
+    assert heard == [b"EXTEND_TIMEOUT_USEC=90000000"] * 2 + [b"READY=1"]
+
+
 def test_socket_activation_readiness_watchdog_and_stop(daemon: Daemon, folder: Path) -> None:
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
         notices.bind(str(folder / "notify"))

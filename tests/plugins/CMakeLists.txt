@@ -9,3 +9,5 @@ foreach(version 1 2)
 endforeach()
 
 jobmill_add_plugin(future future.cpp)
+
+add_library(slow_names MODULE slow_names.cpp)
