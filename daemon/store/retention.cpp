@@ -58,18 +58,24 @@ bool Retention::sweep_some(WallTime now) {
            "SELECT serial, state, created, finished, bytes FROM finished WHERE serial > ?",
            cursor_);
        seen < kRowsInSweepStep && rows.step(); ++seen) {
-    // Serials rise with the time of creation, so no later job can have expired, unless this one
-    // was made under a wrong clock.
-    if (pass_ == Pass::kByAge && rows.time(2) <= now + kLeastRest &&
-        later(rows.time(2), shortest) > now) {
-      next_expiry_ = std::min(next_expiry_, later(rows.time(2), shortest));
+    const WallTime created = rows.time(2);
+    if (pass_ == Pass::kByAge) {
+      // Serials rise with the time of creation, so no later job can have expired, unless this one
+      // was made under a wrong clock.
+      const bool clock_was_right = created <= now + kLeastRest;
+      if (clock_was_right && later(created, shortest) > now) {
+        next_expiry_ = std::min(next_expiry_, later(created, shortest));
+        break;
+      }
+    } else if (freed >= excess) {
       break;
     }
-    if (pass_ != Pass::kByAge && freed >= excess) break;
     cursor_ = rows.integer(0);
     const bool succeeded = static_cast<engine::State>(rows.integer(1)) == engine::State::kSucceeded;
     const WallTime expiry = later(rows.time(3), succeeded ? limits_.succeeded : limits_.failed);
-    if (expiry > now && pass_ != Pass::kOthersBySize && !(succeeded && pass_ != Pass::kByAge)) {
+    const bool goes_for_size =
+        pass_ == Pass::kOthersBySize || (pass_ == Pass::kSuccessesBySize && succeeded);
+    if (expiry > now && !goes_for_size) {
       next_expiry_ = std::min(next_expiry_, expiry);
     } else if (!is_needed(cursor_, succeeded && pass_ == Pass::kByAge)) {
       if (!succeeded) next_expiry_ = now;  // its prerequisites may have been kept for it
