@@ -1,0 +1,38 @@
+#include "store/codec.hpp"
+
+#include <gtest/gtest.h>
+
+#include "base/error.hpp"
+#include "base/job_options.hpp"
+#include "protocol/records.hpp"
+#include "protocol/requests.hpp"
+
+namespace jobmill::store {
+namespace {
+
+TEST(Codec, EveryOptionComesBackAsItWasWritten) {
+  const std::string text =
+      R"({"priority":-3,"timeout":1.5,"retries":2,"backoff":{"initial":0.25,"max":9},"rerun":false,)"
+      R"("delay":0,"at":"2030-01-31T12:00:00.000001Z","cluster":true,"tag":"t","unique_key":"k",)"
+      R"("cwd":{"$bytes":"L/8="},"after":["a","b"],"on_success":{"task":"s","args":{"x":[1]}},)"
+      R"("on_failure":{"task":"f","request_id":"id","args":{},"tag":"inner"},)"
+      R"("on_finish":{"task":"e","args":{},"on_finish":{"task":"last","args":{}}}})";
+  protocol::JsonReader reader;
+  const protocol::JsonValue stored = reader.read(text);
+  for_each_job_option([&](const JobOption& option, auto /*form*/, auto /*member*/) {
+    EXPECT_TRUE(stored[option.name].present()) << option.name;
+  });
+  EXPECT_EQ(protocol::options_json(decode_options(stored)), text);
+  EXPECT_EQ(protocol::options_json(protocol::read_options(stored)), text);
+}
+
+TEST(Codec, WhatAClientMayNotSendStillOpens) {
+  protocol::JsonReader reader;
+  const protocol::JsonValue stored =
+      reader.read(R"({"timeout":0,"cwd":"relative","unheard_of":1})");
+  EXPECT_THROW(protocol::read_options(stored), Error);
+  EXPECT_EQ(decode_options(stored), (engine::Options{.timeout = Duration(), .cwd = "relative"}));
+}
+
+}  // namespace
+}  // namespace jobmill::store
