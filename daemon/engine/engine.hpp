@@ -72,7 +72,8 @@ class Engine {
   std::optional<JobView> run_schedule(const Authority& authority, UserId user,
                                       const std::string& schedule, const Blueprint& job);
   void check_accepting(bool durable) const;
-  // From the store at the start, in order of serial. `daemon_died` if it did not stop cleanly.
+  // From the store, in order of serial, and all before the first settle(). `daemon_died` if it
+  // did not stop cleanly.
   void recover(StoredJob stored, bool daemon_died);
 
   // ---- Commands

@@ -3,6 +3,7 @@
 namespace jobmill::engine {
 
 void Core::settle() {
+  intake.resume_recovered();
   parts.journal.pass_time(parts.time.now);
   while (const auto timer = parts.timers.take_due(parts.time)) fire(*timer);
 

@@ -17,11 +17,14 @@ bool can_reorder(const Station& station) {
 void Dispatch::send_all() {
   reorder_at_ = Instant::max();
   if (parts_.is_shutting_down) return;
+  // All recalls come first, since a job whose task has moved goes back to another group.
+  for (Group& group : parts_.lanes.groups()) {
+    if (group.is_out_of_order) reorder(group);
+  }
   for (Group& group : parts_.lanes.groups()) send_in(group);
 }
 
 void Dispatch::send_in(Group& group) {
-  if (group.is_out_of_order) reorder(group);
   for (Station* station : group.stations) {
     if (station->role == Role::kServing) {
       while (send_next(*station, &Lane::ready)) continue;

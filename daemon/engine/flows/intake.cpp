@@ -141,9 +141,27 @@ void Intake::recover(StoredJob stored, bool daemon_died) {
 
   const bool was_running_here =
       stored.record.state == State::kRunning && job.lane->route != Route::kRemote;
-  if (!was_running_here) {
+  const Recovered recovered{job.serial, was_running_here, daemon_died};
+  // If it ended now, its callback could take the key of a job that is still to be recovered.
+  if (job.options->has_callbacks()) {
+    to_resume_.push_back(recovered);
+  } else {
+    resume(job, recovered);
+  }
+}
+
+void Intake::resume_recovered() {
+  if (to_resume_.empty()) return;
+  for (const Recovered& recovered : std::exchange(to_resume_, {})) {
+    Job* job = parts_.table.find(recovered.serial);
+    if (job != nullptr && job->phase == Phase::kWaiting) resume(*job, recovered);
+  }
+}
+
+void Intake::resume(Job& job, const Recovered& recovered) {
+  if (!recovered.was_running_here) {
     waiting_.advance(job);
-  } else if (auto verdict = daemon_died ? Blame::note_daemon_death(job) : std::nullopt) {
+  } else if (auto verdict = recovered.daemon_died ? Blame::note_daemon_death(job) : std::nullopt) {
     outcomes_.fail(job, std::move(*verdict));
   } else {
     waiting_.after_interruption(job, "the daemon died while the job was running");

@@ -20,21 +20,33 @@ class Intake {
   void recover(StoredJob stored, bool daemon_died);
   void check_accepting(bool durable) const;
 
+  // Takes up the recovered jobs that had to wait until all the others were back.
+  void resume_recovered();
+
   // Lets a parked job in, whether or not there is room.
   void admit(Job& job);
   // Gives whether any job left the parked ones.
   bool admit_parked();
 
  private:
+  struct Recovered {
+    Serial serial;
+    bool was_running_here;
+    bool daemon_died;
+  };
+
+  void resume(Job& job, const Recovered& recovered);
   void check(const Authority& authority, const Proposal& job, bool is_durable);
   void check_reopening(const StoredJob& stored);
   Job& restore(const Record& record, std::uint64_t last_seq);
-  void enter(Job& job, std::vector<Prerequisite> prerequisites, std::optional<Duration> admit_timeout);
+  void enter(Job& job, std::vector<Prerequisite> prerequisites,
+             std::optional<Duration> admit_timeout);
 
   Parts& parts_;
   Admission& admission_;
   Outcomes& outcomes_;
   Waiting& waiting_;
+  std::vector<Recovered> to_resume_;
 };
 
 }  // namespace jobmill::engine

@@ -22,7 +22,7 @@ struct Group {
   std::vector<Station*> stations;
   std::vector<Lane*> lanes;
   std::map<const User*, std::uint64_t> turns;  // when each user was last served
-  bool is_closed = false;  // by the shutdown, so none of its jobs will be sent
+  bool is_closed = false;                      // by the shutdown, so none of its jobs will be sent
 
   // What was sent last, to tell when a newcomer should get ahead of it.
   const Lane* last_lane = nullptr;

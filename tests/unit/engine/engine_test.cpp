@@ -1,0 +1,102 @@
+// The order of jobs, and what time does to them.
+#include "fixture.hpp"
+
+namespace jobmill::engine {
+namespace {
+
+TEST_F(EngineTest, UsersTakeTurnsThenPriorityThenTasksThenFirstCome) {
+  submit(1, "a", "a1");
+  submit(1, "a", "a2");
+  submit(1, "b", "b1");
+  submit(1, "b", "urgent", {.priority = 1});
+  submit(2, "a", "other1", {.priority = -5});
+  submit(2, "a", "other2", {.priority = -5});
+  pass(0s);
+  EXPECT_EQ(runner.order_of_sending,
+            (std::vector<std::string>{"urgent", "other1", "a1", "other2", "b1", "a2"}));
+}
+
+TEST_F(EngineTest, AJobRecalledFromTheGroupThatItsTaskHasLeftIsSentAtOnce) {
+  FakeRunner other(engine, engine.add_group(), Role::kServing);
+  engine.assign_tasks({{"a", {other.group}}, {"b", {other.group}}});
+  submit(1, "a", "moved");
+  pass(0s);
+  engine.assign_tasks({{"a", {group}}, {"b", {other.group}}});
+  submit(2, "b", "newcomer");
+  pass(0s);
+  EXPECT_EQ(runner.order_of_sending, std::vector<std::string>{"moved"});
+}
+
+TEST_F(EngineTest, AJobDelayedAYearIsSentOnceAndThenRunsForAYear) {
+  submit(1, "a", "late", {.delay = std::chrono::years(1)});
+  pass(0s);
+  EXPECT_EQ(engine.next_deadline(), engine.now() + std::chrono::years(1));
+  pass(std::chrono::years(1) - 1s);
+  EXPECT_TRUE(runner.attempts.empty());
+  pass(1s);
+  runner.attempts.at(0).started = engine.now();
+  pass(std::chrono::years(1));
+  EXPECT_EQ(runner.order_of_sending.size(), 1U);
+  EXPECT_FALSE(runner.attempts.at(0).orders.cancel);
+  EXPECT_EQ(engine.next_deadline(), Instant::max());
+}
+
+TEST_F(EngineTest, ATimeoutCountsFromTheStartLessTheTimeBlocked) {
+  submit(1, "a", "", {.timeout = 10s});
+  pass(0s);
+  pass(1min);
+  FakeRunner::Attempt& attempt = runner.attempts.at(0);
+  attempt.started = engine.now();
+  pass(6s);
+  client.set_stalled(true);
+  runner.handle.blocked(0, true);
+  pass(1h);
+  client.set_stalled(false);
+  pass(3999ms);
+  EXPECT_FALSE(attempt.orders.cancel);
+  pass(1ms);
+  EXPECT_TRUE(attempt.orders.cancel);
+  EXPECT_FALSE(runner.has_stuck_job);
+  pass(Limits().kill_grace);
+  EXPECT_TRUE(runner.has_stuck_job);
+  EXPECT_EQ(engine.job_count(), 0U);
+}
+
+TEST_F(EngineTest, ATimeoutCountsFromTheReportedStartInAnExecutorWithoutControls) {
+  runner.set_role(Role::kNone);
+  ExecutorHandle plain = engine.add_executor(runner, Abilities(), group);
+  plain.set_role(Role::kServing);
+  submit(1, "a", "", {.timeout = 10s});
+  pass(0s);
+  pass(1min);
+  plain.started(0);
+  pass(9s);
+  EXPECT_FALSE(runner.attempts.at(0).orders.cancel);
+  pass(1s);
+  EXPECT_TRUE(runner.attempts.at(0).orders.cancel);
+}
+
+TEST_F(EngineTest, ARateNeverBursts) {
+  engine.set_policies([](std::string_view) { return TaskPolicy{.interval = 100ms}; });
+  pass(1h);
+  for (int job = 0; job < 50; ++job) submit(1, "a", "");
+  pass(0s);
+  for (int step = 0; step < 99; ++step) {
+    for (const auto& [slot, attempt] : runner.attempts) runner.handle.started(slot);
+    pass(10ms);
+  }
+  EXPECT_EQ(runner.attempts.size(), 10U);
+}
+
+TEST_F(EngineTest, AFailureRunsDownALongChainWithoutRecursion) {
+  std::string last = submit(1, "a", "first", {.delay = 1h}).request_id();
+  for (int link = 0; link < 50'000; ++link) {
+    last = submit(1, "a", "", {.after = {last}}).request_id();
+  }
+  engine.cancel(*engine.find(1, "first"));
+  pass(0s);
+  EXPECT_EQ(count(State::kFailed), 50'000U);
+}
+
+}  // namespace
+}  // namespace jobmill::engine

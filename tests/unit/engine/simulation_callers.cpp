@@ -1,0 +1,161 @@
+// The events that come from clients, schedules and other hosts.
+#include "simulation.hpp"
+
+namespace jobmill::engine::simulation {
+
+Options Simulation::some_options() {
+  Options options{.priority = below(3), .retries = below(3), .rerun = !one_in(3)};
+  options.remote = one_in(6);
+  if (one_in(4)) options.timeout = std::chrono::seconds(1 + below(3));
+  if (one_in(6)) {
+    options.delay = std::chrono::seconds(below(5));
+  } else if (one_in(10)) {
+    options.at = engine_->wall() + std::chrono::seconds(below(5) - 1);
+  }
+  if (one_in(5)) options.unique_key = std::to_string(below(2));
+  for (const Trigger trigger : {kOnSuccess, kOnFailure, kOnFinish}) {
+    if (!one_in(trigger == kOnFinish ? 6 : 20)) continue;
+    Blueprint callback{std::string(pick(kTasks)), "{}"};
+    if (one_in(4)) callback.options.unique_key = std::to_string(below(2));
+    options.callbacks[trigger] = std::make_shared<Blueprint>(std::move(callback));
+  }
+  return options;
+}
+
+void Simulation::submit() {
+  constexpr std::array kTenures{Tenure::kAttached, Tenure::kAttached, Tenure::kDurable,
+                                Tenure::kDetached};
+  Options options = some_options();
+  const std::string name = one_in(3) ? "job-" + std::to_string(++last_number_) : "";
+  Submission submission{.user = static_cast<UserId>(below(2)),
+                        .task = pick(kTasks),
+                        .request_id = name,
+                        .args = "{}",
+                        .options = &options,
+                        .tenure = pick(kTenures)};
+  if (engine_->find_by_key(submission.user, submission.task, options.unique_key)) {
+    sight("a key in use");
+    return;
+  }
+  if (one_in(2)) submission.admit_timeout = std::chrono::seconds(below(2));
+  while (one_in(4)) add_prerequisite(submission);
+  enter(submission);
+}
+
+void Simulation::add_prerequisite(Submission& submission) {
+  if (one_in(4)) {
+    const auto finished = some_finished_job();
+    if (!finished) return;
+    submission.options->after.push_back(disk_.rows().at(*finished).record.request_id());
+    submission.prerequisites.push_back(disk_.as_prerequisite(*finished));
+    return;
+  }
+  const auto other = some_job();
+  if (!other || is_guest(other->route())) return;
+  if (submission.tenure != Tenure::kAttached && !other->is_durable()) return;
+  submission.options->after.push_back(other->request_id());
+  submission.prerequisites.push_back({other->serial()});
+}
+
+// A guest may have the request_id of a job of ours.
+void Simulation::submit_guest() {
+  const auto namesake = some_job();
+  const std::string name = namesake ? namesake->request_id() : "guest";
+  Options options;
+  if (one_in(4)) options.timeout = 1s;
+  Guest guest{one_in(2), static_cast<std::uint32_t>(below(3)), one_in(4) ? "[1]" : ""};
+  Submission submission{.user = static_cast<UserId>(below(2)),
+                        .task = pick(kTasks),
+                        .request_id = name,
+                        .args = "{}",
+                        .options = &options,
+                        .admit_timeout = 0s,
+                        .guest = &guest};
+  enter(submission);
+}
+
+void Simulation::enter(Submission& submission) {
+  const Serial serial = engine_->next_serial();
+  std::vector<Serial> needed;
+  needed.reserve(submission.prerequisites.size());
+  for (const Prerequisite& each : submission.prerequisites) needed.push_back(each.serial);
+  ClientHandle& client = pick(callers_).handle;
+  const std::size_t parked_before = client.parked_bytes();
+  try {
+    const JobView job = engine_->submit(authority_, client, submission);
+    fates_[serial].acknowledged = job.is_accepted();
+    prerequisites_[serial] = std::move(needed);
+    check_was_permitted(job);
+    if (client.parked_bytes() == parked_before) {
+      check_had_room(job);
+    } else {
+      sight("a parked job");
+      engine_->observe(job);  // to hear of its refusal after its caller has gone
+    }
+  } catch (const Error&) {
+    EXPECT_EQ(engine_->next_serial(), serial) << "a refusal left a job behind";
+  }
+}
+
+std::optional<Serial> Simulation::some_finished_job() {
+  const auto& rows = disk_.rows();
+  if (rows.empty()) return std::nullopt;
+  const int age = below(std::min<std::size_t>(rows.size(), 20));
+  const auto& [serial, row] = *std::next(rows.rbegin(), age);
+  return is_finished(row.record.state) ? std::optional(serial) : std::nullopt;
+}
+
+void Simulation::retry() {
+  const auto serial = some_finished_job();
+  if (!serial || disk_.state_of(*serial) == State::kSucceeded) return;
+  const bool is_in_memory = engine_->find(*serial).has_value();
+  try {
+    const JobView job = engine_->reopen(authority_, disk_.load(*serial));
+    EXPECT_FALSE(is_in_memory) << "a job was reopened twice";
+    check_was_permitted(job);
+    engine_->observe(job);
+    fates_[*serial] = {};
+    sight("a reopened job");
+  } catch (const Error&) {
+    EXPECT_EQ(engine_->find(*serial).has_value(), is_in_memory) << "a refusal left a job behind";
+  }
+}
+
+void Simulation::run_schedule() {
+  const std::string name = "schedule-" + std::to_string(below(2));
+  const Blueprint blueprint{std::string(pick(kTasks)), "{}", "", some_options()};
+  const bool is_running = engine_->chain_is_running(name);
+  try {
+    const auto job = engine_->run_schedule(authority_, 0, name, blueprint);
+    sight(job ? "a schedule's run" : "a skipped run");
+    if (!job) return;
+    EXPECT_FALSE(is_running) << "two runs of a schedule overlap";
+    check_was_permitted(*job);
+    engine_->mark_schedule({.name = name, .last_job = job->serial()});
+  } catch (const Error& error) {
+    EXPECT_NE(error.reason(), Reason::kQueueFull) << "a schedule's run needs no room";
+  }
+}
+
+void Simulation::cancel() {
+  const auto job = some_job();
+  if (!job) return;
+  if (one_in(4)) {
+    engine_->cancel_if_unstarted(*job);
+  } else {
+    engine_->cancel(*job);
+  }
+}
+
+void Simulation::give_input() {
+  if (const auto job = some_job()) engine_->give_input(*job, {"x", one_in(4), ++last_number_});
+}
+
+void Simulation::stall() { pick(callers_).handle.set_stalled(one_in(3)); }
+
+void Simulation::reconnect() {
+  callers_.erase(std::next(callers_.begin(), below(callers_.size())));
+  callers_.emplace_back(*this);
+}
+
+}  // namespace jobmill::engine::simulation

@@ -1,0 +1,130 @@
+// The events of the daemon itself: its start and end, its disk, its clock and its settings.
+#include "simulation.hpp"
+
+namespace jobmill::engine::simulation {
+namespace {
+
+TaskPolicy policy_of(std::string_view task) {
+  if (task == "narrow") return {.concurrency = kConcurrency};
+  if (task == "rated") return {.interval = kInterval};
+  return {};
+}
+
+}  // namespace
+
+// The first group has two serving runners, and the second has one.
+void Simulation::start_daemon(bool last_one_died) {
+  first_serial_ += 100'000;
+  engine_ = std::make_unique<Engine>(*this, first_serial_);
+  engine_->set_time(Instant(elapsed_), WallTime(elapsed_));
+  engine_->set_watched(true);
+  engine_->set_limits(limits_);
+  engine_->set_policies(policy_of);
+
+  groups_ = {engine_->add_group(), engine_->add_group(), engine_->add_group()};
+  engine_->assign_remote_jobs(groups_[kRemoteGroup]);
+  runners_.emplace_back(*this, kRemoteGroup, Role::kServing).window = 2;
+  runners_.emplace_back(*this, 0, Role::kServing);
+  for (std::size_t group = 0; group < kRemoteGroup; ++group) {
+    runners_.emplace_back(*this, group, Role::kServing);
+    runners_.emplace_back(*this, group, Role::kQuarantine);
+  }
+  assign_tasks(0);
+  for (int count = 0; count < 3; ++count) callers_.emplace_back(*this);
+
+  for (const auto& [serial, row] : disk_.rows()) {
+    if (!is_finished(row.record.state)) engine_->recover(disk_.load(serial), last_one_died);
+  }
+}
+
+// Afterwards only what is on disk counts.
+void Simulation::end_daemon() {
+  if (one_in(2)) callers_.clear();
+  runners_.clear();
+  callers_.clear();
+  engine_->audit();
+  engine_.reset();
+  batch_.reset();
+  last_rated_start_.reset();
+
+  for (auto& [serial, fate] : fates_) {
+    if (!disk_.has(serial)) fate.acknowledged = false;  // attached jobs go with their connection
+  }
+  for (const auto& [serial, row] : disk_.rows()) {
+    Fate& fate = fates_[serial];
+    fate.acknowledged = true;
+    if (is_finished(row.record.state)) fate.outcome = row.record.state;
+  }
+}
+
+void Simulation::kill_daemon() {
+  if (batch_ && one_in(2)) disk_.write(*batch_);
+  end_daemon();
+  start_daemon(true);
+}
+
+void Simulation::begin_shutdown() { engine_->begin_shutdown(); }
+
+void Simulation::continue_shutdown() {
+  if (!engine_->is_shutting_down()) return;
+  if (engine_->jobs_sent_here() > 0) {
+    if (one_in(2)) engine_->stop_running_jobs();
+    return;
+  }
+  while (batch_ || engine_->has_changes()) {
+    use_disk();
+    settle();
+  }
+  for (const JobView job : all_jobs()) {
+    EXPECT_TRUE(job.is_durable() || job.route() == Route::kRemote) << "a caller got no answer";
+  }
+  sight("a clean stop");
+  end_daemon();
+  start_daemon(false);
+}
+
+void Simulation::use_disk() {
+  if (!batch_) {
+    if (engine_->has_changes()) batch_ = engine_->take_batch();
+    return;
+  }
+  Batch batch = std::move(*batch_);
+  batch_.reset();
+  if (!is_healthy_ && one_in(12)) {
+    engine_->batch_failed(std::move(batch), "full");
+    batch_ = engine_->take_batch();  // the store tries again, with or without changes
+    return;
+  }
+  disk_.write(batch);
+  if (engine_->has_changes() && one_in(2)) batch_ = engine_->take_batch();
+  engine_->batch_committed(batch);
+}
+
+void Simulation::pass_time() {
+  elapsed_ += std::chrono::milliseconds(below(is_healthy_ ? 100 : 700));
+  engine_->set_time(Instant(elapsed_), WallTime(elapsed_));
+}
+
+void Simulation::pause() {
+  const auto task = one_in(2) ? std::optional(pick(kTasks)) : std::nullopt;
+  engine_->set_paused(task, one_in(3));
+}
+
+void Simulation::reconfigure() {
+  authority_.forbidden = one_in(4) ? pick(kTasks) : "";
+  assign_tasks(one_in(4) ? std::nullopt : std::optional<std::size_t>(below(kRemoteGroup)));
+  engine_->fail_orphans();
+  engine_->shrink();
+}
+
+void Simulation::assign_tasks(std::optional<std::size_t> group_of_narrow) {
+  group_of_task_ = {{"plain", 0}, {"rated", 1}};
+  if (group_of_narrow) group_of_task_["narrow"] = *group_of_narrow;
+  std::map<std::string, Assignment> assignments;
+  for (const auto& [task, group] : group_of_task_) {
+    assignments.emplace(task, Assignment{groups_[group]});
+  }
+  engine_->assign_tasks(assignments);
+}
+
+}  // namespace jobmill::engine::simulation

@@ -1,0 +1,114 @@
+// Chooses the simulation's events, and runs it for each seed.
+#include "simulation.hpp"
+
+namespace jobmill::engine::simulation {
+
+Simulation::Simulation(unsigned seed, Sightings& sightings) : random_(seed), sightings_(sightings) {
+  limits_.queue.capacity = kCapacity;
+  if (one_in(2)) limits_.queue.max_bytes = kSmallQueue;
+  limits_.max_output = 2 * kBytesPerOutput;
+  start_daemon(false);
+}
+
+void Simulation::step() {
+  struct Event {
+    int weight;
+    void (Simulation::*happen)();
+  };
+  using Self = Simulation;
+  static constexpr std::array<Event, 20> kEvents{{
+      {70, &Self::submit},        {10, &Self::submit_guest},
+      {16, &Self::retry},         {6, &Self::run_schedule},
+      {10, &Self::cancel},        {16, &Self::give_input},
+      {8, &Self::stall},          {3, &Self::reconnect},
+      {400, &Self::work},         {14, &Self::crash},
+      {4, &Self::replace},        {10, &Self::claim},
+      {2, &Self::reject_next},    {100, &Self::use_disk},
+      {40, &Self::pass_time},     {6, &Self::pause},
+      {4, &Self::reconfigure},    {2, &Self::kill_daemon},
+      {1, &Self::begin_shutdown}, {30, &Self::continue_shutdown},
+  }};
+  int total = 0;
+  for (const Event& event : kEvents) total += event.weight;
+  int roll = below(total);
+  for (const Event& event : kEvents) {
+    roll -= event.weight;
+    if (roll >= 0) continue;
+    (this->*event.happen)();
+    break;
+  }
+  settle();
+}
+
+void Simulation::drain() {
+  constexpr int kMostRounds = 10'000;
+  is_healthy_ = true;
+  if (engine_->is_shutting_down()) kill_daemon();
+  assign_tasks(0);
+  engine_->set_paused(std::nullopt, false);
+  for (Caller& caller : callers_) caller.handle.set_stalled(false);
+
+  for (int round = 0; round < kMostRounds && engine_->job_count() > 0; ++round) {
+    for (Runner& runner : runners_) {
+      if (!runner.attempts.empty()) work_in(runner);
+    }
+    use_disk();
+    pass_time();
+    settle();
+    if (testing::Test::HasFailure()) return;
+  }
+
+  ASSERT_EQ(engine_->job_count(), 0U) << "a deadlock";
+  EXPECT_EQ(engine_->shared_bytes(), 0U);
+  EXPECT_EQ(engine_->jobs_sent_here(), 0U);
+  for (const auto& [serial, row] : disk_.rows()) {
+    EXPECT_TRUE(is_finished(row.record.state)) << serial;
+    EXPECT_EQ(fates_[serial].outcome, row.record.state) << serial;
+  }
+  for (const auto& [serial, fate] : fates_) {
+    EXPECT_TRUE(fate.outcome || !fate.acknowledged) << serial;
+  }
+}
+
+namespace {
+
+TEST(Simulation, KeepsThePromises) {
+  constexpr unsigned kUsualSeeds = 20;
+  constexpr int kEventsForSeed = 2000;
+  const char* wanted = std::getenv("JOBMILL_SEEDS");
+  const unsigned seeds = wanted != nullptr ? std::stoul(wanted) : kUsualSeeds;
+  Sightings sightings;
+  for (unsigned seed = 1; seed <= seeds && !HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    Simulation simulation(seed, sightings);
+    for (int event = 0; event < kEventsForSeed && !HasFailure(); ++event) simulation.step();
+    if (!HasFailure()) simulation.drain();
+  }
+  if (seeds < kUsualSeeds || HasFailure()) return;
+
+  for (const char* expected : {"a parked job",
+                               "a key in use",
+                               "a reopened job",
+                               "a schedule's run",
+                               "a skipped run",
+                               "a dependent's run",
+                               "a suspect's run",
+                               "a guest's run",
+                               "a lost host",
+                               "a claim",
+                               "a clean stop",
+                               "a refusal by the store",
+                               "an abandoned attempt",
+                               "input",
+                               "exception",
+                               "crash",
+                               "timeout",
+                               "interrupted",
+                               "dependency",
+                               "too_large"}) {
+    EXPECT_TRUE(sightings.contains(expected)) << "no seed led to this: " << expected;
+  }
+}
+
+}  // namespace
+}  // namespace jobmill::engine::simulation
