@@ -3,6 +3,8 @@
 #include <jobmill/json.hpp>
 #include <jobmill/json_view.hpp>
 
+#include "base/json_scan.hpp"
+
 namespace jobmill::client {
 namespace {
 
@@ -79,10 +81,7 @@ std::vector<JsonView> JsonView::elements() const {
 }
 
 std::string JsonView::string() const {
-  if (is_string()) {
-    if (text_.find('\\') != std::string_view::npos) return parse().get<std::string>();
-    return std::string(text_.substr(1, text_.size() - 2));
-  }
+  if (is_string()) return json_scan::unescape(text_);
   if (const JsonView base64 = (*this)["$bytes"]; base64.is_string()) {
     return decode_base64(base64.string());
   }

@@ -16,6 +16,8 @@ file(GLOB speakers CONFIGURE_DEPENDS speakers/*.cpp)
 bench_driver(load SOURCES ${speakers})
 bench_driver(pools LIBRARIES jobmill_pool Boost::headers TBB::tbb)
 bench_driver(client LIBRARIES jobmill_client)
+find_package(simdjson REQUIRED)
+bench_driver(json LIBRARIES jobmill_protocol simdjson::simdjson)
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench-plugins)
 jobmill_add_plugin(bench_tasks tasks.cpp)

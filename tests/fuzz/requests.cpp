@@ -4,8 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/byte_buffer.hpp"
-#include "base/text.hpp"
 #include "commands/command.hpp"
 #include "fuzz.hpp"
 #include "protocol/params.hpp"
@@ -24,29 +22,9 @@ bool is_json(std::string_view text) {
   }
 }
 
-std::string verdict(protocol::JsonReader& reader, std::string_view padded) {
-  try {
-    return std::string(reader.read_padded(padded).raw());
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
-void check_lines_read_ahead(std::string_view input) {
-  static protocol::JsonReader together;
-  static protocol::JsonReader alone;
-  ByteBuffer lines;
-  lines.append(input, "\n");
-  const protocol::JsonReader::Ahead ahead(together, lines.view());
-  for (const std::string_view line : split(lines.view(), '\n')) {
-    require(verdict(together, line) == verdict(alone, line));
-  }
-}
-
 }  // namespace
 
 void try_input(std::string_view input) {
-  check_lines_read_ahead(input);
   static protocol::JsonReader reader;
   const protocol::JsonValue message = reader.read(input);
   require(is_json(input) && is_json(message.raw()) && protocol::same_value(input, message.raw()));

@@ -1,15 +1,15 @@
-// Reads JSON without building a tree. simdjson validates the text and finds its tokens; a
-// JsonValue is a position among them, and can give any value back as the text it came in.
+// Reads JSON without building a tree. A JsonReader validates the text and keeps its tokens; a
+// JsonValue is one of them, and can give any value back as the text it came in.
 #pragma once
 
 #include <charconv>
 #include <cstdint>
 #include <deque>
-#include <memory>
-#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "base/json_scan.hpp"
 #include "base/units.hpp"
 
 namespace jobmill::protocol {
@@ -26,49 +26,25 @@ class JsonReader {
  public:
   JsonReader() : JsonReader(kMaxDepth) {}
   explicit JsonReader(int max_depth);
-  ~JsonReader();
+  JsonReader(const JsonReader&) = delete;  // its values point to it
+  JsonReader& operator=(const JsonReader&) = delete;
 
-  // ByteBuffer::kPadding bytes past the text must be readable. The value lasts as long as the text
-  // and until the next call. Throws Error if the text is not JSON or nests too deep.
+  // All three throw Error if the text is not JSON or nests too deep. A value lasts until the next
+  // call. read() copies the text, and read_padded() needs it to last as long as the value. In spite
+  // of their names, none of them looks past the end of the text.
   JsonValue read_padded(std::string_view text);
   JsonValue read(std::string_view text);
   void check_padded(std::string_view text);
-
-  // While it lasts, the lines of a padded text that are read in order share one search for tokens.
-  // That halves the cost of a short line, and changes no answer. The text must not change.
-  class Ahead {
-   public:
-    Ahead(JsonReader& reader, std::string_view lines);
-    Ahead(const Ahead&) = delete;
-    Ahead& operator=(const Ahead&) = delete;
-    ~Ahead() { reader_.ahead_ = reader_.searched_ = {}; }
-
-   private:
-    JsonReader& reader_;
-  };
 
   // Gives back the memory that a long text needed.
   void shrink();
 
  private:
   friend class JsonValue;
-  struct Parser;
 
-  bool has_escape(std::string_view quoted) const {
-    return may_have_escapes_ && quoted.find('\\') != std::string_view::npos;
-  }
-  std::string unescape(std::string_view quoted);
-  bool take_from_ahead(std::string_view line);
-  void search_ahead(std::string_view first_line);
-  void take_alone(std::string_view text);
-
-  int max_depth_;
-  std::unique_ptr<Parser> parser_;
-  std::string_view ahead_;                 // the lines that no search has covered yet
-  std::string_view searched_;              // the lines whose tokens the parser holds
-  std::span<const std::uint32_t> tokens_;  // of the last value, as offsets from text_
+  json_scan::Rules rules_;
   const char* text_ = nullptr;
-  bool may_have_escapes_ = false;
+  std::vector<json_scan::Token> tokens_;
   std::string copy_;
   std::deque<std::string> unescaped_;
 };
@@ -85,15 +61,14 @@ class JsonValue {
   bool is_boolean() const { return present() && (first() == 't' || first() == 'f'); }
   bool is_number() const { return present() && first() != '"' && first() <= '9'; }
 
-  std::string_view raw() const { return text_until(end()); }
+  std::string_view raw() const {
+    return {reader_->text_ + token_->begin, token_->end - token_->begin};
+  }
 
   // It must be a string.
   std::string_view string() const {
-    const std::string_view quoted = text_until(token_ + 1);
-    if (reader_->has_escape(quoted)) {
-      return reader_->unescaped_.emplace_back(reader_->unescape(quoted));
-    }
-    return {quoted.data() + 1, quoted.size() - 2};
+    if (token_->has_escape) return reader_->unescaped_.emplace_back(json_scan::unescape(raw()));
+    return between_quotes();
   }
 
   // For text that Jobmill wrote itself, where an absent member has its default.
@@ -108,27 +83,23 @@ class JsonValue {
   // It must be an object. Calls visit(name, value); the name lasts only through that call.
   template <typename Visit>
   void for_each_member(Visit&& visit) const {
-    if (at(token_ + 1) == '}') return;
-    for (const std::uint32_t* before = token_; at(before) != '}';) {
-      const JsonValue value(reader_, before + 3);
-      const std::string_view quoted = JsonValue(reader_, before + 1).text_until(before + 2);
-      if (reader_->has_escape(quoted)) {
-        visit(std::string_view(reader_->unescape(quoted)), value);
+    for (const Token* next = token_ + 1; next != end();) {
+      const JsonValue name(reader_, next);
+      const JsonValue value(reader_, next + 1);
+      if (next->has_escape) {
+        visit(std::string_view(json_scan::unescape(name.raw())), value);
       } else {
-        visit(std::string_view(quoted.data() + 1, quoted.size() - 2), value);
+        visit(name.between_quotes(), value);
       }
-      before = value.end();
+      next = value.end();
     }
   }
 
   // It must be an array.
   template <typename Visit>
   void for_each_element(Visit&& visit) const {
-    if (at(token_ + 1) == ']') return;
-    for (const std::uint32_t* before = token_; at(before) != ']';) {
-      const JsonValue value(reader_, before + 1);
-      visit(value);
-      before = value.end();
+    for (const Token* next = token_ + 1; next != end(); next += next->count) {
+      visit(JsonValue(reader_, next));
     }
   }
 
@@ -137,32 +108,16 @@ class JsonValue {
 
  private:
   friend class JsonReader;
+  using Token = json_scan::Token;
 
-  JsonValue(JsonReader* reader, const std::uint32_t* token) : reader_(reader), token_(token) {}
+  JsonValue(JsonReader* reader, const Token* token) : reader_(reader), token_(token) {}
 
-  char at(const std::uint32_t* token) const { return reader_->text_[*token]; }
-  char first() const { return at(token_); }
-
-  const std::uint32_t* end() const {
-    if (first() != '{' && first() != '[') return token_ + 1;
-    const std::uint32_t* token = token_;
-    int depth = 0;
-    do {
-      const char symbol = at(token++);
-      depth += static_cast<int>(symbol == '{' || symbol == '[');
-      depth -= static_cast<int>(symbol == '}' || symbol == ']');
-    } while (depth > 0);
-    return token;
-  }
-
-  std::string_view text_until(const std::uint32_t* next) const {
-    const char* stop = reader_->text_ + *next;
-    while (static_cast<unsigned char>(stop[-1]) <= ' ') --stop;
-    return {reader_->text_ + *token_, stop};
-  }
+  char first() const { return reader_->text_[token_->begin]; }
+  const Token* end() const { return token_ + token_->count; }
+  std::string_view between_quotes() const { return {raw().data() + 1, raw().size() - 2}; }
 
   JsonReader* reader_ = nullptr;
-  const std::uint32_t* token_ = nullptr;
+  const Token* token_ = nullptr;
 };
 
 }  // namespace jobmill::protocol

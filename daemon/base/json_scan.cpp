@@ -1,0 +1,291 @@
+#include "base/json_scan.hpp"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <limits>
+
+namespace jobmill::json_scan {
+namespace {
+
+constexpr int kHexDigitsInEscape = 4;
+constexpr int kSurrogateMask = 0xfc00;
+constexpr int kHighSurrogate = 0xd800;
+constexpr int kLowSurrogate = 0xdc00;
+
+// What the letter after a backslash stands for, or zero. It leaves out `u`.
+constexpr auto kEscaped = [] {
+  constexpr std::string_view kLetters = R"("\/bfnrt)";
+  constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
+  std::array<char, 256> table{};
+  for (std::size_t at = 0; at < kLetters.size(); ++at) table[kLetters[at]] = kMeanings[at];
+  return table;
+}();
+
+constexpr auto kHexValues = [] {
+  std::array<int, 256> table{};
+  table.fill(-1);
+  for (int value = 0; value < 16; ++value) {
+    table["0123456789abcdef"[value]] = value;
+    table["0123456789ABCDEF"[value]] = value;
+  }
+  return table;
+}();
+
+unsigned char byte_at(const char* at) { return static_cast<unsigned char>(*at); }
+bool is_digit(char symbol) { return symbol >= '0' && symbol <= '9'; }
+bool is_space(char symbol) {
+  return symbol == ' ' || symbol == '\n' || symbol == '\t' || symbol == '\r';
+}
+
+// The value of four hexadecimal digits, or a negative number if they are not that.
+int code_unit_at(const char* digits) {
+  int unit = 0;
+  for (int at = 0; at < kHexDigitsInEscape; ++at) {
+    unit = unit << 4 | kHexValues[byte_at(digits + at)];
+  }
+  return unit;
+}
+
+// Descends through the text. Each method takes the place where its part starts, and gives the
+// place after it. With kKeepsTokens false it only validates.
+template <bool kKeepsTokens>
+class Scanner {
+ public:
+  Scanner(std::string_view text, std::vector<Token>* tokens)
+      : begin_(text.data()), end_(text.data() + text.size()), tokens_(tokens) {}
+
+  void run(Rules rules) {
+    const std::string_view text(begin_, end_);
+    if (text.size() > std::numeric_limits<std::uint32_t>::max()) fail(Fault::kTooLong, begin_);
+    const char* at = skip_space(value(skip_space(begin_), rules.max_depth));
+    if (at != end_) fail(Fault::kTrailingText, at);
+    if (may_hold_non_ascii_ && !rules.is_utf8(text)) {
+      fail(Fault::kNotUtf8, begin_ + utf8_prefix_length(text));
+    }
+  }
+
+ private:
+  [[noreturn, gnu::cold, gnu::noinline]] void fail(Fault fault, const char* at) const {
+    throw Invalid(fault, at - begin_);
+  }
+
+  // A zero byte is valid nowhere, so it can stand for the end.
+  char peek(const char* at) const { return at < end_ ? *at : '\0'; }
+
+  [[gnu::always_inline]] const char* skip_space(const char* at) const {
+    while (at < end_ && byte_at(at) <= ' ' && is_space(*at)) ++at;
+    return at;
+  }
+
+  [[gnu::always_inline]] void add_token(const char* first, const char* last, bool has_escape) {
+    if constexpr (kKeepsTokens) {
+      Token& token = tokens_->emplace_back();
+      token.begin = first - begin_;
+      token.end = last - begin_;
+      token.count = 1;
+      token.has_escape = has_escape;
+    }
+  }
+
+  [[gnu::always_inline]] const char* value(const char* at, int levels_left) {
+    const char first = peek(at);
+    if (first == '"') return string(at);
+    if (first == '{' || first == '[') return container(at, levels_left);
+    const char* after = is_digit(first) || first == '-' ? number(at) : word(at);
+    add_token(at, after, false);
+    return after;
+  }
+
+  const char* container(const char* at, int levels_left) {
+    if (levels_left <= 0) fail(Fault::kTooDeep, at + 1);
+    const std::size_t index = kKeepsTokens ? tokens_->size() : 0;
+    add_token(at, at, false);
+    at = *at == '{' ? members(at, levels_left - 1) : elements(at, levels_left - 1);
+    if constexpr (kKeepsTokens) {
+      Token& token = (*tokens_)[index];
+      token.end = at - begin_;
+      token.count = tokens_->size() - index;
+    }
+    return at;
+  }
+
+  [[gnu::always_inline]] const char* members(const char* at, int levels_left) {
+    at = skip_space(at + 1);
+    if (peek(at) == '}') return at + 1;
+    while (true) {
+      if (peek(at) != '"') fail(Fault::kNoName, at);
+      at = skip_space(string(at));
+      if (peek(at) != ':') fail(Fault::kNoColon, at);
+      at = skip_space(value(skip_space(at + 1), levels_left));
+      if (peek(at) != ',') break;
+      at = skip_space(at + 1);
+    }
+    if (peek(at) != '}') fail(Fault::kOpenObject, at);
+    return at + 1;
+  }
+
+  [[gnu::always_inline]] const char* elements(const char* at, int levels_left) {
+    at = skip_space(at + 1);
+    if (peek(at) == ']') return at + 1;
+    while (true) {
+      at = skip_space(value(at, levels_left));
+      if (peek(at) != ',') break;
+      at = skip_space(at + 1);
+    }
+    if (peek(at) != ']') fail(Fault::kOpenArray, at);
+    return at + 1;
+  }
+
+  const char* word(const char* at) const {
+    const std::string_view rest(at, end_);
+    if (rest.starts_with("null") || rest.starts_with("true")) return at + std::strlen("true");
+    if (rest.starts_with("false")) return at + std::strlen("false");
+    fail(Fault::kNoValue, at);
+  }
+
+  [[gnu::always_inline]] const char* number(const char* at) const {
+    if (*at == '-') ++at;
+    at = peek(at) == '0' ? at + 1 : digits(at);
+    if (peek(at) == '.') at = digits(at + 1);
+    if (peek(at) != 'e' && peek(at) != 'E') return at;
+    ++at;
+    if (peek(at) == '+' || peek(at) == '-') ++at;
+    return digits(at);
+  }
+
+  [[gnu::always_inline]] const char* digits(const char* at) const {
+    if (!is_digit(peek(at))) fail(Fault::kNoDigit, at);
+    ++at;
+    while (is_digit(peek(at))) ++at;
+    return at;
+  }
+
+  [[gnu::always_inline]] const char* string(const char* opening) {
+    const char* at = skip_plain(opening + 1);
+    const bool has_escape = peek(at) != '"';
+    if (has_escape) at = closing_quote(at);
+    add_token(opening, at + 1, has_escape);
+    return at + 1;
+  }
+
+  const char* closing_quote(const char* at) {
+    while (peek(at) == '\\') {
+      at = escape(at + 1);
+      if (peek(at) != '\\') at = skip_plain(at);
+    }
+    if (at == end_) fail(Fault::kOpenString, at);
+    if (*at != '"') fail(Fault::kControlCharacter, at);
+    return at;
+  }
+
+  // Finds the next quote, backslash or control character, or else the end.
+  [[gnu::always_inline]] const char* skip_plain(const char* at) {
+#ifdef __SSE2__
+    constexpr std::ptrdiff_t kBlock = sizeof(__m128i);
+    for (; end_ - at >= kBlock; at += kBlock) {
+      const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+      const __m128i quotes = _mm_cmpeq_epi8(block, _mm_set1_epi8('"'));
+      const __m128i backslashes = _mm_cmpeq_epi8(block, _mm_set1_epi8('\\'));
+      const __m128i controls = _mm_cmpeq_epi8(block, _mm_min_epu8(block, _mm_set1_epi8(' ' - 1)));
+      const unsigned stops =
+          _mm_movemask_epi8(_mm_or_si128(_mm_or_si128(quotes, backslashes), controls));
+      if (_mm_movemask_epi8(block) != 0) may_hold_non_ascii_ = true;
+      if (stops != 0) return at + std::countr_zero(stops);
+    }
+#else
+    at += plain_prefix_length({at, end_});
+#endif
+    for (; at < end_ && *at != '"' && *at != '\\' && byte_at(at) >= ' '; ++at) {
+      if (byte_at(at) >= 0x80) may_hold_non_ascii_ = true;
+    }
+    return at;
+  }
+
+  // `at` is past the backslash.
+  const char* escape(const char* at) const {
+    if (at == end_) fail(Fault::kOpenString, at);
+    if (kEscaped[byte_at(at)] != 0) return at + 1;
+    if (*at != 'u') fail(Fault::kUnknownEscape, at);
+    const int kind = code_unit(at + 1) & kSurrogateMask;
+    at += 1 + kHexDigitsInEscape;
+    if (kind == kLowSurrogate) fail(Fault::kHalfSurrogate, at);
+    if (kind != kHighSurrogate) return at;
+    if (!std::string_view(at, end_).starts_with("\\u")) fail(Fault::kHalfSurrogate, at);
+    at += std::strlen("\\u");
+    if ((code_unit(at) & kSurrogateMask) != kLowSurrogate) fail(Fault::kHalfSurrogate, at);
+    return at + kHexDigitsInEscape;
+  }
+
+  int code_unit(const char* at) const {
+    const int unit = end_ - at >= kHexDigitsInEscape ? code_unit_at(at) : -1;
+    if (unit < 0) fail(Fault::kNoHexDigits, at);
+    return unit;
+  }
+
+  const char* const begin_;
+  const char* const end_;
+  std::vector<Token>* const tokens_;
+  bool may_hold_non_ascii_ = false;
+};
+
+void append_utf8(std::string& out, int code_point) {
+  constexpr std::array kFirstByteMarks{0x00, 0xc0, 0xe0, 0xf0};
+  int following = 0;
+  for (const int limit : {0x80, 0x800, 0x10000}) following += code_point >= limit ? 1 : 0;
+  out += static_cast<char>(kFirstByteMarks[following] | code_point >> (6 * following));
+  for (int left = following - 1; left >= 0; --left) {
+    out += static_cast<char>(0x80 | (code_point >> (6 * left) & 0x3f));
+  }
+}
+
+// Takes one \uXXXX, or the two of a surrogate pair, off the front of `text`.
+int take_code_point(std::string_view& text) {
+  const auto take_unit = [&text] {
+    if (text.size() < std::strlen("\\u") + kHexDigitsInEscape) {
+      throw Invalid(Fault::kNoHexDigits, 0);
+    }
+    const int unit = code_unit_at(text.data() + std::strlen("\\u"));
+    text.remove_prefix(std::strlen("\\u") + kHexDigitsInEscape);
+    return unit;
+  };
+  const int first = take_unit();
+  if ((first & kSurrogateMask) != kHighSurrogate) return first;
+  return 0x10000 + ((first - kHighSurrogate) << 10) + (take_unit() - kLowSurrogate);
+}
+
+}  // namespace
+
+void check(std::string_view text, Rules rules) { Scanner<false>(text, nullptr).run(rules); }
+
+void scan(std::string_view text, Rules rules, std::vector<Token>& tokens) {
+  tokens.clear();
+  Scanner<true>(text, &tokens).run(rules);
+}
+
+std::string unescape(std::string_view quoted) {
+  std::string_view rest = quoted.substr(1, quoted.size() - 2);
+  std::string text;
+  text.reserve(rest.size());
+  while (!rest.empty()) {
+    if (rest.front() != '\\') {
+      const std::string_view plain = rest.substr(0, rest.find('\\'));
+      text += plain;
+      rest.remove_prefix(plain.size());
+    } else if (rest.size() < 2) {
+      throw Invalid(Fault::kOpenString, quoted.size());
+    } else if (rest[1] == 'u') {
+      append_utf8(text, take_code_point(rest));
+    } else {
+      text += kEscaped[byte_at(&rest[1])];
+      rest.remove_prefix(2);
+    }
+  }
+  return text;
+}
+
+}  // namespace jobmill::json_scan
