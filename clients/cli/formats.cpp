@@ -3,36 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <cstdlib>
 #include <ctime>
-#include <optional>
 
+#include "base/rfc3339.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
 namespace jobmill::cli {
-namespace {
-
-std::optional<WallTime> parse_rfc3339(const std::string& text) {
-  std::tm fields{};
-  const char* rest = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
-  if (rest == nullptr) return std::nullopt;
-  char* zone = nullptr;
-  const double fraction = *rest == '.' ? std::strtod(rest, &zone) : 0;
-  if (::strptime(zone != nullptr ? zone : rest, "%z", &fields) == nullptr) return std::nullopt;
-  const long offset = fields.tm_gmtoff;
-  return WallTime(std::chrono::seconds(::timegm(&fields) - offset)) +
-         std::chrono::round<WallTime::duration>(from_seconds(fraction));
-}
-
-std::string format_time(WallTime time, const char* format, decltype(&::gmtime_r) convert) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm fields{};
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), format, convert(&seconds, &fields))};
-}
-
-}  // namespace
 
 std::string format_amount(double amount) {
   const bool millions = amount >= 999'500;
@@ -67,13 +44,6 @@ std::string format_list(client::JsonView names) {
   return printable(text);
 }
 
-std::string format_rfc3339(WallTime time) {
-  constexpr long kPerSecond = 1'000'000;
-  const long microseconds = time.time_since_epoch().count() % kPerSecond;
-  return format_time(time, "%Y-%m-%dT%H:%M:%S.", ::gmtime_r) +
-         std::to_string(kPerSecond + std::max(microseconds, 0L)).substr(1) + 'Z';
-}
-
 std::string format_age(client::JsonView time) {
   const auto then = parse_rfc3339(time.string());
   if (!then) return "";
@@ -82,7 +52,12 @@ std::string format_age(client::JsonView time) {
 
 std::string format_local_time(client::JsonView time) {
   const auto then = parse_rfc3339(time.string());
-  return then ? format_time(*then, "%Y-%m-%d %H:%M:%S", ::localtime_r) : time.string();
+  if (!then) return time.string();
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(*then);
+  std::tm fields{};
+  ::localtime_r(&seconds, &fields);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S", &fields)};
 }
 
 Cell state_cell(client::JsonView state) {

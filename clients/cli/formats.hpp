@@ -15,7 +15,6 @@ std::string format_seconds(client::JsonView seconds);             // empty for n
 std::string format_bar(double fraction, std::size_t width);       // the bar, then the percentage
 
 std::string format_list(client::JsonView names);  // with commas
-std::string format_rfc3339(WallTime time);
 
 // These take an RFC 3339 time, and give nothing for null.
 std::string format_age(client::JsonView time);

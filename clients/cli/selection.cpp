@@ -4,6 +4,7 @@
 #include <jobmill/bytes.hpp>
 
 #include "base/error.hpp"
+#include "base/rfc3339.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/formats.hpp"

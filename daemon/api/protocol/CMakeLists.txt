@@ -1,2 +1,2 @@
 find_package(simdjson REQUIRED)
-jobmill_module(protocol HOT PUBLIC jobmill_engine PRIVATE simdjson::simdjson ${CCTZ})
+jobmill_module(protocol HOT PUBLIC jobmill_engine PRIVATE simdjson::simdjson)

@@ -1,6 +1,5 @@
 #include "protocol/params.hpp"
 
-#include <cctz/time_zone.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,6 +7,7 @@
 #include <jobmill/bytes.hpp>
 
 #include "base/error.hpp"
+#include "base/rfc3339.hpp"
 #include "base/text.hpp"
 
 namespace jobmill::protocol {
@@ -85,15 +85,11 @@ Duration Param::seconds() const {
 
 WallTime Param::time() const {
   constexpr std::chrono::sys_days kLatest{std::chrono::year(2200) / 1 / 1};
-  std::string given(value.is_string() ? text() : "");
-  for (char& letter : given) letter = letter == ' ' ? 'T' : static_cast<char>(std::toupper(letter));
-  cctz::time_point<cctz::seconds> whole;
-  cctz::detail::femtoseconds part{};
-  if (!cctz::detail::parse("%Y-%m-%dT%H:%M:%E*S%Ez", given, cctz::utc_time_zone(), &whole, &part) ||
-      whole.time_since_epoch().count() < 0 || whole > kLatest) {
+  const auto given = parse_rfc3339(value.is_string() ? text() : "");
+  if (!given || *given < WallTime() || *given > kLatest) {
     refuse("an RFC 3339 time from 1970 to 2199, such as 2030-01-31T12:00:00Z");
   }
-  return whole + std::chrono::floor<WallTime::duration>(part);
+  return *given;
 }
 
 void refuse_unknown(std::string_view name, const std::vector<std::string>& known) {
@@ -164,8 +160,6 @@ void Params::finish() const {
   });
 }
 
-std::string format_time(WallTime time) {
-  return cctz::format("%Y-%m-%dT%H:%M:%E6SZ", time, cctz::utc_time_zone());
-}
+std::string format_time(WallTime time) { return format_rfc3339(time); }
 
 }  // namespace jobmill::protocol

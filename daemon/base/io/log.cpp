@@ -9,6 +9,7 @@
 #include <future>
 #include <jobmill/bytes.hpp>
 
+#include "base/rfc3339.hpp"
 #include "base/text.hpp"
 
 namespace jobmill::log {
@@ -48,14 +49,7 @@ Output& output() {
   return *instance;
 }
 
-std::string timestamp() {
-  const WallTime now = wall_now();
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(now);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%FT%T", ::gmtime_r(&seconds, &parts));
-  return fmt::format("{}.{:03}Z", text.data(), now.time_since_epoch().count() / 1000 % 1000);
-}
+std::string timestamp() { return format_rfc3339(wall_now(), TimeDigits::kMilliseconds); }
 
 }  // namespace
 

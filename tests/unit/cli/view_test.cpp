@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/rfc3339.hpp"
 #include "cli/formats.hpp"
 #include "cli/stats_view.hpp"
 
