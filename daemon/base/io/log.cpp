@@ -1,8 +1,8 @@
 #include "io/log.hpp"
 
-#include <spdlog/async_logger.h>
-#include <spdlog/details/thread_pool.h>
+#include <spdlog/async.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 #include <syslog.h>
 
@@ -31,8 +31,16 @@ bool stderr_is_journal() {
 struct Output {
   static constexpr std::size_t kMostQueuedLines = 512;
 
-  std::shared_ptr<spdlog::details::thread_pool> thread =
-      std::make_shared<spdlog::details::thread_pool>(kMostQueuedLines, 1);
+  using Thread = decltype(spdlog::thread_pool());
+
+  static Thread start_thread() {
+    spdlog::init_thread_pool(kMostQueuedLines, 1);
+    auto started = spdlog::thread_pool();
+    spdlog::shutdown();  // spdlog gives up its share, so that only flush() ends the thread
+    return started;
+  }
+
+  Thread thread = start_thread();
   std::shared_ptr<spdlog::logger> logger =
       std::make_shared<spdlog::async_logger>("", std::make_shared<spdlog::sinks::stderr_sink_mt>(),
                                              thread, spdlog::async_overflow_policy::overrun_oldest);

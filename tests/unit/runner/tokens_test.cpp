@@ -54,8 +54,15 @@ json any_value(int depth) {
 
 RC_GTEST_PROP(Tokens, ValuesAreWrittenAndReadAsByNlohmannJson, (bool as_ascii)) {
   const json value = any_value(3);
-  RC_ASSERT(dump_exact(value) == value.dump());
+  // A double may be written with fewer digits than dump() gives it.
+  RC_ASSERT(json::parse(dump_exact(value)).dump() == value.dump());
   RC_ASSERT(detail::parse(kParsingHost, value.dump(1, ' ', as_ascii)).dump() == value.dump());
+}
+
+TEST(Tokens, ValuesAreSpeltAsByNlohmannJson) {
+  const json value = json::parse(R"([0.0, -0.0, 1.0, -2.5, 0.1, 0.0001, 0.00001, 1e14, 1e15, 5e-324,
+      999999999999999.0, 1.7976931348623157e308, 7, -7, {"a": "\n\u0001é", "b": [], "c": null}])");
+  EXPECT_EQ(dump_exact(value), value.dump());
 }
 
 TEST(Tokens, EdgesKeepTheirValueAndType) {

@@ -81,16 +81,19 @@ inline nlohmann::json parse(const abi::Host& host, std::string_view text) {
   return parsed ? std::move(*parsed) : nlohmann::json::parse(text);
 }
 
-template <typename Number>
-void append_number(std::string& out, Number number) {
+template <typename Number, typename... Format>
+void append_number(std::string& out, Number number, Format... format) {
   std::array<char, 64> digits;
-  char* end = digits.end();
-  if constexpr (std::is_integral_v<Number>) {
-    end = std::to_chars(digits.data(), end, number).ptr;
-  } else {
-    end = nlohmann::detail::to_chars(digits.data(), end, number);  // the form that dump() gives
-  }
+  const char* end = std::to_chars(digits.begin(), digits.end(), number, format...).ptr;
   out.append(digits.data(), end - digits.data());
+}
+
+// In the notation that dump() chooses, with the fewest digits that read back as the same number.
+inline void append_double(std::string& out, double number) {
+  const double size = std::abs(number);
+  const bool is_plain = size == 0 || (size >= 1e-4 && size < 1e15);
+  append_number(out, number, is_plain ? std::chars_format::fixed : std::chars_format::scientific);
+  if (is_plain && number == std::trunc(number)) out += ".0";
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -124,7 +127,7 @@ inline void append_value(std::string& out, const nlohmann::json& value) {
     if (!std::isfinite(value.get<double>())) {
       throw std::invalid_argument("JSON has no NaN or infinity; give null or a string instead");
     }
-    append_number(out, value.get<double>());
+    append_double(out, value.get<double>());
   } else if (value.is_boolean()) {
     out += value.get<bool>() ? "true" : "false";
   } else {
