@@ -4,6 +4,7 @@
 #include <new>
 
 #include "runner/crash.hpp"
+#include "runner/plugin.hpp"
 #include "runner/tokens.hpp"
 
 namespace jobmill::runner {
@@ -216,10 +217,11 @@ const abi::Host& Attempt::host() {
         if (of(job).failure_ || of(job).refuse_if_too_large(view(json), "the result")) return;
         of(job).result_ = view(json);
       },
-      [](Job* job, const abi::Failure* failure) {
-        const auto cause = failure->is_exit ? link::Cause::kExit : link::Cause::kException;
-        of(job).fail({cause, failure->permanent, failure->exit_code, failure->signal},
-                     view(failure->message));
+      [](Job* job, const abi::Failure* theirs) {
+        const auto failure = copy_from_plugin<abi::Failure>(theirs, of(job).workshop_.failure_size);
+        const auto cause = failure.is_exit ? link::Cause::kExit : link::Cause::kException;
+        of(job).fail({cause, failure.permanent, failure.exit_code, failure.signal},
+                     view(failure.message));
       },
       [](Job* job, Text json) { of(job).emit(view(json)); },
       [](Job* job, double fraction, Text note) {

@@ -23,6 +23,7 @@ struct Workshop {
   WaitingRoom& waiting_room;
   pool::Pool* pool = nullptr;
   std::span<const abi::Task> tasks;
+  std::size_t failure_size = 0;  // of the plugin's abi::Failure
   std::atomic<Duration> kill_grace{};
   std::atomic<std::uint64_t> taken = 0;  // jobs started or dropped
   std::atomic<std::uint64_t> ended = 0;

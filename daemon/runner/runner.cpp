@@ -14,7 +14,6 @@
 #include "base/memory.hpp"
 #include "base/processes.hpp"
 #include "runner/crash.hpp"
-#include "runner/plugin.hpp"
 
 namespace jobmill::runner {
 namespace {
@@ -104,16 +103,17 @@ void Runner::parking() {
 void Runner::load(const pool::Settings& pool_settings, const std::string& plugin_settings) {
   try {
     leave_working_folder();
-    plugin_ = &open_plugin("/proc/self/fd/" + std::to_string(link::kPluginDescriptor));
+    plugin_ = open_plugin("/proc/self/fd/" + std::to_string(link::kPluginDescriptor));
   } catch (const std::exception& error) {
     outbox_.send(link::Type::kLoadFailed, 0, false, error.what());
     return;
   }
-  if (const char* error = plugin_->start(abi::text(plugin_settings))) {
+  if (const char* error = plugin_.start(abi::text(plugin_settings))) {
     outbox_.send(link::Type::kLoadFailed, 0, true, error);
     return;
   }
-  workshop_.tasks = tasks_of(*plugin_);
+  workshop_.tasks = plugin_.tasks;
+  workshop_.failure_size = plugin_.failure_size;
   workshop_.pool = new pool::Pool(pool_settings, *this);  // lasts as long as the process
   ByteBuffer names;
   for (const abi::Task& task : workshop_.tasks) {
@@ -209,7 +209,7 @@ void Runner::shut_down() {
   read_mutex_.lock();  // no more jobs
   std::future<void> stopped;
   if (ready_ && workshop_.ended == received_) {
-    stopped = std::async(std::launch::async, plugin_->stop);
+    stopped = std::async(std::launch::async, plugin_.stop);
     stopped.wait_for(kTimeToStopPlugin);
   }
   // An exec ends every other thread, so none can start a program behind the search for them.

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "runner/attempt.hpp"
+#include "runner/plugin.hpp"
 
 namespace jobmill::runner {
 
@@ -37,7 +38,7 @@ class Runner final : private pool::Hooks {
   Outbox outbox_;
   WaitingRoom waiting_room_;
   Workshop workshop_{table_, outbox_, waiting_room_};
-  const abi::Plugin* plugin_ = nullptr;
+  Plugin plugin_;
   std::atomic<bool> ready_ = false;  // publishes plugin_ and the workshop's pool and tasks
   std::atomic<bool> worker_polled_ = false;
   std::atomic<bool> link_unwatched_ = false;

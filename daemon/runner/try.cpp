@@ -32,26 +32,26 @@ int complain(int exit_code, std::string_view message) {
 
 int try_task(const std::string& file, const std::string& task_name, const std::string& args,
              const std::string& settings) {
-  const abi::Plugin* plugin = nullptr;
+  Plugin plugin;
   std::error_code folder_is_gone;
   const std::string cwd = std::filesystem::current_path(folder_is_gone);
   try {
-    plugin = &open_plugin(file);
+    plugin = open_plugin(file);
     leave_working_folder();
   } catch (const std::exception& error) {
     return complain(kWrongUsage, "cannot load " + file + ": " + error.what());
   }
   std::vector<std::string> names;
-  for (const abi::Task& task : tasks_of(*plugin)) {
+  for (const abi::Task& task : plugin.tasks) {
     names.emplace_back(task.name);
     if (task.name != task_name) continue;
-    if (const char* error = plugin->start(abi::text(settings))) {
+    if (const char* error = plugin.start(abi::text(settings))) {
       return complain(kFailure, file + " did not start: " + error);
     }
     PrintedJob job;
     job.cwd = cwd;
     const bool succeeded = job.run(task, args);
-    plugin->stop();
+    plugin.stop();
     if (!succeeded) return complain(kFailure, task_name + " failed: " + job.error);
     std::cout << job.value << '\n' << std::flush;
     return std::cout ? kSuccess : complain(kFailure, "cannot write the output");

@@ -35,6 +35,15 @@ def test_files_that_are_no_plugins_are_named_and_skipped(daemon: Daemon) -> None
         assert complaint in daemon.log()
 
 
+@pytest.mark.parametrize("plugin", ["first_interface", "grown_interface"])
+def test_a_plugin_from_another_release_runs(daemon: Daemon, plugin: str) -> None:
+    file = daemon.install(plugin)
+    client = daemon.start()
+    assert client.run("mirror", {"a": [1]})["value"] == {"a": [1]}
+    assert client.run("refuse")["error"] == {"kind": "exit", "exit_code": 3, "message": "refused"}
+    assert daemon.cli("try", str(file), "mirror", "a:=1").stdout == b'{"a":1}\n'
+
+
 def test_a_folder_that_others_can_write_is_refused_until_mended(daemon: Daemon) -> None:
     daemon.install("probes")
     daemon.plugins.chmod(0o777)

@@ -10,4 +10,8 @@ endforeach()
 
 jobmill_add_plugin(future future.cpp)
 
+jobmill_add_plugin(first_interface other_interface.cpp)
+jobmill_add_plugin(grown_interface other_interface.cpp)
+target_compile_definitions(grown_interface PRIVATE GROWN)
+
 add_library(slow_names MODULE slow_names.cpp)

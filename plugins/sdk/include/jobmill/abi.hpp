@@ -1,5 +1,9 @@
 // The interface between a runner and a plugin. It holds only C types, so that the two may come
 // from different compilers, and no exception crosses it. Plugins use <jobmill/task.hpp> instead.
+//
+// The interface only grows, so that a built plugin keeps loading. Host, Plugin, Task and Failure
+// may gain members at their end, where zero must mean what happened before. Each side says how
+// large its structs are, and the other reads no further. Nothing else here may change.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +12,8 @@
 
 namespace jobmill::abi {
 
-// Raised with any change below, even an addition, which an older runner would lack.
-inline constexpr std::uint32_t kVersion = 1;
+// Version 1 had no sizes. An addition changes a size, and leaves the version as it is.
+inline constexpr std::uint32_t kVersion = 2;
 inline constexpr const char* kEntryPoint = "jobmill_plugin_entry";
 
 extern "C" {
@@ -71,6 +75,9 @@ struct Host {
 
   // Calls `take` once, or not at all where the plugin is to parse the text itself.
   void (*parse)(Text json, void (*take)(void* target, const Token*), void* target);
+
+  // A plugin must check that this covers any later member before it uses that member.
+  std::size_t size = sizeof(Host);
 };
 
 struct Task {
@@ -87,6 +94,12 @@ struct Plugin {
   const Task* tasks;
   const char* (*start)(Text settings);  // null, or why it failed
   void (*stop)();
+
+  // Since version 2. The plugin's Task and Failure have their sizes here, because those of
+  // version 1 have no room for one.
+  std::size_t size = sizeof(Plugin);
+  std::size_t task_size = sizeof(Task);  // also the distance from one of `tasks` to the next
+  std::size_t failure_size = sizeof(Failure);
 };
 
 }  // extern "C"
