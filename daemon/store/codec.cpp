@@ -1,6 +1,7 @@
 #include "store/codec.hpp"
 
 #include "base/job_options.hpp"
+#include "base/rfc3339.hpp"
 #include "protocol/params.hpp"
 #include "protocol/records.hpp"
 
@@ -18,7 +19,9 @@ void decode(JsonValue stored, bool& flag) { flag = stored.raw() == "true"; }
 void decode(JsonValue stored, Duration& length) {
   length = from_seconds(stored.number_or_zero<double>());
 }
-void decode(JsonValue stored, WallTime& time) { time = protocol::Param{"time", stored}.time(); }
+void decode(JsonValue stored, WallTime& time) {
+  time = parse_rfc3339(stored.string_or_empty()).value_or(WallTime());
+}
 void decode(JsonValue stored, std::string& text) { text = protocol::Param{"text", stored}.bytes(); }
 
 void decode(JsonValue stored, engine::Backoff& backoff) {

@@ -33,7 +33,7 @@ class FrameHandler {
   FrameHandler(engine::ExecutorHandle& slots, protocol::JsonReader& json, Listener& listener)
       : slots_(slots), json_(json), listener_(listener) {}
 
-  // Takes the whole frames off `bytes`, which must be padded. Throws link::Corrupt.
+  // Takes the whole frames off `bytes`. Throws link::Corrupt.
   void handle_all(std::string_view& bytes);
 
   bool has_heard_of_a_job() const { return has_heard_of_a_job_; }
