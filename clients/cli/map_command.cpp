@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include <array>
+#include <jobmill/bytes.hpp>
 
 #include "base/error.hpp"
 #include "base/exec_task.hpp"
