@@ -63,6 +63,7 @@ void Loop::run(Handler before_event, Handler after_events) {
   state_->before_event = std::move(before_event);
   state_->after_events = std::move(after_events);
   asio::io_context& events = state_->context;
+  events.restart();
   const auto busy = asio::make_work_guard(events);
   Spinner spinner;
   const auto advance = [&] {

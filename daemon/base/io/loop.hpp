@@ -37,7 +37,7 @@ class Loop {
   // `before_event` runs before each handler. `after_events` runs once the handlers that were
   // ready together have run, which is the time to write what they gathered.
   void run(Handler before_event, Handler after_events);
-  void stop();
+  void stop();  // it may be run again
 
   void post(Handler handler);
   void add(Source& source);
