@@ -7,3 +7,7 @@ foreach(name cron frames requests settings)
   target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+find_package(GTest REQUIRED)  # for the fakes of the unit tests
+target_link_libraries(fuzz_frames PRIVATE jobmill_supervisor GTest::gtest)
+target_link_libraries(fuzz_requests PRIVATE jobmill_store)

@@ -2,27 +2,14 @@
 // must survive the store.
 #include "protocol/requests.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "commands/command.hpp"
 #include "fuzz.hpp"
+#include "is_json.hpp"
 #include "protocol/params.hpp"
 #include "protocol/records.hpp"
+#include "store/codec.hpp"
 
 using namespace jobmill;
-
-namespace {
-
-bool is_json(std::string_view text) {
-  try {
-    return !nlohmann::json::parse(text).is_discarded();
-  } catch (const nlohmann::json::exception& error) {
-    constexpr int kNumberOverflow = 406;
-    return error.id == kNumberOverflow;
-  }
-}
-
-}  // namespace
 
 void try_input(std::string_view input) {
   static protocol::JsonReader reader;
@@ -37,7 +24,8 @@ void try_input(std::string_view input) {
   require(is_json(request.args));
   const std::string stored = protocol::options_json(request.options);
   try {
-    const engine::Options again = protocol::read_options(protocol::JsonReader().read(stored));
+    const engine::Options again =
+        store::decode_options(protocol::JsonReader(protocol::kDeepestRecord).read(stored));
     require(again.at == request.options.at && again.cwd == request.options.cwd);
   } catch (const Error&) {
     require(false);
