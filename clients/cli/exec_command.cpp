@@ -37,18 +37,17 @@ std::string stdin_to_store() {
   return read_whole_stdin();
 }
 
-int end_as_the_program_did(JsonView outcome, bool json) {
+int end_as_the_program_did(const ForegroundEnd& end, bool json) {
+  const JsonView outcome = end.outcome.json();
   const JsonView error = outcome["error"];
   if (error["kind"].string() != "exit") return show_outcome(outcome, json, Shown::kProgramsOutput);
   if (json) print_json_line(outcome.text());
-  const std::string message = error["message"].string();
-  if (message.find(kOutputWasCut) != std::string::npos) say(kOutputWasCut);
   if (error["signal"]) die_by_signal(static_cast<int>(error["signal"].number()));
   const int code = static_cast<int>(error["exit_code"].number());
-  // With these codes a shell would have said why, unless the program itself chose them.
-  const bool started = message.find(kExitedWithCode) != std::string::npos;
-  if ((code == kNotRunnable || code == kNotFound) && !started) {
-    say(message);
+  // With these codes a shell would have said why. A program that printed something did start, and
+  // so chose the code itself.
+  if ((code == kNotRunnable || code == kNotFound) && !end.had_output) {
+    say(error["message"].string());
   } else if (error["hint"]) {
     say(error["hint"].string());
   }
@@ -87,8 +86,8 @@ int exec_command(CommandLine& line) {
   params.json("args", arguments.text());
 
   if (detach) return submit_and_print(session, params, line.json());
-  const Reply outcome = run_in_foreground(session, {std::move(params), line.json(), streams});
-  return end_as_the_program_did(outcome.json(), line.json());
+  const ForegroundEnd end = run_in_foreground(session, {std::move(params), line.json(), streams});
+  return end_as_the_program_did(end, line.json());
 }
 
 }  // namespace jobmill::cli

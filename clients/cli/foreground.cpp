@@ -53,11 +53,12 @@ class StdinForwarder {
   client::Deadline resend_at_ = client::kNoDeadline;
 };
 
-Reply await_outcome(client::Connection& connection, const ForegroundJob& job) {
+ForegroundEnd await_outcome(client::Connection& connection, const ForegroundJob& job) {
   const ObjectText named = ObjectText().json("request_id", job.params["request_id"].text());
   StdinForwarder input(connection, named, job.forward_stdin);
   std::array<pollfd, 2> events{interrupt_event()};
   bool has_gap = false;
+  bool had_output = false;
   while (true) {
     flush();
     events[1] = input.event();
@@ -70,6 +71,7 @@ Reply await_outcome(client::Connection& connection, const ForegroundJob& job) {
     while (const auto message = connection.next()) {
       if (message->kind == Message::Kind::kNotification) {
         show_notification(*message, job.json);
+        had_output = had_output || message->method == "output";
         has_gap = has_gap || message->body["truncated"].is_true();
       } else if (message->call == kInputCall) {
         input.take_reply(*message);
@@ -82,7 +84,7 @@ Reply await_outcome(client::Connection& connection, const ForegroundJob& job) {
         if (has_gap && !job.json && succeeded(message->body)) {
           throw std::runtime_error("the job succeeded, but part of its output is missing");
         }
-        return Reply(message->body);
+        return {Reply(message->body), had_output};
       } else if (message->kind == Message::Kind::kRefusal) {
         die_if_interrupted();  // the job was not admitted yet, or was someone else's to start
       }
@@ -92,7 +94,7 @@ Reply await_outcome(client::Connection& connection, const ForegroundJob& job) {
 
 }  // namespace
 
-Reply run_in_foreground(Session& session, ForegroundJob job) {
+ForegroundEnd run_in_foreground(Session& session, ForegroundJob job) {
   if (!job.params["request_id"]) job.params.bytes("request_id", client::RequestIds().next());
   catch_interrupts();
   session.connection().send(kRunCall, "run", {job.params.text()});

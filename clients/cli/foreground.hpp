@@ -11,8 +11,13 @@ struct ForegroundJob {
   bool forward_stdin = false;
 };
 
-// Returns the outcome. After an interrupt it waits for the job to end, then ends the program.
-Reply run_in_foreground(Session& session, ForegroundJob job);
+struct ForegroundEnd {
+  Reply outcome;
+  bool had_output = false;
+};
+
+// After an interrupt it waits for the job to end, then ends the program.
+ForegroundEnd run_in_foreground(Session& session, ForegroundJob job);
 
 // Stores the job and prints its request_id.
 int submit_and_print(Session& session, const ObjectText& params, bool json);

@@ -36,7 +36,7 @@ int run_command(CommandLine& line) {
   Session session(line);
   ObjectText params = options.for_run(session, words.front());
   params.json("args", args);
-  const Reply outcome = run_in_foreground(session, {std::move(params), line.json()});
+  const Reply outcome = run_in_foreground(session, {std::move(params), line.json()}).outcome;
   const bool is_command =
       looks_like_command_value(outcome.json()) && runs_a_program(session, words.front());
   return show_outcome(outcome.json(), line.json(),

@@ -23,7 +23,4 @@ inline constexpr int kNotFound = 127;
 inline constexpr std::string_view kOutputWasCut =
     "the output was cut, since a child of the program kept it open; redirect that child's output";
 
-// In the error's message only if the program did start, and so chose its code itself.
-inline constexpr std::string_view kExitedWithCode = " exited with code ";
-
 }  // namespace jobmill

@@ -79,6 +79,7 @@ class Exec : public Task {
     if (cancelled()) stop(process);
     const int status = process.reap();
     if (is_cut) log().warn(kOutputWasCut);
+    if (is_cut && status != 0) note_cut_on_stderr();
     if (status != 0) fail(program, status, is_cut);
     set_result(RawJson{is_cut ? R"({"exit_code":0,"truncated":true})" : R"({"exit_code":0})"});
     return true;
@@ -188,12 +189,18 @@ class Exec : public Task {
     process.kill_all();
   }
 
+  // A failure has no value that could say "truncated", so whoever follows the output is told there.
+  void note_cut_on_stderr() {
+    const std::string line = "jobmill: " + std::string(kOutputWasCut) + '\n';
+    emit(RawJson{R"({"stderr":)" + json_string(line) + "}"});
+  }
+
   // The first line of the message stands alone, and what led up to it follows.
   [[noreturn]] void fail(const std::string& program, int status, bool is_cut) const {
     const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     const int signal = WIFEXITED(status) ? 0 : WTERMSIG(status);
     std::string message = program;
-    message += signal == 0 ? std::string(kExitedWithCode) + std::to_string(code)
+    message += signal == 0 ? " exited with code " + std::to_string(code)
                            : " was ended by " + signal_name(signal);
     if (const std::string line = last_words_.last_line(); !line.empty()) message += ": " + line;
     if (is_cut) message.append(" (").append(kOutputWasCut).append(")");

@@ -67,6 +67,11 @@ def test_it_ends_as_the_program_did(daemon: Daemon, client: Connection) -> None:
     assert late.returncode == 1 and b"timeout" in late.stderr
 
 
+def test_a_failure_says_that_its_output_was_cut(daemon: Daemon, client: Connection) -> None:
+    done = daemon.cli("exec", "sh", "-c", "sleep 12 & exit 3")
+    assert done.returncode == 3 and done.stderr.count(b"jobmill: the output was cut") == 1
+
+
 def test_ctrl_c_lets_the_program_clean_up(daemon: Daemon, client: Connection) -> None:
     script = "trap 'exit' TERM; sleep 600 & echo $$; wait"
     with started(daemon, "exec", "sh", "-c", script) as process:
