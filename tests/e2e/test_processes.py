@@ -72,7 +72,9 @@ def pids_of(command: str) -> list[int]:
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("as_init", [True, False])
-def test_only_our_descendants_end_with_a_runner(daemon: Daemon, folder: Path, as_init: bool) -> None:
+def test_only_our_descendants_end_with_a_runner(
+    daemon: Daemon, folder: Path, as_init: bool
+) -> None:
     namespace = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"] if as_init else []
     if subprocess.run([*namespace, "true"]).returncode != 0:
         pytest.skip("a namespace needs root")

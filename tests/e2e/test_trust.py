@@ -116,7 +116,8 @@ def test_a_state_folder_that_others_could_fill_is_refused(
 
 @contextmanager
 def open_plugins_mounted(daemon: Daemon, remount: str) -> Iterator[None]:
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=777", "none", daemon.plugins]).returncode:
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=777", "none", daemon.plugins])
+    if mount.returncode:
         pytest.skip("this root may not mount")
     try:
         daemon.install("count").chmod(0o777)
