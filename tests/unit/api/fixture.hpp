@@ -109,6 +109,8 @@ class Methods : public testing::Test {
   Methods() {
     log::configure("error", false);
     settings.tasks["open"].users = {std::to_string(kAlice), std::to_string(kBob)};
+    engine.set_time(Clock::now(), wall_now());
+    store.set_retention({std::chrono::days(1), std::chrono::days(1), kGiB, kMiB});
     engine.set_policies([](std::string_view) { return engine::TaskPolicy(); });
     engine.assign_tasks({{"open", {runner.group, 0}}, {"closed", {runner.group, 1}}});
     store.start([](const engine::StoredJob&) {});
