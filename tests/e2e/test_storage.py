@@ -88,7 +88,10 @@ def small_disk(daemon: Daemon) -> Iterator[Path]:
         pytest.skip("mounting a small file system needs root")
     daemon.state = disk / "state"
     yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
+    try:
+        daemon.close()  # first, or a job that is just ending finds its store gone
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def fill(disk: Path) -> None:
