@@ -141,8 +141,9 @@ std::unique_ptr<metrics::Endpoint> Daemon::open_metrics(const std::string& liste
 
 std::map<std::string, api::TaskListing> Daemon::tasks() const {
   std::map<std::string, api::TaskListing> listed;
-  for (const auto& [name, task] : supervisor_.tasks())
+  for (const auto& [name, task] : supervisor_.tasks()) {
     listed[name] = {task.description, task.plugin->name()};
+  }
   return listed;
 }
 

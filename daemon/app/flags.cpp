@@ -33,8 +33,9 @@ settings::Settings Flags::load_settings(const settings::Trust& trust) const {
   if (loaded.state_dir.empty()) {
     throw Error("this user has no home for durable jobs; name a folder with --state-dir");
   }
-  if (!loaded.socket.group.empty())
+  if (!loaded.socket.group.empty()) {
     loaded.socket.group_id = protocol::find_group(loaded.socket.group);
+  }
   loaded.doubts = settings::find_doubts(loaded);
   return loaded;
 }

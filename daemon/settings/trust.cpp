@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <grp.h>
-#include <pwd.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
@@ -14,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
+#include "protocol/users.hpp"
 #include "settings/sandbox.hpp"
 
 namespace jobmill::settings {
@@ -29,17 +28,10 @@ struct stat status_of(const std::string& path, int (*call)(const char*, struct s
   return status;
 }
 
-// As with a umask of 002, where each user has a group to themselves.
-bool is_private_group(gid_t id, uid_t owner) {
-  const passwd* user = ::getpwuid(owner);
-  const group* entry = ::getgrgid(id);
-  return user != nullptr && entry != nullptr && user->pw_gid == id &&
-         std::strcmp(user->pw_name, entry->gr_name) == 0 && *entry->gr_mem == nullptr;
-}
-
 bool mode_lets_others_write(const struct stat& status) {
   if ((status.st_mode & S_IWOTH) != 0) return true;
-  return (status.st_mode & S_IWGRP) != 0 && !is_private_group(status.st_gid, status.st_uid);
+  return (status.st_mode & S_IWGRP) != 0 &&
+         !protocol::is_private_group(status.st_gid, status.st_uid);
 }
 
 // A line of mountinfo has the device third, and ends with the options of the file system itself.

@@ -26,8 +26,7 @@ void check_whole(std::string_view content) {
   }
 }
 
-}  // namespace
-
+// Throws std::runtime_error if the file is incomplete, or open to other users' writing.
 std::shared_ptr<const Image> read_image(const std::string& path) {
   namespace fs = std::filesystem;
   struct stat status{};
@@ -49,6 +48,7 @@ std::shared_ptr<const Image> read_image(const std::string& path) {
       Image{std::move(memory), fmt::format("{:016x}", std::hash<std::string>()(content))});
 }
 
+// Changes whenever read_image() might give something else.
 std::string fingerprint(const std::string& path) {
   struct stat file{};
   struct stat folder{};
@@ -56,6 +56,19 @@ std::string fingerprint(const std::string& path) {
   ::stat(std::filesystem::path(path).parent_path().c_str(), &folder);
   return fmt::format("{} {} {} {} {}.{} {} {}", path, file.st_dev, file.st_ino, file.st_size,
                      file.st_ctim.tv_sec, file.st_ctim.tv_nsec, folder.st_mode, folder.st_uid);
+}
+
+}  // namespace
+
+Reading read_if_changed(const std::string& path, const std::string& known_fingerprint) {
+  Reading reading{path, fingerprint(path)};
+  if (reading.fingerprint == known_fingerprint) return reading;
+  try {
+    reading.image = read_image(path);
+  } catch (const std::runtime_error& error) {
+    reading.error = error.what();
+  }
+  return reading;
 }
 
 }  // namespace jobmill::supervisor

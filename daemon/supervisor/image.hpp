@@ -14,10 +14,17 @@ struct Image {
   std::string build;  // a short hash of the content
 };
 
-// Throws std::runtime_error if the file is incomplete, or open to other users' writing.
-std::shared_ptr<const Image> read_image(const std::string& path);
+// One look at a plugin file. With neither an image nor an error, the file was as it is known.
+struct Reading {
+  std::string path;
+  std::string fingerprint;
+  std::shared_ptr<const Image> image;
+  std::string error;
 
-// Changes whenever read_image() might give something else.
-std::string fingerprint(const std::string& path);
+  bool is_news() const { return image != nullptr || !error.empty(); }
+};
+
+// It may have to ask the name service, so it is an errand.
+Reading read_if_changed(const std::string& path, const std::string& known_fingerprint);
 
 }  // namespace jobmill::supervisor

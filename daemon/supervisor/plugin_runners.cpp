@@ -25,18 +25,15 @@ PluginRunners::PluginRunners(Context& context, std::string name)
       group_(context.engine.add_group()),
       timer_(context.loop, [] {}) {}
 
-void PluginRunners::follow(const std::string& path, bool insist) {
+void PluginRunners::follow(const Reading& file) {
+  if (!file.is_news()) return;
   const settings::Plugin& settings = context_.settings.plugin(name_);
-  const std::string earlier = std::exchange(fingerprint_, fingerprint(path));
-  if (earlier == fingerprint_ && !insist) return;
-  path_ = path;
+  fingerprint_ = file.fingerprint;
+  path_ = file.path;
   error_.clear();
-  std::shared_ptr<const Image> image = build_ ? build_->image : nullptr;
-  try {
-    image = read_image(path);
-  } catch (const std::runtime_error& error) {
-    note_error(error.what());
-  }
+  if (!file.error.empty()) note_error(file.error);
+  std::shared_ptr<const Image> image = file.image;
+  if (!image && build_) image = build_->image;
   if (!image) return;
   const Build build{image, settings.settings, settings.environment};
   wanted_ = build != build_ ? std::optional(build) : std::nullopt;
@@ -229,7 +226,8 @@ void PluginRunners::check_memory(Process& process) {
     const std::size_t used = runner.resident_bytes();
     const std::string cause = fmt::format("the runner used {}, over its memory_limit of {}",
                                           format_size(used), format_size(limit));
-    if (used > limit && !std::exchange(process.unfit, true)) {
+    if (used > limit && !process.unfit) {
+      process.unfit = true;
       deaths_.write(log::Level::kWarning, fmt::format("plugin {}: {}", name_, cause));
       serving_is_unfit_ |= &runner == serving_;
       timer_.fire_by(context_.engine.now());

@@ -15,9 +15,9 @@ class PluginRunners {
   const std::string& name() const { return name_; }
   engine::GroupHandle group() const { return group_; }
 
-  // Looks at the file and the settings, and starts a candidate if they have changed. With
-  // `insist`, a file that failed is tried again although it is the same.
-  void follow(const std::string& path, bool insist);
+  // Starts a candidate if the file or the settings have changed.
+  void follow(const Reading& file);
+  const std::string& fingerprint() const { return fingerprint_; }
 
   // The file is gone, or the daemon is stopping. Running jobs finish.
   void withdraw();

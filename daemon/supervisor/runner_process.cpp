@@ -74,7 +74,8 @@ void RunnerProcess::request_report() {
 }
 
 bool RunnerProcess::flush() {
-  if (std::exchange(owes_purge_, false)) link_.write(link::Type::kPurge, 0);
+  if (owes_purge_) link_.write(link::Type::kPurge, 0);
+  owes_purge_ = false;
   return link_.flush();
 }
 
@@ -122,7 +123,8 @@ std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
   if (sending.slot == uses_.size()) uses_.emplace_back();
   SlotUse& use = uses_[sending.slot];
   if (++use.ticket == 0) use.ticket = 1;  // zero is what a fresh slot holds
-  if (std::exchange(use.orders_given, 0) != 0) table_[sending.slot].orders = 0;
+  if (use.orders_given != 0) table_[sending.slot].orders = 0;
+  use.orders_given = 0;
 
   const engine::TaskInfo& task = job.task();
   const std::string prerequisites = job.prerequisites_json();

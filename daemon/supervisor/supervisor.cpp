@@ -2,6 +2,8 @@
 
 #include <sys/wait.h>
 
+#include <ranges>
+
 #include "base/exec_task.hpp"
 #include "base/text.hpp"
 #include "settings/review.hpp"
@@ -17,9 +19,11 @@ bool is_on_first_try(const PluginRunners& plugin) {
 
 }  // namespace
 
-Supervisor::Supervisor(io::Loop& loop, engine::Engine& engine, const settings::Settings& settings)
+Supervisor::Supervisor(io::Loop& loop, io::Errands& errands, engine::Engine& engine,
+                       const settings::Settings& settings)
     : context_{loop, engine, settings},
-      folders_(loop, [this] { scan(false); }),
+      errands_(errands),
+      folders_(loop, [this] { ask_for_scan(Scan::kChanged); }),
       report_deadline_(loop, [] {}) {}
 
 void Supervisor::reload(std::function<void(const Changes&)> done) {
@@ -28,39 +32,71 @@ void Supervisor::reload(std::function<void(const Changes&)> done) {
     if (!plugin.tasks().empty()) pending.builds_before[plugin.name()] = plugin.builds_promoted();
   }
   publish();
-  scan(true);
+  ask_for_scan(Scan::kAll);
 }
 
 void Supervisor::configure_pools() {
   for (PluginRunners& plugin : plugins_) plugin.configure_pool();
 }
 
-void Supervisor::scan(bool insist) {
-  if (stopping_) return;
-  const std::vector<PluginFile> files = folders_.scan(context_.settings.plugin_dirs);
+void Supervisor::ask_for_scan(Scan scan) {
+  wanted_scan_ = std::max(wanted_scan_, scan);
+  if (!is_scanning_ && !stopping_) start_scan();
+}
+
+void Supervisor::start_scan() {
+  Readings files;
+  for (const PluginFile& file : folders_.scan(context_.settings.plugin_dirs)) {
+    files.emplace_back(file.name, Reading{file.path, known_fingerprint(file.name)});
+  }
+  wanted_scan_ = Scan::kNone;
+  names_were_freed_ = false;
+  is_scanning_ = true;
+  errands_.run([this, files]() mutable -> io::Handler {
+    for (auto& [name, file] : files) file = read_if_changed(file.path, file.fingerprint);
+    return [this, files = std::move(files)] {
+      is_scanning_ = false;
+      if (!stopping_) finish_scan(files);
+      if (wanted_scan_ != Scan::kNone) ask_for_scan(wanted_scan_);
+    };
+  });
+}
+
+// Nothing for a file that is to be read even if it has not changed.
+std::string Supervisor::known_fingerprint(const std::string& name) {
+  const bool name_is_free = names_were_freed_ && in_conflict_.erase(name) > 0;
+  const auto plugin = std::ranges::find(plugins_, name, &PluginRunners::name);
+  if (wanted_scan_ == Scan::kAll || name_is_free || plugin == plugins_.end()) return {};
+  return plugin->fingerprint();
+}
+
+void Supervisor::finish_scan(const Readings& files) {
   bool lost_tasks = false;
   for (PluginRunners& plugin : plugins_) {
-    if (std::ranges::count(files, plugin.name(), &PluginFile::name) > 0) continue;
+    if (std::ranges::count(files | std::views::keys, plugin.name()) > 0) continue;
     if (!plugin.tasks().empty()) log::info("plugin {} removed", plugin.name());
     lost_tasks |= !plugin.tasks().empty();
     plugin.withdraw();
   }
   if (lost_tasks) publish();
-  for (const PluginFile& file : files) {
-    auto plugin = std::ranges::find(plugins_, file.name, &PluginRunners::name);
-    if (plugin == plugins_.end()) plugin = plugins_.emplace(plugin, context_, file.name);
-    const bool name_is_free = names_were_freed_ && in_conflict_.erase(file.name) > 0;
-    plugin->follow(file.path, insist || name_is_free);
+  for (const auto& [name, file] : files) {
+    auto plugin = std::ranges::find(plugins_, name, &PluginRunners::name);
+    if (plugin == plugins_.end()) plugin = plugins_.emplace(plugin, context_, name);
+    plugin->follow(file);
   }
-  names_were_freed_ = false;
+}
+
+// Whether every plugin has loaded or failed once.
+bool Supervisor::is_settled() const {
+  return !is_scanning_ && std::ranges::none_of(plugins_, is_on_first_try);
 }
 
 bool Supervisor::review() {
   const bool promoted = promote_candidates();
-  if (names_were_freed_ && !in_conflict_.empty()) scan(false);
+  if (names_were_freed_ && !in_conflict_.empty()) ask_for_scan(Scan::kChanged);
   for (PluginRunners& plugin : plugins_) plugin.review();
   // A plugin that is loading may have them, as after a file was renamed.
-  const bool fails_jobs = tasks_were_lost_ && std::ranges::none_of(plugins_, is_on_first_try);
+  const bool fails_jobs = tasks_were_lost_ && is_settled();
   if (fails_jobs) {
     tasks_were_lost_ = false;
     context_.engine.fail_orphans();
@@ -143,7 +179,7 @@ void Supervisor::publish() {
 }
 
 void Supervisor::finish_reloads() {
-  if (std::ranges::any_of(plugins_, is_on_first_try)) return;
+  if (!is_settled()) return;
   starting_ = false;
   const Changes remarks = review_settings();
   for (const Reload& pending : std::exchange(reloads_, {})) {
@@ -225,7 +261,8 @@ void Supervisor::tidy() {
 }
 
 void Supervisor::stop() {
-  if (std::exchange(stopping_, true)) return;
+  if (stopping_) return;
+  stopping_ = true;
   for (PluginRunners& plugin : plugins_) {
     plugin.withdraw();
     plugin.for_each_process([](RunnerProcess& runner) {

@@ -1,6 +1,7 @@
 // Keeps a runner going for each plugin file, and tells the engine which plugin has which task.
 #pragma once
 
+#include "io/errands.hpp"
 #include "supervisor/orphans.hpp"
 #include "supervisor/plugin_folders.hpp"
 #include "supervisor/plugin_runners.hpp"
@@ -23,7 +24,8 @@ struct TaskListing {
 
 class Supervisor {
  public:
-  Supervisor(io::Loop& loop, engine::Engine& engine, const settings::Settings& settings);
+  Supervisor(io::Loop& loop, io::Errands& errands, engine::Engine& engine,
+             const settings::Settings& settings);
 
   // Applies the settings and reads the folders. `done` is called once every plugin has loaded or
   // failed.
@@ -53,7 +55,15 @@ class Supervisor {
     std::function<void(const Changes&)> done;
   };
 
-  void scan(bool insist);
+  // kAll also tries again the files that are as they were.
+  enum class Scan { kNone, kChanged, kAll };
+  using Readings = std::vector<std::pair<std::string, Reading>>;  // with each plugin's name
+
+  void ask_for_scan(Scan scan);
+  void start_scan();
+  std::string known_fingerprint(const std::string& name);
+  void finish_scan(const Readings& files);
+  bool is_settled() const;
   bool promote_candidates();
   std::string find_conflict(const PluginRunners& plugin) const;
   void publish();
@@ -63,6 +73,9 @@ class Supervisor {
   void finish_reports();
 
   Context context_;
+  io::Errands& errands_;
+  Scan wanted_scan_ = Scan::kNone;
+  bool is_scanning_ = false;
   Orphans orphans_;
   PluginFolders folders_;
   std::list<PluginRunners> plugins_;  // in the order in which they win a task's name

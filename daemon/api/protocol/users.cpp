@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <charconv>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -19,9 +20,10 @@ std::optional<id_t> as_id(std::string_view text) {
   return error == std::errc() && rest == text.end() ? std::optional(id) : std::nullopt;
 }
 
-// Calls one of the C library's reentrant lookups, and gives a field of the entry that it finds.
-template <typename Value, typename Entry, typename Field, typename Lookup, typename Key>
-std::optional<Value> look_up(Lookup lookup, Key key, Field Entry::* field) {
+// Calls one of the C library's reentrant lookups, and gives what `read` makes of the entry.
+template <typename Value, typename Entry, typename Key, typename Read>
+std::optional<Value> look_up(int (*lookup)(Key, Entry*, char*, std::size_t, Entry**), Key key,
+                             Read read) {
   constexpr std::size_t kUsualBytes = 1024;
   std::vector<char> strings(kUsualBytes);
   Entry entry{};
@@ -29,7 +31,7 @@ std::optional<Value> look_up(Lookup lookup, Key key, Field Entry::* field) {
   while (lookup(key, &entry, strings.data(), strings.size(), &found) == ERANGE) {
     strings.resize(2 * strings.size());
   }
-  return found != nullptr ? std::optional<Value>(entry.*field) : std::nullopt;
+  return found != nullptr ? std::optional<Value>(std::invoke(read, entry)) : std::nullopt;
 }
 
 // Entries are never changed or removed, so a reference to one stays good.
@@ -41,9 +43,9 @@ class KnownNames {
     return found != names_.end() ? &found->second : nullptr;
   }
 
-  const std::string& add(uid_t user, std::string name) {
+  const std::string& add(uid_t user, const std::string& name) {
     const std::scoped_lock lock(mutex_);
-    return names_.try_emplace(user, std::move(name)).first->second;
+    return names_.try_emplace(user, name).first->second;
   }
 
  private:
@@ -72,6 +74,16 @@ std::optional<uid_t> find_user(const std::string& name) {
 std::optional<gid_t> find_group(const std::string& name) {
   const auto id = look_up<gid_t>(::getgrnam_r, name.c_str(), &group::gr_gid);
   return id ? id : as_id(name);
+}
+
+bool is_private_group(gid_t id, uid_t owner) {
+  const auto name = look_up<std::string>(::getpwuid_r, owner, [id](const passwd& user) {
+    return user.pw_gid == id ? user.pw_name : "";
+  });
+  const auto is_theirs_alone = [&name](const group& entry) {
+    return name == entry.gr_name && *entry.gr_mem == nullptr;
+  };
+  return look_up<bool>(::getgrgid_r, id, is_theirs_alone).value_or(false);
 }
 
 bool knows_name_of(uid_t user) { return known_names().find(user) != nullptr; }

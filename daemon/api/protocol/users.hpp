@@ -17,6 +17,9 @@ std::optional<uid_t> find_user(const std::string& name);
 std::optional<gid_t> find_group(const std::string& name);
 std::string group_name(gid_t id);
 
+// Whether the group is the user's own and has no other member, as with a umask of 002.
+bool is_private_group(gid_t id, uid_t owner);
+
 // It asks the name service only the first time.
 const std::string& user_name(uid_t user);
 bool knows_name_of(uid_t user);
