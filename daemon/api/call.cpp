@@ -24,6 +24,7 @@ Caller& Call::caller() const {
 }
 
 void Call::persist() {
+  if (persists_) return;
   service_.persistent_calls.insert(caller().calls().extract(shared_from_this()));
   persists_ = true;
 }
@@ -80,7 +81,8 @@ void Call::send(std::size_t bytes, const Caller::WriteReply& write) {
 }
 
 void Call::close() {
-  if (std::exchange(is_answered_, true)) return;
+  if (is_answered_) return;
+  is_answered_ = true;
   const auto caller = caller_.lock();
   if (caller && id_.empty()) --(*caller)->open_notifications;
 }

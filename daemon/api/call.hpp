@@ -31,8 +31,11 @@ class Call : public std::enable_shared_from_this<Call> {
   engine::Engine& engine() const { return service_.engine; }
   engine::CallTag tag() const { return {id_, batch_}; }
 
-  // From now on it goes on when its caller has gone, and must not use the next two.
+  // From now on it goes on when its caller has gone.
   void persist();
+  bool persists() const { return persists_; }
+
+  // Not for a call that persists.
   Caller& caller() const;
   const Identity& identity() const { return caller().identity(); }
 

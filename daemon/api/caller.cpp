@@ -32,7 +32,7 @@ void Caller::start_reads() {
     auto after = [line = lifeline(), done = std::move(next.done)](const std::string& error) {
       if (const auto caller = line.lock()) {
         --(*caller)->reads_out_;
-        (*caller)->on_read_done();
+        (*caller)->on_wait_over();
       }
       done(error);
     };
@@ -40,15 +40,29 @@ void Caller::start_reads() {
   }
 }
 
-void Caller::resume() {
+Caller::Precedence::~Precedence() {
+  --caller_.precedences_;
+  if (caller_.lifeline_) caller_.on_wait_over();
+}
+
+bool Caller::resume() {
+  bool has_started_any = false;
+  while (precedences_ == 0 && !held_calls_.empty()) {
+    const io::Handler call = std::move(held_calls_.front());
+    held_calls_.pop_front();
+    call();
+    has_started_any = true;
+  }
   start_reads();
   if (watches > 0 && !is_backed_up()) service_.events.resume_watches(*this);
+  return has_started_any;
 }
 
 void Caller::leave() {
   if (!lifeline_) return;
-  calls_.clear();
   lifeline_.reset();
+  calls_.clear();
+  held_calls_.clear();
   waiting_reads_.clear();
   if (watches > 0) service_.events.end_watches(*this);
   jobs_.disconnect();

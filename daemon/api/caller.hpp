@@ -36,23 +36,47 @@ class Caller {
   // Reads from the store, a few at a time and only while the replies are being taken.
   void read_store(store::Store::Read read, store::Store::AfterRead done);
 
+  // While one of these lasts, the caller's later calls wait, so that they cannot overtake.
+  class Precedence {
+   public:
+    explicit Precedence(Caller& caller) : caller_(caller) { ++caller_.precedences_; }
+    Precedence(const Precedence&) = delete;
+    Precedence& operator=(const Precedence&) = delete;
+    ~Precedence();
+
+   private:
+    Caller& caller_;
+  };
+
+  bool holds_calls_back() const { return precedences_ > 0 || !held_calls_.empty(); }
+  void hold_back(io::Handler call) { held_calls_.push_back(std::move(call)); }
+
   // Empty once the caller has gone.
   std::weak_ptr<Caller*> lifeline() const { return lifeline_; }
 
-  std::size_t watches = 0;             // which keep a half-closed connection open
-  std::size_t input_bytes = 0;         // that no job has taken yet
-  std::size_t open_notifications = 0;  // which hold a place like any call
+  // What the connection's flow control must know of its calls.
+  std::size_t watches = 0;
+  std::size_t input_bytes = 0;         // given to jobs, and not taken yet
+  std::size_t open_notifications = 0;  // calls with no id that still wait
+
+  // The ids that calls of `run` and `submit` are asking the store about.
   std::multiset<std::string, std::less<>> ids_in_lookup;
 
  protected:
   ~Caller();
 
-  // A read has ended, which may change whether more calls can be taken.
-  virtual void on_read_done() = 0;
+  // A wait has ended, which may change whether more calls can be taken.
+  virtual void on_wait_over() = 0;
 
-  void resume();  // it may no longer be backed up
-  void leave();   // ends its calls, watches and attached jobs
-  bool has_reads() const { return reads_out_ > 0 || has_waiting_reads(); }
+  // Goes on with what was held back. True if that started any call.
+  bool resume();
+  // Ends its calls, watches and attached jobs.
+  void leave();
+
+  // Whether a call has yet to take effect.
+  bool has_calls_under_way() const {
+    return reads_out_ > 0 || has_waiting_reads() || holds_calls_back();
+  }
   bool has_waiting_reads() const { return !waiting_reads_.empty(); }
 
  private:
@@ -69,6 +93,8 @@ class Caller {
   std::shared_ptr<Caller*> lifeline_ = std::make_shared<Caller*>(this);
   std::deque<Read> waiting_reads_;
   std::size_t reads_out_ = 0;
+  std::size_t precedences_ = 0;
+  std::deque<io::Handler> held_calls_;
   Calls calls_;
 };
 

@@ -58,10 +58,8 @@ Routine<> call_with_named_user(Call& call, Method* method, std::string name, std
   co_await method(call, named);
 }
 
-}  // namespace
-
-void call_method(Caller& caller, const engine::CallTag& tag, std::string_view method,
-                 protocol::JsonValue params) {
+void start_method(Caller& caller, const engine::CallTag& tag, std::string_view method,
+                  protocol::JsonValue params) {
   if (is(method, "run") || is(method, "submit")) {
     submit_job(caller, tag, params, is(method, "submit"));
     return;
@@ -82,6 +80,31 @@ void call_method(Caller& caller, const engine::CallTag& tag, std::string_view me
     if (!user.value.is_string()) return chosen(call, protocol::Params(params));
     return call_with_named_user(call, chosen, std::string(user.label()), std::string(params.raw()));
   });
+}
+
+void start_later(Caller& caller, const engine::CallTag& tag, std::string_view method,
+                 protocol::JsonValue params) {
+  caller.hold_back([&caller, id = std::string(tag.id), batch = tag.batch,
+                    name = std::string(method),
+                    text = std::string(params.present() ? params.raw() : "null")] {
+    const protocol::JsonValue kept = caller.service().json.read(text);
+    try {
+      start_method(caller, {id, batch}, name, kept);
+    } catch (const Error& error) {
+      Call(caller, {id, batch}, request_id_in(kept)).refuse(error);
+    }
+  });
+}
+
+}  // namespace
+
+void call_method(Caller& caller, const engine::CallTag& tag, std::string_view method,
+                 protocol::JsonValue params) {
+  if (caller.holds_calls_back()) {
+    start_later(caller, tag, method, params);
+  } else {
+    start_method(caller, tag, method, params);
+  }
 }
 
 std::string_view request_id_in(protocol::JsonValue params) {

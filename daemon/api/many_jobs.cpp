@@ -90,6 +90,17 @@ Routine<> answer_with_counts(Call& call, const engine::Filter& filter) {
   call.answer(result.close());
 }
 
+// The jobs that a retry has yet to reopen count as waiting. Gives how many it took from them.
+Routine<std::size_t> withdraw_from_retries(Call& call, engine::Filter filter) {
+  Retries& retries = call.service().retries;
+  const bool covers_them =
+      filter.allows(engine::State::kWaiting) || filter.allows(engine::State::kQueued);
+  if (retries.empty() || !covers_them || filter.error_kind) co_return 0;
+  filter.states = 0;
+  Serials jobs = co_await read_store(call, &store::Reader::retriable, filter);
+  co_return retries.withdraw(std::move(jobs));
+}
+
 }  // namespace
 
 Routine<> list_jobs(Call& call, protocol::Params params) {
@@ -110,8 +121,9 @@ Routine<> list_jobs(Call& call, protocol::Params params) {
     std::set<engine::UserId> users;
     for (const engine::Record& record : page.records) users.insert(record.user);
     co_await learn_names(call, users);
-    for (const engine::Record& record : page.records)
+    for (const engine::Record& record : page.records) {
       records.push_back(protocol::record_json(record, true));
+    }
   }
   protocol::JsonObject result;
   result.list("jobs", records, std::identity());
@@ -146,6 +158,7 @@ Routine<> cancel_jobs(Call& call, protocol::Params params) {
   call.persist();
 
   std::size_t count = 0;
+  if (!dry_run) count = co_await withdraw_from_retries(call, filter);
   Listening ends(call);
   const auto cancel = [&](engine::JobView job) {
     if (job.is_ending()) return true;

@@ -61,6 +61,7 @@ Routine<> wait_for_job(Call& call, protocol::Params params) {
 Routine<> cancel_job(Call& call, protocol::Params params) {
   const Found found = co_await find_job(call, params);
   if (found.record) {
+    call.service().retries.withdraw({found.record->serial});
     call.answer(protocol::record_json(*found.record));
     co_return;
   }

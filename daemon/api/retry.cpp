@@ -1,5 +1,4 @@
 // `retry`: reopens failed jobs, and with them the jobs that failed for depending on them.
-#include <span>
 
 #include "api/lookup.hpp"
 #include "api/methods.hpp"
@@ -9,19 +8,22 @@
 namespace jobmill::api {
 namespace {
 
-constexpr std::size_t kJobsReopenedInStep = 256;
+constexpr std::size_t kJobsReopenedInStep = 1024;
 constexpr std::size_t kBytesReopenedInStep = 16 * kMiB;
 
-using Serials = std::vector<engine::Serial>;
 using Loaded = std::vector<std::optional<engine::StoredJob>>;
+
+std::size_t bytes_of(const std::optional<engine::StoredJob>& job) {
+  constexpr std::size_t kForAnyJob = 2 * kKiB;
+  return job ? kForAnyJob + job->record.args.size() + job->record.options->bytes() : 0;
+}
 
 // As many of them as make a step, with nothing for one that cannot be retried any more.
 Loaded load_step(store::Reader& reader, const Serials& serials) {
   Loaded loaded;
   std::size_t bytes = 0;
   while (loaded.size() < serials.size() && bytes < kBytesReopenedInStep) {
-    const auto& job = loaded.emplace_back(reader.load_unsuccessful(serials[loaded.size()]));
-    if (job) bytes += job->record.args.size() + job->record.options->bytes();
+    bytes += bytes_of(loaded.emplace_back(reader.load_unsuccessful(serials[loaded.size()])));
   }
   return loaded;
 }
@@ -29,29 +31,23 @@ Loaded load_step(store::Reader& reader, const Serials& serials) {
 class Retry {
  public:
   Retry(Call& call, Serials asked)
-      : call_(call), identity_(call.identity()), asked_(std::move(asked)) {
+      : call_(call),
+        identity_(call.identity()),
+        ticket_(call.service().retries, identity_.user()),
+        asked_(std::move(asked)) {
     std::ranges::sort(asked_);
+    ticket_.jobs_left.assign(asked_.begin(), asked_.end());
   }
 
-  // Oldest first, so that a prerequisite is open again before its dependents look at it. Each step
-  // waits until its jobs have found room, so no more than one step's are held outside the queue.
+  // Oldest first, so that a prerequisite is open again before its dependents look at it.
   Routine<> run() {
+    co_await wait_for_turn();
     call_.persist();
-    const Serials all = co_await read_store(call_, &store::Reader::with_failed_dependents, asked_);
-    std::span<const engine::Serial> left = all;
-    while (!left.empty()) {
-      const auto step = left.first(std::min(kJobsReopenedInStep, left.size()));
-      const Serials serials(step.begin(), step.end());
-      Loaded loaded = co_await read_store(call_, &load_step, serials);
-      left = left.subspan(std::max<std::size_t>(loaded.size(), 1));
-      co_await learn_names(call_, users_of(loaded));
-      Listening acceptances(call_);
-      for (auto& job : loaded) {
-        if (job) reopen(std::move(*job), acceptances);
-      }
-      loaded.clear();
-      co_await acceptances.finish();
+    co_await add_dependents();
+    while (!ticket_.jobs_left.empty()) {
+      co_await reopen_some();
       if (refusal_) throw Error(*refusal_);
+      if (!ticket_.jobs_left.empty()) co_await wait_for_turn();
     }
   }
 
@@ -62,6 +58,42 @@ class Retry {
   const std::optional<engine::Record>& only_record() const { return only_record_; }
 
  private:
+  Routine<> wait_for_turn() {
+    Pending<> turn(call_);
+    io::Loop& loop = call_.service().loop;
+    const bool has_turn = ticket_.ask_for_turn([&loop, give = turn.giver()] { loop.post(give); });
+    if (!has_turn) co_await turn;
+  }
+
+  Routine<> add_dependents() {
+    const Serials named(ticket_.jobs_left.begin(), ticket_.jobs_left.end());
+    const Serials all = co_await read_store(call_, &store::Reader::with_failed_dependents, named);
+    ticket_.jobs_left.assign(all.begin(), all.end());
+  }
+
+  // Ends once these jobs have found room and are on disk.
+  Routine<> reopen_some() {
+    std::deque<engine::Serial>& left = ticket_.jobs_left;
+    const auto count = static_cast<std::ptrdiff_t>(std::min(kJobsReopenedInStep, left.size()));
+    const Serials serials(left.begin(), left.begin() + count);
+    Loaded loaded = co_await read_store(call_, &load_step, serials);
+    if (loaded.empty()) throw Error(Reason::kStorage, "the store is not open");
+    co_await learn_names(call_, users_of(loaded));
+
+    Listening acceptances(call_);
+    std::size_t bytes = (asked_.size() + left.size()) * sizeof(engine::Serial);
+    for (std::size_t index = 0; index < loaded.size(); ++index) {
+      const bool was_withdrawn = left.empty() || left.front() != serials[index];
+      if (was_withdrawn) continue;
+      left.pop_front();
+      bytes += bytes_of(loaded[index]);
+      reopen(serials[index], std::move(loaded[index]), acceptances);
+    }
+    loaded.clear();
+    ticket_.hold(bytes);
+    co_await acceptances.finish();
+  }
+
   static std::set<engine::UserId> users_of(const Loaded& loaded) {
     std::set<engine::UserId> users;
     for (const auto& job : loaded) {
@@ -70,11 +102,13 @@ class Retry {
     return users;
   }
 
-  void reopen(engine::StoredJob stored, Listening& acceptances) {
-    const bool was_asked = std::ranges::binary_search(asked_, stored.record.serial);
+  void reopen(engine::Serial serial, std::optional<engine::StoredJob> stored,
+              Listening& acceptances) {
+    const bool was_asked = std::ranges::binary_search(asked_, serial);
     try {
+      if (!stored) throw Error(Reason::kConflict, "the job has just been retried, or has expired");
       const Gate gate = call_.service().gate_for(identity_);
-      acceptances.add(call_.engine().reopen(gate, std::move(stored)),
+      acceptances.add(call_.engine().reopen(gate, std::move(*stored)),
                       [this, was_asked](const Event& event) {
                         note_acceptance(event, was_asked);
                         return true;
@@ -98,6 +132,7 @@ class Retry {
 
   Call& call_;
   const Identity identity_;
+  Retries::Ticket ticket_;
   Serials asked_;
   std::size_t reopened_ = 0;
   std::size_t skipped_ = 0;
@@ -106,22 +141,27 @@ class Retry {
   std::optional<engine::Record> only_record_;
 };
 
+Routine<engine::Serial> find_unsuccessful(Call& call, protocol::Params& params) {
+  const Found found = co_await find_job(call, params);
+  if (found.record && found.record->state != engine::State::kSucceeded) {
+    co_return found.record->serial;
+  }
+  const engine::State state = found.job ? found.job->state() : engine::State::kSucceeded;
+  throw Error(
+      Reason::kConflict,
+      fmt::format("only a failed or cancelled job can be retried, and this one's state is {}",
+                  name_of(state)));
+}
+
 }  // namespace
 
 Routine<> retry_job(Call& call, protocol::Params params) {
-  const Found found = co_await find_job(call, params);
-  if (found.job || found.record->state == engine::State::kSucceeded) {
-    const engine::State state = found.job ? found.job->state() : found.record->state;
-    throw Error(
-        Reason::kConflict,
-        fmt::format("only a failed or cancelled job can be retried, and this one's state is {}",
-                    name_of(state)));
-  }
-  Retry retry(call, Serials(1, found.record->serial));
+  const engine::Serial job = co_await find_unsuccessful(call, params);
+  Retry retry(call, Serials(1, job));
   co_await retry.run();
   if (const auto& obstacle = retry.first_obstacle()) throw Error(*obstacle);
   const auto& record = retry.only_record();
-  if (!record) throw Error(Reason::kConflict, "the job has just been retried, or has expired");
+  if (!record) throw Error(Reason::kConflict, "the job was cancelled before its turn came");
   call.answer(protocol::record_json(*record));
 }
 

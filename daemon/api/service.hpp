@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "api/gate.hpp"
+#include "api/retries.hpp"
 #include "io/errands.hpp"
 #include "schedules/scheduler.hpp"
 #include "store/store.hpp"
@@ -31,6 +32,7 @@ struct Service {
   Instant started = Clock::now();
   std::size_t connections = 0;
   protocol::JsonReader json;
+  Retries retries;
   Calls persistent_calls;  // which go on when their caller has gone
 };
 

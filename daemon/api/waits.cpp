@@ -29,6 +29,8 @@ Routine<> refresh_reports(Call& call) {
 Routine<> learn_names(Call& call, std::set<engine::UserId> users) {
   std::erase_if(users, protocol::knows_name_of);
   if (users.empty()) co_return;
+  std::optional<Caller::Precedence> precedence;
+  if (!call.persists()) precedence.emplace(call.caller());
   Pending<> learnt(call);
   call.service().errands.run([users, give = learnt.giver()]() -> io::Handler {
     for (const engine::UserId user : users) protocol::user_name(user);
@@ -38,6 +40,7 @@ Routine<> learn_names(Call& call, std::set<engine::UserId> users) {
 }
 
 Routine<std::optional<engine::UserId>> find_user(Call& call, std::string name) {
+  const Caller::Precedence precedence(call.caller());
   Pending<std::optional<engine::UserId>> found(call);
   call.service().errands.run([name, give = found.giver()]() -> io::Handler {
     return [give, user = protocol::find_user(name)] { give(user); };

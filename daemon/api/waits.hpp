@@ -30,7 +30,7 @@ Routine<> pause_for(Call& call, Duration time);
 
 Routine<> refresh_reports(Call& call);
 
-// These ask the name service, on the errands' thread.
+// These ask the name service, on the errands' thread. The caller's later calls wait meanwhile.
 Routine<> learn_names(Call& call, std::set<engine::UserId> users);
 Routine<std::optional<engine::UserId>> find_user(Call& call, std::string name);
 

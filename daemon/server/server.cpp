@@ -100,8 +100,13 @@ void Server::admit(Descriptor socket) {
 
 void Server::open_session(Descriptor socket, api::Identity identity) {
   Account& account = accounts_[identity.user()];
-  sessions_.insert(std::make_shared<Session>(service_, std::move(socket), std::move(identity),
-                                             account, attention_));
+  try {
+    sessions_.insert(std::make_shared<Session>(service_, std::move(socket), std::move(identity),
+                                               account, attention_));
+  } catch (const std::runtime_error& error) {
+    --account.connections;
+    refusals_.write(log::Level::kWarning, error.what());
+  }
   service_.connections = sessions_.size();
 }
 

@@ -45,7 +45,7 @@ bool Session::flush() {
   const bool is_stalled =
       output_.size() >= std::max<std::size_t>(stall_mark, 1) || account_is_full();
   jobs().set_stalled(is_stalled);
-  resume();
+  const bool has_started_calls = resume();
   if (!output_.empty()) channel_.await(io::Watch::kWritable);
 
   const bool resumes = paused_ && !is_full() && may_receive();
@@ -58,7 +58,7 @@ bool Session::flush() {
   if (!paused_ && !input_ended_) channel_.await(io::Watch::kReadable);
   if (is_stalled && account_is_full()) ask_attention();
   if (is_over()) close();
-  return resumes || is_closed() || was_stalled != is_stalled;
+  return resumes || has_started_calls || is_closed() || was_stalled != is_stalled;
 }
 
 void Session::close() {
@@ -73,7 +73,8 @@ void Session::close() {
 }
 
 void Session::tidy() {
-  if (!std::exchange(was_active_, false)) channel_.shrink();
+  if (!was_active_) channel_.shrink();
+  was_active_ = false;
 }
 
 void Session::abandon_jobs(const Error& error) {
@@ -141,7 +142,7 @@ void Session::on_progress(engine::JobView job, const engine::Progress& progress)
 }
 
 bool Session::is_over() const {
-  if (has_reads()) return false;
+  if (has_calls_under_way()) return false;
   if (hung_up_) return input_ended_ || paused_;  // what it sent before it went is still read
   return input_ended_ && !paused_ && results_.places_taken() == 0 && output_.empty() &&
          !jobs().has_jobs() && watches == 0;
@@ -168,7 +169,7 @@ bool Session::is_full() const {
   return results_.places_taken() + open_notifications >= service().settings.results.capacity ||
          output_.size() >= limit + std::max(limit, kLeastBeyondLimit) ||
          jobs().parked_bytes() + input_bytes >= std::max(limit, kShareWhenCrowded) ||
-         has_waiting_reads();
+         has_waiting_reads() || holds_calls_back();
 }
 
 void Session::write_overflow(ByteBuffer& out, std::string_view id) const {

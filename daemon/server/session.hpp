@@ -59,7 +59,7 @@ class Session final : private engine::Client,
   void send_reply(const engine::CallTag& call, const WriteReply& write, std::size_t bytes) override;
   void send_notification(const Write& write) override;
   bool is_backed_up() const override { return output_.size() >= byte_limit(); }
-  void on_read_done() override { ask_attention(); }
+  void on_wait_over() override { ask_attention(); }
 
   void on_refused(engine::JobView job, const Error& error) override;
   void on_detached(engine::JobView job) override;
@@ -78,7 +78,8 @@ class Session final : private engine::Client,
   void end_long_line();
 
   void ask_attention() {
-    if (!std::exchange(has_attention_, true)) attention_.push_back(shared_from_this());
+    if (!has_attention_) attention_.push_back(shared_from_this());
+    has_attention_ = true;
   }
   std::size_t byte_limit() const;
   bool account_is_full() const;

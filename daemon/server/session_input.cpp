@@ -46,14 +46,16 @@ void Session::take_lines() {
       paused_ = true;
       return;
     }
-    if (!std::exchange(skips_line_, false)) handle_line(input.view().substr(0, end));
+    if (!skips_line_) handle_line(input.view().substr(0, end));
+    skips_line_ = false;
     input.consume(end + 1);
     last_line_size_ = end;
     searched_ = 0;
     if (long_line_since_) end_long_line();
   }
   if (skips_line_ || input.size() > kMaxLineBytes + 1) {
-    if (!std::exchange(skips_line_, true)) refuse_line(line_too_long());
+    if (!skips_line_) refuse_line(line_too_long());
+    skips_line_ = true;
     input.clear();
     searched_ = 0;
     end_long_line();
@@ -72,7 +74,8 @@ bool Session::may_receive() {
 }
 
 void Session::end_long_line() {
-  if (std::exchange(long_line_since_, std::nullopt)) --account_.long_lines;
+  if (long_line_since_) --account_.long_lines;
+  long_line_since_.reset();
 }
 
 void Session::handle_line(std::string_view line) {
@@ -88,7 +91,11 @@ void Session::handle_line(std::string_view line) {
     refuse_line(error);
     return;
   }
-  message.is_array() ? handle_batch(message) : handle_call(message, 0);
+  if (message.is_array()) {
+    handle_batch(message);
+  } else {
+    handle_call(message, 0);
+  }
 }
 
 void Session::handle_batch(protocol::JsonValue batch) {
@@ -112,7 +119,8 @@ void Session::handle_call(protocol::JsonValue message, std::uint32_t batch) {
   protocol::Call call;
   bool has_place = false;
   const auto take_place = [&] {
-    if (call.id.empty() || std::exchange(has_place, true)) return;
+    if (call.id.empty() || has_place) return;
+    has_place = true;
     results_.take_place();
     if (batch != 0) results_.hold(batch);
   };

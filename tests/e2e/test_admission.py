@@ -36,9 +36,9 @@ def test_retry_needs_the_grant_of_each_callback(daemon: Daemon) -> None:
 def test_retry_reopens_as_room_appears_and_goes_on_without_its_caller(daemon: Daemon) -> None:
     client = daemon.start()
     client.call("pause")
-    for call in client.send_many(700, "submit", task="echo", args="x" * 200, tag="all"):
+    for call in client.send_many(1500, "submit", task="echo", args="x" * 200, tag="all"):
         client.result(call)
-    assert client.call("cancel", tag="all")["count"] == 700
+    assert client.call("cancel", tag="all")["count"] == 1500
     client.call("configure", queue={"max_bytes": 65536})
 
     leaver = daemon.connect()
@@ -47,4 +47,4 @@ def test_retry_reopens_as_room_appears_and_goes_on_without_its_caller(daemon: Da
     leaver.close()
     assert client.call("stats")["queue_bytes"] <= 65536
     client.call("resume")
-    until(lambda: client.call("wait", tag="all")["succeeded"] == 700)
+    until(lambda: client.call("wait", tag="all")["succeeded"] == 1500)

@@ -1,6 +1,7 @@
 """A name service that hangs holds up only who needs a name."""
 
 import os
+import pwd
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -40,9 +41,27 @@ def test_a_new_users_connection(daemon: Daemon, client: Connection) -> None:
 
 
 def test_a_filter_by_a_users_name(daemon: Daemon, client: Connection) -> None:
+    asker = daemon.connect()
     with hanging(daemon, client):
-        call = client.send("list", user="daemon")
-    assert client.result(call)["jobs"] == []
+        call = asker.send("list", user="daemon")
+    assert asker.result(call)["jobs"] == []
+
+
+def test_a_call_takes_effect_though_its_caller_goes(daemon: Daemon, client: Connection) -> None:
+    job = client.submit("echo", delay=3600, tag="late")
+    leaver = daemon.connect()
+    with hanging(daemon, client):
+        leaver.send("cancel", user=pwd.getpwuid(os.geteuid()).pw_name, tag="late")
+        leaver.close()
+    assert client.call("wait", request_id=job)["state"] == "cancelled"
+
+
+def test_a_plugin_that_its_group_can_write(daemon: Daemon, client: Connection) -> None:
+    with hanging(daemon, client):
+        hidden = daemon.install("probes", ".hidden")
+        hidden.chmod(0o775)
+        hidden.rename(daemon.plugins / "probes.so")
+    until(lambda: "probes" in daemon.log())
 
 
 def test_a_reload(daemon: Daemon, client: Connection) -> None:

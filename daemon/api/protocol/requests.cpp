@@ -93,8 +93,9 @@ void read_option(const Param& param, engine::Options& options) {
   });
   if (is_known) return;
   const std::vector<std::string> known = job_parameters();
-  if (!param.value.is_null() || std::ranges::count(known, param.name) == 0)
+  if (!param.value.is_null() || std::ranges::count(known, param.name) == 0) {
     refuse_unknown(param.name, known);
+  }
 }
 
 }  // namespace

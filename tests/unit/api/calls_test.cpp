@@ -19,8 +19,8 @@ TEST_F(Methods, ACallerThatGoesTakesItsCallsWithIt) {
   const std::size_t answered = root.replies.size();
   root.send("wait", {{"request_id", "job"}});
   root.send("logs", {{"request_id", "job"}, {"follow", true}});
-  root.send("list", {{"user", "root"}});
   root.send("reload", Json::object());
+  root.send("list", {{"user", "root"}});
   EXPECT_EQ(root.calls().size(), 4U);
   root.leave();
   surroundings.reloads.at(0)({});
@@ -52,7 +52,7 @@ TEST_F(Methods, AWatcherThatDoesNotReadIsToldHowMuchItMissed) {
 }
 
 TEST_F(Methods, RetryTakesRoomAsItAppearsAndOutlastsItsCaller) {
-  constexpr int kJobs = 600;
+  constexpr int kJobs = 1500;
   for (int count = 1; count < kJobs; ++count) alice.send("submit", {{"task", "open"}});
   call(alice, "submit", {{"task", "open"}});
   fail_all();
@@ -64,6 +64,46 @@ TEST_F(Methods, RetryTakesRoomAsItAppearsAndOutlastsItsCaller) {
   fails_jobs = true;
   run_until([this] { return service.persistent_calls.empty() && engine.job_count() == 0; });
   EXPECT_EQ(runner.order_of_sending.size(), 2U * kJobs);
+}
+
+TEST_F(Methods, ACancelReachesTheJobsThatARetryHasNotComeTo) {
+  constexpr int kJobs = 1500;
+  for (int count = 1; count < kJobs; ++count) alice.send("submit", {{"task", "open"}});
+  call(alice, "submit", {{"task", "open"}});
+  fail_all();
+  engine.set_limits({.queue = {.capacity = 5}});
+  const std::string retry = alice.send("retry", {{"task", "open"}});
+  run_until([this] { return !runner.attempts.empty(); });
+  EXPECT_EQ(call(bob, "cancel", {{"task", "open"}})["count"], 0);
+  EXPECT_EQ(call(alice, "cancel", {{"task", "open"}})["count"], kJobs);
+  await(alice, retry);
+  EXPECT_EQ(engine.job_count(), 0U);
+}
+
+TEST_F(Methods, ManyRetriesLoadOnlySoMuchWhileTheQueueIsFull) {
+  constexpr std::size_t kJobs = 50;
+  const std::string start = R"({"task":"open","args":")" + std::string(kMiB, 'x') + R"(","tag":")";
+  for (std::size_t number = 0; number < kJobs; ++number) {
+    await(alice, alice.send_text("submit", start + std::to_string(number) + R"("})"));
+  }
+  fail_all();
+  engine.set_limits({.queue = {.capacity = 1}});
+  for (std::size_t number = 0; number < kJobs; ++number) {
+    alice.send("retry", {{"tag", std::to_string(number)}});
+  }
+  run_until([this] { return engine.job_count() >= 32; });
+  for (std::size_t rounds = 0; rounds < kJobs; ++rounds) refusal(bob, "get", {{"request_id", "x"}});
+  EXPECT_LT(engine.job_count(), 40U);
+  fails_jobs = true;
+  run_until([this] { return alice.replies.size() == 2 * kJobs; });
+}
+
+TEST_F(Methods, NoCallOvertakesOneThatWaitsForAName) {
+  const std::string cancel = root.send("cancel", {{"user", "root"}, {"task", "open"}});
+  const std::string unknown = root.send("no_such_method", Json::object());
+  call(root, "submit", {{"task", "open"}});
+  EXPECT_EQ(await(root, cancel)["count"], 0);
+  EXPECT_EQ(await(root, unknown)["code"], -32601);
 }
 
 TEST_F(Methods, PagesHoldEachJobOnceWhetherInMemoryOrOnDisk) {

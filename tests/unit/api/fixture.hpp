@@ -36,9 +36,13 @@ class FakeCaller final : private engine::QuietClient, public Caller {
 
   // Gives the call's id.
   std::string send(std::string_view method, const Json& params) {
+    return send_text(method, params.dump());
+  }
+
+  std::string send_text(std::string_view method, const std::string& params) {
     const std::string id = std::to_string(++last_id_);
     try {
-      call_method(*this, {id}, method, service().json.read(params.dump()));
+      call_method(*this, {id}, method, service().json.read(params));
     } catch (const Error& error) {
       keep({id},
            [&](ByteBuffer& out, std::string_view to) { protocol::write_error(out, to, error); });
@@ -84,7 +88,7 @@ class FakeCaller final : private engine::QuietClient, public Caller {
   }
 
   bool is_backed_up() const override { return backed_up; }
-  void on_read_done() override {}
+  void on_wait_over() override {}
 
   int last_id_ = 0;
 };
@@ -110,7 +114,6 @@ class Methods : public testing::Test {
     log::configure("error", false);
     settings.tasks["open"].users = {std::to_string(kAlice), std::to_string(kBob)};
     engine.set_time(Clock::now(), wall_now());
-    store.set_retention({std::chrono::days(1), std::chrono::days(1), kGiB, kMiB});
     engine.set_policies([](std::string_view) { return engine::TaskPolicy(); });
     engine.assign_tasks({{"open", {runner.group, 0}}, {"closed", {runner.group, 1}}});
     store.start([](const engine::StoredJob&) {});
@@ -166,6 +169,7 @@ class Methods : public testing::Test {
 
  private:
   void end_round() {
+    for (FakeCaller* caller : {&root, &alice, &bob}) caller->resume();
     engine.settle();
     while (fails_jobs && !runner.attempts.empty()) {
       runner.fail(runner.attempts.begin()->first);
