@@ -143,8 +143,9 @@ class Mapper {
     joining.json("request_id", record["request_id"].text()).json("joined", "true");
     for (const char* name : {"cwd", "priority", "timeout", "retries", "delay", "rerun"}) {
       const JsonView given = plan_.params[name];
-      if (given && given.string() != record[name].string())
+      if (given && given.string() != record[name].string()) {
         joining.append("ignored", json_string(name));
+      }
     }
     if (plan_.names_variables) joining.append("ignored", R"("environment")");
     if (plan_.style.detached) {

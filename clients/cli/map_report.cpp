@@ -26,7 +26,8 @@ MapReport::Slot MapReport::open(std::size_t line, std::string_view arguments) {
 
 void MapReport::note_attempt(Entry& job, JsonView number) {
   const auto attempt = static_cast<std::uint32_t>(number.number());
-  if (std::exchange(job.attempt, attempt) == attempt) return;
+  if (job.attempt == attempt) return;
+  job.attempt = attempt;
   spool_.discard(job.out);
   job.has_output = job.is_cut = false;
 }

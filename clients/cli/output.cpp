@@ -42,7 +42,8 @@ void write_to(Stream stream, std::string_view bytes) {
 }
 
 void erase_status() {
-  if (std::exchange(printer.status_drawn, false)) write_to(Stream::kError, kEraseLine);
+  if (printer.status_drawn) write_to(Stream::kError, kEraseLine);
+  printer.status_drawn = false;
 }
 
 void draw_status() {

@@ -71,7 +71,8 @@ int get_command(CommandLine& line) {
   bool first = true;
   return selection.call_each(session, "get", [&](JsonView record) {
     if (line.json()) return print_json_line(record.text());
-    if (!std::exchange(first, false)) print_line("");
+    if (!first) print_line("");
+    first = false;
     print_record(record);
   });
 }

@@ -92,6 +92,7 @@ class Birth {
   sigset_t before;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn() cannot set a limit in the child
   const pid_t pid = ::vfork();
   if (pid == 0) {
     const int error = birth.execute();

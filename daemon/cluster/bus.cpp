@@ -46,7 +46,8 @@ void Bus::open(const OpenTransport& open, const settings::Cluster& settings,
     on_connected();
   };
   handlers.on_disconnected = [this](const std::string& cause) {
-    if (std::exchange(error_, cause) != cause) log::warn("{}; cluster jobs wait", cause);
+    if (error_ != cause) log::warn("{}; cluster jobs wait", cause);
+    error_ = cause;
     connected_ = false;
     presence_.note_disconnection();
     expire(Clock::now() + kTimeToAnswer);

@@ -43,7 +43,8 @@ void Streams::repair() {
   if (ready() && ++repairs_ % kRepairsBetweenChecks == 0) {
     for (Consumer& consumer : consumers_) check(consumer);
   }
-  if (ready_ || !bus_.connected() || std::exchange(setting_up_, true)) return;
+  if (ready_ || !bus_.connected() || setting_up_) return;
+  setting_up_ = true;
   largest_pull_ = SIZE_MAX;
   create_stream({.replicas = settings_.replicas != 0 ? settings_.replicas : kUsualReplicas});
 }
@@ -213,7 +214,8 @@ std::string Streams::first_message_query(std::uint64_t from_sequence, std::strin
 
 void Streams::fail(const Answer& answer) {
   setting_up_ = false;
-  if (std::exchange(error_, answer.error) != answer.error) {
+  if (error_ != answer.error) {
+    error_ = answer.error;
     log::warn("cannot set up the cluster: {}", error_);
   }
 }

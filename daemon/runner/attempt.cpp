@@ -204,7 +204,8 @@ abi::Input Attempt::read_input(abi::Text& bytes) {
     bytes = abi::text(input_.bytes);
     return input_.bytes.empty() ? read_input(bytes) : abi::Input::kData;
   }
-  if (!std::exchange(input_requested_, true)) workshop_.outbox.post(Type::kWantsInput, slot_);
+  if (!input_requested_) workshop_.outbox.post(Type::kWantsInput, slot_);
+  input_requested_ = true;
   return abi::Input::kNotYet;
 }
 

@@ -35,7 +35,8 @@ void NameIndex::restore(const engine::Record& record) {
 }
 
 void NameIndex::settle() {
-  if (!std::exchange(has_changed_, false)) return;
+  if (!has_changed_) return;
+  has_changed_ = false;
   // Some more than it must, so that small commits seldom do this.
   const std::int64_t slack = most_changes_ / 32;
   for (std::int64_t count = 0;

@@ -56,8 +56,9 @@ engine::Filter::Facts facts_from(const Arguments& given) {
                               .task = given.text(kTaskAt),
                               .tag = given.text(kTagAt),
                               .created = WallTime(WallTime::duration(given.integer(kCreatedAt)))};
-  if (!given.is_null(kErrorKindAt))
+  if (!given.is_null(kErrorKindAt)) {
     facts.error_kind = static_cast<engine::Kind>(given.integer(kErrorKindAt));
+  }
   return facts;
 }
 
@@ -205,8 +206,9 @@ Page Reader::list(const engine::Filter& filter, engine::Serial before, std::size
       "iif(bytes < {1} OR length(value) < {1}, value, ''), finished",
       kCommonColumns, protocol::kLongestReadForList);
   Page page;
-  if (filter.states != 0 && filter.states < engine::Filter::bit(engine::State::kSucceeded))
+  if (filter.states != 0 && filter.states < engine::Filter::bit(engine::State::kSucceeded)) {
     return page;
+  }
   const engine::Serial from = step_start(before);
   if (from != 0) page.resume_at = from;
   Query rows = select(kBriefColumns, filter, from, before);

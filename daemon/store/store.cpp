@@ -118,7 +118,8 @@ void Store::note_names(const engine::Batch& batch) {
       names_.add(record.user, record.name);
     }
   }
-  if (!names_.is_full() || std::exchange(rebuilding_names_, true)) return;
+  if (!names_.is_full() || rebuilding_names_) return;
+  rebuilding_names_ = true;
   const auto fresh = std::make_shared<NameFilter>();
   read([fresh](Reader& reader) { *fresh = reader.name_filter(); },
        [this, fresh](const std::string& error) {
@@ -200,7 +201,8 @@ Instant Store::apply_retention() {
   const Instant now = Clock::now();
   const WallTime date = clock_.read(wall_now(), now);
   try {
-    if (std::exchange(finished_any_, false)) retention.jobs_finished(date);
+    if (finished_any_) retention.jobs_finished(date);
+    finished_any_ = false;
     if (retention.due() <= date) retention.step(date);
   } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch): it is due again shortly
   }

@@ -100,7 +100,8 @@ void Loop::dispatch(const Handler& handler) {
   state_->before_event();
   handler();
   state_->round_is_open = true;
-  if (std::exchange(state_->end_is_posted, true)) return;
+  if (state_->end_is_posted) return;
+  state_->end_is_posted = true;
   asio::post(state_->context, [this] {
     state_->end_is_posted = false;
     if (state_->round_is_open) state_->end_round();
@@ -158,7 +159,8 @@ Watch::~Watch() { state_->stream.release(); }
 void Watch::await(Event event) {
   using Stream = asio::posix::stream_descriptor;
   constexpr std::array kWaits{Stream::wait_read, Stream::wait_write, Stream::wait_error};
-  if (std::exchange(state_->waiting[event], true)) return;
+  if (state_->waiting[event]) return;
+  state_->waiting[event] = true;
   state_->stream.async_wait(kWaits[event], [state = state_, event](error_code) {
     if (!state->stream.is_open()) return;
     state->waiting[event] = false;

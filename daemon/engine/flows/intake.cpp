@@ -130,7 +130,7 @@ Job* Intake::run_schedule(const Authority& authority, UserId user, const std::st
   return &admission_.spawn(user, job, job.args, {.schedule = schedule});
 }
 
-// It was acknowledged once, so it needs neither leave nor room.
+// It was acknowledged once, so no authority is asked, and it does not wait for room.
 void Intake::recover(StoredJob stored, bool daemon_died) {
   Job& job = restore(stored.record, stored.last_seq);
   parts_.dependencies.link(job, std::move(stored.prerequisites));

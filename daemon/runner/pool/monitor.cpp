@@ -111,7 +111,8 @@ void Pool::State::rescue_batches(Instant now) {
     if (!worker.claim || now - worker.since < kAutomaticBatchPatience) continue;
     if (worker.claim->is_light) set_claim(worker, Claim{worker.kind, worker.claim->load});
     const std::size_t next = worker.next.load(std::memory_order_relaxed);
-    if (std::exchange(worker.seen_next, next) != next) worker.seen_moving = now;
+    if (worker.seen_next != next) worker.seen_moving = now;
+    worker.seen_next = next;
     if (settings_.batch == 0 || now - worker.seen_moving >= kFixedBatchPatience) {
       take_back_batch(worker);
     }

@@ -157,7 +157,8 @@ void Pool::State::take_back_batch(Worker& worker) {
 }
 
 void Pool::State::call_monitor() {
-  if (!std::exchange(monitor_called_, true)) monitor_wake_up_.post();
+  if (!monitor_called_) monitor_wake_up_.post();
+  monitor_called_ = true;
 }
 
 void Pool::State::update_lookahead() {

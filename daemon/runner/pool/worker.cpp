@@ -110,7 +110,8 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   if (self.batch.size() > 1) std::erase(batched_, &self);
   set_claim(self, std::nullopt);
   Profile& profile = admission_.profile(self.kind);
-  if (std::exchange(self.has_delegated, false)) profile.learn_delegation();
+  if (self.has_delegated) profile.learn_delegation();
+  self.has_delegated = false;
   if (times_cpu) {
     // If it never slept, it spent the rest of the time waiting for a core.
     const Duration cpu = (after.cpu - before.cpu) / count;
