@@ -12,6 +12,8 @@ void Gate::permit(const engine::Proposal& job, const engine::TaskInfo* task) con
   const bool is_served = task != nullptr && task->is_served;
   if (!is_served && !job.may_wait_for_task && !job.options.remote) throw unknown_task(job.task);
   if (!identity_.may_run(settings_, job.task)) throw no_grant(job.task);
+  const bool is_plain = is_served && !task->policy.is_command && !job.options.remote;
+  if (is_plain) return;
   settings::check_job(settings_, job);
   if (job.options.remote) check_fits_cluster(job);
 }
