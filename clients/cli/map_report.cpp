@@ -1,6 +1,7 @@
 #include "cli/map_report.hpp"
 
 #include "base/exec_task.hpp"
+#include "base/json_object.hpp"
 #include "cli/formats.hpp"
 #include "cli/job_display.hpp"
 
@@ -82,7 +83,9 @@ void MapReport::fail_refused(Slot slot, const client::Refusal& refusal) {
 
 void MapReport::fail_without_job(Slot slot, const std::string& kind, const char* message) {
   const std::string error = ObjectText().bytes("kind", kind).bytes("message", message).text();
-  end(slot, JsonView(R"({"state":"failed","attempts":0,"error":)" + error + '}'), message);
+  JsonObject outcome;
+  outcome.text("state", "failed").scalar("attempts", 0).raw("error", error);
+  end(slot, JsonView(outcome.close()), message);
 }
 
 void MapReport::hold_json(Entry& job, std::string_view text) {

@@ -1,8 +1,8 @@
 #include "cli/object_text.hpp"
 
-#include <array>
-#include <charconv>
 #include <jobmill/bytes.hpp>
+
+#include "base/json_object.hpp"
 
 namespace jobmill::cli {
 
@@ -16,9 +16,7 @@ ObjectText& ObjectText::bytes(std::string_view key, std::string_view value) {
 }
 
 ObjectText& ObjectText::seconds(std::string_view key, Duration duration) {
-  std::array<char, 32> digits{};
-  return json(
-      key, {digits.data(), std::to_chars(digits.begin(), digits.end(), to_seconds(duration)).ptr});
+  return json(key, json_scalar(to_seconds(duration)));
 }
 
 ObjectText& ObjectText::append(std::string_view key, std::string_view element) {
@@ -48,11 +46,9 @@ JsonView ObjectText::operator[](std::string_view key) const {
 }
 
 std::string ObjectText::text() const {
-  std::string text = "{";
-  for (const auto& [key, value] : members_) {
-    text.append(text.size() > 1 ? "," : "").append(key).append(":").append(value);
-  }
-  return text += '}';
+  JsonObject object;
+  for (const auto& [key, value] : members_) object.copy(key, value);
+  return object.close();
 }
 
 std::string ObjectText::opening(std::string_view last_key) const {

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/clock.hpp"
+#include "base/json_object.hpp"
 #include "base/units.hpp"
 
 namespace jobmill::client {
@@ -12,8 +13,8 @@ constexpr std::size_t kBatchBytes = 32 * kKiB;
 constexpr std::size_t kMostUnsentBytes = kMiB;
 
 std::string outcome_without_job(const char* state, std::string_view kind, const char* message) {
-  return R"({"state":)" + json_string(state) + R"(,"error":{"kind":)" + json_string(kind) +
-         R"(,"message":)" + json_string(message) + "}}";
+  const std::string error = JsonObject().text("kind", kind).text("message", message).close();
+  return JsonObject().text("state", state).raw("error", error).close();
 }
 
 Deadline deadline_after(Client::Timeout timeout) {

@@ -2,7 +2,7 @@
 
 #include "api/events.hpp"
 #include "api/lookup.hpp"
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 
 namespace jobmill::api {
 namespace {
@@ -99,7 +99,7 @@ Routine<> replay(Call& call, engine::Record job, std::uint64_t after_seq, Replay
   }
   const engine::State state =
       unfinished ? unfinished->state() : step.final_state.value_or(job.state);
-  protocol::JsonObject result;
+  JsonObject result;
   result.text("request_id", job.request_id()).text("state", name_of(state));
   call.answer(result.scalar("last_seq", after_seq).scalar("truncated", step.is_cut).close());
 }

@@ -1,13 +1,11 @@
 // The methods that show or steer tasks, schedules and the daemon itself.
 #include "api/answers.hpp"
 #include "api/methods.hpp"
+#include "base/json_object.hpp"
 #include "base/text.hpp"
-#include "protocol/json_object.hpp"
 
 namespace jobmill::api {
 namespace {
-
-using protocol::JsonObject;
 
 Routine<> set_paused(Call& call, protocol::Params params, bool paused) {
   engine::Engine& engine = call.engine();

@@ -1,6 +1,6 @@
 #include "api/events.hpp"
 
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 #include "protocol/params.hpp"
 #include "protocol/records.hpp"
 #include "protocol/users.hpp"
@@ -55,7 +55,7 @@ void Events::watch(Caller& caller, std::string_view call_id, engine::Filter filt
 void Events::resume_watches(Caller& caller) {
   for (Watcher& watcher : watchers_) {
     if (watcher.caller != &caller || watcher.missed == 0) continue;
-    protocol::JsonObject params;
+    JsonObject params;
     params.raw("id", watcher.call_id).scalar("count", std::exchange(watcher.missed, 0));
     caller.notify("missed", params.close());
   }
@@ -118,7 +118,7 @@ void Events::tell_watchers(engine::JobView job, const engine::Failure* failure) 
       ++watcher.missed;
       continue;
     }
-    protocol::JsonObject params;
+    JsonObject params;
     params.raw("id", watcher.call_id).text("request_id", job.request_id());
     params.text("task", job.task().name).text("user", protocol::user_name(job.user()));
     params.text("state", name_of(job.state())).scalar("attempts", job.attempts());

@@ -2,7 +2,7 @@
 
 #include "api/lookup.hpp"
 #include "api/methods.hpp"
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 #include "protocol/records.hpp"
 
 namespace jobmill::api {
@@ -82,7 +82,7 @@ Routine<> answer_with_counts(Call& call, const engine::Filter& filter) {
     before = tally.resume_at;
   }
   using enum engine::State;
-  protocol::JsonObject result;
+  JsonObject result;
   result.scalar("count", counts[kSucceeded] + counts[kFailed] + counts[kCancelled]);
   for (const engine::State state : engine::kStates) {
     if (is_finished(state)) result.scalar(name_of(state), counts[state]);
@@ -125,7 +125,7 @@ Routine<> list_jobs(Call& call, protocol::Params params) {
       records.push_back(protocol::record_json(record, true));
     }
   }
-  protocol::JsonObject result;
+  JsonObject result;
   result.list("jobs", records, std::identity());
   result.raw("cursor", before ? json_string(engine::GeneratedId(*before).view()) : "null");
   call.answer(result.close());
@@ -173,7 +173,7 @@ Routine<> cancel_jobs(Call& call, protocol::Params params) {
     if (before) co_await pause_for(call, Duration::zero());
   }
   co_await ends.finish();
-  call.answer(protocol::JsonObject().scalar("count", count).close());
+  call.answer(JsonObject().scalar("count", count).close());
 }
 
 }  // namespace jobmill::api

@@ -2,7 +2,7 @@
 
 #include "api/lookup.hpp"
 #include "api/methods.hpp"
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 #include "protocol/records.hpp"
 
 namespace jobmill::api {
@@ -169,7 +169,7 @@ Routine<> retry_jobs(Call& call, protocol::Params params) {
   const bool dry_run = params.flag("dry_run");
   const engine::Filter filter = filter_in(call, params, false);
   Serials serials = co_await read_store(call, &store::Reader::retriable, filter);
-  protocol::JsonObject result;
+  JsonObject result;
   if (dry_run) {
     call.answer(result.scalar("count", serials.size()).close());
     co_return;

@@ -1,12 +1,10 @@
 // The methods that show and change the sizes of the pools and queues.
 #include "api/methods.hpp"
+#include "base/json_object.hpp"
 #include "base/text.hpp"
-#include "protocol/json_object.hpp"
 
 namespace jobmill::api {
 namespace {
-
-using protocol::JsonObject;
 
 constexpr Duration kJoinCheckInterval = std::chrono::milliseconds(10);
 

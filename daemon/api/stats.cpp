@@ -1,7 +1,7 @@
 #include "api/stats.hpp"
 
 #include "api/methods.hpp"
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 
 namespace jobmill::api {
 namespace {
@@ -51,16 +51,16 @@ std::string text_or_null(std::string_view text) {
   return text.empty() ? "null" : json_string(text);
 }
 
-void add_counts(protocol::JsonObject& object, const engine::StateCounts& counts) {
+void add_counts(JsonObject& object, const engine::StateCounts& counts) {
   for (const engine::State state : engine::kStates) object.scalar(name_of(state), counts[state]);
 }
 
 std::string task_json(const TaskStats& task) {
-  protocol::JsonObject latency;
+  JsonObject latency;
   for (const int percent : {50, 90, 99}) {
     latency.scalar(fmt::format("p{}", percent), task.recent.latency.quantile(percent / 100.0));
   }
-  protocol::JsonObject object;
+  JsonObject object;
   object.text("name", task.name).raw("plugin", text_or_null(task.plugin));
   add_counts(object, task.counts);
   object.scalar("rate", task.recent.rate).scalar("failure_rate", task.recent.failure_rate);
@@ -70,14 +70,14 @@ std::string task_json(const TaskStats& task) {
       .close();
 }
 
-void add_workers_by_state(protocol::JsonObject& object, const pool::Report& report) {
+void add_workers_by_state(JsonObject& object, const pool::Report& report) {
   object.scalar("running", report.running)
       .scalar("blocked", report.blocked)
       .scalar("idle", report.idle);
 }
 
 std::string pool_json(const PoolStats& pool) {
-  protocol::JsonObject object;
+  JsonObject object;
   object.text("plugin", pool.plugin).scalar("pid", pool.pid).scalar("threads", pool.report.threads);
   add_workers_by_state(object, pool.report);
   object.scalar("min_threads", pool.settings.min_threads.resolve(pool.settings.tasks_per_request));
@@ -95,14 +95,14 @@ std::string stats_json(const Stats& stats) {
     all.blocked += pool.report.blocked;
     all.idle += pool.report.idle;
   }
-  protocol::JsonObject workers;
+  JsonObject workers;
   add_workers_by_state(workers, all);
-  protocol::JsonObject store;
+  JsonObject store;
   store.scalar("ok", stats.store_error.empty())
       .scalar("bytes", stats.store_bytes)
       .text_if_any("error", stats.store_error);
 
-  protocol::JsonObject object;
+  JsonObject object;
   object.text("version", JOBMILL_VERSION)
       .scalar("uptime", stats.uptime)
       .scalar("connections", stats.connections);
@@ -110,7 +110,7 @@ std::string stats_json(const Stats& stats) {
   object.scalar("queue_bytes", stats.queue_bytes).scalar("threads", all.threads);
   object.raw("workers", workers.close()).raw("store", store.close());
   if (const auto& status = stats.cluster) {
-    protocol::JsonObject cluster;
+    JsonObject cluster;
     cluster.scalar("connected", status->connected).scalar("backlog", status->backlog);
     cluster.scalar("outstanding", status->outstanding).scalar("running", status->running);
     object.raw("cluster", cluster.text_if_any("error", status->error).close());
@@ -159,7 +159,7 @@ Routine<> show_stats(Call& call, protocol::Params params) {
   co_await refresh_reports(call);
   const Stats stats = gather_stats(call.service(), call.identity());
   if (for_prometheus) {
-    call.answer(protocol::JsonObject().text("text", prometheus_text(stats)).close());
+    call.answer(JsonObject().text("text", prometheus_text(stats)).close());
   } else {
     call.answer(stats_json(stats));
   }

@@ -2,7 +2,7 @@
 #include "api/answers.hpp"
 #include "api/methods.hpp"
 #include "api/submitter.hpp"
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 
 namespace jobmill::api {
 namespace {
@@ -46,7 +46,7 @@ class LookupNote {
 void tell_what_is_ignored(Call& call, const std::string& request_id,
                           const protocol::Joining& joining) {
   if (joining.ignored.empty() || call.tag().id.empty()) return;
-  protocol::JsonObject params;
+  JsonObject params;
   params.raw("id", call.tag().id).text("request_id", request_id);
   params.list("ignored", joining.ignored, json_string);
   call.caller().notify("joined", params.close());

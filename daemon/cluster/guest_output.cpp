@@ -17,7 +17,7 @@ void GuestOutput::add(std::string_view piece, std::size_t most_bytes) {
   trim(most_bytes);
 }
 
-void GuestOutput::write(protocol::JsonObject& outcome, std::size_t room) {
+void GuestOutput::write(JsonObject& outcome, std::size_t room) {
   trim(room);
   if (!has_gap_) {
     std::ranges::move(end_, std::back_inserter(start_));

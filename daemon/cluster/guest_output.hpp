@@ -5,7 +5,7 @@
 #include <deque>
 #include <string>
 
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 
 namespace jobmill::cluster {
 
@@ -14,7 +14,7 @@ class GuestOutput {
   void add(std::string_view piece, std::size_t most_bytes);
 
   // Adds the members for as much as fits `room`.
-  void write(protocol::JsonObject& outcome, std::size_t room);
+  void write(JsonObject& outcome, std::size_t room);
 
  private:
   void trim(std::size_t most_bytes);

@@ -4,7 +4,7 @@
 
 #include <climits>
 
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 #include "protocol/params.hpp"
 #include "protocol/records.hpp"
 #include "protocol/requests.hpp"
@@ -218,7 +218,7 @@ void Host::claim(Guest& guest) {
 // It may be our own, if the answer to an earlier try was lost.
 void Host::on_claim_taken(const std::string& id) {
   const std::string query =
-      protocol::JsonObject().text("last_by_subj", streams_.subject("claims", id)).close();
+      JsonObject().text("last_by_subj", streams_.subject("claims", id)).close();
   streams_.call("STREAM.MSG.GET", streams_.claims_stream(), query,
                 [this, id](const Answer& answer) {
                   Guest& guest = *find(id);
@@ -306,7 +306,7 @@ void Host::note_starts(Source& source) {
 void Host::announce(Guest& guest) {
   const auto job = engine_.find(guest.serial);
   if (!job || job->state() != engine::State::kRunning) return;
-  protocol::JsonObject notice;
+  JsonObject notice;
   notice.text("id", guest.id.text()).text("host", name_);
   if (guest.runs_once) notice.scalar("once", true);
   if (guest.progress) {
@@ -358,7 +358,7 @@ void Host::conclude(Guest& guest, const engine::Outcome& outcome) {
   const engine::Failure too_large{
       engine::Kind::kTooLarge, "the result is larger than a message of the cluster may be", true};
   const engine::Failure* failure = outcome.value.size() > room ? &too_large : outcome.failure;
-  protocol::JsonObject body;
+  JsonObject body;
   body.text("id", guest.id.text()).text("host", name_);
   const std::string result =
       failure != nullptr ? protocol::failure_json(*failure) : std::string(outcome.value);

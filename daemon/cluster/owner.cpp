@@ -1,6 +1,6 @@
 #include "cluster/owner.hpp"
 
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 #include "protocol/records.hpp"
 #include "protocol/users.hpp"
 
@@ -103,7 +103,7 @@ std::string Owner::payload_of(engine::JobView job, const Dispatch& dispatch) {
   const bool is_operator = protocol::is_operator(job.user());
   engine::Options for_host = all.for_host();
   if (!is_operator) for_host.cwd.clear();
-  protocol::JsonObject payload;
+  JsonObject payload;
   payload.text("id", dispatch.id.text()).text("request_id", job.request_id());
   payload.raw("options", protocol::options_json(for_host));
   // The host decides whether an ordinary user may choose this task's folder.

@@ -1,7 +1,7 @@
 #include "cluster/streams.hpp"
 
+#include "base/json_object.hpp"
 #include "io/log.hpp"
-#include "protocol/json_object.hpp"
 
 namespace jobmill::cluster {
 namespace {
@@ -79,7 +79,7 @@ void Streams::create_stream(NewStream stream) {
     return;
   }
   const std::string name = stream_name(stream.which);
-  protocol::JsonObject config;
+  JsonObject config;
   config.text("name", name);
   config.list("subjects", std::array{subject(kStreamKinds[stream.which], ">")}, json_string);
   config.text("storage", "file").scalar("num_replicas", stream.replicas);
@@ -136,11 +136,11 @@ void Streams::create_consumer(std::size_t which) {
   }
   Consumer& consumer = consumers_[which];
   consumer.oldest_known = 0;  // the stream may be a new one
-  protocol::JsonObject config;
+  JsonObject config;
   config.text("durable_name", consumer.name).text("filter_subject", consumer.filter);
   config.text("ack_policy", "explicit").text("deliver_policy", "all");
   config.scalar("ack_wait", settings_.ack_wait.count()).scalar("max_ack_pending", -1);
-  protocol::JsonObject body;
+  JsonObject body;
   body.text("stream_name", consumer.stream).raw("config", config.close());
   call("CONSUMER.DURABLE.CREATE", consumer.stream + "." + consumer.name, body.close(),
        [=, this](const Answer& answer) {
@@ -193,14 +193,13 @@ void Streams::delete_message(std::string_view stream, std::uint64_t sequence, Bu
 }
 
 void Streams::remove_claim(const std::string& attempt, Bus::OnAnswer done) {
-  const std::string query =
-      protocol::JsonObject().text("filter", subject("claims", attempt)).close();
+  const std::string query = JsonObject().text("filter", subject("claims", attempt)).close();
   call("STREAM.PURGE", claims_stream(), query, std::move(done));
 }
 
 void Streams::look_for_job(const std::string& subject,
                            std::function<void(std::optional<bool>)> done) {
-  const std::string query = protocol::JsonObject().text("subjects_filter", subject).close();
+  const std::string query = JsonObject().text("subjects_filter", subject).close();
   call("STREAM.INFO", jobs_stream(), query,
        [subject, done = std::move(done)](const Answer& answer) {
          const bool is_there = answer.body["state"]["subjects"][subject].present();
@@ -209,7 +208,7 @@ void Streams::look_for_job(const std::string& subject,
 }
 
 std::string Streams::first_message_query(std::uint64_t from_sequence, std::string_view filter) {
-  return protocol::JsonObject().scalar("seq", from_sequence).text("next_by_subj", filter).close();
+  return JsonObject().scalar("seq", from_sequence).text("next_by_subj", filter).close();
 }
 
 void Streams::fail(const Answer& answer) {

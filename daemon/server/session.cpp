@@ -2,7 +2,7 @@
 
 #include <sys/ioctl.h>
 
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 #include "protocol/users.hpp"
 
 namespace jobmill::server {
@@ -133,7 +133,7 @@ void Session::on_output(engine::JobView job, std::uint64_t seq, std::string_view
 
 void Session::on_progress(engine::JobView job, const engine::Progress& progress) {
   if (job.call().id.empty()) return;
-  protocol::JsonObject params;
+  JsonObject params;
   params.raw("id", job.call().id).text("request_id", job.request_id());
   params.scalar("attempt", job.attempts())
       .scalar("fraction", progress.fraction)

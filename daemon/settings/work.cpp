@@ -3,16 +3,14 @@
 
 #include "base/descriptor.hpp"
 #include "base/job_options.hpp"
+#include "base/json_object.hpp"
 #include "base/text.hpp"
-#include "protocol/json_object.hpp"
 #include "protocol/requests.hpp"
 #include "settings/env_file.hpp"
 #include "settings/sections.hpp"
 
 namespace jobmill::settings {
 namespace {
-
-using protocol::JsonObject;
 
 // Job options have one reader, the protocol's. These turn YAML into what it takes, and try each
 // option alone so that a mistake gets its own line.

@@ -1,4 +1,5 @@
-// How long Jobmill's own JSON reader takes, beside the libraries that it could use instead.
+// How long Jobmill's own JSON reader and writers take, beside the libraries that it could use
+// instead.
 #include <simdjson.h>
 
 #include <algorithm>
@@ -6,7 +7,9 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "base/json_object.hpp"
 #include "protocol/json_text.hpp"
+#include "protocol/replies.hpp"
 
 namespace {
 
@@ -50,6 +53,37 @@ void measure(const char* name, const std::string& given) {
               nanoseconds(text.size(), by_nlohmann));
 }
 
+// The same reply, from a fixed template, through JsonObject, and through a tree.
+void measure_writers() {
+  using namespace jobmill;
+  constexpr std::string_view kValue = R"({"n":1234})";
+  constexpr std::size_t kBytes = 100;
+  ByteBuffer out;
+  const auto by_template = [&] {
+    out.clear();
+    protocol::write_outcome(out, "123456", {1, "name"}, 1, {engine::State::kSucceeded, kValue});
+    return !out.empty();
+  };
+  const auto by_object = [&] {
+    JsonObject result;
+    result.text("request_id", "name").text("state", "succeeded");
+    result.scalar("attempts", 1).raw("value", kValue);
+    JsonObject reply;
+    reply.text("jsonrpc", "2.0").raw("id", "123456").raw("result", result.close());
+    return !reply.close().empty();
+  };
+  const auto by_nlohmann = [&] {
+    const nlohmann::json result{{"request_id", "name"},
+                                {"state", "succeeded"},
+                                {"attempts", 1},
+                                {"value", nlohmann::json::parse(kValue)}};
+    return !nlohmann::json{{"jsonrpc", "2.0"}, {"id", 123456}, {"result", result}}.dump().empty();
+  };
+  std::printf("\n%-16s %10s %10s %10s\n", "ns a text", "template", "JsonObject", "nlohmann");
+  std::printf("%-16s %10.0f %10.0f %10.0f\n", "reply", nanoseconds(kBytes, by_template),
+              nanoseconds(kBytes, by_object), nanoseconds(kBytes, by_nlohmann));
+}
+
 }  // namespace
 
 int main() {
@@ -61,4 +95,5 @@ int main() {
   measure("1 MiB of lines", filled("\"", R"(a line that a program has printed\n)", "\""));
   measure("1 MiB not ASCII", filled("\"", "größer 日本語 ", "\""));
   measure("1 MiB members", filled("{", R"("id":12345,"name":"abc","ok":true,)", R"("z":0})"));
+  measure_writers();
 }

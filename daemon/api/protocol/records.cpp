@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/exec_task.hpp"
 #include "base/job_options.hpp"
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 #include "protocol/params.hpp"
 #include "protocol/users.hpp"
 
@@ -50,8 +50,8 @@ std::string blueprint_json(const engine::Blueprint& blueprint, Audience audience
 
 // An option's value as JSON, or nothing for one that is not set.
 struct OptionWriter {
-  std::string operator()(std::integral auto value) const { return fmt::to_string(value); }
-  std::string operator()(Duration length) const { return fmt::to_string(to_seconds(length)); }
+  std::string operator()(std::integral auto value) const { return json_scalar(value); }
+  std::string operator()(Duration length) const { return json_scalar(to_seconds(length)); }
   std::string operator()(WallTime time) const { return json_string(format_time(time)); }
   std::string operator()(bool is_on) const { return is_on ? "true" : ""; }
   std::string operator()(const std::string& text) const {
@@ -76,7 +76,7 @@ struct OptionWriter {
   }
 
   std::string operator()(const std::optional<bool>& choice) const {
-    return choice ? fmt::to_string(*choice) : "";
+    return choice ? json_scalar(*choice) : "";
   }
 
   template <typename Value>

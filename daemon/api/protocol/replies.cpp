@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "protocol/json_object.hpp"
+#include "base/json_object.hpp"
 #include "protocol/records.hpp"
 
 namespace jobmill::protocol {

@@ -1,10 +1,12 @@
 #include "commands/command.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/json_object.hpp"
 #include "base/text.hpp"
-#include "protocol/json_object.hpp"
 #include "protocol/params.hpp"
 
 namespace jobmill::commands {
@@ -106,10 +108,10 @@ Template::Template(std::string_view text) : pieces_(1) {
 
 std::string fill(const Command& command, const Values& values) {
   Filler filler(values);
-  protocol::JsonObject args;
+  JsonObject args;
   args.list("argv", command.argv,
             [&filler](const Template& pattern) { return json_bytes(filler.argument(pattern)); });
-  protocol::JsonObject env;
+  JsonObject env;
   for (const auto& [name, value] : command.env) env.raw(name, json_bytes(value));
   args.raw("env", env.close());
   if (command.args_on_stdin) args.text("stdin", std::string(values.args) + '\n');

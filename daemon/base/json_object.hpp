@@ -1,12 +1,24 @@
 // Writes a JSON object as text, so that arguments and values go in without being parsed.
 #pragma once
 
-#include <fmt/format.h>
-
+#include <array>
+#include <charconv>
+#include <concepts>
 #include <jobmill/bytes.hpp>
 #include <string>
 
-namespace jobmill::protocol {
+namespace jobmill {
+
+inline std::string json_scalar(bool value) { return value ? "true" : "false"; }
+std::string json_scalar(std::integral auto value) { return std::to_string(value); }
+
+// The shortest digits that give the value back, with no exponent.
+inline std::string json_scalar(double value) {
+  constexpr std::size_t kLongestDouble = 330;
+  std::array<char, kLongestDouble> digits;
+  return {digits.data(),
+          std::to_chars(digits.begin(), digits.end(), value, std::chars_format::fixed).ptr};
+}
 
 class JsonObject {
  public:
@@ -22,11 +34,17 @@ class JsonObject {
     return *this;
   }
 
+  // For a member of another object, whose name is JSON already.
+  JsonObject& copy(std::string_view written_name, std::string_view json) {
+    if (text_.size() > 1) text_ += ',';
+    text_.append(written_name).append(":").append(json);
+    return *this;
+  }
+
   // A number or a boolean.
   template <typename Scalar>
-    requires std::is_arithmetic_v<Scalar>
   JsonObject& scalar(std::string_view name, Scalar value) {
-    return raw(name, fmt::to_string(value));
+    return raw(name, json_scalar(value));
   }
 
   JsonObject& text_if_any(std::string_view name, std::string_view value) {
@@ -60,4 +78,4 @@ class JsonObject {
   std::string text_ = "{";
 };
 
-}  // namespace jobmill::protocol
+}  // namespace jobmill
