@@ -13,5 +13,9 @@ jobmill_add_plugin(future future.cpp)
 jobmill_add_plugin(first_interface other_interface.cpp)
 jobmill_add_plugin(grown_interface other_interface.cpp)
 target_compile_definitions(grown_interface PRIVATE GROWN)
+# They declare the interface under names of their own, which this check takes for other types.
+foreach(plugin first_interface grown_interface)
+  target_compile_options(${plugin} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+endforeach()
 
 add_library(slow_names MODULE slow_names.cpp)
