@@ -79,11 +79,10 @@ Routine<> answer_joined(Call& call, Joined joined, bool detaches) {
 // It asks for every id, since a job that is in memory now may have finished by then.
 Routine<Finished> look_up(Call& call, const Submitter& submitter) {
   const std::vector<std::string_view> named = submitter.named_ids();
-  std::set<std::string> ids(named.begin(), named.end());
+  const std::set<std::string> ids(named.begin(), named.end());
   const std::string own_id(submitter.request_id());
   const LookupNote note(call.caller(), own_id);
-  co_return co_await read_store(call, &find_finished, call.identity().user(), std::move(ids),
-                                own_id);
+  co_return co_await read_store(call, &find_finished, call.identity().user(), ids, own_id);
 }
 
 // `first_reading` lasts only until this waits.

@@ -7,19 +7,39 @@
 
 namespace jobmill::api {
 
+// A read of the store, for a call to co_await. That throws Error if the read failed.
+template <typename Value>
+class StoreRead {
+ public:
+  template <typename Read>
+  StoreRead(Call& call, Read read) : done_(call) {
+    call.read_store(
+        [found = found_, read = std::move(read)](store::Reader& reader) { *found = read(reader); },
+        done_.giver());
+  }
+
+  bool await_ready() const { return done_.await_ready(); }
+  void await_suspend(std::coroutine_handle<> waiter) { done_.await_suspend(waiter); }
+
+  Value await_resume() {
+    const std::string error = done_.await_resume();
+    if (!error.empty()) throw Error(Reason::kStorage, error);
+    return std::move(*found_);
+  }
+
+ private:
+  std::shared_ptr<Value> found_ = std::make_shared<Value>();
+  Pending<std::string> done_;
+};
+
 // Runs `read(reader, values...)` on the store's thread, with copies of the values. It sees exactly
-// the commits that the engine has heard of when the call goes on. Throws Error.
+// the commits that the engine has heard of when the call goes on. It is no coroutine itself, since
+// GCC 14 crashes on a coroutine template that is given a file's private types.
 template <typename Read, typename... Values>
-auto read_store(Call& call, Read read, Values... values)
-    -> Routine<std::invoke_result_t<Read, store::Reader&, Values&...>> {
-  const auto found = std::make_shared<std::invoke_result_t<Read, store::Reader&, Values&...>>();
-  Pending<std::string> done(call);
-  call.read_store([found, read, ... values = std::move(values)](
-                      store::Reader& reader) { *found = std::invoke(read, reader, values...); },
-                  done.giver());
-  const std::string error = co_await done;
-  if (!error.empty()) throw Error(Reason::kStorage, error);
-  co_return std::move(*found);
+auto read_store(Call& call, Read read, const Values&... values) {
+  using Value = std::invoke_result_t<Read, store::Reader&, const Values&...>;
+  return StoreRead<Value>(
+      call, [=](store::Reader& reader) { return std::invoke(read, reader, values...); });
 }
 
 // Waits behind the caller's earlier reads. It is for work that one caller must not pile up.
