@@ -89,8 +89,8 @@ def test_running_jobs_outlast_an_absence_of_nats(site: Site, folder: Path, how: 
     owner = site.add("owner", [])
     hosts = [site.add(name, TASKS) for name in "ab"]
     args = {"gate": str(folder / "go"), "trace": str(folder / "trace")}
-    for rerun in [False, False, True] * 10:
-        owner.submit("hold", args, cluster=True, rerun=rerun, tag="t")
+    may_rerun = {owner.submit("hold", args, cluster=True, rerun=rerun, tag="t"): rerun
+                 for rerun in [False, False, True] * 10}
     until(lambda: owner.task_stats("hold")["running"] == 30)
     hosts.append(site.add("idle", TASKS))
     until(lambda: status(hosts[-1])["connected"])
@@ -106,7 +106,9 @@ def test_running_jobs_outlast_an_absence_of_nats(site: Site, folder: Path, how: 
     owner.run("sleep", {"ms": 9000})  # past the hosts' grace, and their question to the claimant
     (folder / "go").touch()
     assert owner.call("wait", tag="t")["succeeded"] == 30
-    assert len((folder / "trace").read_text().split()) == 30
+    # NATS may deliver a job again though its host lives. Only a claim prevents a second start.
+    starts = (folder / "trace").read_text().split()
+    assert all(starts.count(job) == 1 for job, rerun in may_rerun.items() if not rerun)
 
 
 def test_the_audit_does_not_fetch_the_jobs_that_wait(site: Site) -> None:

@@ -276,7 +276,10 @@ def test_it_listens_again_once_its_socket_is_removed(
     client = daemon.start({"socket": {"mode": "0660"}})
     for _ in range(2):
         shutil.rmtree(folder / "away", ignore_errors=True)
-        subprocess.run(removal.split(), cwd=folder, check=True)
+        os.kill(daemon.pid, signal.SIGSTOP)  # or it may refill the folder under `rm -r`
+        removed = subprocess.run(removal.split(), cwd=folder)
+        os.kill(daemon.pid, signal.SIGCONT)
+        assert removed.returncode == 0
         newcomer = until(daemon.try_connect)
         assert newcomer and newcomer.run("echo", 1)["value"] == client.run("echo", 1)["value"]
     assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o660
