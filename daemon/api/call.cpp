@@ -1,5 +1,7 @@
 #include "api/call.hpp"
 
+#include <fmt/core.h>
+
 #include "base/invariant.hpp"
 
 namespace jobmill::api {
@@ -7,15 +9,36 @@ namespace jobmill::api {
 Call::Call(Caller& caller, const engine::CallTag& tag, std::string_view request_id)
     : service_(caller.service()),
       caller_(caller.lifeline()),
+      user_(caller.identity().user()),
       id_(tag.id),
       batch_(tag.batch),
       request_id_(request_id) {
   if (id_.empty()) ++caller.open_notifications;
+  ++service_.open_calls[user_];
 }
 
 Call::~Call() {
   routine_.reset();
   close();
+  --service_.open_calls[user_];
+}
+
+// A connection's own limit is results.capacity, and a user can open many connections.
+void Call::check_may_open(const Caller& caller) {
+  Service& service = caller.service();
+  const std::size_t most =
+      2 * std::max(service.settings.results.capacity, settings::Results().capacity);
+  if (caller.identity().is_operator() || service.open_calls[caller.identity().user()] < most)
+    return;
+  throw Error(
+      Reason::kQueueFull,
+      fmt::format("you have {} calls that wait; let some end, or raise results.capacity", most));
+}
+
+void Call::say_waiting(const Error& lack_of_room) {
+  const auto caller = caller_.lock();
+  if (caller && !has_said_waiting_) (*caller)->say_waiting(id_, request_id_, lack_of_room);
+  has_said_waiting_ = true;
 }
 
 Caller& Call::caller() const {
@@ -43,7 +66,7 @@ void Call::resume(std::coroutine_handle<> waiter) {
 
 void Call::read_store(store::Store::Read read, store::Store::AfterRead done) {
   if (persists_) {
-    service_.store.read(std::move(read), std::move(done));
+    service_.store.read(user_, std::move(read), std::move(done));
   } else {
     caller().read_store(std::move(read), std::move(done));
   }

@@ -16,6 +16,7 @@ class Call : public std::enable_shared_from_this<Call> {
   template <typename Begin>
   static void start(Caller& caller, const engine::CallTag& tag, std::string_view request_id,
                     Begin begin) {
+    check_may_open(caller);
     const auto call = std::make_shared<Call>(caller, tag, request_id);
     call->routine_.emplace(begin(*call));
     caller.calls().insert(call);
@@ -29,6 +30,7 @@ class Call : public std::enable_shared_from_this<Call> {
 
   Service& service() const { return service_; }
   engine::Engine& engine() const { return service_.engine; }
+  engine::UserId user() const { return user_; }
   engine::CallTag tag() const { return {id_, batch_}; }
 
   // From now on it goes on when its caller has gone.
@@ -39,6 +41,8 @@ class Call : public std::enable_shared_from_this<Call> {
   Caller& caller() const;
   const Identity& identity() const { return caller().identity(); }
 
+  // Tells the caller, the first time, why the call waits for room.
+  void say_waiting(const Error& lack_of_room);
   void answer(std::string_view json);
   void refuse(const Error& error);
   void answer_outcome(protocol::JobName job, std::uint32_t attempts,
@@ -52,15 +56,18 @@ class Call : public std::enable_shared_from_this<Call> {
   void read_store(store::Store::Read read, store::Store::AfterRead done);
 
  private:
+  static void check_may_open(const Caller& caller);
   void send(std::size_t bytes, const Caller::WriteReply& write);
   void close();
 
   Service& service_;
   std::weak_ptr<Caller*> caller_;
+  const engine::UserId user_;
   std::string id_;
   std::uint32_t batch_;
   std::string request_id_;
   bool is_answered_ = false;
+  bool has_said_waiting_ = false;
   bool persists_ = false;
   std::optional<Routine<>> routine_;
 };

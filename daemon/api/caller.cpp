@@ -1,6 +1,7 @@
 #include "api/caller.hpp"
 
 #include "api/events.hpp"
+#include "base/json_object.hpp"
 #include "protocol/replies.hpp"
 
 namespace jobmill::api {
@@ -17,6 +18,15 @@ Caller::~Caller() { leave(); }
 
 void Caller::notify(std::string_view method, std::string_view params) {
   send_notification([&](ByteBuffer& out) { protocol::write_notification(out, method, params); });
+}
+
+void Caller::say_waiting(std::string_view call_id, std::string_view request_id,
+                         const Error& lack_of_room) {
+  if (call_id.empty()) return;
+  JsonObject params;
+  params.raw("id", call_id).text_if_any("request_id", request_id);
+  notify("waiting",
+         params.text("reason", "queue_full").text("message", lack_of_room.what()).close());
 }
 
 void Caller::read_store(store::Store::Read read, store::Store::AfterRead done) {
@@ -36,7 +46,7 @@ void Caller::start_reads() {
       }
       done(error);
     };
-    service_.store.read(std::move(next.read), std::move(after));
+    service_.store.read(identity_.user(), std::move(next.read), std::move(after));
   }
 }
 
@@ -54,7 +64,7 @@ bool Caller::resume() {
     has_started_any = true;
   }
   start_reads();
-  if (watches > 0 && !is_backed_up()) service_.events.resume_watches(*this);
+  if (watches > 0 && !is_backed_up()) service_.events.watches().resume(*this);
   return has_started_any;
 }
 
@@ -64,7 +74,7 @@ void Caller::leave() {
   calls_.clear();
   held_calls_.clear();
   waiting_reads_.clear();
-  if (watches > 0) service_.events.end_watches(*this);
+  if (watches > 0) service_.events.watches().end(*this);
   jobs_.disconnect();
 }
 

@@ -30,8 +30,12 @@ class Caller {
                           std::size_t bytes) = 0;
   virtual void send_notification(const Write& write) = 0;
   virtual bool is_backed_up() const = 0;
+  // A wait has ended, so it is to resume() at the end of the round.
+  virtual void on_wait_over() = 0;
 
   void notify(std::string_view method, std::string_view params);
+  void say_waiting(std::string_view call_id, std::string_view request_id,
+                   const Error& lack_of_room);
 
   // Reads from the store, a few at a time and only while the replies are being taken.
   void read_store(store::Store::Read read, store::Store::AfterRead done);
@@ -59,14 +63,13 @@ class Caller {
   std::size_t input_bytes = 0;         // given to jobs, and not taken yet
   std::size_t open_notifications = 0;  // calls with no id that still wait
 
+  bool has_missed_jobs = false;  // in one of its watches
+
   // The ids that calls of `run` and `submit` are asking the store about.
   std::multiset<std::string, std::less<>> ids_in_lookup;
 
  protected:
   ~Caller();
-
-  // A wait has ended, which may change whether more calls can be taken.
-  virtual void on_wait_over() = 0;
 
   // Goes on with what was held back. True if that started any call.
   bool resume();

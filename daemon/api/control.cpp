@@ -13,14 +13,18 @@ Routine<> set_paused(Call& call, protocol::Params params, bool paused) {
   if (const auto name = params.get("task")) task = name->label();
   params.finish();
   std::vector<std::string> names = keys_of(call.service().surroundings.tasks());
-  if (task && std::ranges::count(names, *task) == 0 && !engine.has_had_jobs_of(*task)) {
+  const auto is_known = [&](std::string_view name) {
+    if (std::ranges::count(names, name) > 0 || engine.has_had_jobs_of(name)) return true;
+    return engine.find_task(name) != nullptr && engine.is_paused(name);
+  };
+  if (task && !is_known(*task)) {
     engine.check_accepting(false);
     throw call.service().gate_for(call.identity()).unknown_task(*task);
   }
   engine.set_paused(task, paused);
   std::erase_if(names, [&](const std::string& name) { return !engine.is_paused(name); });
+  co_await await_orders_stored(call);
   call.answer(JsonObject().list("paused", names, json_string).close());
-  co_return;
 }
 
 std::string schedule_json(const schedules::Scheduler::Entry& entry, const engine::Engine& engine) {

@@ -1,10 +1,5 @@
 #include "api/events.hpp"
 
-#include "base/json_object.hpp"
-#include "protocol/params.hpp"
-#include "protocol/records.hpp"
-#include "protocol/users.hpp"
-
 namespace jobmill::api {
 
 Error timed_out() { return {Reason::kTimeout, "not finished yet; wait again, or for longer"}; }
@@ -41,43 +36,18 @@ void Listening::drop(const Key& key) {
   call_.service().loop.post([give = done_.giver()] { give(true); });
 }
 
-void Events::watch(Caller& caller, std::string_view call_id, engine::Filter filter) {
-  constexpr std::size_t kMostWatches = 100;
-  if (caller.watches == kMostWatches) {
-    throw Error(Reason::kTooLarge, fmt::format("a connection may have {} watches", kMostWatches));
-  }
-  ++caller.watches;
-  caller.service().engine.set_watched(true);
-  watchers_.push_back(
-      {&caller, std::string(call_id.empty() ? "null" : call_id), std::move(filter)});
-}
-
-void Events::resume_watches(Caller& caller) {
-  for (Watcher& watcher : watchers_) {
-    if (watcher.caller != &caller || watcher.missed == 0) continue;
-    JsonObject params;
-    params.raw("id", watcher.call_id).scalar("count", std::exchange(watcher.missed, 0));
-    caller.notify("missed", params.close());
-  }
-}
-
-void Events::end_watches(Caller& caller) {
-  std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.caller == &caller; });
-  caller.service().engine.set_watched(!watchers_.empty());
-}
-
 void Events::refuse_all(const Error& error) {
   for (const auto& [key, waiter] : waiters_) waiter.listening->call_.refuse(error);
 }
 
 void Events::on_state(engine::JobView job) {
   tell_waiters({Event::kState, job});
-  tell_watchers(job, nullptr);
+  watches_.tell(job, nullptr);
 }
 
 void Events::on_outcome(engine::JobView job, const engine::Outcome& outcome) {
   tell_waiters({Event::kOutcome, job, &outcome});
-  tell_watchers(job, outcome.failure);
+  watches_.tell(job, outcome.failure);
 }
 
 void Events::on_refused(engine::JobView job, const Error& error) {
@@ -94,10 +64,6 @@ void Events::on_attempt_failed(engine::JobView job, const engine::Failure& failu
   failure_log_.write(job, failure);
 }
 
-std::string Events::callback_args(std::string_view given, const engine::Record& parent) {
-  return protocol::callback_args(given, parent);
-}
-
 void Events::tell_waiters(const Event& event) {
   const engine::Serial serial = event.job.serial();
   auto waiter = waiters_.lower_bound({serial, 0});
@@ -108,24 +74,6 @@ void Events::tell_waiters(const Event& event) {
     } else {
       ++waiter;
     }
-  }
-}
-
-void Events::tell_watchers(engine::JobView job, const engine::Failure* failure) {
-  for (Watcher& watcher : watchers_) {
-    if (!job.matches(watcher.filter, failure)) continue;
-    if (watcher.missed > 0 || watcher.caller->is_backed_up()) {
-      ++watcher.missed;
-      continue;
-    }
-    JsonObject params;
-    params.raw("id", watcher.call_id).text("request_id", job.request_id());
-    params.text("task", job.task().name).text("user", protocol::user_name(job.user()));
-    params.text("state", name_of(job.state())).scalar("attempts", job.attempts());
-    params.text("at", protocol::format_time(watcher.caller->service().engine.wall()));
-    params.text_if_any("tag", job.options().tag);
-    if (failure != nullptr) params.raw("error", protocol::failure_json(*failure));
-    watcher.caller->notify("job", params.close());
   }
 }
 

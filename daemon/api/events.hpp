@@ -3,6 +3,7 @@
 
 #include "api/call.hpp"
 #include "api/failure_log.hpp"
+#include "api/watches.hpp"
 
 namespace jobmill::api {
 
@@ -52,9 +53,7 @@ class Events final : public engine::Observer {
  public:
   explicit Events(const settings::Settings& settings) : failure_log_(settings) {}
 
-  void watch(Caller& caller, std::string_view call_id, engine::Filter filter);
-  void resume_watches(Caller& caller);  // it has room
-  void end_watches(Caller& caller);
+  Watches& watches() { return watches_; }
 
   // Answers every call that still listens.
   void refuse_all(const Error& error);
@@ -67,27 +66,18 @@ class Events final : public engine::Observer {
     Listener listener;
   };
 
-  struct Watcher {
-    Caller* caller;
-    std::string call_id;
-    engine::Filter filter;
-    std::uint64_t missed = 0;
-  };
-
   void on_state(engine::JobView job) override;
   void on_outcome(engine::JobView job, const engine::Outcome& outcome) override;
   void on_refused(engine::JobView job, const Error& error) override;
   void on_output_stored(engine::JobView job) override;
   void on_attempt_failed(engine::JobView job, const engine::Failure& failure) override;
   void on_input_taken(engine::JobView job, std::uint64_t receipt) override;
-  std::string callback_args(std::string_view given, const engine::Record& parent) override;
 
   void tell_waiters(const Event& event);
-  void tell_watchers(engine::JobView job, const engine::Failure* failure);
 
   std::map<Listening::Key, Waiter> waiters_;
   std::uint64_t last_number_ = 0;
-  std::vector<Watcher> watchers_;
+  Watches watches_;
   FailureLog failure_log_;
 };
 

@@ -40,7 +40,9 @@ void FailureLog::write(engine::JobView job, const engine::Failure& failure) {
   // A program may have printed its environment, which records hide too.
   std::string cause = failure.message;
   if (failure.kind == engine::Kind::kExit) {
-    cause = with_values_hidden(std::string(first_line(cause)), environment_of(job));
+    cause = job.args().empty()
+                ? "see its record"  // which values to hide is only on disk
+                : with_values_hidden(std::string(first_line(cause)), environment_of(job));
   }
   throttle.write(
       log::Level::kWarning,

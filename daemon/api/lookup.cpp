@@ -15,8 +15,8 @@ std::optional<engine::JobView> find_unfinished(const Call& call, engine::UserId 
 
 // The caller if it has such a job, or else the one user who has. `users` have a finished one.
 engine::UserId owner_of(const Call& call, const std::string& id, std::set<engine::UserId> users) {
-  for (const engine::UserId user : call.engine().users()) {
-    if (call.engine().find(user, id)) users.insert(user);
+  for (const engine::UserFigures& each : call.engine().users()) {
+    if (call.engine().find(each.user, id)) users.insert(each.user);
   }
   if (users.empty()) throw unknown_job(id);
   if (users.contains(call.identity().user())) return call.identity().user();

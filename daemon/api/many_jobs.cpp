@@ -8,8 +8,9 @@
 namespace jobmill::api {
 namespace {
 
-constexpr engine::Serial kAboveAll = INT64_MAX;
-constexpr std::size_t kJobsSeenInStep = 20'000;
+using store::kAboveAll;
+
+constexpr std::size_t kJobsSeenInStep = 4000;
 constexpr std::size_t kJobsCancelledInStep = 2000;
 constexpr std::int64_t kDefaultPage = 100;
 constexpr std::int64_t kLargestPage = 1000;
@@ -52,6 +53,32 @@ void merge_unfinished(engine::Engine& engine, const engine::Filter& filter, engi
   page.resume_at = page.records.back().serial;
 }
 
+using Records = std::shared_ptr<std::vector<engine::Record>>;
+
+// Completes the unfinished ones from `first` on, for a while. Gives the next.
+std::size_t complete_some(store::Reader& reader, const Records& records, std::size_t first) {
+  store::Slice slice;
+  for (; first < records->size() && !slice.is_over(); ++first) {
+    engine::Record& record = (*records)[first];
+    if (is_finished(record.state)) continue;
+    reader.complete(record, protocol::kLongestReadForList);
+    slice.count(record.args.size());
+  }
+  return first;
+}
+
+Routine<> complete_all(Call& call, std::vector<engine::Record>& records) {
+  const auto may_lack_some = [](const engine::Record& job) {
+    return !is_finished(job.state) && job.durable && (job.args.empty() || job.attempts > 0);
+  };
+  if (std::ranges::none_of(records, may_lack_some)) co_return;
+  const Records shared = std::make_shared<std::vector<engine::Record>>(std::move(records));
+  const std::size_t count = shared->size();
+  std::size_t next = 0;
+  while (next < count) next = co_await read_store(call, &complete_some, shared, next);
+  records = std::move(*shared);
+}
+
 // Waits for one matching job after another. Gives whether there was any.
 Routine<bool> await_each(Call& call, const engine::Filter& filter, Instant deadline) {
   bool found_any = false;
@@ -90,6 +117,13 @@ Routine<> answer_with_counts(Call& call, const engine::Filter& filter) {
   call.answer(result.close());
 }
 
+// Each job that is being cancelled holds more memory until that is on disk. So this lets the
+// round end, and then waits behind the commit that is out.
+Routine<> let_store_catch_up(Call& call) {
+  co_await pause_for(call, Duration::zero());
+  co_await take_turn(call);
+}
+
 // The jobs that a retry has yet to reopen count as waiting. Gives how many it took from them.
 Routine<std::size_t> withdraw_from_retries(Call& call, engine::Filter filter) {
   Retries& retries = call.service().retries;
@@ -97,8 +131,14 @@ Routine<std::size_t> withdraw_from_retries(Call& call, engine::Filter filter) {
       filter.allows(engine::State::kWaiting) || filter.allows(engine::State::kQueued);
   if (retries.empty() || !covers_them || filter.error_kind) co_return 0;
   filter.states = 0;
-  Serials jobs = co_await read_store(call, &store::Reader::retriable, filter);
-  co_return retries.withdraw(std::move(jobs));
+  std::size_t count = 0;
+  std::optional<engine::Serial> before = kAboveAll;
+  while (before) {
+    store::Matches some = co_await read_store(call, &store::Reader::retriable, filter, *before);
+    count += retries.withdraw(std::move(some.serials));
+    before = some.resume_at;
+  }
+  co_return count;
 }
 
 }  // namespace
@@ -118,6 +158,7 @@ Routine<> list_jobs(Call& call, protocol::Params params) {
     store::Page page = co_await read_store(call, &store::Reader::list, filter, *before, room);
     merge_unfinished(call.engine(), filter, *before, room, page);
     before = page.resume_at;
+    co_await complete_all(call, page.records);
     std::set<engine::UserId> users;
     for (const engine::Record& record : page.records) users.insert(record.user);
     co_await learn_names(call, users);
@@ -132,7 +173,7 @@ Routine<> list_jobs(Call& call, protocol::Params params) {
 }
 
 Routine<> watch_jobs(Call& call, protocol::Params params) {
-  call.service().events.watch(call.caller(), call.tag().id, filter_in(call, params, true));
+  call.service().events.watches().add(call.caller(), call.tag().id, filter_in(call, params, true));
   call.answer(R"({"watching":true})");
   co_return;
 }
@@ -160,19 +201,20 @@ Routine<> cancel_jobs(Call& call, protocol::Params params) {
   std::size_t count = 0;
   if (!dry_run) count = co_await withdraw_from_retries(call, filter);
   Listening ends(call);
-  const auto cancel = [&](engine::JobView job) {
-    if (job.is_ending()) return true;
-    ++count;
-    if (dry_run) return true;
-    ends.add(job, [](const Event&) { return false; });
-    call.engine().cancel(job);
-    return count % kJobsCancelledInStep != 0;
-  };
   while (before) {
+    const auto cancel = [&](engine::JobView job) {
+      if (job.is_ending()) return true;
+      ++count;
+      if (dry_run) return true;
+      ends.add(job, [](const Event&) { return false; });
+      call.engine().cancel(job);
+      return count % kJobsCancelledInStep != 0;
+    };
     before = walk(call.engine(), filter, *before, cancel);
-    if (before) co_await pause_for(call, Duration::zero());
+    if (before) co_await let_store_catch_up(call);
   }
   co_await ends.finish();
+  if (!dry_run) co_await await_cascades(call, filter.user);
   call.answer(JsonObject().scalar("count", count).close());
 }
 

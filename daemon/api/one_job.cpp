@@ -9,13 +9,6 @@ namespace {
 
 constexpr std::size_t kMostWaitingInputs = 16;
 
-std::string final_record(const Event& event, WallTime now) {
-  engine::Record record = event.job.record();
-  record.value = event.outcome->value;
-  record.finished = now;
-  return protocol::record_json(record);
-}
-
 void check_takes_input(const Caller& caller, engine::JobView job) {
   // Or the input of a call that was refused as a conflict would reach the other job.
   if (!caller.jobs().has(job)) {
@@ -31,8 +24,10 @@ void check_takes_input(const Caller& caller, engine::JobView job) {
 }  // namespace
 
 Routine<> get_job(Call& call, protocol::Params params) {
-  const Found found = co_await find_job(call, params);
-  call.answer(protocol::record_json(found.job ? found.job->record() : *found.record));
+  Found found = co_await find_job(call, params);
+  engine::Record record = found.job ? found.job->record() : std::move(*found.record);
+  if (found.job) co_await complete(call, record);
+  call.answer(protocol::record_json(record));
 }
 
 Routine<> wait_for_job(Call& call, protocol::Params params) {
@@ -65,14 +60,24 @@ Routine<> cancel_job(Call& call, protocol::Params params) {
     call.answer(protocol::record_json(*found.record));
     co_return;
   }
+  engine::Record record;
   Listening listening(call);
-  listening.add(*found.job, [&call](const Event& event) {
+  listening.add(*found.job, [&](const Event& event) {
     if (event.refusal != nullptr) call.refuse(*event.refusal);
-    if (event.outcome != nullptr) call.answer(final_record(event, call.engine().wall()));
-    return false;
+    if (event.outcome == nullptr) return false;
+    record = event.job.record();
+    record.value = event.outcome->value;
+    record.finished = call.engine().wall();
+    // An attached job has no more to wait for, and its caller hears of it at this moment too.
+    if (!record.durable) call.answer(protocol::record_json(record));
+    return true;
   });
   call.engine().cancel(*found.job);
   co_await listening.finish();
+  if (call.is_answered()) co_return;
+  co_await await_cascades(call, record.user);
+  co_await complete(call, record);
+  call.answer(protocol::record_json(record));
 }
 
 Routine<> replay_logs(Call& call, protocol::Params params) {

@@ -50,8 +50,17 @@ void add_tasks(Families& families, const Stats& stats) {
   add_states(
       families.begin("jobs_finished_total", MetricType::Counter, "Outcomes since the start."),
       stats, true);
+  const auto add_each = [&](auto TaskStats::* figure) {
+    for (const TaskStats& task : stats.tasks) families.add(task.*figure, {{"task", task.name}});
+  };
+  families.begin("attempts_failed_total", MetricType::Counter, "Failed attempts since the start.");
+  add_each(&TaskStats::failed_attempts);
+  families.begin("jobs_in_backoff", MetricType::Gauge, "Jobs that wait for a retry.");
+  add_each(&TaskStats::in_backoff);
+  families.begin("stored_failures", MetricType::Gauge, "Failed jobs in the store.");
+  add_each(&TaskStats::stored_failures);
   families.begin("oldest_wait_seconds", MetricType::Gauge, "Age of the oldest queued job.");
-  for (const TaskStats& task : stats.tasks) families.add(task.oldest_wait, {{"task", task.name}});
+  add_each(&TaskStats::oldest_wait);
   families.begin("job_latency_seconds", MetricType::Summary,
                  "Time from acceptance to success or failure.");
   for (const TaskStats& task : stats.tasks) {
@@ -66,6 +75,21 @@ void add_tasks(Families& families, const Stats& stats) {
   }
 }
 
+void add_users(Families& families, const Stats& stats) {
+  const auto add_amounts = [&](engine::Amount UserStats::* amount) {
+    for (const UserStats& user : stats.users) {
+      families.add((user.*amount).memory, {{"user", user.name}, {"of", "memory"}});
+      families.add((user.*amount).disk, {{"user", user.name}, {"of", "disk"}});
+    }
+  };
+  families.begin("user_queue_bytes", MetricType::Gauge, "What a user's unfinished jobs hold.");
+  add_amounts(&UserStats::held);
+  families.begin("user_share_bytes", MetricType::Gauge, "What they may hold, as things stand.");
+  add_amounts(&UserStats::share);
+  families.begin("user_history_bytes", MetricType::Gauge, "A user's finished jobs, and output.");
+  for (const UserStats& user : stats.users) families.add(user.history_bytes, {{"user", user.name}});
+}
+
 }  // namespace
 
 std::string prometheus_text(const Stats& stats) {
@@ -76,10 +100,15 @@ std::string prometheus_text(const Stats& stats) {
   families.begin("uptime_seconds", kGauge, "Time since the daemon started.").add(stats.uptime);
   families.begin("connections", kGauge, "Open client connections.").add(stats.connections);
   families.begin("queue_bytes", kGauge, "Memory that counts against queue.max_bytes.")
-      .add(stats.queue_bytes);
+      .add(stats.queue.memory);
+  families.begin("queue_disk_bytes", kGauge, "Disk that counts against queue.max_disk.")
+      .add(stats.queue.disk);
   families.begin("store_bytes", kGauge, "Size of the database files.").add(stats.store_bytes);
   families.begin("store_up", kGauge, "Whether the store can write.").add(stats.store_error.empty());
   add_tasks(families, stats);
+  add_users(families, stats);
+  families.begin("runner_memory_bytes", kGauge, "Resident memory of a plugin's runners.");
+  for (const PoolStats& pool : stats.pools) families.add(pool.memory, {{"plugin", pool.plugin}});
   families.begin("workers", kGauge, "Worker threads.");
   for (const PoolStats& pool : stats.pools) {
     families.add(pool.report.running, {{"plugin", pool.plugin}, {"state", "running"}});

@@ -11,12 +11,18 @@ constexpr std::size_t kMostHeldBytes = 32 * kMiB;
 }  // namespace
 
 std::size_t Retries::withdraw(Serials jobs) {
+  if (jobs.empty()) return 0;
   std::ranges::sort(jobs);
+  const auto is_named = [&jobs](engine::Serial job) {
+    return std::ranges::binary_search(jobs, job);
+  };
   std::size_t count = 0;
   for (Ticket* ticket : tickets_) {
-    count += std::erase_if(ticket->jobs_left, [&jobs](engine::Serial job) {
-      return std::ranges::binary_search(jobs, job);
-    });
+    std::deque<engine::Serial>& left = ticket->jobs_left;
+    const auto last = std::ranges::upper_bound(left, jobs.back());
+    const auto kept = std::remove_if(std::ranges::lower_bound(left, jobs.front()), last, is_named);
+    count += last - kept;
+    left.erase(kept, last);
   }
   return count;
 }

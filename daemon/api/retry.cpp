@@ -9,7 +9,7 @@ namespace jobmill::api {
 namespace {
 
 constexpr std::size_t kJobsReopenedInStep = 1024;
-constexpr std::size_t kBytesReopenedInStep = 16 * kMiB;
+constexpr std::size_t kBytesReopenedInStep = 4 * kMiB;
 
 using Loaded = std::vector<std::optional<engine::StoredJob>>;
 
@@ -21,28 +21,46 @@ std::size_t bytes_of(const std::optional<engine::StoredJob>& job) {
 // As many of them as make a step, with nothing for one that cannot be retried any more.
 Loaded load_step(store::Reader& reader, const Serials& serials) {
   Loaded loaded;
-  std::size_t bytes = 0;
-  while (loaded.size() < serials.size() && bytes < kBytesReopenedInStep) {
-    bytes += bytes_of(loaded.emplace_back(reader.load_unsuccessful(serials[loaded.size()])));
+  store::Slice slice(2 * store::Slice::kUsualLength, kBytesReopenedInStep);
+  while (loaded.size() < serials.size() && !slice.is_over()) {
+    slice.count(bytes_of(loaded.emplace_back(reader.load_unsuccessful(serials[loaded.size()]))));
   }
   return loaded;
 }
 
+bool search_on(store::Reader& reader, const std::shared_ptr<store::DependentSearch>& search) {
+  return reader.find_dependents(*search);
+}
+
 class Retry {
  public:
-  Retry(Call& call, Serials asked)
+  explicit Retry(Call& call)
       : call_(call),
         identity_(call.identity()),
-        ticket_(call.service().retries, identity_.user()),
-        asked_(std::move(asked)) {
-    std::ranges::sort(asked_);
-    ticket_.jobs_left.assign(asked_.begin(), asked_.end());
+        ticket_(call.service().retries, identity_.user()) {}
+
+  // Call one of these two, and then run().
+  Routine<> ask_for(engine::Serial job, engine::UserId owner) {
+    asked_ = {job};
+    ticket_.jobs_left = {job};
+    co_await begin(owner);
+  }
+
+  Routine<> ask_for(const engine::Filter& filter) {
+    co_await begin(filter.user);
+    std::optional<engine::Serial> before = store::kAboveAll;
+    while (before) {
+      const store::Matches some =
+          co_await read_store(call_, &store::Reader::retriable, filter, *before);
+      asked_.insert(asked_.end(), some.serials.begin(), some.serials.end());
+      std::ranges::copy(some.serials, std::front_inserter(ticket_.jobs_left));
+      before = some.resume_at;
+    }
+    std::ranges::reverse(asked_);
   }
 
   // Oldest first, so that a prerequisite is open again before its dependents look at it.
   Routine<> run() {
-    co_await wait_for_turn();
-    call_.persist();
     co_await add_dependents();
     while (!ticket_.jobs_left.empty()) {
       co_await reopen_some();
@@ -58,6 +76,12 @@ class Retry {
   const std::optional<engine::Record>& only_record() const { return only_record_; }
 
  private:
+  Routine<> begin(std::optional<engine::UserId> owner) {
+    co_await wait_for_turn();
+    call_.persist();
+    co_await await_cascades(call_, owner);
+  }
+
   Routine<> wait_for_turn() {
     Pending<> turn(call_);
     io::Loop& loop = call_.service().loop;
@@ -66,9 +90,13 @@ class Retry {
   }
 
   Routine<> add_dependents() {
-    const Serials named(ticket_.jobs_left.begin(), ticket_.jobs_left.end());
-    const Serials all = co_await read_store(call_, &store::Reader::with_failed_dependents, named);
-    ticket_.jobs_left.assign(all.begin(), all.end());
+    std::deque<engine::Serial>& left = ticket_.jobs_left;
+    const auto search = std::make_shared<store::DependentSearch>();
+    search->roots.assign(left.begin(), left.end());
+    bool has_more = true;
+    while (has_more) has_more = co_await read_store(call_, &search_on, search);
+    const auto added = left.insert(left.end(), search->found.begin(), search->found.end());
+    std::inplace_merge(left.begin(), added, left.end());
   }
 
   // Ends once these jobs have found room and are on disk.
@@ -108,11 +136,12 @@ class Retry {
     try {
       if (!stored) throw Error(Reason::kConflict, "the job has just been retried, or has expired");
       const Gate gate = call_.service().gate_for(identity_);
-      acceptances.add(call_.engine().reopen(gate, std::move(*stored)),
-                      [this, was_asked](const Event& event) {
-                        note_acceptance(event, was_asked);
-                        return true;
-                      });
+      const engine::JobView job = call_.engine().reopen(gate, std::move(*stored));
+      if (job.is_parked()) call_.say_waiting(call_.engine().lack_of_room(job));
+      acceptances.add(job, [this, was_asked](const Event& event) {
+        note_acceptance(event, was_asked);
+        return true;
+      });
     } catch (const Error& error) {
       const bool stops_all =
           error.reason() == Reason::kStorage || error.reason() == Reason::kShuttingDown;
@@ -141,10 +170,10 @@ class Retry {
   std::optional<engine::Record> only_record_;
 };
 
-Routine<engine::Serial> find_unsuccessful(Call& call, protocol::Params& params) {
+Routine<engine::Record> find_unsuccessful(Call& call, protocol::Params& params) {
   const Found found = co_await find_job(call, params);
   if (found.record && found.record->state != engine::State::kSucceeded) {
-    co_return found.record->serial;
+    co_return engine::Record{.serial = found.record->serial, .user = found.record->user};
   }
   const engine::State state = found.job ? found.job->state() : engine::State::kSucceeded;
   throw Error(
@@ -153,28 +182,43 @@ Routine<engine::Serial> find_unsuccessful(Call& call, protocol::Params& params) 
                   name_of(state)));
 }
 
+Routine<std::size_t> count_retriable(Call& call, const engine::Filter& filter) {
+  std::size_t count = 0;
+  std::optional<engine::Serial> before = store::kAboveAll;
+  while (before) {
+    const store::Matches some =
+        co_await read_store(call, &store::Reader::retriable, filter, *before);
+    count += some.serials.size();
+    before = some.resume_at;
+  }
+  co_return count;
+}
+
 }  // namespace
 
 Routine<> retry_job(Call& call, protocol::Params params) {
-  const engine::Serial job = co_await find_unsuccessful(call, params);
-  Retry retry(call, Serials(1, job));
+  const engine::Record job = co_await find_unsuccessful(call, params);
+  Retry retry(call);
+  co_await retry.ask_for(job.serial, job.user);
   co_await retry.run();
   if (const auto& obstacle = retry.first_obstacle()) throw Error(*obstacle);
-  const auto& record = retry.only_record();
+  std::optional<engine::Record> record = retry.only_record();
   if (!record) throw Error(Reason::kConflict, "the job was cancelled before its turn came");
+  co_await complete(call, *record);
   call.answer(protocol::record_json(*record));
 }
 
 Routine<> retry_jobs(Call& call, protocol::Params params) {
   const bool dry_run = params.flag("dry_run");
   const engine::Filter filter = filter_in(call, params, false);
-  Serials serials = co_await read_store(call, &store::Reader::retriable, filter);
   JsonObject result;
   if (dry_run) {
-    call.answer(result.scalar("count", serials.size()).close());
+    const std::size_t count = co_await count_retriable(call, filter);
+    call.answer(result.scalar("count", count).close());
     co_return;
   }
-  Retry retry(call, std::move(serials));
+  Retry retry(call);
+  co_await retry.ask_for(filter);
   co_await retry.run();
   result.scalar("count", retry.reopened());
   if (const auto& obstacle = retry.first_obstacle()) {

@@ -33,6 +33,7 @@ struct Service {
   std::size_t connections = 0;
   protocol::JsonReader json;
   Retries retries;
+  std::map<engine::UserId, std::size_t> open_calls;
   Calls persistent_calls;  // which go on when their caller has gone
 };
 

@@ -31,7 +31,8 @@ std::string amount_json(pool::Amount amount) {
   return amount.is_multiple ? fmt::format(R"("{}x")", amount.value) : std::to_string(amount.value);
 }
 
-std::string sizes_json(const settings::Settings& settings, const pool::Settings& pool) {
+std::string sizes_json(const Service& service, const pool::Settings& pool) {
+  const settings::Settings& settings = service.settings;
   JsonObject threads;
   threads.text("grow_when", pool.grow_when == pool::GrowWhen::kBusy ? "busy" : "blocked");
   threads.scalar("tasks_per_request", pool.tasks_per_request);
@@ -42,6 +43,7 @@ std::string sizes_json(const settings::Settings& settings, const pool::Settings&
       .scalar("idle_timeout", to_seconds(pool.idle_timeout));
   JsonObject queue;
   queue.scalar("capacity", settings.queue.capacity).scalar("max_bytes", settings.queue.max_bytes);
+  queue.scalar("max_disk", service.engine.limits().queue.max_disk);
   JsonObject results;
   results.scalar("capacity", settings.results.capacity)
       .scalar("max_bytes", settings.results.max_bytes);
@@ -144,7 +146,7 @@ Routine<> configure(Call& call, protocol::Params params) {
     service.settings = std::move(changed);
     service.surroundings.apply_sizes();
   }
-  const std::string in_force = sizes_json(service.settings, service.settings.pool_of(name));
+  const std::string in_force = sizes_json(service, service.settings.pool_of(name));
   if (pool) co_await refresh_reports(call);
   call.answer(in_force);
 }

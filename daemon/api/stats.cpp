@@ -2,13 +2,14 @@
 
 #include "api/methods.hpp"
 #include "base/json_object.hpp"
+#include "protocol/users.hpp"
 
 namespace jobmill::api {
 namespace {
 
 std::string_view holdup_name(engine::Holdup holdup) {
-  constexpr std::array<std::string_view, 8> kNames{"",       "paused", "concurrency", "rate",
-                                                   "plugin", "client", "storage",     "quarantine"};
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"", "paused", "concurrency", "rate", "plugin", "client", "storage", "share", "quarantine"});
   return kNames.at(static_cast<std::size_t>(holdup));
 }
 
@@ -29,6 +30,8 @@ std::string_view held_by(const engine::LaneFigures& lane, const PoolStats* pool)
 void add_lane(const engine::LaneFigures& lane, const std::vector<PoolStats>& pools,
               TaskStats& task) {
   task.counts += lane.counts;
+  task.failed_attempts += lane.failed_attempts;
+  task.in_backoff += lane.in_backoff;
   task.recent += lane.recent;
   task.total_latency += lane.total_latency;
   task.oldest_wait = std::max(task.oldest_wait, to_seconds(lane.oldest_wait));
@@ -41,18 +44,48 @@ std::vector<PoolStats> serving_pools(const Service& service) {
   std::vector<PoolStats> pools;
   for (const PluginListing& plugin : service.surroundings.plugins()) {
     if (!plugin.pid) continue;
-    pools.push_back(
-        {plugin.name, *plugin.pid, plugin.report, service.settings.pool_of(plugin.name)});
+    pools.push_back({plugin.name, *plugin.pid, plugin.report, service.settings.pool_of(plugin.name),
+                     service.surroundings.memory_of(plugin.name)});
   }
   return pools;
+}
+
+// The name service may be slow, so a user whom nobody has asked about goes by number.
+std::vector<UserStats> users_seen_by(const Service& service, const Identity& viewer) {
+  std::map<engine::UserId, UserStats> all{{viewer.user(), {}}};
+  for (const engine::UserFigures& user : service.engine.users()) {
+    all[user.user] = {.held = user.held, .parked = user.parked};
+  }
+  for (const auto& [key, use] : service.store.uses()) all[key.first].history_bytes += use.bytes();
+  std::vector<UserStats> seen;
+  for (auto& [id, user] : all) {
+    if (!viewer.is_operator() && id != viewer.user()) continue;
+    user.name = protocol::knows_name_of(id) ? protocol::user_name(id) : std::to_string(id);
+    user.id = id;
+    user.share = service.engine.share_of(id);
+    seen.push_back(std::move(user));
+  }
+  return seen;
 }
 
 std::string text_or_null(std::string_view text) {
   return text.empty() ? "null" : json_string(text);
 }
 
-void add_counts(JsonObject& object, const engine::StateCounts& counts) {
-  for (const engine::State state : engine::kStates) object.scalar(name_of(state), counts[state]);
+void add_counts(JsonObject& object, const TaskStats& task) {
+  for (const engine::State state : engine::kStates)
+    object.scalar(name_of(state), task.counts[state]);
+  object.scalar("failed_attempts", task.failed_attempts).scalar("in_backoff", task.in_backoff);
+  object.scalar("stored_failures", task.stored_failures);
+}
+
+std::string user_json(const UserStats& user) {
+  JsonObject object;
+  object.text("user", user.name).scalar("uid", user.id);
+  object.scalar("queue_bytes", user.held.memory).scalar("max_bytes", user.share.memory);
+  object.scalar("queue_disk", user.held.disk).scalar("max_disk", user.share.disk);
+  object.scalar("waiting_for_room", user.parked);
+  return object.scalar("history_bytes", user.history_bytes).close();
 }
 
 std::string task_json(const TaskStats& task) {
@@ -62,7 +95,7 @@ std::string task_json(const TaskStats& task) {
   }
   JsonObject object;
   object.text("name", task.name).raw("plugin", text_or_null(task.plugin));
-  add_counts(object, task.counts);
+  add_counts(object, task);
   object.scalar("rate", task.recent.rate).scalar("failure_rate", task.recent.failure_rate);
   object.raw("latency", latency.close()).scalar("oldest_wait", task.oldest_wait);
   return object.raw("last_error", text_or_null(task.last_error))
@@ -81,13 +114,18 @@ std::string pool_json(const PoolStats& pool) {
   object.text("plugin", pool.plugin).scalar("pid", pool.pid).scalar("threads", pool.report.threads);
   add_workers_by_state(object, pool.report);
   object.scalar("min_threads", pool.settings.min_threads.resolve(pool.settings.tasks_per_request));
-  object.scalar("max_threads", pool.settings.max_threads);
+  object.scalar("max_threads", pool.settings.max_threads).scalar("memory", pool.memory);
   return object.text("last_change", pool.report.last_change.data()).close();
 }
 
 std::string stats_json(const Stats& stats) {
-  engine::StateCounts counts;
-  for (const TaskStats& task : stats.tasks) counts += task.counts;
+  TaskStats sums;
+  for (const TaskStats& task : stats.tasks) {
+    sums.counts += task.counts;
+    sums.failed_attempts += task.failed_attempts;
+    sums.in_backoff += task.in_backoff;
+    sums.stored_failures += task.stored_failures;
+  }
   pool::Report all;
   for (const PoolStats& pool : stats.pools) {
     all.threads += pool.report.threads;
@@ -101,13 +139,15 @@ std::string stats_json(const Stats& stats) {
   store.scalar("ok", stats.store_error.empty())
       .scalar("bytes", stats.store_bytes)
       .text_if_any("error", stats.store_error);
+  if (stats.store_cap) store.scalar("max_bytes", *stats.store_cap);
 
   JsonObject object;
   object.text("version", JOBMILL_VERSION)
       .scalar("uptime", stats.uptime)
       .scalar("connections", stats.connections);
-  add_counts(object, counts);
-  object.scalar("queue_bytes", stats.queue_bytes).scalar("threads", all.threads);
+  add_counts(object, sums);
+  object.scalar("queue_bytes", stats.queue.memory).scalar("queue_disk", stats.queue.disk);
+  object.scalar("threads", all.threads);
   object.raw("workers", workers.close()).raw("store", store.close());
   if (const auto& status = stats.cluster) {
     JsonObject cluster;
@@ -115,6 +155,7 @@ std::string stats_json(const Stats& stats) {
     cluster.scalar("outstanding", status->outstanding).scalar("running", status->running);
     object.raw("cluster", cluster.text_if_any("error", status->error).close());
   }
+  object.list("users", stats.users, user_json);
   return object.list("pools", stats.pools, pool_json).list("tasks", stats.tasks, task_json).close();
 }
 
@@ -123,11 +164,15 @@ std::string stats_json(const Stats& stats) {
 Stats gather_stats(Service& service, const Identity& viewer) {
   Stats stats{.uptime = to_seconds(service.engine.now() - service.started),
               .connections = service.connections,
-              .queue_bytes = viewer.is_operator() ? service.engine.shared_bytes() : 0,
               .store_bytes = service.store.file_bytes(),
               .store_error = service.engine.storage_error(),
               .pools = serving_pools(service),
+              .users = users_seen_by(service, viewer),
               .cluster = service.surroundings.cluster()};
+  if (const store::Volume volume = service.store.volume(); volume.size != SIZE_MAX) {
+    stats.store_cap = volume.cap();
+  }
+  for (const UserStats& user : stats.users) stats.queue = stats.queue + user.held;
   const auto served = service.surroundings.tasks();
   std::map<std::string, TaskStats> shown;
   const auto show = [&](const std::string& name) -> TaskStats& {
@@ -141,8 +186,12 @@ Stats gather_stats(Service& service, const Identity& viewer) {
   for (const engine::LaneFigures& lane : service.engine.lane_figures()) {
     if (lane.route == engine::Route::kReturning) continue;  // it counts once, as the owner's
     if (!viewer.is_operator() && lane.user != viewer.user()) continue;
-    stats.queue_bytes += lane.bytes;
     add_lane(lane, stats.pools, show(lane.task->name));
+  }
+  for (const auto& [key, use] : service.store.uses()) {
+    const auto& [user, task] = key;
+    const bool is_seen = viewer.is_operator() || user == viewer.user();
+    if (is_seen && use.failed_jobs > 0) show(task).stored_failures += use.failed_jobs;
   }
   for (auto& [name, task] : shown) stats.tasks.push_back(std::move(task));
   std::erase_if(stats.pools, [&](const PoolStats& pool) {

@@ -9,6 +9,9 @@ struct TaskStats {
   std::string name;
   std::string plugin;
   engine::StateCounts counts;
+  std::uint64_t failed_attempts = 0;
+  std::size_t in_backoff = 0;
+  std::size_t stored_failures = 0;
   engine::Meter::Reading recent;
   double total_latency = 0;
   double oldest_wait = 0;
@@ -21,16 +24,28 @@ struct PoolStats {
   pid_t pid = 0;
   pool::Report report;
   pool::Settings settings;
+  std::size_t memory = 0;
+};
+
+struct UserStats {
+  engine::UserId id = 0;
+  std::string name;
+  engine::Amount held;
+  engine::Amount share;
+  std::size_t parked = 0;
+  std::size_t history_bytes = 0;
 };
 
 struct Stats {
   double uptime = 0;
   std::size_t connections = 0;
-  std::size_t queue_bytes = 0;
+  engine::Amount queue;
   std::size_t store_bytes = 0;
+  std::optional<std::size_t> store_cap;
   std::string store_error;
   std::vector<TaskStats> tasks;
   std::vector<PoolStats> pools;
+  std::vector<UserStats> users;
   std::optional<protocol::ClusterStatus> cluster;
 };
 

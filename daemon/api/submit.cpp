@@ -7,41 +7,6 @@
 namespace jobmill::api {
 namespace {
 
-struct Finished {
-  FinishedJobs records;
-  bool too_large = false;
-};
-
-// Only the job that would be joined keeps its arguments.
-Finished find_finished(store::Reader& reader, engine::UserId user, const std::set<std::string>& ids,
-                       const std::string& own_id) {
-  Finished found;
-  std::size_t bytes = 0;
-  for (const std::string& id : ids) {
-    auto record = reader.find(user, id);
-    if (!record) continue;
-    if (id != own_id) std::string().swap(record->args);
-    bytes += record->value.size();
-    if (bytes > engine::kMostPrerequisiteBytes) return {.too_large = true};
-    found.records.emplace(id, std::make_shared<const engine::Record>(std::move(*record)));
-  }
-  return found;
-}
-
-// While it lasts, later calls that name the id wait their turn behind this one.
-class LookupNote {
- public:
-  LookupNote(Caller& caller, const std::string& id)
-      : caller_(caller), place_(caller.ids_in_lookup.insert(id)) {}
-  LookupNote(const LookupNote&) = delete;
-  LookupNote& operator=(const LookupNote&) = delete;
-  ~LookupNote() { caller_.ids_in_lookup.erase(place_); }
-
- private:
-  Caller& caller_;
-  decltype(Caller::ids_in_lookup)::iterator place_;
-};
-
 // The reply to `run` is the outcome, so it hears at once of what is ignored.
 void tell_what_is_ignored(Call& call, const std::string& request_id,
                           const protocol::Joining& joining) {
@@ -76,28 +41,15 @@ Routine<> answer_joined(Call& call, Joined joined, bool detaches) {
   return detaches ? answer_submit(call, std::move(joined)) : answer_run(call, std::move(joined));
 }
 
-// It asks for every id, since a job that is in memory now may have finished by then.
-Routine<Finished> look_up(Call& call, const Submitter& submitter) {
-  const std::vector<std::string_view> named = submitter.named_ids();
-  const std::set<std::string> ids(named.begin(), named.end());
-  const std::string own_id(submitter.request_id());
-  const LookupNote note(call.caller(), own_id);
-  co_return co_await read_store(call, &find_finished, call.identity().user(), ids, own_id);
-}
-
-// `first_reading` lasts only until this waits.
-Routine<> submit_after_lookup(Call& call, const Submitter& first_reading, std::string params,
-                              bool detaches) {
-  Finished finished = co_await look_up(call, first_reading);
-  if (finished.too_large) {
-    throw Error(Reason::kTooLarge, "the values of the jobs in 'after' have more than " +
-                                       format_size(engine::kMostPrerequisiteBytes));
-  }
-  std::optional<Joined> joined =
-      Submitter(call.caller(), call.service().json.read(params), detaches)
-          .submit(call.tag(), &finished.records);
-  if (!joined) co_return;
-  finished.records.clear();
+Routine<> submit_after_lookup(Call& call, Question question, std::string params, bool detaches) {
+  std::optional<Joined> joined;
+  do {
+    const FinishedJobs finished = co_await look_up(call, question);
+    joined = Submitter(call.caller(), call.service().json.read(params), detaches)
+                 .submit(call.tag(), &finished);
+    if (!joined) co_return;
+    question.joined = joined->unread;
+  } while (joined->unread != 0);
   std::string().swap(params);
   co_await answer_joined(call, std::move(*joined), detaches);
 }
@@ -107,14 +59,17 @@ Routine<> submit_after_lookup(Call& call, const Submitter& first_reading, std::s
 void submit_job(Caller& caller, const engine::CallTag& tag, protocol::JsonValue params,
                 bool detaches) {
   Submitter submitter(caller, params, detaches);
-  if (submitter.needs_store()) {
-    Call::start(caller, tag, submitter.request_id(), [&](Call& call) {
-      return submit_after_lookup(call, submitter, std::string(params.raw()), detaches);
-    });
-  } else if (auto joined = submitter.submit(tag, nullptr)) {
-    Call::start(caller, tag, submitter.request_id(),
-                [&](Call& call) { return answer_joined(call, std::move(*joined), detaches); });
+  std::optional<Joined> joined;
+  if (!submitter.needs_store()) {
+    joined = submitter.submit(tag, nullptr);
+    if (!joined) return;
   }
+  Call::start(caller, tag, submitter.request_id(), [&](Call& call) {
+    if (joined && joined->unread == 0) return answer_joined(call, std::move(*joined), detaches);
+    Question question = submitter.question();
+    if (joined) question.joined = joined->unread;
+    return submit_after_lookup(call, std::move(question), std::string(params.raw()), detaches);
+  });
 }
 
 }  // namespace jobmill::api

@@ -17,11 +17,17 @@ Submitter::Submitter(Caller& caller, protocol::JsonValue params, bool detaches)
   }
 }
 
-std::vector<std::string_view> Submitter::named_ids() const {
+std::vector<std::string_view> Submitter::other_ids() const {
   std::vector<std::string_view> ids = request_.options.callback_ids();
   ids.insert(ids.end(), request_.options.after.begin(), request_.options.after.end());
-  if (!request_.request_id.empty()) ids.push_back(request_.request_id);
   return ids;
+}
+
+Question Submitter::question() const {
+  const std::vector<std::string_view> others = other_ids();
+  return {.own_id = std::string(request_.request_id),
+          .other_ids = {others.begin(), others.end()},
+          .wants_values = !durable_};
 }
 
 // An id that an earlier call is still asking about is asked about too, to keep their order.
@@ -31,10 +37,9 @@ bool Submitter::is_in_doubt(std::string_view id) const {
 }
 
 bool Submitter::needs_store() const {
-  if (request_.options.after.empty() && !request_.options.has_callbacks()) {
-    return !request_.request_id.empty() && is_in_doubt(request_.request_id);
-  }
-  return std::ranges::any_of(named_ids(), [this](std::string_view id) { return is_in_doubt(id); });
+  if (!request_.request_id.empty() && is_in_doubt(request_.request_id)) return true;
+  if (request_.options.after.empty() && !request_.options.has_callbacks()) return false;
+  return std::ranges::any_of(other_ids(), [this](std::string_view id) { return is_in_doubt(id); });
 }
 
 std::optional<Joined> Submitter::submit(const engine::CallTag& tag, const FinishedJobs* finished) {
@@ -79,14 +84,20 @@ void Submitter::check_permitted(const Gate& gate) const {
       [&](const engine::Proposal& each) { gate.permit(each, engine_.find_task(each.task)); });
 }
 
-std::shared_ptr<const engine::Record> Submitter::finished_job(std::string_view id) const {
+const engine::Prerequisite* Submitter::other_finished(std::string_view id) const {
   if (finished_ == nullptr) return nullptr;
-  const auto found = finished_->find(id);
-  return found != finished_->end() ? found->second : nullptr;
+  const auto found = finished_->others.find(id);
+  return found != finished_->others.end() ? &found->second : nullptr;
+}
+
+std::optional<std::string_view> Submitter::args_of(engine::JobView job) const {
+  if (!job.args().empty()) return job.args();
+  if (finished_ != nullptr && finished_->joined == job.serial()) return finished_->joined_args;
+  return std::nullopt;
 }
 
 void Submitter::require_unused(std::string_view id) const {
-  const bool is_in_use = engine_.find(user(), id) || finished_job(id) != nullptr;
+  const bool is_in_use = engine_.find(user(), id) || other_finished(id) != nullptr;
   const bool is_to_come =
       engine_.is_reserved(user(), id) || engine::GeneratedId::parse(id) >= engine_.next_serial();
   if (is_in_use || is_to_come) {
@@ -118,10 +129,10 @@ void Submitter::require_same(bool is_durable, std::string_view task, std::string
 
 std::optional<Joined> Submitter::join_by_id() const {
   if (const auto job = engine_.find(user(), request_.request_id)) {
-    require_same(job->is_durable(), job->task().name, job->args());
+    if (const auto args = args_of(*job)) require_same(job->is_durable(), job->task().name, *args);
     return join(*job);
   }
-  const auto record = finished_job(request_.request_id);
+  const auto record = finished_ != nullptr ? finished_->own : nullptr;
   if (!record) return std::nullopt;
   require_same(true, record->task, record->args);
   return Joined{.record = record,
@@ -129,9 +140,11 @@ std::optional<Joined> Submitter::join_by_id() const {
 }
 
 Joined Submitter::join(engine::JobView job) const {
+  const auto args = args_of(job);
+  if (!args) return {.unread = job.serial()};
   Joined joined{.job = job,
                 .joining = {protocol::differing_options(request_.options, job.options())}};
-  if (!protocol::same_value(job.args(), request_.args)) joined.joining.ignored.emplace_back("args");
+  if (!protocol::same_value(*args, request_.args)) joined.joining.ignored.emplace_back("args");
   return joined;
 }
 
@@ -142,9 +155,9 @@ engine::Prerequisite Submitter::prerequisite(const std::string& id) const {
     }
     return {job->serial()};
   }
-  const auto record = finished_job(id);
-  if (record == nullptr) throw unknown_job(id);
-  return {record->serial, record->state, record->attempts, {record, &record->value}};
+  const engine::Prerequisite* finished = other_finished(id);
+  if (finished == nullptr) throw unknown_job(id);
+  return *finished;
 }
 
 }  // namespace jobmill::api

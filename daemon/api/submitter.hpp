@@ -1,17 +1,15 @@
 // One call of `run` or `submit`: whether its job is there already, and what that waits for.
 #pragma once
 
-#include "api/caller.hpp"
+#include "api/finished_jobs.hpp"
 #include "protocol/replies.hpp"
 #include "protocol/requests.hpp"
 
 namespace jobmill::api {
 
-// The finished jobs among those that a call names, by request_id.
-using FinishedJobs = std::map<std::string, std::shared_ptr<const engine::Record>, std::less<>>;
-
-// The job that a call joins. One of the first two is set.
+// The job that a call joins. One of the first three is set.
 struct Joined {
+  engine::Serial unread = 0;  // its arguments must be looked up first, to compare them
   std::optional<engine::JobView> job;
   std::shared_ptr<const engine::Record> record;
   protocol::Joining joining;
@@ -24,11 +22,9 @@ class Submitter {
 
   std::string_view request_id() const { return request_.request_id; }
 
-  // Every id that the call gives to a job or waits for.
-  std::vector<std::string_view> named_ids() const;
-
-  // Whether one of those may be a finished job's.
+  // Whether an id that the call gives to a job or waits for may be a finished job's.
   bool needs_store() const;
+  Question question() const;
 
   // Gives nothing if it has made a job, whose client will then answer the call. `finished` is null
   // if the store was not needed.
@@ -37,7 +33,9 @@ class Submitter {
  private:
   engine::UserId user() const { return caller_.identity().user(); }
   engine::Tenure tenure() const;
-  std::shared_ptr<const engine::Record> finished_job(std::string_view id) const;
+  std::vector<std::string_view> other_ids() const;
+  const engine::Prerequisite* other_finished(std::string_view id) const;
+  std::optional<std::string_view> args_of(engine::JobView job) const;
   bool is_in_doubt(std::string_view id) const;
   void check_permitted(const Gate& gate) const;
   void require_unused(std::string_view id) const;

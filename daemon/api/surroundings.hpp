@@ -41,6 +41,8 @@ class Surroundings {
  public:
   virtual std::map<std::string, TaskListing> tasks() const = 0;
   virtual std::vector<PluginListing> plugins() const = 0;
+  // Resident, of all its runners, the draining ones too.
+  virtual std::size_t memory_of(const std::string& plugin) const = 0;
   virtual std::optional<protocol::ClusterStatus> cluster() const = 0;
 
   // `done` is called once each pool's report is fresh, or it has had its time.

@@ -3,13 +3,20 @@
 #include "protocol/users.hpp"
 
 namespace jobmill::api {
+namespace {
 
-Routine<> take_turn(Call& call) {
-  Pending<std::string> done(call);
-  call.read_store([](store::Reader&) {}, done.giver());
-  const std::string error = co_await done;
-  if (!error.empty()) throw Error(Reason::kStorage, error);
+constexpr Duration kBetweenLooks = std::chrono::milliseconds(2);
+
+std::monostate nothing(store::Reader& /*reader*/) { return {}; }
+
+engine::Record completed(store::Reader& reader, engine::Record record) {
+  reader.complete(record);
+  return record;
 }
+
+}  // namespace
+
+Routine<> take_turn(Call& call) { co_await read_store(call, &nothing); }
 
 Routine<> pause_for(Call& call, Duration time) {
   Pending<> over(call);
@@ -18,6 +25,37 @@ Routine<> pause_for(Call& call, Duration time) {
   io::Timer timer(loop, [&loop, give = over.giver()] { loop.post(give); });
   timer.start(time);
   co_await over;
+}
+
+Routine<> complete(Call& call, engine::Record& record) {
+  const bool may_lack_errors = record.history && record.attempts > 0;
+  if (!record.durable || (!record.args.empty() && !may_lack_errors)) co_return;
+  record = co_await read_store(call, &completed, record);
+}
+
+Routine<> await_cascades(Call& call, std::optional<engine::UserId> user) {
+  const engine::Engine& engine = call.engine();
+  const std::uint64_t last = engine.last_cascade();
+  const std::vector<engine::UserFigures> users = engine.users();
+  for (const engine::UserFigures& each : users) {
+    if (user && *user != each.user) continue;
+    while (engine.is_cascading(each.user, last)) {
+      if (!engine.storage_error().empty()) throw Error(Reason::kStorage, engine.storage_error());
+      co_await pause_for(call, kBetweenLooks);
+    }
+  }
+}
+
+Routine<> await_orders_stored(Call& call) {
+  const engine::Engine& engine = call.engine();
+  const std::uint64_t last = engine.task_marks_added();
+  while (engine.task_marks_stored() < last) {
+    if (!engine.storage_error().empty()) {
+      throw Error(Reason::kStorage,
+                  "it is in force, but a restart now would undo it: " + engine.storage_error());
+    }
+    co_await pause_for(call, kBetweenLooks);
+  }
 }
 
 Routine<> refresh_reports(Call& call) {

@@ -48,6 +48,16 @@ Routine<> take_turn(Call& call);
 // Lets other work go first.
 Routine<> pause_for(Call& call, Duration time);
 
+// Gives the record of an unfinished job what the store has of it.
+Routine<> complete(Call& call, engine::Record& record);
+
+// Until the failures so far have reached all their dependents, on disk. Nothing stands for all
+// users.
+Routine<> await_cascades(Call& call, std::optional<engine::UserId> user);
+
+// Until the pauses so far are on disk.
+Routine<> await_orders_stored(Call& call);
+
 Routine<> refresh_reports(Call& call);
 
 // These ask the name service, on the errands' thread. The caller's later calls wait meanwhile.

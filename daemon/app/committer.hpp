@@ -13,7 +13,9 @@ class Committer {
   Committer(io::Loop& loop, engine::Engine& engine, store::Store& store);
 
   void pump();
-  bool is_idle() const { return !committing_ && !engine_.has_changes(); }
+  bool is_idle() const {
+    return !committing_ && !engine_.has_changes() && !engine_.has_work_left();
+  }
 
  private:
   void commit();

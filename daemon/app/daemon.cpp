@@ -24,6 +24,11 @@ void mask_signals(int how) {
   ::pthread_sigmask(how, &signals, nullptr);
 }
 
+void show_progress(const std::string& progress) {
+  log::info("{}", progress);
+  Systemd::extend_timeout(kTimeForRecoveryStep, progress);
+}
+
 // Serials start from the clock, so that an id is not given twice even if its job has expired.
 engine::Serial first_serial(const store::Store& store) {
   constexpr engine::Serial kSerialsEachMicrosecond = 32;
@@ -53,7 +58,9 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
     : flags_(std::move(flags)),
       settings_(std::move(settings)),
       activated_(std::move(activated)),
-      store_(settings_.state_dir, [this](io::Handler work) { loop_.post(std::move(work)); }),
+      store_(
+          settings_.state_dir, [this](io::Handler work) { loop_.post(std::move(work)); },
+          show_progress),
       engine_(events_, first_serial(store_)),
       scheduler_(engine_, own_gate_, own_identity_.user(), store_.opening().marks) {
   loop_.on_signals({kSignals.begin(), kSignals.end()}, [this](int signal) { on_signal(signal); });
@@ -81,18 +88,24 @@ void Daemon::run() {
 void Daemon::recover() {
   constexpr std::size_t kJobsBetweenNotices = 10'000;
   std::size_t count = 0;
-  store_.start([&](engine::StoredJob job) {
+  for (const engine::TaskMark& mark : store_.opening().task_marks) {
+    engine_.recover(mark);
+    if (!mark.is_paused) continue;
+    log::info("{} paused; `jobmill resume` undoes that",
+              mark.task.empty() ? "all tasks are" : quoted_name(mark.task) + " is");
+  }
+  store_.start([&](const engine::StoredJob& job) {
     if (count % kJobsBetweenNotices == 0) {
       Systemd::extend_timeout(kTimeForRecoveryStep, fmt::format("Recovered {} jobs so far", count));
     }
     ++count;
-    engine_.recover(std::move(job), store_.opening().daemon_died);
+    engine_.recover(job, store_.opening().daemon_died);
   });
   if (engine_.job_count() > 0) log::info("recovered {} unfinished jobs", engine_.job_count());
 
   // Events name these users, and cannot wait for the name service.
-  std::vector<engine::UserId> users = engine_.users();
-  users.insert(users.end(), {0, own_identity_.user()});
+  std::set<engine::UserId> users{0, own_identity_.user()};
+  for (const engine::UserFigures& each : engine_.users()) users.insert(each.user);
   for (const engine::UserId user : users) protocol::user_name(user);
 }
 
@@ -113,8 +126,21 @@ void Daemon::announce_ready() const {
 }
 
 void Daemon::apply_sizes() {
-  engine_.set_limits({settings_.queue, settings_.kill_grace, settings_.retention.max_output});
+  const store::Volume volume = store_.volume();
+  engine::QueueLimits queue = settings_.queue;
+  queue.max_disk = std::min(queue.max_disk, volume.for_backlog());
+  engine_.set_limits({.queue = queue,
+                      .kill_grace = settings_.kill_grace,
+                      .max_output = max_output(),
+                      .stall_timeout = settings_.results.stall_timeout,
+                      .own_user = own_identity_.user(),
+                      .batch_bytes = volume.for_batch()});
   supervisor_.configure_pools();
+}
+
+// One piece of output may be this large, and a commit must have room for it.
+std::size_t Daemon::max_output() const {
+  return std::min(settings_.retention.max_output, store_.volume().for_one_piece());
 }
 
 void Daemon::apply_policies() {
@@ -124,8 +150,7 @@ void Daemon::apply_policies() {
 void Daemon::apply_settings() {
   log::configure(settings_.log.level, settings_.log.json);
   const settings::Retention& retention = settings_.retention;
-  store_.set_retention(
-      {retention.succeeded, retention.failed, retention.max_bytes, retention.max_output});
+  store_.set_retention({retention.succeeded, retention.failed, retention.max_bytes, max_output()});
   scheduler_.configure(settings_.schedules);
 }
 
@@ -158,6 +183,13 @@ std::vector<api::PluginListing> Daemon::plugins() const {
     }
   }
   return listed;
+}
+
+std::size_t Daemon::memory_of(const std::string& plugin) const {
+  for (const supervisor::PluginRunners& runners : supervisor_.plugins()) {
+    if (runners.name() == plugin) return runners.resident_bytes();
+  }
+  return 0;
 }
 
 std::optional<protocol::ClusterStatus> Daemon::cluster() const {
@@ -243,6 +275,7 @@ void Daemon::end_round() {
   more_to_do |= supervisor_.flush();
   if (cluster_) more_to_do |= cluster_->pump();
   committer_->pump();
+  fetcher_.pump();
   more_to_do |= server_.flush();
   if (more_to_do) loop_.post([] {});
 

@@ -4,6 +4,7 @@
 
 #include "api/events.hpp"
 #include "app/committer.hpp"
+#include "app/fetcher.hpp"
 #include "app/flags.hpp"
 #include "app/systemd.hpp"
 #include "cluster/cluster.hpp"
@@ -33,6 +34,7 @@ class Daemon final : private api::Surroundings {
 
   std::map<std::string, api::TaskListing> tasks() const override;
   std::vector<api::PluginListing> plugins() const override;
+  std::size_t memory_of(const std::string& plugin) const override;
   std::optional<protocol::ClusterStatus> cluster() const override;
   void refresh_reports(io::Handler done) override { supervisor_.refresh_reports(std::move(done)); }
   void apply_sizes() override;
@@ -41,6 +43,7 @@ class Daemon final : private api::Surroundings {
   void recover();
   void open_for_clients();
   void announce_ready() const;
+  std::size_t max_output() const;
   void apply_policies();
   void apply_settings();
   std::unique_ptr<metrics::Endpoint> open_metrics(const std::string& listen);
@@ -69,6 +72,7 @@ class Daemon final : private api::Surroundings {
   server::Server server_{service_};
   server::SocketKeeper socket_{loop_, [this](Descriptor made) { server_.listen(std::move(made)); }};
   std::optional<Committer> committer_;
+  Fetcher fetcher_{loop_, engine_, store_};
   std::unique_ptr<metrics::Endpoint> metrics_;
   std::optional<cluster::Cluster> cluster_;
 

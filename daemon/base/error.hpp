@@ -20,7 +20,9 @@ enum class Reason {
   kStorage,
   kTimeout,
   kShuttingDown,
-  kStoppedWithJobKept,  // the one error after which the call's job may still run
+  // After these two, the call's job may still run.
+  kStoppedWithJobKept,
+  kLeftBehind,
 };
 
 class Error : public std::runtime_error {

@@ -58,6 +58,7 @@ class Host final : private engine::Client {
     std::string report;
   };
 
+  void on_parked(engine::JobView /*job*/, const Error& /*lack_of_room*/) override {}
   void on_refused(engine::JobView job, const Error& error) override;
   void on_detached(engine::JobView /*job*/) override {}
   void on_outcome(engine::JobView job, const engine::Outcome& outcome) override;

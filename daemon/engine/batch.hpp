@@ -1,4 +1,5 @@
-// Changes that wait for the disk. They are committed a batch at a time, all or nothing.
+// What passes between the engine and the store. Changes are committed a batch at a time, all or
+// nothing.
 #pragma once
 
 #include "engine/record.hpp"
@@ -15,10 +16,17 @@ struct Change {
   };
 
   Type type;
-  Record record;
+  Record record;  // of its errors, those that the store may lack
   std::vector<Serial> prerequisites;
 
+  // A new job's arguments, if they are kept apart. For a callback the store makes them, from those
+  // in the record and from its parent, whose kFinish follows in the same batch.
+  std::shared_ptr<const std::string> args_apart;
+  Serial parent = 0;
+
   bool refusable() const { return type == Type::kAccept || type == Type::kReopen; }
+  // About what it takes in memory, and no less than it adds to the store.
+  std::size_t bytes() const;
 };
 
 // What a piece of output weighs beyond its data.
@@ -29,6 +37,7 @@ struct StoredOutput {
   std::uint64_t seq = 0;
   std::uint32_t attempt = 0;
   std::string data;  // JSON; empty for a gap, which stands for pieces up to this one
+  UserId user = 0;
 
   std::size_t bytes() const { return data.size() + kBytesPerOutput; }
 };
@@ -41,13 +50,40 @@ struct ScheduleMark {
   std::string rule;  // by which runs were due since then; empty once the schedule is removed
 };
 
+// What has been ordered for a task, and what it has used up of its rate.
+struct TaskMark {
+  std::string task;  // empty for all
+  bool is_paused = false;
+  WallTime last_start;
+};
+
 struct Batch {
   std::vector<Change> changes;
   std::vector<StoredOutput> output;
   std::vector<ScheduleMark> marks;
-  std::size_t result_bytes = 0;  // of values and output, which no other limit covers
+  std::vector<TaskMark> task_marks;
+  std::size_t bytes = 0;            // of changes and output
+  std::size_t rewritten_bytes = 0;  // a guess at the pages with older rows that it changes
 
-  bool empty() const { return changes.empty() && output.empty() && marks.empty(); }
+  // For each user, how much of those two is not for new jobs.
+  std::vector<std::pair<UserId, std::size_t>> result_bytes;
+
+  bool empty() const {
+    return changes.empty() && output.empty() && marks.empty() && task_marks.empty();
+  }
+};
+
+// What a durable job needs from the store before it can be sent. The store fills in the rest.
+struct Fetch {
+  Serial serial = 0;
+  UserId user = 0;
+  bool wants_args = false;
+  SharedOptions options;  // for the ids in `after`
+
+  std::shared_ptr<const std::string> args;
+  std::string prerequisites_json;
+  std::size_t prerequisites_read = 0;
+  std::optional<Failure> failure;  // if the job can never run
 };
 
 }  // namespace jobmill::engine

@@ -17,15 +17,16 @@ void Engine::set_time(Instant now, WallTime wall) { core_->parts.time = {now, wa
 Instant Engine::now() const { return core_->parts.time.now; }
 WallTime Engine::wall() const { return core_->parts.time.wall; }
 void Engine::settle() { core_->settle(); }
+bool Engine::has_work_left() const { return core_->has_work_left(); }
 Instant Engine::next_deadline() const { return core_->next_deadline(); }
 WallTime Engine::next_date() const { return core_->parts.timers.next_date(); }
 
 // ---- Set-up
 
 void Engine::set_limits(const Limits& limits) {
-  core_->parts.ledger.set_limits(limits.queue);
-  core_->parts.journal.set_output_limit(limits.max_output);
-  core_->attempts.set_kill_grace(limits.kill_grace);
+  core_->parts.limits = limits;
+  core_->parts.ledger.set_limits(limits.queue, limits.own_user);
+  core_->parts.journal.set_limits(limits);
 }
 
 void Engine::set_policies(std::function<TaskPolicy(std::string_view)> policy_of) {
@@ -71,9 +72,11 @@ std::optional<JobView> Engine::run_schedule(const Authority& authority, UserId u
 
 void Engine::check_accepting(bool durable) const { core_->intake.check_accepting(durable); }
 
-void Engine::recover(StoredJob stored, bool daemon_died) {
-  core_->intake.recover(std::move(stored), daemon_died);
+void Engine::recover(const StoredJob& stored, bool daemon_died) {
+  core_->intake.recover(stored, daemon_died);
 }
+
+void Engine::recover(const TaskMark& mark) { core_->control.restore(mark); }
 
 // ---- Commands
 
@@ -85,8 +88,11 @@ void Engine::give_input(JobView job, Input input) {
 }
 
 void Engine::observe(JobView job) { job_of(job).details().is_observed = true; }
-void Engine::set_watched(bool is_watched) { core_->parts.phases.set_watched(is_watched); }
 void Engine::refresh(JobView job) { core_->attempts.refresh(job_of(job)); }
+
+void Engine::set_watched(std::optional<UserId> user, bool is_watched) {
+  core_->parts.phases.set_watched(user, is_watched);
+}
 
 void Engine::set_paused(std::optional<std::string_view> task, bool paused) {
   core_->control.set_paused(task ? &core_->parts.lanes.task(*task) : nullptr, paused);
@@ -107,6 +113,15 @@ void Engine::batch_failed(Batch batch, const std::string& cause) {
 }
 
 void Engine::mark_schedule(ScheduleMark mark) { core_->parts.journal.add(std::move(mark)); }
+std::vector<Fetch> Engine::take_fetches() { return core_->fetching.take_wanted(); }
+void Engine::fetched(Fetch fetch) { core_->fetching.fetched(std::move(fetch)); }
+std::uint64_t Engine::task_marks_added() const { return core_->parts.journal.task_marks_added(); }
+std::uint64_t Engine::task_marks_stored() const { return core_->parts.journal.task_marks_stored(); }
+std::uint64_t Engine::last_cascade() const { return core_->parts.dependencies.last_cascade(); }
+
+bool Engine::is_cascading(UserId user, std::uint64_t up_to) const {
+  return core_->parts.dependencies.is_cascading(user, up_to);
+}
 
 // ---- Views of jobs
 
@@ -129,6 +144,10 @@ std::optional<JobView> Engine::next_below(Serial serial) const {
 
 std::optional<JobView> Engine::before(JobView job) const {
   return view_of(core_->parts.table.before(job_of(job)));
+}
+
+Error Engine::lack_of_room(JobView parked) const {
+  return core_->admission.lack_of_room(job_of(parked));
 }
 
 bool Engine::is_reserved(UserId user, std::string_view request_id) const {
@@ -160,9 +179,20 @@ GuestLoad Engine::guest_load(std::string_view task) const {
   return load_of_guests(core_->parts, core_->parts.lanes.task(task));
 }
 
-std::vector<UserId> Engine::users() const { return core_->parts.lanes.users(); }
+const Limits& Engine::limits() const { return core_->parts.limits; }
+
+Amount Engine::share_of(UserId user) const {
+  return core_->parts.ledger.share_of(core_->parts.lanes.user(user, Route::kLocal).account);
+}
+
+std::vector<UserFigures> Engine::users() const { return gather_users(core_->parts); }
 std::vector<LaneFigures> Engine::lane_figures() { return gather_figures(*core_); }
-std::size_t Engine::shared_bytes() const { return core_->parts.ledger.values().bytes(); }
+
+std::size_t Engine::memory_held() const {
+  Parts& parts = core_->parts;
+  return parts.ledger.held().memory + parts.ledger.parked().held().memory + parts.journal.bytes();
+}
+
 std::size_t Engine::job_count() const { return core_->parts.table.size(); }
 std::size_t Engine::jobs_sent_here() const { return core_->parts.phases.sent_here(); }
 Serial Engine::next_serial() const { return core_->admission.next_serial(); }

@@ -47,8 +47,10 @@ class Engine {
   void set_time(Instant now, WallTime wall);
   Instant now() const;
   WallTime wall() const;
-  // Fires timers, admits jobs that now have room, and sends jobs to executors.
+  // Fires timers, admits jobs that now have room, and sends jobs to executors. It does a bounded
+  // amount, and if it has left some, the next deadline is now.
   void settle();
+  bool has_work_left() const;
   Instant next_deadline() const;
   WallTime next_date() const;
 
@@ -74,7 +76,8 @@ class Engine {
   void check_accepting(bool durable) const;
   // From the store, in order of serial, and all before the first settle(). `daemon_died` if it
   // did not stop cleanly.
-  void recover(StoredJob stored, bool daemon_died);
+  void recover(const StoredJob& stored, bool daemon_died);
+  void recover(const TaskMark& mark);  // after set_policies()
 
   // ---- Commands
   void cancel(JobView job);
@@ -82,7 +85,7 @@ class Engine {
   void give_input(JobView job, Input input);
   // From now on the Observer hears all that happens to it.
   void observe(JobView job);
-  void set_watched(bool is_watched);
+  void set_watched(std::optional<UserId> user, bool is_watched);  // nothing for all
   // Jobs start without telling the engine, so call this before showing a state.
   void refresh(JobView job);
   void set_paused(std::optional<std::string_view> task, bool paused);  // nothing for all
@@ -100,6 +103,17 @@ class Engine {
   void batch_committed(const Batch& batch);
   void batch_failed(Batch batch, const std::string& cause);
   void mark_schedule(ScheduleMark mark);
+  // Each comes back once, filled in, at any later time.
+  std::vector<Fetch> take_fetches();
+  void fetched(Fetch fetch);
+
+  // A pause is on disk once the second has reached what the first was after it.
+  std::uint64_t task_marks_added() const;
+  std::uint64_t task_marks_stored() const;
+  // A failure takes a while to reach all its dependents. These say whether the failures up to some
+  // moment have, and that is on disk.
+  std::uint64_t last_cascade() const;
+  bool is_cascading(UserId user, std::uint64_t up_to) const;
 
   // ---- Views of jobs
   std::optional<JobView> find(Serial serial) const;
@@ -109,6 +123,7 @@ class Engine {
   // For a walk from the newest to the oldest, which may be left and taken up again.
   std::optional<JobView> next_below(Serial serial) const;
   std::optional<JobView> before(JobView job) const;
+  Error lack_of_room(JobView parked) const;
   // Whether an unfinished job has a callback that is to get this request_id.
   bool is_reserved(UserId user, std::string_view request_id) const;
   // Whether a run of the schedule, or one of its callbacks, is unfinished.
@@ -120,10 +135,13 @@ class Engine {
   bool has_had_jobs_of(std::string_view task) const;
   bool is_paused(std::string_view task) const;
   GuestLoad guest_load(std::string_view task) const;
-  std::vector<UserId> users() const;
+  const Limits& limits() const;
+  std::vector<UserFigures> users() const;
+  Amount share_of(UserId user) const;  // as things stand
   // Refreshes all jobs first.
   std::vector<LaneFigures> lane_figures();
-  std::size_t shared_bytes() const;  // of the values that waiting jobs will read
+  // With the jobs that wait for room and the changes that wait for the store, which no share has.
+  std::size_t memory_held() const;
   std::size_t job_count() const;
   std::size_t jobs_sent_here() const;  // to executors that would end with the daemon
   Serial next_serial() const;

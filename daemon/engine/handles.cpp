@@ -14,9 +14,10 @@ ClientHandle::~ClientHandle() { disconnect(); }
 void ClientHandle::set_stalled(bool stalled) { core_.dispatch.set_stalled(*requester_, stalled); }
 void ClientHandle::disconnect() { core_.control.disconnect(*requester_); }
 bool ClientHandle::is_stalled() const { return requester_->is_stalled; }
-std::size_t ClientHandle::parked_bytes() const { return requester_->parked.bytes(); }
 bool ClientHandle::has_jobs() const { return !requester_->jobs.empty(); }
 bool ClientHandle::has(JobView job) const { return job_of(job).requester == requester_.get(); }
+
+std::size_t ClientHandle::unaccepted_bytes() const { return requester_->unaccepted_bytes; }
 
 std::vector<JobView> ClientHandle::jobs() const {
   return {requester_->jobs.begin(), requester_->jobs.end()};
@@ -24,7 +25,7 @@ std::vector<JobView> ClientHandle::jobs() const {
 
 bool GroupHandle::has_suspects() const {
   const auto has_one = [](const Lane* lane) { return !lane->suspects.empty(); };
-  return !group_->is_closed && std::ranges::any_of(group_->lanes, has_one);
+  return !group_->is_closed && std::ranges::any_of(group_->busy, has_one);
 }
 
 ExecutorHandle::ExecutorHandle(Core& core, Executor& executor, const Abilities& abilities,
@@ -57,7 +58,10 @@ void ExecutorHandle::blocked(std::uint32_t slot, bool holds_thread) {
 void ExecutorHandle::wants_input(std::uint32_t slot) { core_.reports.wants_input(*station_, slot); }
 
 void ExecutorHandle::runs_on(std::uint32_t slot, std::string host) {
-  if (Job* job = station_->job_in(slot)) job->details().history.host = std::move(host);
+  Job* job = station_->job_in(slot);
+  if (job == nullptr) return;
+  job->extras().story.host = std::move(host);
+  job->recharge();
 }
 
 void ExecutorHandle::succeeded(std::uint32_t slot, std::string_view value) {

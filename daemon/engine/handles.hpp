@@ -27,7 +27,7 @@ class ClientHandle {
   void disconnect();
 
   bool is_stalled() const;
-  std::size_t parked_bytes() const;  // of its jobs that wait for room
+  std::size_t unaccepted_bytes() const;  // of its jobs that wait for room, or to be stored
   bool has_jobs() const;
   bool has(JobView job) const;
   std::vector<JobView> jobs() const;
@@ -96,7 +96,8 @@ class ExecutorHandle {
   // It has ended, and every job in it gets its due.
   void lost(const Loss& loss);
 
-  // Has a queued job of its group sent to it at once. False if the job is not queued there.
+  // Has a queued job of its group sent to it at once, perhaps without its arguments. False if the
+  // job is not queued there.
   bool claim(JobView job);
 
   // Nothing for a job that was recalled or abandoned.

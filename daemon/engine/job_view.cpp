@@ -15,12 +15,18 @@ Route JobView::route() const { return job_->lane->route; }
 Tenure JobView::tenure() const { return job_->tenure; }
 std::string_view JobView::args() const { return job_->args(); }
 const Options& JobView::options() const { return *job_->options; }
-const History* JobView::history() const { return job_->rare ? &job_->rare->history : nullptr; }
+const Story* JobView::story() const { return job_->story(); }
 State JobView::state() const { return job_->state; }
 std::uint32_t JobView::attempts() const { return job_->attempts; }
+bool JobView::is_parked() const { return job_->phase == Phase::kParked; }
 bool JobView::is_accepted() const { return job_->is_accepted(); }
 bool JobView::is_ending() const { return job_->phase == Phase::kFinishing; }
-std::size_t JobView::waiting_inputs() const { return job_->rare ? job_->rare->input.size() : 0; }
+
+std::size_t JobView::waiting_inputs() const {
+  const Extras* extras = job_->find_extras();
+  return extras != nullptr ? extras->input.size() : 0;
+}
+
 Record JobView::record(bool with_args) const { return job_->record(with_args); }
 std::string JobView::prerequisites_json() const { return Dependencies::outcomes_json(*job_); }
 

@@ -36,19 +36,20 @@ class JobView {
   Route route() const;
   Tenure tenure() const;
   bool is_durable() const { return tenure() != Tenure::kAttached; }
-  std::string_view args() const;
+  std::string_view args() const;  // empty while they are only on disk; a job that is sent has them
   const Options& options() const;
-  const History* history() const;  // or null
+  const Story* story() const;  // or null
 
   State state() const;
   std::uint32_t attempts() const;
+  bool is_parked() const;  // it waits for room
   bool is_accepted() const;
   bool is_ending() const;  // its outcome waits for the disk
   std::size_t waiting_inputs() const;
 
-  // Copies the arguments only if asked.
+  // Copies the arguments only if asked. The store may have more of a durable job.
   Record record(bool with_args = true) const;
-  // The outcomes of the jobs in `after` as a JSON list, or nothing if there are none.
+  // The outcomes of the jobs in `after` as a JSON list, if there are any and it is sent.
   std::string prerequisites_json() const;
   // `failure` is its outcome's, if it has just failed. No filter matches a guest.
   bool matches(const Filter& filter, const Failure* failure = nullptr) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/job_options.hpp"
+#include "engine/sizes.hpp"
 
 namespace jobmill::engine {
 
@@ -60,13 +61,30 @@ void Options::drop_callback_ids() {
 }
 
 std::size_t Options::bytes() const {
-  constexpr std::size_t kForWaiting = 768;  // a waiting job has details and a timer
-  constexpr std::size_t kForPrerequisite = 128;
-  std::size_t total = tag.size() + cwd.size() + unique_key.size();
-  if (delay || at || !after.empty()) total += kForWaiting;
-  for (const std::string& id : after) total += kForPrerequisite + 2 * id.size();
+  std::size_t total =
+      heap_bytes(tag) + heap_bytes(cwd) + heap_bytes(unique_key) + heap_bytes(after);
+  for (const std::string& id : after) total += heap_bytes(id);
   for (const auto& callback : callbacks) {
-    if (callback) total += sizeof(Blueprint) + callback->args.size() + callback->options.bytes();
+    if (!callback) continue;
+    total += node_bytes(sizeof(Blueprint)) + callback->options.bytes();
+    total += heap_bytes(callback->task) + heap_bytes(callback->args);
+    total += heap_bytes(callback->request_id);
+  }
+  return total;
+}
+
+std::size_t Options::stored_bytes() const {
+  constexpr std::size_t kForOption = 24;
+  constexpr std::size_t kForLink = 64;
+  std::size_t total = tag.size() + cwd.size() + unique_key.size();
+  for_each_job_option([&](const JobOption& /*option*/, auto /*form*/, auto member) {
+    if (is_given(*member(*this))) total += kForOption;
+  });
+  for (const std::string& id : after) total += kForLink + id.size();
+  for (const auto& callback : callbacks) {
+    if (!callback) continue;
+    total += callback->task.size() + callback->args.size() + callback->request_id.size();
+    total += kForOption + callback->options.stored_bytes();
   }
   return total;
 }

@@ -59,8 +59,9 @@ struct Options {
   std::vector<std::string_view> callback_ids() const;
   void drop_callback_ids();
 
-  // What these add to a job's weight in the queue.
+  // The memory that they take beside their own, and about the length of their JSON.
   std::size_t bytes() const;
+  std::size_t stored_bytes() const;
 };
 
 using SharedOptions = boost::shared_ptr<const Options>;

@@ -49,8 +49,10 @@ class Authority {
 // Whoever made a job and stays with it.
 class Client {
  public:
+  virtual void on_parked(JobView job, const Error& lack_of_room) = 0;
+
   // A job ends with its client in one of these three.
-  virtual void on_refused(JobView job, const Error& error) = 0;
+  virtual void on_refused(JobView job, const Error& error) = 0;  // or goes on without it
   virtual void on_detached(JobView job) = 0;  // it is on disk, which is all that was asked
   virtual void on_outcome(JobView job, const Outcome& outcome) = 0;
 
@@ -127,9 +129,6 @@ class Observer {
   virtual void on_input_taken(JobView job, std::uint64_t receipt) = 0;
 
   virtual void on_attempt_failed(JobView job, const Failure& failure) = 0;
-
-  // A callback's arguments: those given, with its parent's record added as `job`.
-  virtual std::string callback_args(std::string_view given, const Record& parent) = 0;
 
  protected:
   ~Observer() = default;

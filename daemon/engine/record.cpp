@@ -1,8 +1,12 @@
 #include "engine/record.hpp"
 
+#include <fmt/format.h>
+
 #include <cstring>
+#include <jobmill/bytes.hpp>
 
 #include "base/text.hpp"
+#include "engine/sizes.hpp"
 
 namespace jobmill::engine {
 namespace {
@@ -53,6 +57,38 @@ bool Filter::matches(const Facts& job) const {
 void Failure::set_hint(std::string_view text) {
   hint = text;
   if (!hint.empty()) message.insert(first_line(message).size(), " (" + hint + ")");
+}
+
+std::size_t Failure::bytes() const {
+  return heap_bytes(message) + heap_bytes(backtrace) + heap_bytes(prerequisite) + heap_bytes(hint);
+}
+
+bool Story::empty() const {
+  const bool has_texts = !parent.empty() || !schedule.empty() || !host.empty();
+  return !has_texts && !failure && !progress && errors.empty() && callbacks.empty();
+}
+
+std::size_t Story::bytes() const {
+  std::size_t total = heap_bytes(parent) + heap_bytes(schedule) + heap_bytes(host);
+  total += heap_bytes(errors) + heap_bytes(callbacks);
+  if (failure) total += failure->bytes();
+  if (progress) total += heap_bytes(progress->note);
+  for (const Failure& error : errors) total += error.bytes();
+  for (const std::string& id : callbacks) total += heap_bytes(id);
+  return total;
+}
+
+void append_prerequisite(std::string& list, std::string_view request_id, std::uint32_t attempts,
+                         std::string_view value) {
+  list += list.empty() ? '[' : ',';
+  fmt::format_to(std::back_inserter(list),
+                 R"({{"request_id":{},"state":"succeeded","attempts":{},"value":{}}})",
+                 json_string(request_id), attempts, value);
+}
+
+Failure values_too_large() {
+  return {Kind::kTooLarge,
+          "the values of its prerequisites have more than " + format_size(kMostPrerequisiteBytes)};
 }
 
 std::string Record::request_id() const {

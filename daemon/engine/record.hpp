@@ -46,6 +46,7 @@ struct Failure {
 
   // Also puts it at the end of the message's first line.
   void set_hint(std::string_view text);
+  std::size_t bytes() const;  // beside its own
 };
 
 struct Outcome {
@@ -59,19 +60,38 @@ struct Progress {
   std::string note;
 };
 
-// What most jobs never have.
-struct History {
+// The texts that a job gathers on its way. Most have none.
+struct Story {
   std::optional<Failure> failure;  // the one it ended with
-  std::vector<Failure> errors;     // of its latest failed attempts
-  std::uint32_t failures = 0;      // since it was last opened
-  std::uint32_t daemon_deaths = 0;
-  std::optional<WallTime> due;
+  std::vector<Failure> errors;     // of its latest failed attempts; the store may have earlier ones
   std::optional<Progress> progress;
   std::string parent;
   std::vector<std::string> callbacks;
   std::string schedule;  // whose chain it belongs to
   std::string host;
+
+  bool empty() const;
+  std::size_t bytes() const;  // beside its own
 };
+
+inline constexpr std::size_t kErrorsKept = 20;
+
+// What counts against a job for having been there when a runner died.
+struct Suspicion {
+  std::uint8_t points = 0;
+  bool may_be_pardoned = true;
+};
+
+struct History : Story {
+  std::optional<WallTime> due;
+  std::uint32_t failures = 0;  // since it was last opened
+  std::uint32_t daemon_deaths = 0;
+  Suspicion suspicion;
+  bool is_cancelled = false;  // it is to end as soon as it can
+};
+
+// A durable job's arguments that are longer are kept apart: on disk, in a row of their own.
+inline constexpr std::size_t kLongestArgsInJob = 256;
 
 struct Record {
   Serial serial = 0;
@@ -83,8 +103,9 @@ struct Record {
   WallTime started;  // the epoch stands for "not yet"
   WallTime finished;
   std::string task;
-  std::string name;  // the request_id, if the caller chose it
-  std::string args;
+  std::string name;                   // the request_id, if the caller chose it
+  std::string args;                   // empty if they have not been read
+  std::uint32_t args_apart_size = 0;  // 0 unless they are kept apart
   std::string value;
   SharedOptions options;
   std::shared_ptr<const History> history;  // or null
@@ -97,13 +118,19 @@ struct Record {
 
 inline constexpr std::size_t kMostPrerequisiteBytes = 256 * kMiB;  // of values, for one job
 
-// A job named in `after`. `state` and `value` count only once it has finished.
+// A job named in `after`. All but the serial counts only once it has finished.
 struct Prerequisite {
   Serial serial = 0;
   State state = State::kWaiting;
   std::uint32_t attempts = 0;
-  std::shared_ptr<const std::string> value;
+  std::shared_ptr<const std::string> value;  // only an attached job needs it
+  std::size_t value_size = 0;
 };
+
+// Adds a success to the JSON list that a dependent reads. The list lacks its closing bracket.
+void append_prerequisite(std::string& list, std::string_view request_id, std::uint32_t attempts,
+                         std::string_view value);
+Failure values_too_large();
 
 // A job read from the store to be run.
 struct StoredJob {

@@ -10,9 +10,11 @@
 
 namespace jobmill::engine {
 
+// Users have shares of the last two. Ledger has the rule.
 struct QueueLimits {
   std::size_t capacity = 1'000'000;  // for each lane
-  std::size_t max_bytes = kGiB;      // for all, and half of it for one
+  std::size_t max_bytes = kGiB;
+  std::size_t max_disk = SIZE_MAX;
   bool operator==(const QueueLimits&) const = default;
 };
 
@@ -20,6 +22,22 @@ struct Limits {
   QueueLimits queue;
   Duration kill_grace = std::chrono::seconds(1);
   std::size_t max_output = 16 * kMiB;  // stored for one job
+  Duration stall_timeout = std::chrono::seconds(60);
+  UserId own_user = 0;  // an operator like root, and the owner of the schedules' runs
+
+  // So that nobody waits long for another's work: what one user adds to a commit, and how many
+  // jobs one settle() wakes.
+  std::size_t batch_bytes = 4 * kMiB;
+  std::size_t steps_in_round = 2048;
+};
+
+// Memory and disk.
+struct Amount {
+  std::size_t memory = 0;
+  std::size_t disk = 0;
+
+  Amount operator+(const Amount& other) const { return {memory + other.memory, disk + other.disk}; }
+  bool operator==(const Amount&) const = default;
 };
 
 struct TaskPolicy {
@@ -64,6 +82,7 @@ enum class Holdup {
   kNoExecutor,
   kClient,
   kStorage,
+  kShare,
   kQuarantine,
 };
 
@@ -89,11 +108,19 @@ struct LaneFigures {
   Route route = Route::kLocal;
   StateCounts counts;
   std::size_t bytes = 0;
+  std::size_t in_backoff = 0;
+  std::uint64_t failed_attempts = 0;
   Meter::Reading recent;
   double total_latency = 0;
   Duration oldest_wait{};
   std::string last_error;
   Holdup holdup = Holdup::kNone;
+};
+
+struct UserFigures {
+  UserId user = 0;
+  Amount held;
+  std::size_t parked = 0;
 };
 
 // What a host needs to judge whether one more guest would start soon.

@@ -37,7 +37,7 @@ bool Session::flush() {
   if (sent > 0) last_progress_ = service().engine.now();
   was_active_ = true;
 
-  const std::size_t held = results_.bytes() + jobs().parked_bytes() + input_bytes;
+  const std::size_t held = results_.bytes() + jobs().unaccepted_bytes() + input_bytes;
   account_.bytes += held - std::exchange(accounted_bytes_, held);
   // Once stalled, it stays so until half has been read.
   const bool was_stalled = jobs().is_stalled();
@@ -97,10 +97,15 @@ void Session::send_notification(const Write& write) {
   ask_attention();
 }
 
+void Session::on_parked(engine::JobView job, const Error& lack_of_room) {
+  say_waiting(job.call().id, job.name(), lack_of_room);
+}
+
 void Session::on_refused(engine::JobView job, const Error& error) {
   ask_attention();
+  const std::string request_id = job.is_accepted() ? job.request_id() : std::string(job.name());
   answer(job.call(), [&](ByteBuffer& out, std::string_view id) {
-    protocol::write_error(out, id, error, job.name());
+    protocol::write_error(out, id, error, request_id);
   });
 }
 
@@ -168,7 +173,7 @@ bool Session::is_full() const {
   const std::size_t limit = byte_limit();
   return results_.places_taken() + open_notifications >= service().settings.results.capacity ||
          output_.size() >= limit + std::max(limit, kLeastBeyondLimit) ||
-         jobs().parked_bytes() + input_bytes >= std::max(limit, kShareWhenCrowded) ||
+         jobs().unaccepted_bytes() + input_bytes >= std::max(limit, kShareWhenCrowded) ||
          has_waiting_reads() || holds_calls_back();
 }
 

@@ -61,6 +61,7 @@ class Session final : private engine::Client,
   bool is_backed_up() const override { return output_.size() >= byte_limit(); }
   void on_wait_over() override { ask_attention(); }
 
+  void on_parked(engine::JobView job, const Error& lack_of_room) override;
   void on_refused(engine::JobView job, const Error& error) override;
   void on_detached(engine::JobView job) override;
   void on_outcome(engine::JobView job, const engine::Outcome& outcome) override;

@@ -77,7 +77,10 @@ void read_pool(const Node& node, pool::Settings& pool) {
 
 void read_queue(const Node& node, engine::QueueLimits& queue) {
   node.read({{"capacity", count_into(queue.capacity, kMostJobs)},
-             {"max_bytes", size_into(queue.max_bytes, kKiB)}});
+             {"max_bytes", size_into(queue.max_bytes, kKiB)},
+             {"max_disk", [&queue](const Node& value) {
+                queue.max_disk = value.text() == "auto" ? SIZE_MAX : value.size(kKiB);
+              }}});
 }
 
 void read_results(const Node& node, Results& results) {

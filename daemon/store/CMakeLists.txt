@@ -1,1 +1,1 @@
-jobmill_module(store PUBLIC jobmill_protocol PkgConfig::sqlite)
+jobmill_module(store PUBLIC jobmill_protocol PkgConfig::sqlite PRIVATE jobmill_io)

@@ -62,11 +62,15 @@ engine::Options decode_options(JsonValue object) {
 }
 
 engine::History decode_history(JsonValue object) {
-  engine::History history{.failures = object["failures"].number_or_zero<std::uint32_t>(),
-                          .daemon_deaths = object["daemon_deaths"].number_or_zero<std::uint32_t>(),
-                          .parent = object["parent"].string_or_empty(),
-                          .schedule = object["schedule"].string_or_empty(),
-                          .host = object["host"].string_or_empty()};
+  engine::History history;
+  decode(object["failures"], history.failures);
+  decode(object["daemon_deaths"], history.daemon_deaths);
+  decode(object["suspicion"], history.suspicion.points);
+  history.suspicion.may_be_pardoned = !object["no_pardon"].present();
+  history.is_cancelled = object["cancelled"].present();
+  history.parent = object["parent"].string_or_empty();
+  history.schedule = object["schedule"].string_or_empty();
+  history.host = object["host"].string_or_empty();
   if (const JsonValue error = object["error"]; error.present()) {
     history.failure = read_failure(error);
   }

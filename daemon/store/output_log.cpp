@@ -66,10 +66,11 @@ void OutputLog::add_to_job(engine::Serial job, Pieces pieces) {
     room -= weight_of(pieces[first_kept]->data.size());
   }
   if (first_kept > 0) {
-    cut(job, kept, pieces[first_kept - 1]->seq, pieces[first_kept - 1]->attempt);
-    kept.end_bytes = 0;
+    const engine::StoredOutput& last_lost = *pieces[first_kept - 1];
+    trim_end(last_lost, kept, 0);
+    cut(kept.start_until, {job, last_lost.seq, last_lost.attempt});
   } else {
-    trim_end(job, kept, room);
+    trim_end(*pieces.back(), kept, room);
   }
   for (const engine::StoredOutput* piece : pieces.subspan(first_kept)) {
     insert(*piece);
@@ -77,28 +78,53 @@ void OutputLog::add_to_job(engine::Serial job, Pieces pieces) {
   }
 }
 
-void OutputLog::trim_end(engine::Serial job, Kept& kept, std::size_t most) {
+void OutputLog::trim_end(const engine::StoredOutput& newest, Kept& kept, std::size_t most) {
   if (kept.end_bytes <= most) return;
-  std::uint64_t until = 0;
-  std::uint32_t attempt = 0;
-  for (Query rows = rows_after(database_, job, kept.start_until);
+  engine::StoredOutput gap{newest.serial};
+  for (Query rows = rows_after(database_, newest.serial, kept.start_until);
        kept.end_bytes > most && rows.step();) {
-    until = rows.integer(0);
+    gap.seq = rows.integer(0);
+    gap.attempt = rows.integer(2);
     kept.end_bytes -= weight_of(rows.integer(1));
-    attempt = rows.integer(2);
+    if (rows.integer(1) > 0) usage_.count_trace(newest.user, rows.integer(1), -1);
   }
-  cut(job, kept, until, attempt);
+  cut(kept.start_until, gap);
+}
+
+bool OutputLog::erase(engine::UserId user, engine::Serial job, Slice& slice, std::size_t wanted) {
+  // Deleting rows takes longer than reading them, and comes afterwards.
+  constexpr int kMostRows = 2000;
+  engine::StoredOutput gap{job};
+  std::size_t freed = 0;
+  bool has_more = false;
+  {
+    Query rows = rows_after(database_, job, 0);
+    for (int count = 0; rows.step(); ++count) {
+      has_more = freed > 0 && (freed >= wanted || count >= kMostRows || slice.is_over());
+      if (has_more) break;
+      const std::size_t bytes = rows.integer(1);
+      gap.seq = rows.integer(0);
+      gap.attempt = rows.integer(2);
+      if (bytes > 0) usage_.count_trace(user, bytes, -1);
+      freed += weight_of(bytes);
+      slice.count(bytes);
+    }
+  }
+  if (freed == 0) return true;
+  forget(job);
+  cut(0, gap);
+  return !has_more;
 }
 
 // The mark takes the place of the last piece that goes, so a reader within the gap comes upon it.
-void OutputLog::cut(engine::Serial job, const Kept& kept, std::uint64_t until,
-                    std::uint32_t attempt) {
-  database_.run("DELETE FROM output WHERE job = ? AND seq > ? AND seq <= ?", job, kept.start_until,
-                until);
-  insert({job, until, attempt});
+void OutputLog::cut(std::uint64_t after, const engine::StoredOutput& gap) {
+  database_.run("DELETE FROM output WHERE job = ? AND seq > ? AND seq <= ?", gap.serial, after,
+                gap.seq);
+  insert(gap);
 }
 
 void OutputLog::insert(const engine::StoredOutput& piece) {
+  if (!piece.data.empty()) usage_.count_trace(piece.user, piece.data.size(), +1);
   database_.run("INSERT OR REPLACE INTO output VALUES (?, ?, ?, ?)", piece.serial, piece.seq,
                 piece.attempt, TextOrNull{piece.data});
 }

@@ -7,16 +7,21 @@
 #include <span>
 
 #include "engine/batch.hpp"
-#include "store/sqlite.hpp"
+#include "store/slice.hpp"
+#include "store/usage.hpp"
 
 namespace jobmill::store {
 
 class OutputLog {
  public:
-  explicit OutputLog(Connection& database) : database_(database) {}
+  OutputLog(Connection& database, Usage& usage) : database_(database), usage_(usage) {}
 
   void set_limit(std::size_t bytes);
   void add(const std::vector<engine::StoredOutput>& pieces);
+
+  // Turns the job's oldest output into a gap, until the slice is over or `wanted` bytes have gone.
+  // Gives whether only the gap is left.
+  bool erase(engine::UserId user, engine::Serial job, Slice& slice, std::size_t wanted = SIZE_MAX);
 
   // What is known about a job is read again when it is next needed.
   void forget(engine::Serial job) { kept_.erase(job); }
@@ -35,11 +40,12 @@ class OutputLog {
   Kept& kept_of(engine::Serial job);
   bool count_in(Kept& kept, std::uint64_t seq, std::size_t data_bytes) const;
   void add_to_job(engine::Serial job, Pieces pieces);
-  void trim_end(engine::Serial job, Kept& kept, std::size_t most);
-  void cut(engine::Serial job, const Kept& kept, std::uint64_t until, std::uint32_t attempt);
+  void trim_end(const engine::StoredOutput& newest, Kept& kept, std::size_t most);
+  void cut(std::uint64_t after, const engine::StoredOutput& gap);
   void insert(const engine::StoredOutput& piece);
 
   Connection& database_;
+  Usage& usage_;
   std::size_t limit_ = SIZE_MAX;
   std::map<engine::Serial, Kept> kept_;  // of unfinished jobs
 };

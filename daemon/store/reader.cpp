@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "protocol/records.hpp"
 #include "store/codec.hpp"
@@ -24,18 +25,10 @@ enum Column {
   kStarted,
   kOptions,
   kHistory,
-  kArgs,
-  kValue,
-  kFinished,
+  kFirstOther,
 };
 
-constexpr std::int64_t kRowsInStep = 50'000;
 constexpr std::size_t kOutputInStep = kMiB;
-
-std::string select_finished(std::string_view condition) {
-  return fmt::format("SELECT {}, args, value, finished FROM finished WHERE {}", kCommonColumns,
-                     condition);
-}
 
 // ?1 is the id, and ?2 the serial that it spells out, if any.
 std::string with_request_id() {
@@ -45,29 +38,27 @@ std::string with_request_id() {
       kIndexedNames);
 }
 
-engine::State state_from(std::int64_t stored) {
-  return engine::kStates.at(std::clamp<std::int64_t>(stored, 0, engine::kStates.size() - 1));
+// Takes the next job of the search, which goes in order of serial. False if there is none.
+bool advance(DependentSearch& search) {
+  const bool has_root = search.next_root < search.roots.size();
+  if (!has_root && search.ahead.empty()) return false;
+  const engine::Serial root = has_root ? search.roots[search.next_root] : kAboveAll;
+  search.current = search.ahead.empty() ? root : std::min(root, *search.ahead.begin());
+  search.ahead.erase(search.current);
+  search.last_dependent = 0;
+  if (search.current == root) {
+    ++search.next_root;
+  } else {
+    search.found.push_back(search.current);
+  }
+  return true;
 }
 
-engine::Filter::Facts facts_from(const Arguments& given) {
-  enum Place { kStateAt, kUserAt, kTaskAt, kTagAt, kErrorKindAt, kCreatedAt };
-  engine::Filter::Facts facts{.state = state_from(given.integer(kStateAt)),
-                              .user = static_cast<engine::UserId>(given.integer(kUserAt)),
-                              .task = given.text(kTaskAt),
-                              .tag = given.text(kTagAt),
-                              .created = WallTime(WallTime::duration(given.integer(kCreatedAt)))};
-  if (!given.is_null(kErrorKindAt)) {
-    facts.error_kind = static_cast<engine::Kind>(given.integer(kErrorKindAt));
-  }
-  return facts;
+engine::Failure lost_on_disk(const std::string& what) {
+  return {engine::Kind::kInterrupted, "the store is damaged, and cannot give " + what};
 }
 
 }  // namespace
-
-Reader::Reader(Connection& database) : database_(database) {
-  database.define("matches_filter",
-                  [this](const Arguments& given) { return filter_.matches(facts_from(given)); });
-}
 
 engine::Record Reader::read_record(const Query& row) {
   if (const std::string_view options = row.text(kOptions); options != last_options_text_) {
@@ -81,11 +72,8 @@ engine::Record Reader::read_record(const Query& row) {
                         .attempts = static_cast<std::uint32_t>(row.integer(kAttempts)),
                         .created = row.time(kCreated),
                         .started = row.time(kStarted),
-                        .finished = row.time(kFinished),
                         .task = std::string(row.text(kTask)),
                         .name = std::string(row.text(kName)),
-                        .args = std::string(row.text(kArgs)),
-                        .value = std::string(row.text(kValue)),
                         .options = last_options_};
   if (!row.is_null(kHistory)) {
     record.history =
@@ -94,52 +82,172 @@ engine::Record Reader::read_record(const Query& row) {
   return record;
 }
 
-engine::Prerequisite Reader::read_prerequisite(engine::Serial serial) {
-  Query row =
-      database_.query("SELECT state, attempts, value FROM finished WHERE serial = ?", serial);
-  if (!row.step()) return {serial};
-  return {serial, static_cast<engine::State>(row.integer(0)),
-          static_cast<std::uint32_t>(row.integer(1)),
-          std::make_shared<const std::string>(row.text(2))};
+// It must be there.
+engine::Record Reader::read_finished(engine::Serial serial, std::size_t longest_text) {
+  enum { kFinished = kFirstOther, kBytes, kHasArgs, kHasValue };
+  static const std::string kSql = fmt::format(
+      "SELECT {}, finished, bytes, typeof(args) != 'null', typeof(value) != 'null' "
+      "FROM finished WHERE serial = ?",
+      kCommonColumns);
+  Query row = database_.query(kSql, serial);
+  if (!row.step()) throw SqlError(SQLITE_CORRUPT, "a job that an index has is missing");
+  engine::Record record = read_record(row);
+  record.finished = row.time(kFinished);
+
+  const bool is_short = std::cmp_less_equal(row.integer(kBytes), longest_text);
+  const auto is_wanted = [&](int has_it, const char* column) {
+    if (row.integer(has_it) == 0) return false;
+    return is_short || database_.size_of("finished", column, serial) <= longest_text;
+  };
+  Query texts =
+      database_.query("SELECT iif(?, args, ''), iif(?, value, '') FROM finished WHERE serial = ?",
+                      is_wanted(kHasArgs, "args"), is_wanted(kHasValue, "value"), serial);
+  texts.step();
+  record.args = texts.text(0);
+  record.value = texts.text(1);
+  if (row.integer(kHasArgs) == 0) record.args = args_apart(serial, longest_text).value_or("");
+  add_errors(record);
+  return record;
 }
 
-engine::StoredJob Reader::with_links(engine::Record record) {
-  engine::StoredJob job{std::move(record)};
-  if (job.record.options->after.empty()) return job;
+std::optional<std::string> Reader::args_apart(engine::Serial job, std::size_t most) {
+  if (most != SIZE_MAX) {
+    if (database_.number("SELECT 1 FROM arguments WHERE job = ?", job) == 0) return std::nullopt;
+    if (database_.size_of("arguments", "args", job) > most) return std::nullopt;
+  }
+  Query row = database_.query("SELECT args FROM arguments WHERE job = ?", job);
+  return row.step() ? std::optional<std::string>(row.text(0)) : std::nullopt;
+}
+
+void Reader::complete(engine::Record& record, std::size_t most) {
+  if (!record.durable) return;
+  const bool lacks_args = record.args.empty() && record.args_apart_size > 0;
+  if (lacks_args && record.args_apart_size <= most) {
+    record.args = args_apart(record.serial).value_or("null");  // it has just been erased
+  }
+  add_errors(record);
+}
+
+// Those that the record has are the latest, and may be in rows too.
+void Reader::add_errors(engine::Record& record) {
+  if (!record.history || record.attempts == 0) return;
+  const std::vector<engine::Failure>& own = record.history->errors;
+  const std::uint32_t below = own.empty() ? record.attempts + 1 : own.front().attempt;
+  std::vector<engine::Failure> errors;
+  for (Query rows = database_.query("SELECT kind, message, attempt FROM errors WHERE job = ? AND "
+                                    "attempt < ? ORDER BY attempt",
+                                    record.serial, below);
+       rows.step();) {
+    const auto kind = std::min<std::size_t>(rows.integer(0), engine::kKindNames.size() - 1);
+    errors.push_back({.kind = static_cast<engine::Kind>(kind),
+                      .message = std::string(rows.text(1)),
+                      .attempt = static_cast<std::uint32_t>(rows.integer(2))});
+  }
+  if (errors.empty()) return;
+  errors.insert(errors.end(), own.begin(), own.end());
+  if (errors.size() > engine::kErrorsKept) {
+    errors.erase(errors.begin(), errors.end() - engine::kErrorsKept);
+  }
+  const auto history = std::make_shared<engine::History>(*record.history);
+  history->errors = std::move(errors);
+  record.history = history;
+}
+
+bool Reader::fetch(engine::Fetch& fetch, Slice& slice) {
+  try {
+    if (fetch.wants_args && !fetch.args) {
+      std::optional<std::string> args = args_apart(fetch.serial);
+      if (!args) throw SqlError(SQLITE_CORRUPT, "the row is missing");
+      slice.count(args->size());
+      fetch.args = std::make_shared<const std::string>(std::move(*args));
+    }
+    return fetch.options->after.empty() || fetch_values(fetch, slice);
+  } catch (const SqlError& error) {
+    if (error.code != SQLITE_CORRUPT) throw;
+    fetch.failure = lost_on_disk(fmt::format("what the job needs ({})", error.what()));
+    return true;
+  }
+}
+
+bool Reader::fetch_values(engine::Fetch& fetch, Slice& slice) {
+  const std::vector<std::string>& ids = fetch.options->after;
+  Query rows = database_.query(
+      "SELECT state, attempts, value FROM links LEFT JOIN finished ON serial = prerequisite "
+      "WHERE job = ? AND place >= ? ORDER BY place",
+      fetch.serial, fetch.prerequisites_read);
+  while (fetch.prerequisites_read < ids.size()) {
+    const std::string& id = ids[fetch.prerequisites_read];
+    if (!rows.step() || state_from(rows.integer(0)) != engine::State::kSucceeded) {
+      fetch.failure = {.kind = engine::Kind::kDependency,
+                       .message = "its prerequisite " + quoted_name(id) + " has expired",
+                       .prerequisite = id};
+      return true;
+    }
+    engine::append_prerequisite(fetch.prerequisites_json, id, rows.integer(1), rows.text(2));
+    ++fetch.prerequisites_read;
+    slice.count(rows.text(2).size());
+    if (slice.is_over() && fetch.prerequisites_read < ids.size()) return false;
+  }
+  fetch.prerequisites_json += ']';
+  return true;
+}
+
+engine::Prerequisite Reader::as_prerequisite(engine::Serial serial, bool with_value) {
+  Query row = database_.query(
+      "SELECT state, attempts, bytes, iif(?, value, '') FROM finished WHERE serial = ?", with_value,
+      serial);
+  if (!row.step()) return {serial};
+  engine::Prerequisite found{serial, state_from(row.integer(0)),
+                             static_cast<std::uint32_t>(row.integer(1))};
+  if (found.state != engine::State::kSucceeded) return found;
+  if (with_value) {
+    found.value = std::make_shared<const std::string>(row.text(3));
+    found.value_size = found.value->size();
+  } else if (std::cmp_greater(row.integer(2), engine::kLongestArgsInJob)) {
+    found.value_size = database_.size_of("finished", "value", serial);
+  }
+  return found;
+}
+
+void Reader::add_links(engine::StoredJob& job) {
+  const std::size_t count = job.record.options->after.size();
+  if (count == 0) return;
   Query links = database_.query("SELECT prerequisite FROM links WHERE job = ? ORDER BY place",
                                 job.record.serial);
-  std::map<engine::Serial, engine::Prerequisite> found;
-  while (links.step()) {
-    const auto serial = static_cast<engine::Serial>(links.integer(0));
-    const auto [place, is_new] = found.try_emplace(serial);
-    if (is_new) {
-      const auto known = last_prerequisites_.find(serial);
-      const bool is_final =
-          known != last_prerequisites_.end() && known->second.state == engine::State::kSucceeded;
-      place->second = is_final ? known->second : read_prerequisite(serial);
-    }
-    job.prerequisites.push_back(place->second);
-  }
-  last_prerequisites_ = std::move(found);
-  job.prerequisites.resize(job.record.options->after.size());
-  return job;
+  while (links.step()) job.prerequisites.push_back(as_prerequisite(links.integer(0), false));
+  job.prerequisites.resize(count);
 }
 
 std::uint64_t Reader::last_seq(engine::Serial serial) {
   return database_.number("SELECT max(seq) FROM output WHERE job = ?", serial);
 }
 
-void Reader::for_each_unfinished(const std::function<void(engine::StoredJob)>& visit) {
-  constexpr int kHasOutput = kFinished + 1;
-  Query rows = database_.query(fmt::format(
-      "SELECT {}, args, NULL, 0, EXISTS (SELECT 1 FROM output WHERE job = serial) FROM unfinished",
-      kCommonColumns));
+void Reader::for_each_unfinished(const std::function<void(const engine::StoredJob&)>& visit) {
+  enum { kArgs = kFirstOther, kArgsSize };
+  Query rows = database_.query(
+      fmt::format("SELECT {}, args, args_size FROM unfinished ORDER BY serial", kCommonColumns));
+  engine::Serial next_with_output = 0;
   while (rows.step()) {
-    engine::StoredJob job = with_links(read_record(rows));
-    if (rows.integer(kHasOutput) != 0) job.last_seq = last_seq(job.record.serial);
-    visit(std::move(job));
+    engine::StoredJob job{read_record(rows)};
+    const engine::Serial serial = job.record.serial;
+    job.record.args = rows.text(kArgs);
+    job.record.args_apart_size = rows.integer(kArgsSize);
+    add_links(job);
+    if (next_with_output < serial) {
+      next_with_output = database_.number(
+          "SELECT ifnull((SELECT min(job) FROM output WHERE job >= ?1), ?2)", serial, kAboveAll);
+    }
+    if (next_with_output == serial) job.last_seq = last_seq(serial);
+    visit(job);
   }
-  last_prerequisites_.clear();
+}
+
+std::vector<engine::TaskMark> Reader::task_marks() {
+  std::vector<engine::TaskMark> marks;
+  for (Query rows = database_.query("SELECT name, paused, last_start FROM tasks"); rows.step();) {
+    marks.push_back({std::string(rows.text(0)), rows.integer(1) != 0, rows.time(2)});
+  }
+  return marks;
 }
 
 std::vector<engine::ScheduleMark> Reader::schedule_marks() {
@@ -153,19 +261,41 @@ std::vector<engine::ScheduleMark> Reader::schedule_marks() {
   return marks;
 }
 
-NameFilter Reader::name_filter() {
-  NameFilter filter(database_.number("SELECT count(*) FROM names") +
-                    database_.number("SELECT count(*) FROM name_changes"));
-  Query rows = database_.query(fmt::format("SELECT user, name FROM {}", kIndexedNames));
-  while (rows.step()) filter.add(rows.integer(0), rows.text(1));
-  return filter;
+std::size_t Reader::name_count() {
+  return database_.number("SELECT count(*) FROM names") +
+         database_.number("SELECT count(*) FROM name_changes");
+}
+
+// Names move from one table to the other between steps, so each step reads a range from both.
+bool Reader::add_names(NameFilter& filter, std::string& after) {
+  constexpr int kNamesInStep = 8192;
+  std::optional<std::string> until;
+  if (Query last =
+          database_.query("SELECT name FROM names WHERE name > ? ORDER BY name LIMIT 1 OFFSET ?",
+                          after, kNamesInStep);
+      last.step()) {
+    until = last.text(0);
+  }
+  // A blob sorts after any text.
+  static const std::string kSql = fmt::format(
+      "SELECT user, name FROM {} WHERE name > ? AND name <= ifnull(?, x'00')", kIndexedNames);
+  for (Query rows = database_.query(kSql, after, until); rows.step();) {
+    filter.add(rows.integer(0), rows.text(1));
+  }
+  after = until.value_or("");
+  return until.has_value();
+}
+
+std::optional<engine::Serial> Reader::serial_of(engine::UserId user, std::string_view request_id) {
+  static const std::string kSql = "SELECT serial FROM finished WHERE " + with_request_id() +
+                                  " AND user = ?3 ORDER BY serial DESC";
+  Query row = database_.query(kSql, request_id, engine::GeneratedId::parse(request_id), user);
+  return row.step() ? std::optional<engine::Serial>(row.integer(0)) : std::nullopt;
 }
 
 std::optional<engine::Record> Reader::find(engine::UserId user, std::string_view request_id) {
-  static const std::string kSql =
-      select_finished(with_request_id() + " AND user = ?3 ORDER BY serial DESC");
-  Query row = database_.query(kSql, request_id, engine::GeneratedId::parse(request_id), user);
-  return row.step() ? std::optional(read_record(row)) : std::nullopt;
+  const auto serial = serial_of(user, request_id);
+  return serial ? std::optional(read_finished(*serial, SIZE_MAX)) : std::nullopt;
 }
 
 std::set<engine::UserId> Reader::users_of(std::string_view request_id) {
@@ -181,87 +311,71 @@ std::optional<engine::State> Reader::finished_state(engine::Serial serial) {
   return row.step() ? std::optional(static_cast<engine::State>(row.integer(0))) : std::nullopt;
 }
 
-Query Reader::select(std::string_view columns, const engine::Filter& filter, engine::Serial from,
-                     engine::Serial before) {
-  // Filter::matches() decides. The other terms only let SQLite choose an index.
-  const bool unsuccessful = filter.error_kind || !filter.allows(engine::State::kSucceeded);
-  const std::string sql = fmt::format(
-      "SELECT {} FROM finished WHERE serial >= ?1 AND serial < ?2 AND {} {} "
-      "AND matches_filter(state, user, task, tag, error_kind, created) ORDER BY serial DESC",
-      columns, filter.tag ? "tag = ?3" : "?3 IS NULL", unsuccessful ? "AND state > 3" : "");
-  filter_ = filter;
-  return database_.query(sql, from, before, filter_.tag);
-}
-
-// Where a step that ends at `before` starts; 0 for the last one.
-engine::Serial Reader::step_start(engine::Serial before) {
-  return database_.number(
-      "SELECT serial FROM finished WHERE serial < ? ORDER BY serial DESC LIMIT 1 OFFSET ?", before,
-      kRowsInStep);
-}
-
 Page Reader::list(const engine::Filter& filter, engine::Serial before, std::size_t limit) {
-  static const std::string kBriefColumns = fmt::format(
-      "{0}, iif(bytes < {1} OR length(args) < {1}, args, ''), "
-      "iif(bytes < {1} OR length(value) < {1}, value, ''), finished",
-      kCommonColumns, protocol::kLongestReadForList);
   Page page;
-  if (filter.states != 0 && filter.states < engine::Filter::bit(engine::State::kSucceeded)) {
-    return page;
-  }
-  const engine::Serial from = step_start(before);
-  if (from != 0) page.resume_at = from;
-  Query rows = select(kBriefColumns, filter, from, before);
-  while (page.records.size() < limit && rows.step()) page.records.push_back(read_record(rows));
-  if (page.records.size() == limit) page.resume_at = page.records.back().serial;
+  Slice slice;
+  const auto visit = [&](const FinishedRow& job) {
+    page.records.push_back(read_finished(job.serial, protocol::kLongestReadForList));
+    slice.count(std::min(job.bytes, protocol::kLongestReadForList));
+    return page.records.size() < limit ? Next::kGoOn : Next::kStopAfter;
+  };
+  page.resume_at = walk_finished(database_, filter, Direction::kNewestFirst, before, slice, visit);
   return page;
 }
 
 Tally Reader::count(const engine::Filter& filter, engine::Serial before) {
-  const engine::Serial from = step_start(before);
   Tally tally;
-  if (from != 0) tally.resume_at = from;
-  for (Query rows = select("state", filter, from, before); rows.step();) {
-    ++tally.counts[state_from(rows.integer(0))];
-  }
+  Slice slice;
+  const auto visit = [&tally](const FinishedRow& job) {
+    ++tally.counts[job.facts.state];
+    return Next::kGoOn;
+  };
+  tally.resume_at = walk_finished(database_, filter, Direction::kNewestFirst, before, slice, visit);
   return tally;
 }
 
-std::vector<engine::Serial> Reader::retriable(const engine::Filter& filter) {
+Matches Reader::retriable(const engine::Filter& filter, engine::Serial before) {
   engine::Filter unsuccessful = filter;
   unsuccessful.states = 0;
   for (const engine::State state : {engine::State::kFailed, engine::State::kCancelled}) {
     if (filter.allows(state)) unsuccessful.states |= engine::Filter::bit(state);
   }
-  std::vector<engine::Serial> serials;
-  if (unsuccessful.states == 0) return serials;
-  for (Query rows = select("serial", unsuccessful, 0, INT64_MAX); rows.step();) {
-    serials.push_back(rows.integer(0));
-  }
-  return serials;
+  Matches matches;
+  if (unsuccessful.states == 0) return matches;
+  Slice slice;
+  const auto visit = [&matches](const FinishedRow& job) {
+    matches.serials.push_back(job.serial);
+    return Next::kGoOn;
+  };
+  matches.resume_at =
+      walk_finished(database_, unsuccessful, Direction::kNewestFirst, before, slice, visit);
+  return matches;
 }
 
-std::vector<engine::Serial> Reader::with_failed_dependents(std::vector<engine::Serial> serials) {
-  std::set<engine::Serial> all(serials.begin(), serials.end());
-  while (!serials.empty()) {
+// A dependent is always newer than its prerequisite.
+bool Reader::find_dependents(DependentSearch& search) {
+  Slice slice;
+  do {
     Query rows = database_.query(
-        "SELECT job FROM links JOIN finished ON serial = job "
-        "WHERE prerequisite = ? AND error_kind = ?",
-        serials.back(), engine::Kind::kDependency);
-    serials.pop_back();
-    while (rows.step()) {
-      if (all.insert(rows.integer(0)).second) serials.push_back(rows.integer(0));
+        "SELECT job, error_kind FROM links LEFT JOIN finished ON serial = job "
+        "WHERE prerequisite = ? AND job > ? ORDER BY job",
+        search.current, search.last_dependent);
+    for (slice.count(); !slice.is_over() && rows.step(); slice.count()) {
+      search.last_dependent = rows.integer(0);
+      const bool failed_for_it = rows.integer(1) == static_cast<int>(engine::Kind::kDependency);
+      if (failed_for_it) search.ahead.insert(search.last_dependent);
     }
-  }
-  return {all.begin(), all.end()};
+    if (slice.is_over()) return true;
+  } while (advance(search));
+  return false;
 }
 
 std::optional<engine::StoredJob> Reader::load_unsuccessful(engine::Serial serial) {
-  static const std::string kSql = select_finished("serial = ? AND state > 3");
-  Query row = database_.query(kSql, serial);
-  if (!row.step()) return std::nullopt;
-  engine::StoredJob job = with_links(read_record(row));
-  job.last_seq = last_seq(job.record.serial);
+  const auto state = finished_state(serial);
+  if (!state || state == engine::State::kSucceeded) return std::nullopt;
+  engine::StoredJob job{read_finished(serial, SIZE_MAX)};
+  add_links(job);
+  job.last_seq = last_seq(serial);
   return job;
 }
 

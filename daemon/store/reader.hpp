@@ -1,5 +1,6 @@
 // Everything that reads the database. Unfinished jobs are read once, at the start; from then on
-// memory has them, and the other methods see only finished ones. All throw SqlError.
+// memory has them, but for what complete() and fetch() add. All throw SqlError, and all that could
+// take long work in steps.
 #pragma once
 
 #include <functional>
@@ -9,15 +10,15 @@
 #include "engine/batch.hpp"
 #include "engine/tasks.hpp"
 #include "protocol/json_text.hpp"
+#include "store/finished_rows.hpp"
 #include "store/name_filter.hpp"
-#include "store/sqlite.hpp"
 
 namespace jobmill::store {
 
-// One step of a walk. Each looks at a bounded number of rows, so that commits are not held up.
+// These three are one step of a walk, newest first. `resume_at` is nothing once that is over.
 struct Page {
-  std::vector<engine::Record> records;      // large arguments and values are left empty
-  std::optional<engine::Serial> resume_at;  // nothing once the walk is over
+  std::vector<engine::Record> records;  // large arguments and values are left empty
+  std::optional<engine::Serial> resume_at;
 };
 
 struct Tally {
@@ -25,54 +26,76 @@ struct Tally {
   std::optional<engine::Serial> resume_at;
 };
 
+struct Matches {
+  std::vector<engine::Serial> serials;
+  std::optional<engine::Serial> resume_at;
+};
+
+// A search for the jobs that failed because of some others, at any remove.
+struct DependentSearch {
+  std::vector<engine::Serial> roots;  // in order
+  std::vector<engine::Serial> found;  // likewise, and without the roots
+
+  std::size_t next_root = 0;
+  std::set<engine::Serial> ahead;
+  engine::Serial current = 0;
+  engine::Serial last_dependent = 0;  // of the current job
+};
+
 class Reader {
  public:
-  explicit Reader(Connection& database);
+  explicit Reader(Connection& database) : database_(database) {}
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
-  void for_each_unfinished(const std::function<void(engine::StoredJob)>& visit);
+  // ---- For the start
+  void for_each_unfinished(const std::function<void(const engine::StoredJob&)>& visit);
   std::vector<engine::ScheduleMark> schedule_marks();
-  NameFilter name_filter();
+  std::vector<engine::TaskMark> task_marks();
 
-  std::optional<engine::Record> find(engine::UserId user, std::string_view request_id);
+  // Adds the names after `after`, and moves that on. False at the end.
+  bool add_names(NameFilter& filter, std::string& after);
+  std::size_t name_count();
 
-  // The users who have a job with this id.
-  std::set<engine::UserId> users_of(std::string_view request_id);
-
-  std::optional<engine::State> finished_state(engine::Serial serial);
-
-  // Newest first, from below `before`.
-  Page list(const engine::Filter& filter, engine::Serial before, std::size_t limit);
-  Tally count(const engine::Filter& filter, engine::Serial before);
-
-  // The failed and cancelled jobs that match.
-  std::vector<engine::Serial> retriable(const engine::Filter& filter);
-
-  // Adds all that failed because of them, and puts the oldest first.
-  std::vector<engine::Serial> with_failed_dependents(std::vector<engine::Serial> serials);
-  std::optional<engine::StoredJob> load_unsuccessful(engine::Serial serial);
+  // ---- For any job
+  // Adds the errors that are in rows, and the arguments unless they are longer than `most`.
+  void complete(engine::Record& record, std::size_t most = SIZE_MAX);
+  std::optional<std::string> args_apart(engine::Serial job, std::size_t most = SIZE_MAX);
+  // False if it needs another slice.
+  bool fetch(engine::Fetch& fetch, Slice& slice);
 
   // Up to about a megabyte.
   std::vector<engine::StoredOutput> output(engine::Serial serial, std::uint64_t after_seq);
   bool output_is_cut(engine::Serial serial);
 
+  // ---- For finished jobs
+  std::optional<engine::Serial> serial_of(engine::UserId user, std::string_view request_id);
+  std::optional<engine::Record> find(engine::UserId user, std::string_view request_id);
+  engine::Prerequisite as_prerequisite(engine::Serial serial, bool with_value);
+  // The users who have a job with this id.
+  std::set<engine::UserId> users_of(std::string_view request_id);
+  std::optional<engine::State> finished_state(engine::Serial serial);
+
+  Page list(const engine::Filter& filter, engine::Serial before, std::size_t limit);
+  Tally count(const engine::Filter& filter, engine::Serial before);
+  // The failed and cancelled jobs that match.
+  Matches retriable(const engine::Filter& filter, engine::Serial before);
+  // False at the end.
+  bool find_dependents(DependentSearch& search);
+  std::optional<engine::StoredJob> load_unsuccessful(engine::Serial serial);
+
  private:
   engine::Record read_record(const Query& row);
-  engine::Prerequisite read_prerequisite(engine::Serial serial);
-  engine::StoredJob with_links(engine::Record record);
+  engine::Record read_finished(engine::Serial serial, std::size_t longest_text);
+  void add_errors(engine::Record& record);
+  void add_links(engine::StoredJob& job);
+  bool fetch_values(engine::Fetch& fetch, Slice& slice);
   std::uint64_t last_seq(engine::Serial serial);
-  Query select(std::string_view columns, const engine::Filter& filter, engine::Serial from,
-               engine::Serial before);
-  engine::Serial step_start(engine::Serial before);
 
   Connection& database_;
-  engine::Filter filter_;  // of the last select()
   protocol::JsonReader json_;
   std::string last_options_text_;
   engine::SharedOptions last_options_ = boost::make_shared<engine::Options>();
-  std::map<engine::Serial, engine::Prerequisite>
-      last_prerequisites_;  // jobs in a row often share them
 };
 
 }  // namespace jobmill::store

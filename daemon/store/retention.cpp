@@ -1,124 +1,86 @@
 #include "store/retention.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace jobmill::store {
 namespace {
 
-using std::chrono::floor;
-
-constexpr int kRowsInSweepStep = 5000;
-constexpr auto kLeastRest = std::chrono::seconds(1);
-
-// Each sweep reads again the old failures that it keeps, so it rests this many times as long.
-constexpr int kRestFactor = 50;
-
-WallTime later(WallTime time, Duration by) { return time + floor<WallTime::duration>(by); }
+constexpr auto kAfterSetback = std::chrono::seconds(1);
 
 }  // namespace
 
 void Retention::set_limits(const RetentionLimits& limits) {
-  limits_ = limits;
-  due_ = {};
+  max_bytes_ = static_cast<std::int64_t>(std::min<std::size_t>(limits.max_bytes, INT64_MAX));
+  expiry_.set_ages(limits.succeeded, limits.failed);
+  may_have_work_ = true;
 }
 
-void Retention::jobs_finished(WallTime now) {
-  const Duration shortest = std::min(limits_.succeeded, limits_.failed);
-  // With a limit on size, any commit may be the one that passes it.
-  const WallTime wanted = excess_bytes() > 0 ? now : later(now, shortest);
-  next_expiry_ = std::min(next_expiry_, wanted);
-  due_ = std::min(due_, std::max(wanted, rest_until_));
+Slice Retention::slice_for_erasing(int times_usual) const {
+  return Slice(2 * times_usual * Slice::kUsualLength, space_.volume().reserve());
 }
 
+void Retention::make_room_for(const engine::Batch& batch) {
+  space_.measure();
+  const Volume& volume = space_.volume();
+  // With this much free, the database cannot be near its cap.
+  if (volume.free > volume.size - volume.cap() + kGiB + 4 * batch.bytes) return;
+
+  while (space_.excess_after(batch) > 0) {
+    trims_for_volume_ = true;
+    if (!trimmer_.step(space_.excess_after(batch), slice_for_erasing())) break;
+  }
+  if (space_.has_room_for(batch)) return;
+  if (volume.free >= volume.reserve()) space_.give_all_back();
+  if (space_.has_room_for(batch)) return;
+  throw NoRoom("the disk is too full");
+}
+
+WallTime Retention::due() const {
+  const WallTime for_size = may_have_work_ ? no_trim_before_ : WallTime::max();
+  return std::max(no_step_before_, std::min(expiry_.due(), for_size));
+}
+
+// Age goes first, since what has expired may be enough. A long sweep takes turns with the rest.
 void Retention::step(WallTime now) {
-  due_ = now + kLeastRest;
-  bool pass_is_over = false;
-  database_.transaction([&] { pass_is_over = sweep_some(now); });
-  due_ = {};
-  if (!pass_is_over) return;
-  cursor_ = 0;
-  if (pass_ != Pass::kOthersBySize && excess_bytes() > 0) {
-    pass_ = pass_ == Pass::kByAge ? Pass::kSuccessesBySize : Pass::kOthersBySize;
-    return;
-  }
-  pass_ = Pass::kByAge;
-  rest_until_ = later(now + kLeastRest, std::exchange(wasted_, {}) * kRestFactor);
-  due_ = std::max(std::exchange(next_expiry_, WallTime::max()), rest_until_);
-}
-
-// Gives whether the pass is over.
-bool Retention::sweep_some(WallTime now) {
-  const Instant start = Clock::now();
-  const Duration shortest = std::min(limits_.succeeded, limits_.failed);
-  const std::int64_t excess = excess_bytes();
-  std::int64_t freed = 0;
-  std::vector<engine::Serial> doomed;
-  int seen = 0;
-  for (Query rows = database_.query(
-           "SELECT serial, state, created, finished, bytes FROM finished WHERE serial > ?",
-           cursor_);
-       seen < kRowsInSweepStep && rows.step(); ++seen) {
-    const WallTime created = rows.time(2);
-    if (pass_ == Pass::kByAge) {
-      // Serials rise with the time of creation, so no later job can have expired, unless this one
-      // was made under a wrong clock.
-      const bool clock_was_right = created <= now + kLeastRest;
-      if (clock_was_right && later(created, shortest) > now) {
-        next_expiry_ = std::min(next_expiry_, later(created, shortest));
-        break;
-      }
-    } else if (freed >= excess) {
-      break;
+  const bool size_is_due = may_have_work_ && no_trim_before_ <= now;
+  try {
+    if (expiry_.due() <= now && (is_expirys_turn_ || !size_is_due)) {
+      is_expirys_turn_ = false;
+      may_have_work_ = true;
+      expiry_.step(now, slice_for_erasing());
+    } else {
+      is_expirys_turn_ = true;
+      may_have_work_ = trim_or_shrink(now);
     }
-    cursor_ = rows.integer(0);
-    const bool succeeded = static_cast<engine::State>(rows.integer(1)) == engine::State::kSucceeded;
-    const WallTime expiry = later(rows.time(3), succeeded ? limits_.succeeded : limits_.failed);
-    const bool goes_for_size =
-        pass_ == Pass::kOthersBySize || (pass_ == Pass::kSuccessesBySize && succeeded);
-    if (expiry > now && !goes_for_size) {
-      next_expiry_ = std::min(next_expiry_, expiry);
-    } else if (!is_needed(cursor_, succeeded && pass_ == Pass::kByAge)) {
-      if (!succeeded) next_expiry_ = now;  // its prerequisites may have been kept for it
-      doomed.push_back(cursor_);
-      freed += rows.integer(4);
-    }
+  } catch (const SqlError&) {
+    no_step_before_ = now + kAfterSetback;
   }
-  if (doomed.empty()) {
-    wasted_ += Clock::now() - start;
-  } else {
-    for (const engine::Serial serial : doomed) remove(serial);
-    names_.settle();
-    database_.run("UPDATE daemon SET finished_bytes = finished_bytes - ?", freed);
-    // A little free space is soon used again. More goes back to the system.
-    if (database_.number("PRAGMA freelist_count") * 4 > database_.number("PRAGMA page_count")) {
-      database_.execute("PRAGMA incremental_vacuum");
-    }
-  }
-  return seen < kRowsInSweepStep;
 }
 
-bool Retention::is_needed(engine::Serial serial, bool also_for_retries) {
-  if (also_for_retries &&
-      database_.number(
-          "SELECT 1 FROM links JOIN finished ON serial = job WHERE prerequisite = ? AND state > 3",
-          serial) != 0) {
-    return true;
+// Gives whether there may be more to do.
+bool Retention::trim_or_shrink(WallTime now) {
+  // It starts a little below the cap, so that commits seldom have to wait for it.
+  const auto margin = static_cast<std::int64_t>(2 * space_.volume().for_batch());
+  const std::int64_t over_cap = space_.excess_after({}) + margin;
+  const std::int64_t over_limit = books_.usage.bytes() - max_bytes_;
+  const std::int64_t excess = std::max(over_cap, over_limit);
+  if (excess > 0) {
+    trims_for_volume_ = over_cap > over_limit;
+    const bool is_far_behind = excess > books_.usage.bytes() / 16;
+    if (trimmer_.step(excess, slice_for_erasing(is_far_behind ? 3 : 1))) return true;
+    no_trim_before_ = now + kAfterSetback;
   }
-  return database_.number(
-             "SELECT 1 FROM links JOIN unfinished ON serial = job WHERE prerequisite = ?",
-             serial) != 0;
+  if (!space_.has_much_unused()) return false;
+  space_.give_some_back();
+  return true;
 }
 
-void Retention::remove(engine::Serial serial) {
-  names_.remove(serial);
-  database_.run("DELETE FROM finished WHERE serial = ?", serial);
-  database_.run("DELETE FROM output WHERE job = ?", serial);
-  database_.run("DELETE FROM links WHERE job = ?", serial);
-}
-
-std::int64_t Retention::excess_bytes() {
-  return database_.number("SELECT finished_bytes FROM daemon") -
-         static_cast<std::int64_t>(std::min<std::size_t>(limits_.max_bytes, INT64_MAX));
+std::string Retention::limit_in_force() const {
+  if (!trims_for_volume_) return fmt::format("retention.max_bytes ({})", format_size(max_bytes_));
+  return fmt::format("its cap of {}, three quarters of its volume",
+                     format_size(space_.volume().cap()));
 }
 
 }  // namespace jobmill::store

@@ -1,9 +1,10 @@
-// Removes finished jobs by age and by size, a bounded step at a time. It never touches an
-// unfinished job, or a finished one whose outcome an unfinished job still needs.
+// Keeps the store within its limits, a short step at a time: by age, by size, and within its cap on
+// the volume. What others take of the volume makes it erase nothing.
 #pragma once
 
-#include "engine/record.hpp"
-#include "store/name_index.hpp"
+#include "store/expiry.hpp"
+#include "store/space.hpp"
+#include "store/trimmer.hpp"
 
 namespace jobmill::store {
 
@@ -16,36 +17,39 @@ struct RetentionLimits {
 
 class Retention {
  public:
-  explicit Retention(Connection& database) : database_(database) {}
+  Retention(Books& books, const std::string& file) : books_(books), space_(books.database, file) {}
 
   void set_limits(const RetentionLimits& limits);
-  void jobs_finished(WallTime now);
+  void jobs_finished(WallTime now) { expiry_.jobs_finished(now); }
+  void store_changed() { may_have_work_ = true; }
 
-  // When step() is next needed: at once in the middle of a sweep, and never with nothing stored.
-  WallTime due() const { return due_; }
+  // Before a commit. Throws NoRoom, or SqlError.
+  void make_room_for(const engine::Batch& batch);
 
-  // Throws SqlError, and is then due again a little later.
+  // When step() is next needed. A step that fails is tried again a little later.
+  WallTime due() const;
   void step(WallTime now);
 
+  Slice slice_for_erasing(int times_usual = 1) const;
+  bool has_trimmed() const { return trimmer_.has_report(); }
+  std::map<engine::UserId, Trimmed> take_trimmed() { return trimmer_.take_report(); }
+  // The one that history was last trimmed for, in words.
+  std::string limit_in_force() const;
+
  private:
-  enum class Pass { kByAge, kSuccessesBySize, kOthersBySize };
+  bool trim_or_shrink(WallTime now);
 
-  bool sweep_some(WallTime now);
-  bool is_needed(engine::Serial serial, bool also_for_retries);
-  void remove(engine::Serial serial);
-  std::int64_t excess_bytes();
+  Books& books_;
+  Space space_;
+  Expiry expiry_{books_};
+  Trimmer trimmer_{books_};
+  std::int64_t max_bytes_ = INT64_MAX;
 
-  Connection& database_;
-  NameIndex names_{database_};
-  RetentionLimits limits_;
-  WallTime due_;
-  WallTime rest_until_;
-
-  // Of the sweep in progress.
-  Pass pass_ = Pass::kByAge;
-  engine::Serial cursor_ = 0;
-  WallTime next_expiry_ = WallTime::max();
-  Duration wasted_{};
+  bool may_have_work_ = true;  // other than by age
+  bool is_expirys_turn_ = true;
+  bool trims_for_volume_ = false;
+  WallTime no_trim_before_;
+  WallTime no_step_before_;
 };
 
 }  // namespace jobmill::store

@@ -9,7 +9,7 @@
 namespace jobmill::store {
 namespace {
 
-constexpr int kSchemaVersion = 1;
+constexpr int kSchemaVersion = 2;
 constexpr int kApplicationId = 0x4a4d494c;  // JMIL
 
 // A larger file would take too long to check at each start, so only what is read is checked.
@@ -22,9 +22,6 @@ static_assert(static_cast<int>(engine::State::kSucceeded) == 3, "SQL says state 
 // microseconds since 1970; `state` and `error_kind` count along engine::State and engine::Kind;
 // `options` and `history` are JSON. Long columns come last, so that a filter need not read them.
 constexpr const char* kTables = R"(
-CREATE TABLE unfinished (
-  serial INTEGER PRIMARY KEY, user INTEGER, task TEXT, name TEXT, state INTEGER, attempts INTEGER,
-  created INTEGER, started INTEGER, options TEXT, history TEXT, args TEXT);
 CREATE TABLE finished (
   serial INTEGER PRIMARY KEY, user INTEGER, task TEXT, name TEXT, state INTEGER, attempts INTEGER,
   created INTEGER, started INTEGER, finished INTEGER, error_kind INTEGER, tag TEXT, bytes INTEGER,
@@ -43,7 +40,23 @@ CREATE TABLE links (
 CREATE INDEX links_by_prerequisite ON links (prerequisite);
 CREATE TABLE schedules (
   name TEXT PRIMARY KEY, handled_until INTEGER, last_run INTEGER, last_job INTEGER, rule TEXT);
-CREATE TABLE daemon (identity TEXT, running INTEGER, finished_bytes INTEGER, writes INTEGER);
+)";
+
+// Long arguments are in `arguments`, where they stay when the job finishes. The job's own `args` is
+// then NULL. A job's errors are those in `errors` and, once it has finished, those in its history.
+constexpr const char* kTablesSinceFormat2 = R"(
+CREATE TABLE unfinished (
+  serial INTEGER PRIMARY KEY, user INTEGER, task TEXT, name TEXT, state INTEGER, attempts INTEGER,
+  created INTEGER, started INTEGER, options TEXT, history TEXT, args TEXT, args_size INTEGER);
+CREATE TABLE arguments (job INTEGER PRIMARY KEY, args TEXT);
+CREATE TABLE errors (
+  job INTEGER, attempt INTEGER, kind INTEGER, message TEXT,
+  PRIMARY KEY (job, attempt)) WITHOUT ROWID;
+CREATE TABLE usage (
+  user INTEGER, task TEXT, successes INTEGER, failures INTEGER, traces INTEGER, failed_jobs INTEGER,
+  PRIMARY KEY (user, task)) WITHOUT ROWID;
+CREATE TABLE tasks (name TEXT PRIMARY KEY, paused INTEGER, last_start INTEGER);
+CREATE TABLE daemon (identity TEXT, running INTEGER, writes INTEGER);
 )";
 
 // Gives whether the database is still empty.
@@ -55,7 +68,7 @@ bool inspect(Connection& database, const std::string& file) {
         version, kSchemaVersion));
   }
   if (version == 0 && database.number("SELECT count(*) FROM sqlite_schema") == 0) return true;
-  if (version != kSchemaVersion || database.number("PRAGMA application_id") != kApplicationId) {
+  if (version < 1 || database.number("PRAGMA application_id") != kApplicationId) {
     throw Unusable(file + " is not a Jobmill database; move it away or choose another state_dir");
   }
   const auto bytes = database.number("PRAGMA page_count") * database.number("PRAGMA page_size");
@@ -69,18 +82,32 @@ bool inspect(Connection& database, const std::string& file) {
 
 void create_tables(Connection& database, const std::string& identity) {
   database.transaction([&] {
+    database.execute(kTablesSinceFormat2);
     database.execute(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}", kTables,
                                  kApplicationId, kSchemaVersion)
                          .c_str());
-    database.run("INSERT INTO daemon VALUES (?, 0, 0, 0)", identity);
+    database.run("INSERT INTO daemon VALUES (?, 0, 0)", identity);
   });
   database.execute("PRAGMA wal_checkpoint");  // so that the file alone says what it is
+}
+
+void upgrade(Connection& database, const std::string& file, const OnProgress& on_progress) {
+  try {
+    if (database.number("PRAGMA user_version") == 1) begin_migration(database, kTablesSinceFormat2);
+    finish_migration(database, file, on_progress);
+  } catch (const SqlError& error) {
+    if (error.code == SQLITE_CORRUPT) throw;
+    throw Unusable(fmt::format(
+        "cannot upgrade {} to format {}: {}; nothing is lost, and the next start goes on with it. "
+        "If the volume is full, free 64 MiB there, or move the whole state folder to a larger one",
+        file, kSchemaVersion, error.what()));
+  }
 }
 
 }  // namespace
 
 std::unique_ptr<Connection> open_database(const std::string& file, const std::string& identity,
-                                          const char* vfs) {
+                                          const char* vfs, const OnProgress& on_progress) {
   bool is_new = false;
   try {
     auto database = std::make_unique<Connection>(file, vfs);
@@ -92,9 +119,9 @@ std::unique_ptr<Connection> open_database(const std::string& file, const std::st
     if (is_new) database->execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
     database->execute(
         "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF;"
-        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -6144;"
-        "PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 33554432");
+        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -6144");
     if (is_new) create_tables(*database, identity);
+    upgrade(*database, file, on_progress);
     return database;
   } catch (const SqlError& error) {
     if (error.code == SQLITE_CORRUPT || error.code == SQLITE_NOTADB) {

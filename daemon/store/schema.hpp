@@ -1,7 +1,7 @@
 // Opens the database, makes its tables, and refuses one that this release must not touch.
 #pragma once
 
-#include "store/sqlite.hpp"
+#include "store/migration.hpp"
 
 namespace jobmill::store {
 
@@ -17,8 +17,9 @@ class CannotCreate : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A new database is given the `identity`. Throws one of the above.
+// A new database is given the `identity`, and one of an older format is migrated. Throws one of the
+// above.
 std::unique_ptr<Connection> open_database(const std::string& file, const std::string& identity,
-                                          const char* vfs);
+                                          const char* vfs, const OnProgress& on_progress = {});
 
 }  // namespace jobmill::store

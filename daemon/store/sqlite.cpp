@@ -46,11 +46,6 @@ void Query::bind_one(TextOrNull value) {
   }
 }
 
-std::string_view Arguments::text(int place) const {
-  const auto* bytes = static_cast<const char*>(sqlite3_value_blob(values_[place]));
-  return {bytes, static_cast<std::size_t>(sqlite3_value_bytes(values_[place]))};
-}
-
 Connection::Connection(const std::string& file, const char* vfs) {
   // Without this, each allocation takes a lock. It has effect only before SQLite's first use.
   [[maybe_unused]] static const int once = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
@@ -67,17 +62,15 @@ void Connection::execute(const char* script) {
   }
 }
 
-void Connection::define(const char* name, Condition condition) {
-  constexpr int kAnyCount = -1;
-  const auto call = [](sqlite3_context* context, int /*count*/, sqlite3_value** values) {
-    const auto& defined = *static_cast<const Condition*>(sqlite3_user_data(context));
-    sqlite3_result_int(context, defined(Arguments(values)) ? 1 : 0);
-  };
-  Condition& kept = conditions_.emplace_back(std::move(condition));
-  if (sqlite3_create_function(handle(), name, kAnyCount, SQLITE_UTF8 | SQLITE_DIRECTONLY, &kept,
-                              call, nullptr, nullptr) != SQLITE_OK) {
+std::size_t Connection::size_of(const char* table, const char* column, std::uint64_t row) {
+  sqlite3_blob* blob = nullptr;
+  const auto rowid = static_cast<sqlite3_int64>(row);
+  if (sqlite3_blob_open(handle(), "main", table, column, rowid, 0, &blob) != SQLITE_OK) {
     throw_last_error(handle());
   }
+  const int bytes = sqlite3_blob_bytes(blob);
+  sqlite3_blob_close(blob);
+  return bytes;
 }
 
 bool Connection::has_moved() const {

@@ -4,7 +4,6 @@
 #include <sqlite3.h>
 
 #include <functional>
-#include <list>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -69,19 +68,6 @@ class Query {
   int bound_ = 0;
 };
 
-// What SQL passes to a function of ours.
-class Arguments {
- public:
-  explicit Arguments(sqlite3_value** values) : values_(values) {}
-
-  bool is_null(int place) const { return sqlite3_value_type(values_[place]) == SQLITE_NULL; }
-  std::int64_t integer(int place) const { return sqlite3_value_int64(values_[place]); }
-  std::string_view text(int place) const;
-
- private:
-  sqlite3_value** values_;
-};
-
 class Connection {
  public:
   // `vfs` is null but in tests.
@@ -89,9 +75,10 @@ class Connection {
 
   void execute(const char* script);
 
-  // Makes a condition that SQL can call by this name. It must not throw.
-  using Condition = std::function<bool(const Arguments&)>;
-  void define(const char* name, Condition condition);
+  // The length of a text that is there and is not NULL. SQL's length() would read all of it.
+  std::size_t size_of(const char* table, const char* column, std::uint64_t row);
+  // How many rows the last statement changed.
+  int changes() const { return sqlite3_changes(handle()); }
 
   // Statements are prepared once and kept.
   template <typename... Values>
@@ -138,7 +125,6 @@ class Connection {
   };
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
-  std::list<Condition> conditions_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close};
   std::unordered_map<std::string, Statement, Hash, std::equal_to<>> statements_;
 };

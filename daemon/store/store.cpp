@@ -1,16 +1,21 @@
 #include "store/store.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <random>
 
 #include "base/memory.hpp"
+#include "io/log.hpp"
+#include "protocol/users.hpp"
 #include "store/folder.hpp"
 #include "store/schema.hpp"
 
 namespace jobmill::store {
 namespace {
+
+constexpr Party kOwnParty = UINT64_MAX;
+constexpr std::size_t kMostOutForParty = 16;
+constexpr Duration kBetweenReports = std::chrono::minutes(1);
 
 bool is_full_disk(const std::system_error& error) {
   return error.code().value() == ENOSPC || error.code().value() == EDQUOT;
@@ -18,14 +23,15 @@ bool is_full_disk(const std::system_error& error) {
 
 }  // namespace
 
-Store::Store(std::string folder, std::function<void(Work)> to_main_thread)
+Store::Store(std::string folder, std::function<void(Work)> to_main_thread,
+             const OnProgress& on_migration)
     : folder_(std::move(folder)),
       file_(folder_ + "/jobs.db"),
       to_main_thread_(std::move(to_main_thread)) {
   std::random_device random;
   opening_.identity = fmt::format("{:08x}{:08x}", random(), random());
   try {
-    open();
+    open(on_migration);
   } catch (const std::system_error& error) {
     if (!is_full_disk(error)) throw;
     return;
@@ -44,27 +50,27 @@ Store::Store(std::string folder, std::function<void(Work)> to_main_thread)
     clock_ = WaryClock(std::min(row.time(0), wall_now()), Clock::now());
   }
   opening_.marks = database_->reader.schedule_marks();
-  names_ = database_->reader.name_filter();
+  opening_.task_marks = database_->reader.task_marks();
+  uses_ = database_->writer.books().usage.take_news();
+  names_ = NameFilter(database_->reader.name_count());
+  std::string after;
+  while (database_->reader.add_names(names_, after)) continue;
 }
 
 Store::~Store() {
   if (!thread_.joinable()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  work_came_.notify_one();
+  queue_.stop();
   thread_.join();
 }
 
-void Store::open() {
+void Store::open(const OnProgress& on_migration) {
   if (!lock_) lock_ = lock_folder(folder_);
   protect_database(file_);
-  database_.emplace(open_database(file_, opening_.identity, nullptr));
+  database_.emplace(open_database(file_, opening_.identity, nullptr, on_migration), file_);
   database_->set_limits(limits_);
 }
 
-void Store::start(const std::function<void(engine::StoredJob)>& recover) {
+void Store::start(const std::function<void(const engine::StoredJob&)>& recover) {
   if (database_) database_->reader.for_each_unfinished(recover);
   thread_ = std::thread(&Store::serve, this);
 }
@@ -75,28 +81,29 @@ std::future<void> Store::mark_stopped() {
     if (database_) database_->writer.set_running(false);
   });
   std::future<void> marked = marking->get_future();
-  enqueue([marking] { (*marking)(); });
+  queue_.add_urgent([marking] { (*marking)(); });
   return marked;
 }
 
 void Store::commit(engine::Batch batch,
                    std::function<void(engine::Batch, const std::string&)> done) {
-  enqueue([this, batch = std::move(batch), done = std::move(done)]() mutable {
+  queue_.add_urgent([this, batch = std::move(batch), done = std::move(done)]() mutable {
     std::string error = write(batch);
-    to_main_thread_([this, batch = std::make_shared<engine::Batch>(std::move(batch)),
-                     done = std::move(done), error = std::move(error)] {
+    answer([this, batch = std::make_shared<engine::Batch>(std::move(batch)), done = std::move(done),
+            error = std::move(error)] {
       if (error.empty()) note_names(*batch);
       done(std::move(*batch), error);
     });
   });
 }
 
-std::string Store::write(const engine::Batch& batch) {
+std::string Store::write(engine::Batch& batch) {
   try {
     if (!database_) open();
     if (database_->connection->has_moved() || ::access((file_ + "-wal").c_str(), F_OK) != 0) {
       return file_ + " or its log was removed or replaced; put it back, or restart the daemon";
     }
+    database_->retention.make_room_for(batch);
     if (!database_->marked_running || batch.empty()) database_->writer.set_running(true);
     database_->marked_running = true;
     database_->writer.commit(batch);
@@ -107,6 +114,7 @@ std::string Store::write(const engine::Batch& batch) {
   const auto is_finish = [](const engine::Change& change) {
     return is_finished(change.record.state);
   };
+  database_->retention.store_changed();
   finished_any_ |= std::ranges::any_of(batch.changes, is_finish);
   return {};
 }
@@ -116,28 +124,89 @@ void Store::note_names(const engine::Batch& batch) {
     const engine::Record& record = change.record;
     if (is_finished(record.state) && record.durable && !record.name.empty()) {
       names_.add(record.user, record.name);
+      if (names_during_rebuild_) names_during_rebuild_->emplace_back(record.user, record.name);
     }
   }
-  if (!names_.is_full() || rebuilding_names_) return;
-  rebuilding_names_ = true;
-  const auto fresh = std::make_shared<NameFilter>();
-  read([fresh](Reader& reader) { *fresh = reader.name_filter(); },
-       [this, fresh](const std::string& error) {
-         if (error.empty()) names_ = std::move(*fresh);
-         rebuilding_names_ = false;
-       });
+  if (!names_.is_full() || names_during_rebuild_) return;
+  names_during_rebuild_.emplace();
+  const auto rebuild = std::make_shared<NameRebuild>();
+  read(
+      kOwnParty, [rebuild](Reader& reader) { rebuild->filter = NameFilter(reader.name_count()); },
+      [this, rebuild](const std::string& /*error*/) { rebuild_names(rebuild); });
 }
 
-void Store::read(Read read, AfterRead done) {
-  enqueue([this, read = std::move(read), done = std::move(done)]() mutable {
+void Store::rebuild_names(const std::shared_ptr<NameRebuild>& rebuild) {
+  const auto step = [rebuild](Reader& reader) {
+    rebuild->has_more = reader.add_names(rebuild->filter, rebuild->after);
+  };
+  read(kOwnParty, step, [this, rebuild](const std::string& error) {
+    if (!error.empty()) {
+      names_during_rebuild_.reset();
+      return;
+    }
+    for (const auto& [user, name] : *names_during_rebuild_) rebuild->filter.add(user, name);
+    names_during_rebuild_->clear();
+    if (rebuild->has_more) {
+      rebuild_names(rebuild);
+      return;
+    }
+    names_ = std::move(rebuild->filter);
+    names_during_rebuild_.reset();
+  });
+}
+
+void Store::read(Party party, Read read, AfterRead done) {
+  take_turn(party, [this, read = std::move(read)] { read(database_->reader); }, std::move(done));
+}
+
+void Store::erase(Party party, std::function<void(Eraser&)> erase, AfterRead done) {
+  auto work = [this, erase = std::move(erase)] {
+    Books& books = database_->writer.books();
+    Eraser eraser(books, database_->retention.slice_for_erasing());
+    books.transaction([&] { erase(eraser); });
+    database_->retention.store_changed();
+  };
+  take_turn(party, std::move(work), std::move(done));
+}
+
+void Store::take_turn(Party party, Work work, AfterRead done) {
+  auto whole = [this, party, work = std::move(work), done = std::move(done)]() mutable {
     std::string error;
     try {
-      if (database_) read(database_->reader);
+      if (database_) work();
     } catch (const std::exception& failure) {
-      error = fmt::format("cannot read {}: {}", file_, failure.what());
+      error = fmt::format("cannot use {}: {}", file_, failure.what());
     }
-    read = nullptr;
-    to_main_thread_([done = std::move(done), error = std::move(error)] { done(error); });
+    work = nullptr;
+    answer([this, party, done = std::move(done), error = std::move(error)] {
+      --reads_[party].out;
+      start_reads(party);
+      done(error);
+    });
+  };
+  reads_[party].waiting.emplace_back(std::move(whole));
+  start_reads(party);
+}
+
+void Store::start_reads(Party party) {
+  Reads& reads = reads_[party];
+  while (!reads.waiting.empty() && reads.out < kMostOutForParty) {
+    ++reads.out;
+    queue_.add_read(party, std::move(reads.waiting.front()));
+    reads.waiting.pop_front();
+  }
+}
+
+// What the work has done to the users' shares goes with its answer.
+void Store::answer(Work work) {
+  Uses news;
+  if (database_ && !database_->writer.books().usage_is_stale()) {
+    news = database_->writer.books().usage.take_news();
+  }
+  if (news.empty() && !work) return;
+  to_main_thread_([this, news = std::move(news), work = std::move(work)] {
+    for (const auto& [key, use] : news) uses_[key] = use;
+    if (work) work();
   });
 }
 
@@ -146,70 +215,74 @@ bool Store::may_have(engine::UserId user, std::string_view request_id) const {
 }
 
 void Store::set_retention(const RetentionLimits& limits) {
-  enqueue([this, limits] {
+  queue_.add_urgent([this, limits] {
     limits_ = limits;
     if (database_) database_->set_limits(limits);
   });
 }
 
 void Store::shrink() {
-  enqueue([this] {
+  queue_.add_urgent([this] {
     if (database_) sqlite3_db_release_memory(database_->connection->handle());
     release_freed_memory();
   });
 }
 
-std::size_t Store::file_bytes() const {
-  std::size_t bytes = 0;
-  for (const std::string& file : {file_, file_ + "-wal"}) {
-    struct stat status{};
-    if (::stat(file.c_str(), &status) == 0) bytes += status.st_size;
-  }
-  return bytes;
-}
+std::size_t Store::file_bytes() const { return size_of_file(file_) + size_of_file(file_ + "-wal"); }
 
-void Store::enqueue(Work work) {
-  {
-    const std::scoped_lock lock(mutex_);
-    queue_.push_back(std::move(work));
-  }
-  work_came_.notify_one();
-}
-
+// Between two commits there are a few milliseconds of reads, and one step of retention.
 void Store::serve() {
-  Instant sweep_at = Instant::max();
-  while (true) {
-    std::unique_lock lock(mutex_);
-    const auto has_work = [this] { return !queue_.empty() || stopping_; };
-    if (sweep_at == Instant::max()) {
-      work_came_.wait(lock, has_work);
-    } else {
-      work_came_.wait_until(lock, sweep_at, has_work);
+  Instant retention_at = Clock::now();
+  bool retention_has_had_turn = false;
+  while (queue_.wait_for_work(retention_at)) {
+    if (const Work work = queue_.take_urgent()) {
+      work();
+      retention_has_had_turn = false;
     }
-    if (queue_.empty() && stopping_) return;
-    const std::deque<Work> round = std::exchange(queue_, {});
-    lock.unlock();
-
-    for (const Work& work : round) work();
-    if (database_) sweep_at = apply_retention();
+    const Instant end_of_reads = Clock::now() + Slice::kUsualLength;
+    while (const Work read = queue_.take_read()) {
+      read();
+      if (Clock::now() >= end_of_reads) break;
+    }
+    retention_at = apply_retention(!retention_has_had_turn || !queue_.has_urgent());
+    retention_has_had_turn = true;
   }
 }
 
 // Gives when to call it again.
-Instant Store::apply_retention() {
+Instant Store::apply_retention(bool may_step) {
+  if (!database_) return Instant::max();
   Retention& retention = database_->retention;
   const Instant now = Clock::now();
   const WallTime date = clock_.read(wall_now(), now);
-  try {
-    if (finished_any_) retention.jobs_finished(date);
-    finished_any_ = false;
-    if (retention.due() <= date) retention.step(date);
-  } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch): it is due again shortly
+  if (finished_any_) retention.jobs_finished(date);
+  finished_any_ = false;
+  if (may_step && retention.due() <= date) {
+    retention.step(date);
+    answer(nullptr);
   }
-  if (retention.due() == WallTime::max()) return Instant::max();
+  const Instant report_at = report_trimming(now);
+  if (retention.due() == WallTime::max()) return report_at;
   const auto longest = std::chrono::floor<WallTime::duration>(kLongestDuration);
   const auto wait = std::clamp<WallTime::duration>(retention.due() - date, {}, longest);
-  return std::min(now + wait, clock_.next_leap());
+  return std::min({now + wait, clock_.next_leap(), report_at});
+}
+
+// Gives when there is more to say.
+Instant Store::report_trimming(Instant now) {
+  Retention& retention = database_->retention;
+  if (!retention.has_trimmed()) return Instant::max();
+  if (now < next_report_) return next_report_;
+  next_report_ = now + kBetweenReports;
+  to_main_thread_([limit = retention.limit_in_force(), users = retention.take_trimmed()] {
+    for (const auto& [user, trimmed] : users) {
+      const bool has_name = protocol::knows_name_of(user);
+      log::warn("the store is at {}, so history of {} goes early: {} of output and errors, {} jobs",
+                limit, has_name ? protocol::user_name(user) : fmt::format("uid {}", user),
+                format_size(trimmed.trace_bytes), trimmed.jobs);
+    }
+  });
+  return Instant::max();
 }
 
 }  // namespace jobmill::store

@@ -1,25 +1,22 @@
-// The state folder and the thread that uses it. Commits and reads run in the order given, and
-// their answers come back to the main thread in that order too, so a read sees exactly the commits
-// that were answered before it.
+// The state folder and the thread that uses it. Answers come back to the main thread in the order
+// that the work was done, so a read sees exactly the commits that were answered before it. One
+// party's reads stay in order, and none overtakes a commit.
 #pragma once
 
-#include <condition_variable>
-#include <deque>
 #include <future>
-#include <mutex>
 #include <thread>
 
 #include "base/descriptor.hpp"
-#include "store/reader.hpp"
+#include "store/migration.hpp"
 #include "store/retention.hpp"
 #include "store/wary_clock.hpp"
+#include "store/work_queue.hpp"
 #include "store/writer.hpp"
 
 namespace jobmill::store {
 
 class Store {
  public:
-  using Work = std::function<void()>;
   using Read = std::function<void(Reader&)>;
   using AfterRead = std::function<void(const std::string& error)>;
 
@@ -29,17 +26,19 @@ class Store {
     bool daemon_died = false;
     engine::Serial last_serial = 0;
     std::vector<engine::ScheduleMark> marks;
+    std::vector<engine::TaskMark> task_marks;
   };
 
   // `to_main_thread` runs a function there. Throws if the folder is in use or unusable, but not
   // for a full disk.
-  Store(std::string folder, std::function<void(Work)> to_main_thread);
+  Store(std::string folder, std::function<void(Work)> to_main_thread,
+        const OnProgress& on_migration = {});
   ~Store();  // finishes what is queued
 
   const Opening& opening() const { return opening_; }
 
   // Gives the unfinished jobs to `recover`, then starts the thread.
-  void start(const std::function<void(engine::StoredJob)>& recover);
+  void start(const std::function<void(const engine::StoredJob&)>& recover);
 
   // Notes on disk that the daemon stops on purpose.
   std::future<void> mark_stopped();
@@ -48,7 +47,9 @@ class Store {
   void commit(engine::Batch batch, std::function<void(engine::Batch, const std::string&)> done);
 
   // `read` runs on the store's thread, unless there is no database yet. `done` gets why it failed.
-  void read(Read read, AfterRead done);
+  void read(Party party, Read read, AfterRead done);
+  // The same for one step of deleting, which is on disk when it is answered.
+  void erase(Party party, std::function<void(Eraser&)> erase, AfterRead done);
 
   // False if no finished job has this id.
   bool may_have(engine::UserId user, std::string_view request_id) const;
@@ -56,29 +57,49 @@ class Store {
   void set_retention(const RetentionLimits& limits);
   void shrink();
   std::size_t file_bytes() const;
+  Volume volume() const { return Volume::holding(folder_); }
+  // As of the last work that was answered.
+  const Uses& uses() const { return uses_; }
 
  private:
   struct Database {
-    explicit Database(std::unique_ptr<Connection> opened) : connection(std::move(opened)) {}
+    Database(std::unique_ptr<Connection> opened, const std::string& file)
+        : connection(std::move(opened)), retention(writer.books(), file) {}
 
     void set_limits(const RetentionLimits& limits) {
-      writer.set_output_limit(limits.max_output);
+      writer.books().output.set_limit(limits.max_output);
       retention.set_limits(limits);
     }
 
     std::unique_ptr<Connection> connection;
     Reader reader{*connection};
     Writer writer{*connection};
-    Retention retention{*connection};
+    Retention retention;
     bool marked_running = false;
   };
 
-  void open();
-  std::string write(const engine::Batch& batch);
+  // A party has only so many out, since their answers may all come in one round.
+  struct Reads {
+    std::deque<Work> waiting;
+    std::size_t out = 0;
+  };
+
+  struct NameRebuild {
+    NameFilter filter;
+    std::string after;
+    bool has_more = true;
+  };
+
+  void open(const OnProgress& on_migration = {});
+  std::string write(engine::Batch& batch);
   void note_names(const engine::Batch& batch);
-  void enqueue(Work work);
+  void rebuild_names(const std::shared_ptr<NameRebuild>& rebuild);
+  void take_turn(Party party, Work work, AfterRead done);
+  void start_reads(Party party);
+  void answer(Work work);
   void serve();
-  Instant apply_retention();
+  Instant apply_retention(bool may_step);
+  Instant report_trimming(Instant now);
 
   const std::string folder_;
   const std::string file_;
@@ -87,7 +108,9 @@ class Store {
 
   // The main thread's.
   NameFilter names_;
-  bool rebuilding_names_ = false;
+  std::optional<std::vector<std::pair<engine::UserId, std::string>>> names_during_rebuild_;
+  std::map<Party, Reads> reads_;
+  Uses uses_;
 
   // The store thread's, once it runs.
   Descriptor lock_;
@@ -95,11 +118,9 @@ class Store {
   RetentionLimits limits_;
   WaryClock clock_{wall_now(), Clock::now()};
   bool finished_any_ = false;
+  Instant next_report_;
 
-  std::mutex mutex_;  // guards the next two
-  std::deque<Work> queue_;
-  bool stopping_ = false;
-  std::condition_variable work_came_;
+  WorkQueue queue_;
   std::thread thread_;
 };
 

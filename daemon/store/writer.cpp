@@ -5,24 +5,29 @@
 
 #include <algorithm>
 
+#include "base/invariant.hpp"
 #include "protocol/records.hpp"
 
 namespace jobmill::store {
 namespace {
 
-constexpr std::int64_t kBytesPerRow = 80;
+constexpr std::size_t kBytesPerRow = 64;
 constexpr std::size_t kRowsInStatement = 32;
-constexpr std::size_t kUnfinishedColumns = 11;
+constexpr std::size_t kUnfinishedColumns = 12;
 constexpr std::size_t kFinishedColumns = 16;
+
+TextOrNull args_in_row(const engine::Record& record) {
+  return {record.args_apart_size > 0 ? std::string_view() : record.args};
+}
 
 }  // namespace
 
-void Writer::commit(const engine::Batch& batch) {
+void Writer::commit(engine::Batch& batch) {
   try {
-    database_.transaction([&] { apply(batch); });
+    make_callback_args(batch);
+    books_.transaction([&] { apply(batch); });
   } catch (const SqlError&) {
     forget_texts();
-    output_.forget_all();
     // If only the sync failed, the transaction is whole in the log, and a restart would bring back
     // jobs that were refused. The next one is written over it, even if its own sync fails too.
     try {
@@ -37,50 +42,91 @@ void Writer::set_running(bool running) {
   database_.run("UPDATE daemon SET running = ?, writes = random()", running);
 }
 
+void Writer::make_callback_args(engine::Batch& batch) {
+  for (auto change = batch.changes.begin(); change != batch.changes.end(); ++change) {
+    if (change->parent == 0) continue;
+    const auto finish = std::find_if(change, batch.changes.end(), [](const engine::Change& later) {
+      return later.type == engine::Change::Type::kFinish;
+    });
+    invariant(finish != batch.changes.end() && finish->record.serial == change->parent,
+              "a callback is followed by its parent's outcome");
+    engine::Record parent = finish->record;
+    reader_.complete(parent);
+    change->args_apart =
+        std::make_shared<const std::string>(protocol::callback_args(change->record.args, parent));
+    change->record.args_apart_size = change->args_apart->size();
+  }
+}
+
 void Writer::apply(const engine::Batch& batch) {
   using Type = engine::Change::Type;
-  added_bytes_ = 0;
-  output_.add(batch.output);
+  books_.output.add(batch.output);
   // Within a batch, a job is never both accepted and changed.
   Records accepted;
   Records finished;
   for (const engine::Change& change : batch.changes) {
     const engine::Record& record = change.record;
     if (change.type == Type::kUpdate) {
-      database_.run(
-          "UPDATE unfinished SET state = ?, attempts = ?, started = ?, history = ? "
-          "WHERE serial = ?",
-          record.state, record.attempts, record.started, history_text(record), record.serial);
+      update(record);
     } else if (change.type != Type::kFinish) {
       prepare_to_accept(change);
       accepted.push_back(&record);
     } else if (record.durable) {
       finished.push_back(&record);
-      output_.forget(record.serial);
+      books_.output.forget(record.serial);
     }
   }
   std::ranges::sort(finished, {}, &engine::Record::serial);
   delete_unfinished(finished);
   insert("unfinished", kUnfinishedColumns, accepted, &Writer::bind_unfinished);
   insert("finished", kFinishedColumns, finished, &Writer::bind_finished);
-  for (const engine::Record* record : finished) names_.add(*record);
-  names_.settle();
+  for (const engine::Record* record : finished) books_.names.add(*record);
+  write_marks(batch);
+  forget_texts();
+}
+
+void Writer::update(const engine::Record& record) {
+  if (record.history) books_.errors.add(record.user, record.serial, record.history->errors);
+  database_.run(
+      "UPDATE unfinished SET state = ?, attempts = ?, started = ?, history = ? WHERE serial = ?",
+      record.state, record.attempts, record.started, history_text(record), record.serial);
+}
+
+void Writer::write_marks(const engine::Batch& batch) {
   for (const engine::ScheduleMark& mark : batch.marks) {
     database_.run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?)", mark.name,
                   mark.handled_until, mark.last_run, mark.last_job, mark.rule);
   }
-  if (added_bytes_ != 0) {
-    database_.run("UPDATE daemon SET finished_bytes = finished_bytes + ?", added_bytes_);
+  for (const engine::TaskMark& mark : batch.task_marks) {
+    if (mark.is_paused || mark.last_start != WallTime()) {
+      database_.run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?)", mark.task, mark.is_paused,
+                    mark.last_start);
+    } else {
+      database_.run("DELETE FROM tasks WHERE name = ?", mark.task);
+    }
   }
-  forget_texts();
+}
+
+// It may have been erased since it was read.
+void Writer::take_out_of_finished(const engine::Record& record) {
+  if (Query row =
+          database_.query("SELECT state, bytes FROM finished WHERE serial = ?", record.serial);
+      row.step()) {
+    books_.usage.count_job({state_from(row.integer(0)), record.user, record.task}, row.integer(1),
+                           -1);
+  }
+  database_.run("DELETE FROM finished WHERE serial = ?", record.serial);
+  books_.names.restore(record);
+  if (record.args_apart_size == 0)
+    database_.run("DELETE FROM arguments WHERE job = ?", record.serial);
+  if (record.history) books_.errors.add(record.user, record.serial, record.history->errors);
 }
 
 void Writer::prepare_to_accept(const engine::Change& change) {
   const engine::Serial serial = change.record.serial;
-  if (change.type == engine::Change::Type::kReopen) {
-    added_bytes_ -= database_.number("SELECT bytes FROM finished WHERE serial = ?", serial);
-    database_.run("DELETE FROM finished WHERE serial = ?", serial);
-    names_.restore(change.record);
+  if (change.type == engine::Change::Type::kReopen) take_out_of_finished(change.record);
+  if (change.record.args_apart_size > 0) {
+    database_.run("INSERT OR IGNORE INTO arguments VALUES (?, ?)", serial, *change.args_apart);
   }
   for (std::size_t place = 0; place < change.prerequisites.size(); ++place) {
     database_.run("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", serial, place,
@@ -108,26 +154,23 @@ void Writer::insert(std::string_view table, std::size_t columns,
 void Writer::bind_unfinished(Query& query, const engine::Record& record) {
   query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
              record.attempts, record.created, record.started, options_text(record.options),
-             history_text(record), record.args);
+             history_text(record), args_in_row(record), record.args_apart_size);
 }
 
 void Writer::bind_finished(Query& query, const engine::Record& record) {
   const TextOrNull history = history_text(record);
   const TextOrNull options = options_text(record.options);
-  auto bytes =
-      static_cast<std::int64_t>(kBytesPerRow + 2 * record.name.size() + options.text.size() +
-                                history.text.size() + record.args.size() + record.value.size());
-  if (record.history) {  // a job with output has one
-    bytes +=
-        database_.number("SELECT total(length(CAST(data AS BLOB)) + ?) FROM output WHERE job = ?",
-                         engine::kBytesPerOutput, record.serial);
-  }
-  added_bytes_ += bytes;
+  // A name and a tag are in an index too.
+  const std::size_t indexed = 2 * record.name.size() + 2 * record.options->tag.size();
+  const std::size_t bytes = kBytesPerRow + record.task.size() + indexed + options.text.size() +
+                            history.text.size() + args_in_row(record).text.size() +
+                            record.args_apart_size + record.value.size();
+  books_.usage.count_job({record.state, record.user, record.task}, bytes, +1);
   const engine::Failure* failure = record.outcome().failure;
   query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
              record.attempts, record.created, record.started, record.finished,
              failure != nullptr ? std::optional(failure->kind) : std::nullopt,
-             TextOrNull{record.options->tag}, bytes, options, history, record.args,
+             TextOrNull{record.options->tag}, bytes, options, history, args_in_row(record),
              TextOrNull{record.value});
 }
 
@@ -155,7 +198,9 @@ TextOrNull Writer::options_text(const engine::SharedOptions& options) {
 
 TextOrNull Writer::history_text(const engine::Record& record) {
   if (!record.history) return {};
-  return {texts_.emplace_back(protocol::history_json(*record.history))};
+  using protocol::Errors;
+  const Errors errors = is_finished(record.state) ? Errors::kWith : Errors::kWithout;
+  return {texts_.emplace_back(protocol::history_json(*record.history, errors))};
 }
 
 void Writer::forget_texts() {

@@ -1,32 +1,36 @@
-// Everything that changes the database. Each method is one transaction, and throws SqlError.
+// Writes the engine's batches. Each method is one transaction, and throws SqlError.
 #pragma once
 
 #include <deque>
 #include <span>
 
-#include "engine/batch.hpp"
-#include "store/name_index.hpp"
-#include "store/output_log.hpp"
+#include "store/books.hpp"
+#include "store/reader.hpp"
 
 namespace jobmill::store {
 
 class Writer {
  public:
-  explicit Writer(Connection& database) : database_(database) {}
+  explicit Writer(Connection& database) : database_(database), books_(database) {}
+
+  Books& books() { return books_; }
 
   // On disk when it returns. If it throws, none of the batch is there after a restart either.
-  void commit(const engine::Batch& batch);
+  // It gives the batch's callbacks their arguments.
+  void commit(engine::Batch& batch);
 
   // Whether a daemon has the store open, so that the next one can tell that it died.
   void set_running(bool running);
-
-  void set_output_limit(std::size_t bytes) { output_.set_limit(bytes); }
 
  private:
   using Records = std::vector<const engine::Record*>;
 
   void apply(const engine::Batch& batch);
+  void make_callback_args(engine::Batch& batch);
+  void update(const engine::Record& record);
   void prepare_to_accept(const engine::Change& change);
+  void take_out_of_finished(const engine::Record& record);
+  void write_marks(const engine::Batch& batch);
   void insert(std::string_view table, std::size_t columns,
               std::span<const engine::Record* const> records,
               void (Writer::*bind_row)(Query&, const engine::Record&));
@@ -38,11 +42,10 @@ class Writer {
   void forget_texts();
 
   Connection& database_;
-  NameIndex names_{database_};
-  OutputLog output_{database_};
+  Books books_;
+  Reader reader_{database_};
 
   // Of the commit in progress.
-  std::int64_t added_bytes_ = 0;
   std::deque<std::string> texts_;
   engine::SharedOptions last_options_;
   TextOrNull last_options_text_;

@@ -214,6 +214,12 @@ void PluginRunners::review_processes() {
 }
 
 // Looks only while there is work, so that an idle daemon stays asleep.
+std::size_t PluginRunners::resident_bytes() const {
+  std::size_t total = 0;
+  for (const Process& process : processes_) total += process.runner->resident_bytes();
+  return total;
+}
+
 void PluginRunners::check_memory(Process& process) {
   const std::size_t limit = context_.settings.plugin(name_).memory_limit;
   RunnerProcess& runner = *process.runner;

@@ -39,6 +39,7 @@ class PluginRunners {
   std::string build_hash() const { return build_ ? build_->image->build : ""; }
   std::uint64_t builds_promoted() const { return builds_promoted_; }
   RunnerProcess* serving() const { return serving_; }
+  std::size_t resident_bytes() const;  // of all its runners
 
   void configure_pool();
 

@@ -144,7 +144,7 @@ def test_with_both_queues_full_others_are_served_and_nothing_is_lost(daemon: Dae
     writer.start()
     until(lambda: client.task_stats("echo")["succeeded"] >= 20)
     assert client.run("hold")["state"] == "succeeded" and writer.is_alive()
-    assert sorted(slow.receive()["id"] for _ in range(count)) == list(range(1, count + 1))
+    assert all(slow.result(call)["state"] == "succeeded" for call in range(1, count + 1))
     writer.join()
 
 

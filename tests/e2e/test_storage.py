@@ -84,7 +84,7 @@ def test_with_a_million_stored_get_and_list_read_little(daemon: Daemon) -> None:
 def small_disk(daemon: Daemon) -> Iterator[Path]:
     disk = daemon.folder / "disk"
     disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", disk]).returncode != 0:
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "none", disk]).returncode != 0:
         pytest.skip("mounting a small file system needs root")
     daemon.state = disk / "state"
     yield disk

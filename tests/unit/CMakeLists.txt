@@ -14,3 +14,5 @@ foreach(module ${entries})
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
   endif()
 endforeach()
+
+target_compile_definitions(store_test PRIVATE JOBMILL_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")

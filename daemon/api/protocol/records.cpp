@@ -102,9 +102,11 @@ std::string attempt_error_json(const engine::Failure& failure) {
       .close();
 }
 
-void add_history(JsonObject& object, const engine::History& history) {
+void add_history(JsonObject& object, const engine::History& history, Errors errors) {
   if (history.failure) object.raw("error", failure_json(*history.failure));
-  if (!history.errors.empty()) object.list("errors", history.errors, attempt_error_json);
+  if (errors == Errors::kWith && !history.errors.empty()) {
+    object.list("errors", history.errors, attempt_error_json);
+  }
   if (history.due) object.text("due_at", format_time(*history.due));
   if (history.progress) {
     object.raw("progress", JsonObject()
@@ -112,9 +114,12 @@ void add_history(JsonObject& object, const engine::History& history) {
                                .text("note", history.progress->note)
                                .close());
   }
-  if (!history.callbacks.empty()) object.list("callbacks", history.callbacks, json_string);
   object.text_if_any("parent", history.parent).text_if_any("schedule", history.schedule);
   object.text_if_any("host", history.host);
+}
+
+void add_callbacks(JsonObject& object, const engine::History& history) {
+  if (!history.callbacks.empty()) object.list("callbacks", history.callbacks, json_string);
 }
 
 std::string canonical(JsonValue value) {
@@ -157,7 +162,8 @@ std::string write_record(const engine::Record& record, Audience audience) {
   object.text("created_at", format_time(record.created));
   if (record.started != WallTime()) object.text("started_at", format_time(record.started));
   if (record.finished != WallTime()) object.text("finished_at", format_time(record.finished));
-  if (record.history) add_history(object, *record.history);
+  if (record.history) add_history(object, *record.history, Errors::kWith);
+  if (record.history && audience != Audience::kCallback) add_callbacks(object, *record.history);
   return object.close();
 }
 
@@ -212,9 +218,13 @@ std::string options_json(const engine::Options& options) {
   return object.close();
 }
 
-std::string history_json(const engine::History& history) {
+std::string history_json(const engine::History& history, Errors errors) {
   JsonObject object;
-  add_history(object, history);
+  add_history(object, history, errors);
+  add_callbacks(object, history);
+  if (history.is_cancelled) object.scalar("cancelled", true);
+  if (history.suspicion.points > 0) object.scalar("suspicion", unsigned{history.suspicion.points});
+  if (!history.suspicion.may_be_pardoned) object.scalar("no_pardon", true);
   if (history.failures > 0) object.scalar("failures", history.failures);
   if (history.daemon_deaths > 0) object.scalar("daemon_deaths", history.daemon_deaths);
   return object.close();

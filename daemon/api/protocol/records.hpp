@@ -24,7 +24,8 @@ engine::Failure read_failure(JsonValue object);
 
 std::string options_json(const engine::Options& options);
 
-std::string history_json(const engine::History& history);
+enum class Errors { kWith, kWithout };
+std::string history_json(const engine::History& history, Errors errors = Errors::kWith);
 
 // The names of the options that `given` sets, and that `kept` has otherwise.
 std::vector<std::string> differing_options(const engine::Options& given,

@@ -43,6 +43,7 @@ WireError on_wire(Reason reason) {
     case Reason::kStorage:
       return {kRefused, "storage"};
     case Reason::kTimeout:
+    case Reason::kLeftBehind:
       return {kRefused, "timeout"};
     case Reason::kShuttingDown:
     case Reason::kStoppedWithJobKept:
@@ -94,7 +95,7 @@ void write_error(ByteBuffer& out, std::string_view id, const Error& error,
   if (!wire.reason.empty() || !request_id.empty()) {
     JsonObject data;
     data.text_if_any("reason", wire.reason).text_if_any("request_id", request_id);
-    if (error.reason() == Reason::kStoppedWithJobKept) data.scalar("job_kept", true);
+    if (error.reason() >= Reason::kStoppedWithJobKept) data.scalar("job_kept", true);
     body.raw("data", data.close());
   }
   out.append(kReplyStart, id, R"(,"error":)"sv, body.close(), "}"sv);

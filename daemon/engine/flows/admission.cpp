@@ -2,19 +2,33 @@
 
 #include <fmt/format.h>
 
-#include <boost/smart_ptr/make_shared.hpp>
-
 #include "base/text.hpp"
 
 namespace jobmill::engine {
 
-JobPointer Admission::make(Lane& lane, const Job::Texts& texts, const Options& options) {
-  const bool shares_options = lane.last_options && *lane.last_options == options;
-  if (!shares_options) lane.last_options = boost::make_shared<const Options>(options);
-  JobPointer job = Job::create(texts, options.bytes() + (shares_options ? 0 : sizeof options));
-  job->lane = &lane;
-  job->options = lane.last_options;
+namespace {
+
+// With its options, unless another job has brought those in.
+Amount wanted_by(const Job& job) {
+  const Charge& options = job.options.kept().charge;
+  const bool has_own_options = options.account() != &job.lane->account;
+  return job.charge.amount() + (has_own_options ? options.amount() : Amount());
+}
+
+std::string_view limit_behind(Lack lack) {
+  if (lack == Lack::kCapacity) return "queue.capacity";
+  return lack == Lack::kDisk ? "queue.max_disk" : "queue.max_bytes";
+}
+
+}  // namespace
+
+JobPointer Admission::make(Lane& lane, Job::Draft draft, const Options& options) const {
+  const bool moves_args =
+      draft.tenure != Tenure::kAttached && draft.args.size() > kLongestArgsInJob;
+  if (moves_args) draft.args_apart_size = draft.args.size();
+  JobPointer job = Job::create(lane, draft, options);
   job->created = parts_.time.wall;
+  if (moves_args) give_cargo(*job, std::make_shared<const std::string>(draft.args), {});
   return job;
 }
 
@@ -23,68 +37,138 @@ Job& Admission::add_new(JobPointer job) {
   return parts_.table.add(std::move(job));
 }
 
+void Admission::check_size(const Job& job) const {
+  const Amount wanted = job.charge.amount() + job.options.kept().charge.amount();
+  const Lack lack = parts_.ledger.lack_for_any_lane(wanted);
+  if (lack == Lack::kNothing) return;
+  const QueueLimits& limits = parts_.ledger.limits();
+  const bool of_disk = lack == Lack::kDisk;
+  throw Error(Reason::kTooLarge,
+              fmt::format("the job needs {}, more than half of {} ({})",
+                          format_size(of_disk ? wanted.disk : wanted.memory), limit_behind(lack),
+                          format_size(of_disk ? limits.max_disk : limits.max_bytes)));
+}
+
 bool Admission::has_room_at_once(Job& job) { return job.lane->parked.empty() && has_room(job); }
 
 bool Admission::has_room(Job& job) {
-  const Account& lane = job.lane->account;
-  const std::size_t bytes = job.charge.bytes();
-  // After max_bytes was lowered, a job that no longer fits at all goes into an empty lane.
-  const bool is_outgrown = lane.charges() == 0 && !parts_.ledger.could_ever_hold(bytes);
-  const bool fits =
-      is_outgrown || (parts_.ledger.has_room(lane, bytes) && callbacks_have_room(job));
-  return fits && !parts_.dependencies.has_parked_prerequisite(job);
+  if (shortage_for(job).lack != Lack::kNothing) return false;
+  return !parts_.dependencies.has_parked_prerequisite(job);
+}
+
+Lack Admission::lack_in(const Lane& lane, Amount wanted) const {
+  if (lane.jobs >= parts_.ledger.limits().capacity) return Lack::kCapacity;
+  // What only parked jobs hold, such as values, is never given back unless one of those goes in.
+  if (lane.user.jobs == 0) return Lack::kNothing;
+  // After a limit was lowered, a job that no longer fits at all goes into an empty lane.
+  if (lane.jobs == 0 && parts_.ledger.lack_for_any_lane(wanted) != Lack::kNothing) {
+    return Lack::kNothing;
+  }
+  return parts_.ledger.lack_in(lane.account, wanted);
 }
 
 // Callbacks never wait for room, so their parent does.
-bool Admission::callbacks_have_room(const Job& job) {
-  if (!job.options->has_callbacks()) return true;
+Admission::Shortage Admission::shortage_for(const Job& job) {
+  const Amount wanted = wanted_by(job);
+  const Lack own = lack_in(*job.lane, wanted);
+  if (own != Lack::kNothing || !job.options->has_callbacks()) return {own, job.lane};
   for (const auto& callback : job.options->callbacks) {
     if (!callback) continue;
     Task& task = parts_.lanes.task(callback->task);
     const Lane& lane = parts_.lanes.lane(job.lane->user.id, task, route_of(callback->options));
-    const bool is_empty = lane.account.charges() == 0;
-    if (!is_empty && !parts_.ledger.has_room(lane.account, job.charge.bytes())) return false;
+    if (lane.jobs == 0) continue;
+    if (const Lack lack = lack_in(lane, wanted); lack != Lack::kNothing) return {lack, &lane};
   }
-  return true;
+  return {};
 }
 
-Error Admission::queue_full(const Lane& lane) const {
-  const bool by_count = lane.account.charges() >= parts_.ledger.limits().capacity;
+Error Admission::lack_of_room(const Job& job) {
+  Lane& lane = *job.lane;
+  const auto [lack, full] = shortage_for(lane.parked.empty() ? job : lane.parked.front());
+  if (lack == Lack::kNothing) {
+    return {Reason::kQueueFull, "a job ahead of it, or one in its 'after', waits for room"};
+  }
+  std::string cause = fmt::format("it holds {} of your jobs", full->jobs);
+  if (lack != Lack::kCapacity) {
+    const Amount& held = lane.user.account.held();
+    cause = lack == Lack::kDisk ? format_size(held.disk) + " of disk"
+                                : format_size(held.memory) + " of memory";
+    cause = "your jobs take " + cause + ", which is their share";
+  }
   return {Reason::kQueueFull,
-          fmt::format("the queue for {} is full; wait for room, or raise queue.{}",
-                      quoted_name(lane.task.name), by_count ? "capacity" : "max_bytes")};
+          fmt::format("the queue for {} is full: {}; wait for room, or raise {}",
+                      quoted_name(full->task.name), cause, limit_behind(lack))};
 }
 
 void Admission::park(Job& job, std::optional<Duration> timeout) {
   // So parked jobs are in order of age, and none stands in front of its own prerequisite.
   invariant(job.priority == 0, "a job gets its priority only with its room");
-  job.charge.move_to(job.requester != nullptr ? job.requester->parked : parts_.ledger.parked());
-  parts_.phases.transition(job, Phase::kParked, &job.lane->parked);
+  job.charge.move_to(parts_.ledger.parked());
+  Charge& options = job.options.kept().charge;
+  if (options.account() == nullptr) options.move_to(parts_.ledger.parked());
+
+  Lane& lane = *job.lane;
+  parts_.phases.transition(job, Phase::kParked, &lane.parked);
+  if (!lane.is_listed_as_full) parts_.lanes.full().push_back(&lane);
+  lane.is_listed_as_full = true;
   if (timeout) parts_.timers.set(job, Alarm::kAdmitTimeout, parts_.time.now + *timeout);
+  if (job.requester != nullptr) job.requester->client.on_parked(job, lack_of_room(job));
+}
+
+void Admission::charge(Job& job) {
+  Account& account = job.lane->account;
+  job.charge.move_to(account);
+  Charge& options = job.options.kept().charge;
+  if (options.account() != &account) options.move_to(account);
+  job.priority = job.options->priority.value_or(0);
+}
+
+void Admission::let_in(Job& job, Change::Type type) {
+  parts_.phases.transition(job, Phase::kStoring);
+  charge(job);
+  if (type == Change::Type::kReopen) return;
+  job.created = parts_.time.wall;
+  if (const auto due = due_time(*job.options, job.created)) job.details().due = *due;
 }
 
 void Admission::admit(Job& job, Change::Type type) {
-  parts_.phases.transition(job, Phase::kStoring);
-  job.charge.move_to(job.lane->account);
-  job.priority = job.options->priority.value_or(0);
-  if (type != Change::Type::kReopen) {
-    job.created = parts_.time.wall;
-    if (const auto due = due_time(*job.options, job.created)) job.details().history.due = due;
-  }
+  let_in(job, type);
   if (job.is_durable()) parts_.journal.add_entry(job, type);
 }
 
-Job& Admission::spawn(UserId user, const Blueprint& blueprint, std::string_view args,
-                      History origin) {
+Job& Admission::spawn(UserId user, const Blueprint& blueprint, std::uint32_t args_apart_size,
+                      Story origin) {
   Task& task = parts_.lanes.task(blueprint.task);
   Options options = blueprint.options;
   options.fill_from(task.policy.defaults);
-  Lane& lane = parts_.lanes.lane(user, task, route_of(options));
-  JobPointer made = make(lane, {blueprint.request_id, {}, args}, options);
-  made->tenure = Tenure::kDurable;
-  made->details().history = std::move(origin);
+  Job::Draft draft{.name = blueprint.request_id, .args_apart_size = args_apart_size};
+  if (args_apart_size == 0) draft.args = blueprint.args;
+  JobPointer made = make(parts_.lanes.lane(user, task, route_of(options)), draft, options);
+  made->extras().story = std::move(origin);
+  made->recharge();
   Job& job = add_new(std::move(made));
-  admit(job, Change::Type::kSpawn);
+  let_in(job, Change::Type::kSpawn);
+  return job;
+}
+
+Job& Admission::spawn_run(UserId user, const Blueprint& blueprint, const std::string& schedule) {
+  Job& job = spawn(user, blueprint, 0, {.schedule = schedule});
+  parts_.journal.add_entry(job, Change::Type::kSpawn);
+  return job;
+}
+
+// The store adds the parent's record to its arguments, so their size is a guess until then.
+Job& Admission::spawn_callback(const Record& parent, const Blueprint& blueprint) {
+  constexpr std::size_t kForRestOfRecord = 512;
+  std::size_t size = blueprint.args.size() + kForRestOfRecord + parent.value.size();
+  size += parent.args.size() + parent.args_apart_size;
+  Story origin{.parent = parent.request_id()};
+  if (parent.history) {
+    size += parent.history->bytes();
+    origin.schedule = parent.history->schedule;
+  }
+  Job& job = spawn(parent.user, blueprint, size, std::move(origin));
+  parts_.journal.add_callback(job, blueprint, parent.serial);
   return job;
 }
 

@@ -11,22 +11,25 @@ class Admission {
   Admission(Parts& parts, Serial first_serial) : parts_(parts), next_serial_(first_serial) {}
 
   // The job is in no table yet, and has no serial.
-  JobPointer make(Lane& lane, const Job::Texts& texts, const Options& options);
+  JobPointer make(Lane& lane, Job::Draft draft, const Options& options) const;
   Job& add_new(JobPointer job);
 
+  // Throws Error for a job that could never have room.
+  void check_size(const Job& job) const;
   // Whether it may go in now, ahead of nobody who waits.
   bool has_room_at_once(Job& job);
   // Whether the first parked job of its lane may go in.
   bool has_room(Job& job);
-  Error queue_full(const Lane& lane) const;
+  Error lack_of_room(const Job& job);
 
   void park(Job& job, std::optional<Duration> timeout);
   // Gives it its room, and has it stored if it is durable. An attached job is to be accepted next.
   void admit(Job& job, Change::Type type);
+  static void charge(Job& job);
 
-  // A callback or a schedule's run, as `origin` says. It never waits for room, since its parent
-  // has, or the settings bound it.
-  Job& spawn(UserId user, const Blueprint& blueprint, std::string_view args, History origin);
+  // These never wait for room, since the settings bound the one, and the other's parent has waited.
+  Job& spawn_run(UserId user, const Blueprint& blueprint, const std::string& schedule);
+  Job& spawn_callback(const Record& parent, const Blueprint& blueprint);
 
   static Route route_of(const Options& options) {
     return options.remote ? Route::kRemote : Route::kLocal;
@@ -35,7 +38,15 @@ class Admission {
   Serial next_serial() const { return next_serial_; }
 
  private:
-  bool callbacks_have_room(const Job& job);
+  struct Shortage {
+    Lack lack = Lack::kNothing;
+    const Lane* lane = nullptr;
+  };
+
+  Lack lack_in(const Lane& lane, Amount wanted) const;
+  Shortage shortage_for(const Job& job);
+  Job& spawn(UserId user, const Blueprint& blueprint, std::uint32_t args_apart_size, Story origin);
+  void let_in(Job& job, Change::Type type);
 
   Parts& parts_;
   Serial next_serial_;

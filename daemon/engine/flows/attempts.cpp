@@ -9,6 +9,9 @@ namespace {
 constexpr Duration kForCommandToDie = std::chrono::seconds(5);
 constexpr Duration kLeastWhileClockStands = std::chrono::milliseconds(20);
 
+// A start of the daemon takes about this long, so it cannot break a faster rate.
+constexpr Duration kShortestStoredInterval = std::chrono::milliseconds(50);
+
 // Nothing while none of the job's code may have run.
 std::optional<Instant> start_of_timeout(Station& station, const Job& job) {
   const Attempt& attempt = station[job.slot];
@@ -23,6 +26,7 @@ std::optional<Instant> start_of_timeout(Station& station, const Job& job) {
 Sending Attempts::begin(Job& job, Station& station) {
   Attempt& attempt = station.occupy(job);
   parts_.phases.transition(job, Phase::kSent);
+  if (Cargo* cargo = job.cargo()) cargo->tally.move_to(job.lane->user.cargo);
   if (!station.abilities.applies_limits) {
     if (job.is_durable()) {
       attempt.awaits_go = parts_.blame.needs_careful_start(job) || job.options->rerun == false;
@@ -34,20 +38,26 @@ Sending Attempts::begin(Job& job, Station& station) {
   }
   const bool has_rate = job.lane->task.policy.interval > Duration::zero();
   return {.slot = job.slot,
-          .announces_start = job.is_durable() || parts_.phases.is_watched() || has_rate,
+          .announces_start = job.is_durable() || parts_.phases.is_watched(job) || has_rate,
           .awaits_go = attempt.awaits_go};
 }
 
 void Attempts::note_start(Job& job, Instant time) {
   ++job.attempts;
   parts_.stations.attempt_of(job).started = time;
-  if (!parts_.stations.station_of(job).abilities.applies_limits) {
-    Turns::note_start(job.lane->task, time);
-  }
   const Duration ago = std::clamp(parts_.time.now - time, Duration::zero(), kLongestDuration);
   job.started =
       std::max(job.created, parts_.time.wall - std::chrono::floor<WallTime::duration>(ago));
+  if (!parts_.stations.station_of(job).abilities.applies_limits) use_rate(job, time);
   parts_.phases.set_state(job, State::kRunning);
+}
+
+void Attempts::use_rate(const Job& job, Instant time) {
+  Task& task = job.lane->task;
+  Turns::note_start(task, time);
+  if (task.policy.interval < kShortestStoredInterval) return;
+  task.last_start = job.started;
+  parts_.journal.add(TaskMark{task.name, task.is_paused, task.last_start});
 }
 
 void Attempts::refresh(Job& job) {
@@ -107,20 +117,22 @@ void Attempts::end_blocking(Job& job, Attempt& attempt) {
 }
 
 void Attempts::give_input(Job& job, Input input) {
-  job.details().input.push_back(std::move(input));
+  job.extras().input.push_back(std::move(input));
+  job.recharge();
   if (job.phase == Phase::kSent) pass_input(job);
 }
 
 void Attempts::pass_input(Job& job) {
   Station& station = parts_.stations.station_of(job);
   Attempt& attempt = station[job.slot];
-  if (!attempt.wants_input || !job.rare || job.rare->input.empty()) return;
+  if (!attempt.wants_input || JobView(job).waiting_inputs() == 0) return;
   invariant(station.abilities.controls != nullptr, "an executor that asks for input can take it");
   attempt.wants_input = false;
-  const Input& input = job.rare->input.front();
+  const Input& input = job.extras().input.front();
   station.abilities.controls->send_input(job.slot, input);
   parts_.observer.on_input_taken(job, input.receipt);
-  job.rare->input.pop_front();
+  job.extras().input.pop_front();
+  job.recharge();
 }
 
 void Attempts::stop(Job& job, Stop reason) {
@@ -128,14 +140,17 @@ void Attempts::stop(Job& job, Stop reason) {
   Station& station = parts_.stations.station_of(job);
   Attempt& attempt = station[job.slot];
   const bool was_stopping = attempt.stop != Stop::kNone;
-  if (reason == Stop::kCancel) job.details().is_cancelled = true;
+  if (reason == Stop::kCancel && !job.is_cancelled()) {
+    job.details().is_cancelled = true;
+    if (job.is_durable()) parts_.journal.add_update(job);  // it may take a while to end
+  }
   if (reason == Stop::kCancel || !was_stopping) attempt.stop = reason;
   if (was_stopping) return;
 
   send_orders(job, true);
   if (station.abilities.controls == nullptr) return;
   const Duration more = job.lane->task.policy.is_command ? kForCommandToDie : Duration::zero();
-  parts_.timers.set(job, Alarm::kKillGrace, parts_.time.now + kill_grace_ + more);
+  parts_.timers.set(job, Alarm::kKillGrace, parts_.time.now + parts_.limits.kill_grace + more);
 }
 
 // The timer was set as the job was sent. It may have started later, and been blocked since.
@@ -146,10 +161,7 @@ void Attempts::check_timeout(Job& job) {
   const auto started = start_of_timeout(station, job);
 
   Duration left = *job.options->timeout;
-  if (started && *started < now) {
-    const Duration blocked = attempt.time_blocked + (now - std::min(attempt.blocked_since, now));
-    left -= now - *started - blocked;
-  }
+  if (started && *started < now) left -= now - *started - attempt.blocked_for(now);
   if (left <= Duration::zero()) {
     stop(job, Stop::kTimeout);
     return;
@@ -201,6 +213,11 @@ void Attempts::end_stopped(Job& job, Stop reason, std::string_view hint) {
                                         format_duration(*job.options->timeout)};
     failure.set_hint(hint);
     waiting_.after_failure(job, std::move(failure));
+  } else if (reason == Stop::kStalled) {
+    waiting_.after_failure(job, {Kind::kInterrupted,
+                                 "its output was not read for results.stall_timeout while other "
+                                 "jobs waited for its place; submit it, and read its logs",
+                                 true});
   } else {
     waiting_.after_interruption(job, "the daemon stopped, and the job outlasted shutdown_grace");
   }
@@ -208,7 +225,8 @@ void Attempts::end_stopped(Job& job, Stop reason, std::string_view hint) {
 
 void Attempts::release_stuck(const Attempt& attempt) {
   if (attempt.stuck == 0) return;
-  if (parts_.stations.release_stuck(attempt.stuck)) parts_.agenda.add(attempt.stuck);
+  if (!parts_.stations.release_stuck(attempt.stuck)) return;
+  if (const Job* job = parts_.table.find(attempt.stuck)) parts_.agenda.add(*job);
 }
 
 void Attempts::forsake(Station& station) {

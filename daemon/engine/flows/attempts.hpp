@@ -10,8 +10,6 @@ class Attempts {
   Attempts(Parts& parts, Outcomes& outcomes, Waiting& waiting)
       : parts_(parts), outcomes_(outcomes), waiting_(waiting) {}
 
-  void set_kill_grace(Duration grace) { kill_grace_ = grace; }
-
   // Puts a queued job in a slot, and says how it is to be sent.
   Sending begin(Job& job, Station& station);
   void note_start(Job& job, Instant time);
@@ -43,13 +41,13 @@ class Attempts {
   void forsake(Station& station);
 
  private:
+  void use_rate(const Job& job, Instant time);
   void end_blocking(Job& job, Attempt& attempt);
   void send_orders(const Job& job, bool wakes);
 
   Parts& parts_;
   Outcomes& outcomes_;
   Waiting& waiting_;
-  Duration kill_grace_ = Limits().kill_grace;
 };
 
 }  // namespace jobmill::engine

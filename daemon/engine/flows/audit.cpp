@@ -7,10 +7,12 @@ namespace {
 
 struct LaneTally {
   StateCounts counts;
-  std::size_t charges = 0;
-  std::size_t bytes = 0;
-  std::size_t held = 0;
+  std::size_t jobs = 0;
+  std::size_t parked = 0;
+  std::size_t queued = 0;
+  std::size_t kept_back = 0;
   std::size_t sent = 0;
+  std::size_t in_backoff = 0;
 };
 
 struct TaskTally {
@@ -18,12 +20,17 @@ struct TaskTally {
   std::size_t unstarted = 0;
 };
 
+struct UserTally {
+  std::size_t jobs = 0;
+  std::size_t consumers = 0;
+  std::size_t blocked_workers = 0;
+};
+
 struct Tally {
   std::map<const Lane*, LaneTally> lanes;
   std::map<const Task*, TaskTally> tasks;
-  std::map<const User*, std::size_t> blocked_workers;
-  std::set<const std::string*> values;
-  std::size_t parked = 0;
+  std::map<const User*, UserTally> users;
+  std::set<const Charge*> charges;  // of jobs, and of all that they refer to
   std::size_t sent_here = 0;
   std::size_t timers = 0;
 };
@@ -32,7 +39,7 @@ void add_attempt(const Parts& parts, const Job& job, Tally& tally) {
   const Station& station = parts.stations.station_of(job);
   invariant(station.job_in(job.slot) == &job, "a job that is sent is in its slot");
   ++tally.lanes[job.lane].sent;
-  if (parts.stations.attempt_of(job).blocks_thread) ++tally.blocked_workers[&job.lane->user];
+  if (parts.stations.attempt_of(job).blocks_thread) ++tally.users[&job.lane->user].blocked_workers;
   if (station.abilities.applies_limits) return;
   ++tally.sent_here;
   TaskTally& task = tally.tasks[&job.lane->task];
@@ -42,33 +49,45 @@ void add_attempt(const Parts& parts, const Job& job, Tally& tally) {
 
 void add_links(const Links& links, Tally& tally) {
   std::size_t unfinished = 0;
-  for (const Prerequisite& prerequisite : links.prerequisites) {
-    if (!is_finished(prerequisite.state)) ++unfinished;
-    if (is_finished(prerequisite.state) && prerequisite.value) {
-      tally.values.insert(prerequisite.value.get());
-    }
+  for (const Edge& edge : links.prerequisites) {
+    invariant(edge.is_linked() != is_finished(edge.state), "a job will hear of each prerequisite");
+    if (!is_finished(edge.state)) ++unfinished;
+    if (edge.value) tally.charges.insert(&edge.value->charge);
   }
   invariant(unfinished == links.unfinished, "a job knows how many prerequisites it waits for");
 }
 
+void add_queued(const Job& job, LaneTally& found) {
+  Lane& lane = *job.lane;
+  invariant(job.state == State::kQueued, "a job in a queue shows as queued");
+  invariant(lane.group == nullptr || lane.is_listed_as_busy, "a group knows its busy lanes");
+  ++found.queued;
+  if (!lane.owns(job.queue)) ++found.kept_back;
+  const bool is_ahead = job.queue == &lane.fetching || job.queue == &lane.fetched;
+  if (job.is_durable() && job.queue != &lane.suspects) {
+    invariant((job.cargo() != nullptr) == is_ahead, "only the jobs that are next have cargo");
+  }
+}
+
 void add_job(const Parts& parts, const Job& job, Tally& tally) {
-  const std::size_t texts = job.name().size() + job.call().id.size() + job.args().size();
-  invariant(job.charge.bytes() >= sizeof job + texts, "a job is charged for what it allocates");
+  invariant(job.charge.amount() == job.footprint(), "a job is charged for what it holds");
+  tally.charges.insert({&job.charge, &job.options.kept().charge});
   LaneTally& lane = tally.lanes[job.lane];
+  UserTally& user = tally.users[&job.lane->user];
   if (job.phase == Phase::kParked) {
-    ++tally.parked;
+    ++lane.parked;
   } else {
-    ++lane.charges;
-    lane.bytes += job.charge.bytes();
+    invariant(job.charge.account() == &job.lane->account, "a job with room counts in its lane");
+    ++lane.jobs;
+    ++user.jobs;
+    if (Phases::is_consumer(job)) ++user.consumers;
   }
   if (job.is_accepted()) ++lane.counts[job.state];
-  if (job.phase == Phase::kQueued) {
-    invariant(job.state == State::kQueued, "a job in a queue shows as queued");
-    if (job.queue != &job.lane->ready && job.queue != &job.lane->suspects) ++lane.held;
-  }
+  if (job.phase == Phase::kQueued) add_queued(job, lane);
   if (job.phase == Phase::kSent) add_attempt(parts, job, tally);
   if (Timers::is_set(job)) ++tally.timers;
-  if (job.rare) add_links(job.rare->links, tally);
+  if (job.rare && job.rare->alarm == Alarm::kBackoff) ++lane.in_backoff;
+  if (const Extras* extras = job.find_extras()) add_links(extras->links, tally);
 }
 
 void compare(const Lane& lane, Tally& tally) {
@@ -76,15 +95,20 @@ void compare(const Lane& lane, Tally& tally) {
   for (const State state : {State::kWaiting, State::kQueued, State::kRunning}) {
     invariant(lane.counts[state] == found.counts[state], "a lane counts its jobs by state");
   }
-  invariant(lane.account.charges() == found.charges, "a lane is charged for each job with room");
-  invariant(lane.account.bytes() == found.bytes, "a lane is charged its jobs' bytes");
-  invariant(lane.held == found.held, "a lane counts its held jobs");
+  invariant(lane.jobs == found.jobs, "a lane counts its jobs with room");
+  invariant(lane.parked_count == found.parked, "a lane counts its parked jobs");
+  invariant(found.parked == 0 || lane.is_listed_as_full, "the lanes with parked jobs are known");
+  invariant(lane.queued == found.queued, "a lane counts its queued jobs");
+  invariant(lane.held == found.kept_back, "a lane counts its held jobs");
   invariant(lane.sent == found.sent, "a lane counts its sent jobs");
+  invariant(lane.in_backoff == found.in_backoff, "a lane counts its jobs in backoff");
   const TaskTally& task = tally.tasks[&lane.task];
   invariant(lane.task.sent == task.sent, "a task counts its sent and stuck jobs");
   invariant(lane.task.unstarted == task.unstarted, "a task counts its unstarted jobs");
-  invariant(lane.user.blocked_workers == tally.blocked_workers[&lane.user],
-            "a user counts its blocked workers");
+  const UserTally& user = tally.users[&lane.user];
+  invariant(lane.user.jobs == user.jobs, "a user counts its jobs");
+  invariant(lane.user.consumers == user.consumers, "a user counts its consumers");
+  invariant(lane.user.blocked_workers == user.blocked_workers, "a user counts its blocked workers");
 }
 
 }  // namespace
@@ -95,16 +119,17 @@ void audit_books(Parts& parts) {
     add_job(parts, *job, tally);
   }
   for (const auto& [serial, task] : parts.stations.stuck()) ++tally.tasks[task].sent;
-
-  std::size_t bytes = 0;
-  for (const std::string* value : tally.values) bytes += value->size();
-  invariant(parts.ledger.values().bytes() == bytes, "each value that is held is charged once");
-  for (const Lane& lane : parts.lanes.all()) {
-    compare(lane, tally);
-    bytes += lane.account.bytes();
+  for (const auto& [user, items] : parts.agenda.items()) {
+    for (const Tidings& tidings : items.tidings) {
+      if (tidings.value) tally.charges.insert(&tidings.value->charge);
+    }
   }
-  invariant(parts.ledger.queue().bytes() == bytes, "the queue's bytes are those of its accounts");
-  invariant(parts.phases.parked() == tally.parked, "the parked jobs are counted");
+
+  Amount charged;
+  for (const Charge* charge : tally.charges) charged = charged + charge->amount();
+  invariant(charged == parts.ledger.held() + parts.ledger.parked().held(),
+            "the ledger has each thing that is held once, and nothing else");
+  for (const Lane& lane : parts.lanes.all()) compare(lane, tally);
   invariant(parts.phases.sent_here() == tally.sent_here, "the jobs sent here are counted");
   invariant(parts.timers.size() == tally.timers, "each timer belongs to a job");
 }

@@ -17,12 +17,28 @@ void Commits::committed(const Batch& batch) {
     Job& job = job_in_batch(record.serial);
     if (change.type == Change::Type::kFinish) {
       outcomes_.conclude(job, record.outcome());
-    } else if (change.type != Change::Type::kUpdate) {
+      continue;
+    }
+    forget_stored_errors(job, record);
+    if (change.parent != 0) {
+      job.args_size = change.args_apart->size();
+      give_cargo(job, change.args_apart, {});
+    }
+    if (change.type != Change::Type::kUpdate) {
       waiting_.accept(job);
     } else if (record.state == State::kRunning) {
       attempts_.release(job, record.attempts);
     }
   }
+}
+
+void Commits::forget_stored_errors(Job& job, const Record& stored) {
+  if (!stored.history || stored.history->errors.empty() || job.story() == nullptr) return;
+  std::vector<Failure>& errors = job.story()->errors;
+  const std::uint32_t last = stored.history->errors.back().attempt;
+  std::erase_if(errors, [last](const Failure& error) { return error.attempt <= last; });
+  errors.shrink_to_fit();
+  job.recharge();
 }
 
 void Commits::failed(Batch batch, const std::string& cause) {

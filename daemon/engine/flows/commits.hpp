@@ -16,6 +16,7 @@ class Commits {
   void failed(Batch batch, const std::string& cause);
 
  private:
+  static void forget_stored_errors(Job& job, const Record& stored);
   void announce_output(const Batch& batch);
   Job& job_in_batch(Serial serial);
 

@@ -33,11 +33,29 @@ void Control::disconnect(Requester& requester) {
 }
 
 void Control::set_paused(Task* task, bool paused) {
+  const bool changes_others = task == nullptr || parts_.turns.all_are_paused();
   parts_.turns.set_paused(parts_.lanes, task, paused);
+  parts_.journal.add(TaskMark{.is_paused = parts_.turns.all_are_paused()});
+  parts_.lanes.for_each_task([&](const Task& each) {
+    if (!changes_others && &each != task) return;
+    parts_.journal.add(TaskMark{each.name, each.is_paused, each.last_start});
+  });
   if (!paused) return;
   parts_.stations.for_each_sent_job([this](Job& job) {
     if (parts_.turns.is_paused(job.lane->task) && attempts_.recall(job)) waiting_.advance(job);
   });
+}
+
+void Control::restore(const TaskMark& mark) {
+  if (mark.task.empty()) {
+    if (mark.is_paused) parts_.turns.set_paused(parts_.lanes, nullptr, true);
+    return;
+  }
+  Task& task = parts_.lanes.task(mark.task);
+  task.is_paused = mark.is_paused;
+  task.last_start = mark.last_start;
+  const Duration ago = std::max<Duration>(parts_.time.wall - mark.last_start, {});
+  if (ago < task.policy.interval) task.next_start = parts_.time.now + task.policy.interval - ago;
 }
 
 void Control::fail_orphans() {
@@ -45,7 +63,7 @@ void Control::fail_orphans() {
   for (Job* job = table.next_above(0); job != nullptr; job = table.after(*job)) {
     if (!waiting_.is_orphaned(*job)) continue;
     if (job->phase == Phase::kQueued) parts_.phases.transition(*job, Phase::kWaiting);
-    if (job->phase == Phase::kWaiting) parts_.agenda.add(job->serial);
+    if (job->phase == Phase::kWaiting) parts_.agenda.add(*job);
   }
 }
 

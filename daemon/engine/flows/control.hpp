@@ -21,6 +21,7 @@ class Control {
   void cancel_if_unstarted(Job& job);
   void disconnect(Requester& requester);
   void set_paused(Task* task, bool paused);  // null for all
+  void restore(const TaskMark& mark);
   void fail_orphans();
   void begin_shutdown();
   void stop_running_jobs();

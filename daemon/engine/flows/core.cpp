@@ -3,52 +3,54 @@
 namespace jobmill::engine {
 
 void Core::settle() {
+  const std::size_t most_steps = parts.limits.steps_in_round;
   intake.resume_recovered();
   parts.journal.pass_time(parts.time.now);
-  while (const auto timer = parts.timers.take_due(parts.time)) fire(*timer);
-
-  // A job that ends in one of these steps can free room or wake others, so go round again.
-  bool may_go_further = true;
-  while (may_go_further) {
-    while (intake.admit_parked()) continue;
-    const std::size_t charged_before = parts.ledger.queue().charges();
-    advance_agenda();
-    dispatch.follow_store();
-    dispatch.send_all();
-    const bool has_freed_room = parts.ledger.queue().charges() < charged_before;
-    may_go_further = has_freed_room || !parts.agenda.empty();
+  for (std::size_t step = 0; step < most_steps; ++step) {
+    const auto timer = parts.timers.take_due(parts.time);
+    if (!timer) break;
+    fire(*timer);
   }
+  stalls.review();
+  dispatch.follow_store();
+  parts.agenda.work(most_steps, [this](Agenda::Items& items) { take_step(items); });
+  while (intake.admit_parked()) continue;
+
+  const std::size_t held_before = parts.ledger.held().memory;
+  dispatch.send_all();
+  has_freed_room_ = parts.ledger.held().memory < held_before && !parts.lanes.full().empty();
+  fetching.plan();
 }
 
 Instant Core::next_deadline() const {
   const Instant now = parts.time.now;
+  if (has_work_left() || parts.timers.next_date() <= parts.time.wall) return now;
   return std::min({parts.timers.next_deadline(), parts.journal.next_deadline(now),
-                   Turns::next_rate_opening(parts.lanes, now), dispatch.next_deadline()});
+                   stalls.next_review(), dispatch.next_deadline()});
 }
 
 void Core::fire(const TimerEntry& timer) {
   Job& job = *timer.job;
-  switch (timer.alarm) {
-    case Alarm::kAdmitTimeout:
-      outcomes.refuse(job, admission.queue_full(*job.lane));
-      break;
-    case Alarm::kDue:
-      waiting.on_due(job);
-      break;
-    case Alarm::kTimeout:
-      attempts.check_timeout(job);
-      break;
-    case Alarm::kKillGrace:
-      attempts.abandon(job);
-      break;
+  if (timer.alarm == Alarm::kAdmitTimeout) {
+    outcomes.refuse(job, admission.lack_of_room(job));
+  } else if (timer.alarm == Alarm::kTimeout) {
+    attempts.check_timeout(job);
+  } else if (timer.alarm == Alarm::kKillGrace) {
+    attempts.abandon(job);
+  } else {
+    waiting.on_due(job);
   }
 }
 
-void Core::advance_agenda() {
-  if (parts.agenda.empty()) return;
-  for (const Serial serial : parts.agenda.take()) {
-    Job* job = parts.table.find(serial);
+void Core::take_step(Agenda::Items& items) {
+  if (!items.jobs.empty()) {
+    Job* job = parts.table.find(items.jobs.front());
+    items.jobs.pop_front();
     if (job != nullptr && job->phase == Phase::kWaiting) waiting.advance(*job);
+  } else if (items.tidings.front().edges.empty()) {
+    items.tidings.pop_front();
+  } else {
+    parts.dependencies.tell_next(items.tidings.front());
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "flows/commits.hpp"
 #include "flows/control.hpp"
+#include "flows/fetching.hpp"
 
 namespace jobmill::engine {
 
@@ -11,6 +12,7 @@ struct Core {
       : parts(observer), admission(parts, first_serial), waiting(parts, outcomes, first_serial) {}
 
   void settle();
+  bool has_work_left() const { return has_freed_room_ || parts.agenda.has_work(); }
   Instant next_deadline() const;
 
   Parts parts;
@@ -19,14 +21,18 @@ struct Core {
   Waiting waiting;
   Intake intake{parts, admission, outcomes, waiting};
   Attempts attempts{parts, outcomes, waiting};
-  Reports reports{parts, outcomes, waiting, attempts};
+  Fetching fetching{parts, outcomes, waiting};
+  Stalls stalls{parts, attempts};
+  Reports reports{parts, outcomes, waiting, attempts, stalls};
   Dispatch dispatch{parts, waiting, attempts, reports};
   Commits commits{parts, outcomes, waiting, attempts};
   Control control{parts, outcomes, waiting, intake, attempts, dispatch};
 
  private:
   void fire(const TimerEntry& timer);
-  void advance_agenda();
+  void take_step(Agenda::Items& items);
+
+  bool has_freed_room_ = false;  // after it last let jobs in
 };
 
 }  // namespace jobmill::engine

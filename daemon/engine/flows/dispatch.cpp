@@ -8,52 +8,127 @@ constexpr std::size_t kCheapToReorder = 64;
 constexpr std::size_t kSlotsInInterval = 4096;
 constexpr Duration kReorderInterval = std::chrono::milliseconds(1);
 
+constexpr int kResumedAtOnce = 256;
+
 bool can_reorder(const Station& station) {
   return station.role == Role::kServing && station.abilities.controls != nullptr;
+}
+
+bool can_take_more(const Station& station) {
+  if (station.role == Role::kQuarantine && station.slots_in_use() > 0) return false;
+  return station.executor.has_credit();
+}
+
+bool leaves_values(const Job& job) {
+  const bool is_followed = job.options->has_callbacks() || Dependencies::has_dependents(job);
+  return is_followed && !Phases::is_consumer(job);
 }
 
 }  // namespace
 
 void Dispatch::send_all() {
-  reorder_at_ = Instant::max();
+  next_round_ = Instant::max();
   if (parts_.is_shutting_down) return;
+  steps_left_ = parts_.limits.steps_in_round;
   // All recalls come first, since a job whose task has moved goes back to another group.
   for (Group& group : parts_.lanes.groups()) {
     if (group.is_out_of_order) reorder(group);
   }
-  for (Group& group : parts_.lanes.groups()) send_in(group);
+  for (Group& group : parts_.lanes.groups()) {
+    if (!group.busy.empty()) send_in(group);
+  }
+  if (steps_left_ == 0) next_round_ = parts_.time.now;
 }
 
 void Dispatch::send_in(Group& group) {
-  for (Station* station : group.stations) {
-    if (station->role == Role::kServing) {
-      while (send_next(*station, &Lane::ready)) continue;
-    } else if (station->role == Role::kQuarantine) {
-      while (station->slots_in_use() == 0 && send_next(*station, &Lane::suspects)) continue;
+  for (Lane* lane : group.busy) {
+    if (!may_resume_deferred(*lane)) continue;
+    for (int count = 0; count < kResumedAtOnce && !lane->deferred.empty(); ++count) {
+      waiting_.enqueue(lane->deferred.front());
     }
   }
+  for (Station* station : group.stations) {
+    if (station->role != Role::kNone) send_to(*station);
+  }
+  std::erase_if(group.busy, [this](Lane* lane) {
+    if (may_resume_deferred(*lane)) next_round_ = parts_.time.now;
+    lane->is_listed_as_busy = lane->queued > 0;
+    return lane->queued == 0;
+  });
+  next_round_ = std::min(next_round_, Turns::next_rate_opening(group, parts_.time.now));
 }
 
-// Gives whether a job left the queue.
-bool Dispatch::send_next(Station& station, JobQueue Lane::* queue) {
-  if (!station.executor.has_credit()) return false;
-  Lane* lane = parts_.turns.next_lane(station, queue, parts_.time.now);
-  if (lane == nullptr) return false;
-  Job& job = (lane->*queue).front();
-  if (parts_.blame.must_wait(job)) return false;
-
-  if (JobQueue* holder = holder_of(job)) {
-    parts_.phases.transition(job, Phase::kQueued, holder);
-  } else {
-    parts_.turns.take_turn(job, station, parts_.time.now);
-    send(job, station);
+void Dispatch::send_to(Station& station) {
+  if (!can_take_more(station)) return;
+  for (Lane* lane : station.group.busy) {
+    if (const Job* job = next_for(station, *lane)) rota_.add(*job);
   }
+  rota_.start();
+  while (can_take_more(station)) {
+    Lane* lane = rota_.take();
+    if (lane == nullptr) break;
+    // Another user's job may have taken its task's last place meanwhile.
+    Job* job = next_for(station, *lane);
+    const bool is_kept_back = job != nullptr && keep_back(*job);
+    if (job != nullptr && !is_kept_back) {
+      parts_.turns.take_turn(*job, station, parts_.time.now);
+      send(*job, station);
+    }
+    const bool must_stop = is_kept_back && steps_left_ == 0;
+    rota_.pass_on(must_stop ? nullptr : next_for(station, *lane));
+  }
+  rota_.clear();
+}
+
+// Attached jobs go on while a durable one waits for the store.
+Job* Dispatch::next_for(const Station& station, Lane& lane) const {
+  const auto waits_for_store = [&lane](const Job& job) {
+    return job.is_durable() && (lane.user.store_is_behind || !can_be_sent(job));
+  };
+  Job* job = nullptr;
+  if (station.role == Role::kServing) {
+    job = lane.first();
+    if (job != nullptr && waits_for_store(*job)) {
+      job = lane.attached.empty() ? nullptr : &lane.attached.front();
+    }
+  } else if (!lane.suspects.empty()) {
+    job = &lane.suspects.front();
+    if (waits_for_store(*job) || parts_.blame.must_wait(*job)) return nullptr;
+  }
+  if (job == nullptr) return nullptr;
+  return parts_.turns.holdup(lane, station, parts_.time.now) == Holdup::kNone ? job : nullptr;
+}
+
+bool Dispatch::keep_back(Job& job) {
+  JobQueue* holder = nullptr;
+  if (has_stalled_client(job)) {
+    holder = &job.requester->held;
+  } else if (must_defer(job.lane->user) && leaves_values(job)) {
+    holder = &job.lane->deferred;
+  } else {
+    return false;
+  }
+  drop_cargo(job);
+  parts_.phases.transition(job, Phase::kQueued, holder);
+  if (steps_left_ > 0) --steps_left_;
   return true;
+}
+
+// A consumer waits for no job that is deferred, so the user always gets on.
+bool Dispatch::must_defer(const User& user) const {
+  return user.consumers > 0 && parts_.ledger.is_overdrawn(user.account);
+}
+
+bool Dispatch::may_resume_deferred(Lane& lane) const {
+  if (lane.deferred.empty() || must_defer(lane.user)) return false;
+  const Job* first = lane.first();
+  return first == nullptr || JobQueue::is_ahead(lane.deferred.front(), *first);
 }
 
 bool Dispatch::send_now(Job& job, Station& station) {
   if (!station.number) return false;  // it is lost
   if (job.phase != Phase::kQueued || job.lane->group != &station.group) return false;
+  if (!has_cargo(job)) drop_cargo(job);
   send(job, station);
   return true;
 }
@@ -78,7 +153,7 @@ void Dispatch::reorder(Group& group) {
   }
   const bool is_cheap = slots <= kCheapToReorder || jobs == 0;
   if (!is_cheap && parts_.time.now < group.reorder_after) {
-    reorder_at_ = std::min(reorder_at_, group.reorder_after);
+    next_round_ = std::min(next_round_, group.reorder_after);
     return;
   }
 
@@ -87,7 +162,7 @@ void Dispatch::reorder(Group& group) {
   for (Station* station : group.stations) station->ended_since_reorder = 0;
   const bool they_start_fast = ended > jobs / 2;
   if (!is_cheap && they_start_fast) {
-    reorder_at_ = std::min(reorder_at_, group.reorder_after);
+    next_round_ = std::min(next_round_, group.reorder_after);
     return;
   }
   for (Station* station : group.stations) {
@@ -99,26 +174,28 @@ void Dispatch::reorder(Group& group) {
 void Dispatch::set_stalled(Requester& requester, bool is_stalled) {
   if (requester.is_stalled == is_stalled) return;
   requester.is_stalled = is_stalled;
-  if (!is_stalled) requeue_all(requester.held);
+  while (!is_stalled && !requester.held.empty()) waiting_.enqueue(requester.held.front());
   parts_.stations.for_each_sent_job([&](Job& job) {
     if (job.requester == &requester) update_hold(job);
   });
 }
 
 void Dispatch::follow_store() {
-  if (store_is_behind_ == parts_.journal.is_behind()) return;
-  store_is_behind_ = !store_is_behind_;
-  if (!store_is_behind_) requeue_all(held_for_store_);
-  parts_.stations.for_each_sent_job([this](Job& job) { update_hold(job); });
+  const Journal& journal = parts_.journal;
+  parts_.lanes.for_each_user([&](User& user) {
+    user.has_much_unstored = journal.has_much_of(user.id, user.has_much_unstored);
+    const bool is_behind = user.has_much_unstored || !journal.error().empty();
+    if (user.store_is_behind == is_behind) return;
+    user.store_is_behind = is_behind;
+    parts_.stations.for_each_sent_job([&](Job& job) {
+      if (&job.lane->user == &user) update_hold(job);
+    });
+  });
 }
 
-JobQueue* Dispatch::holder_of(const Job& job) {
-  if (job.requester != nullptr && job.requester->is_stalled) return &job.requester->held;
-  return job.is_durable() && store_is_behind_ ? &held_for_store_ : nullptr;
-}
-
-void Dispatch::requeue_all(JobQueue& held) {
-  while (!held.empty()) waiting_.enqueue(held.front());
+void Dispatch::update_hold(Job& job) {
+  const bool waits_for_store = job.is_durable() && job.lane->user.store_is_behind;
+  attempts_.set_held(job, has_stalled_client(job) || waits_for_store);
 }
 
 }  // namespace jobmill::engine

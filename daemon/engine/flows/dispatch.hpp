@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flows/reports.hpp"
+#include "parts/rota.hpp"
 
 namespace jobmill::engine {
 
@@ -11,32 +12,37 @@ class Dispatch {
       : parts_(parts), waiting_(waiting), attempts_(attempts), reports_(reports) {}
 
   void send_all();
-  // Whatever its turn. False if the job is not queued in the station's group.
+  // Whatever its turn, and with or without its cargo. False if the job is not queued in the
+  // station's group.
   bool send_now(Job& job, Station& station);
 
   // A job is held while what it would produce has nowhere to go: to its client, or to the store.
   void set_stalled(Requester& requester, bool is_stalled);
   void follow_store();
-  bool store_is_behind() const { return store_is_behind_; }
 
-  Instant next_deadline() const { return reorder_at_; }
+  // Whether the user's jobs that would leave more values behind must wait for those that take
+  // them up.
+  bool must_defer(const User& user) const;
+
+  Instant next_deadline() const { return next_round_; }
 
  private:
   void send_in(Group& group);
-  bool send_next(Station& station, JobQueue Lane::* queue);
+  void send_to(Station& station);
+  Job* next_for(const Station& station, Lane& lane) const;
+  bool keep_back(Job& job);
   void send(Job& job, Station& station);
   void reorder(Group& group);
-  JobQueue* holder_of(const Job& job);
-  void update_hold(Job& job) { attempts_.set_held(job, holder_of(job) != nullptr); }
-  void requeue_all(JobQueue& held);
+  bool may_resume_deferred(Lane& lane) const;
+  void update_hold(Job& job);
 
   Parts& parts_;
   Waiting& waiting_;
   Attempts& attempts_;
   Reports& reports_;
-  Instant reorder_at_ = Instant::max();
-  bool store_is_behind_ = false;
-  JobQueue held_for_store_;
+  Rota rota_;
+  std::size_t steps_left_ = 0;  // for keeping jobs back in this round
+  Instant next_round_ = Instant::max();
 };
 
 }  // namespace jobmill::engine

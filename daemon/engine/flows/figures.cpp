@@ -18,8 +18,7 @@ std::map<const Lane*, WallTime> oldest_queued(Core& core) {
     if (job.state == State::kQueued) note(job);
   });
   for (Lane& lane : core.parts.lanes.all()) {
-    lane.ready.for_each_oldest(note);
-    lane.suspects.for_each_oldest(note);
+    for (JobQueue* queue : lane.queues()) queue->for_each_oldest(note);
   }
   return oldest;
 }
@@ -30,7 +29,7 @@ const Station* serving_station(const Lane& lane) {
   return found != lane.group->stations.end() ? *found : nullptr;
 }
 
-Holdup holdup_of(const Core& core, const Lane& lane) {
+Holdup holdup_of(const Core& core, Lane& lane) {
   const Turns& turns = core.parts.turns;
   if (lane.counts[State::kQueued] == 0) return Holdup::kNone;
   if (turns.is_paused(lane.task)) return Holdup::kPaused;
@@ -38,8 +37,13 @@ Holdup holdup_of(const Core& core, const Lane& lane) {
   if (station == nullptr) return Holdup::kNoExecutor;
   const Holdup limit = turns.holdup(lane, *station, core.parts.time.now);
   if (limit != Holdup::kNone) return limit;
-  if (lane.held > 0) return core.dispatch.store_is_behind() ? Holdup::kStorage : Holdup::kClient;
-  return lane.ready.empty() && !lane.suspects.empty() ? Holdup::kQuarantine : Holdup::kNone;
+  if (lane.held > 0) return Holdup::kClient;
+  if (!lane.deferred.empty()) return Holdup::kShare;
+  const Job* first = lane.first();
+  if (first == nullptr) return lane.suspects.empty() ? Holdup::kNone : Holdup::kQuarantine;
+  if (!first->is_durable()) return Holdup::kNone;
+  if (lane.user.store_is_behind || first->queue == &lane.fetching) return Holdup::kStorage;
+  return first->queue == &lane.unfetched ? Holdup::kShare : Holdup::kNone;
 }
 
 }  // namespace
@@ -54,7 +58,9 @@ std::vector<LaneFigures> gather_figures(Core& core) {
                    .user = lane.user.id,
                    .route = lane.route,
                    .counts = lane.counts,
-                   .bytes = lane.account.bytes(),
+                   .bytes = lane.account.held().memory,
+                   .in_backoff = lane.in_backoff,
+                   .failed_attempts = lane.failed_attempts,
                    .recent = lane.meter.read(time.now),
                    .total_latency = lane.meter.total_latency(),
                    .oldest_wait = since != oldest.end() ? time.wall - since->second : Duration(),
@@ -64,10 +70,25 @@ std::vector<LaneFigures> gather_figures(Core& core) {
   return all;
 }
 
+// Guests count with the local jobs of the same uid.
+std::vector<UserFigures> gather_users(Parts& parts) {
+  std::map<UserId, UserFigures> by_id;
+  parts.lanes.for_each_user([&](const User& user) {
+    UserFigures& figures = by_id[user.id];
+    figures.user = user.id;
+    figures.held = figures.held + user.account.held();
+  });
+  for (const Lane* lane : parts.lanes.full()) by_id[lane->user.id].parked += lane->parked_count;
+  std::vector<UserFigures> all;
+  all.reserve(by_id.size());
+  for (const auto& [id, figures] : by_id) all.push_back(figures);
+  return all;
+}
+
 GuestLoad load_of_guests(const Parts& parts, const Task& task) {
   GuestLoad load{.is_open = task.is_served && !parts.turns.is_paused(task),
                  .next_start = task.next_start};
-  for (const Lane* lane : task.lanes) {
+  for (const auto& [key, lane] : task.lanes) {
     if (is_guest(lane->route)) load.sent += lane->sent;
   }
   return load;

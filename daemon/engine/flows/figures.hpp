@@ -6,6 +6,7 @@
 namespace jobmill::engine {
 
 std::vector<LaneFigures> gather_figures(Core& core);
+std::vector<UserFigures> gather_users(Parts& parts);
 GuestLoad load_of_guests(const Parts& parts, const Task& task);
 
 }  // namespace jobmill::engine

@@ -48,28 +48,22 @@ Job& Intake::submit(const Authority& authority, Requester& requester, Submission
   Task& task = parts_.lanes.task(submission.task);
   options.fill_from(task.policy.defaults);
   Lane& lane = parts_.lanes.lane(submission.user, task, route_of(submission));
-  JobPointer made =
-      admission_.make(lane, {submission.request_id, submission.call, submission.args}, options);
-  if (!parts_.ledger.could_ever_hold(made->charge.bytes())) {
-    throw Error(Reason::kTooLarge,
-                fmt::format("the job needs {}, more than half of queue.max_bytes ({})",
-                            format_size(made->charge.bytes()),
-                            format_size(parts_.ledger.limits().max_bytes)));
-  }
-  if (submission.admit_timeout == Duration::zero() && !admission_.has_room_at_once(*made)) {
-    throw admission_.queue_full(lane);
-  }
-
-  made->tenure = submission.tenure;
+  JobPointer made = admission_.make(
+      lane, {submission.request_id, submission.call, submission.tenure, submission.args}, options);
   if (Guest* guest = submission.guest) {
     made->attempts = guest->earlier_attempts;
     if (!guest->prerequisites_json.empty()) {
-      made->details().links.given_json = std::move(guest->prerequisites_json);
+      give_cargo(*made, nullptr, std::move(guest->prerequisites_json));
     }
   }
+  admission_.check_size(*made);
+  if (submission.admit_timeout == Duration::zero() && !admission_.has_room_at_once(*made)) {
+    throw admission_.lack_of_room(*made);
+  }
+
   Job& job = admission_.add_new(std::move(made));
   requester.attach(job);
-  enter(job, std::move(submission.prerequisites), submission.admit_timeout);
+  enter(job, submission.prerequisites, submission.admit_timeout);
   return job;
 }
 
@@ -84,16 +78,19 @@ Job& Intake::reopen(const Authority& authority, StoredJob stored) {
     record.options = boost::make_shared<const Options>(std::move(options));
   }
 
-  Job& job = restore(record, stored.last_seq);
-  job.details().is_reopened = true;
-  History& history = job.rare->history;
+  History history = record.history ? *record.history : History();
   history.failure.reset();
   history.progress.reset();
   history.failures = 0;
   history.daemon_deaths = 0;
+  history.is_cancelled = false;
   // A backoff is over, but a time that the job was given still holds.
-  history.due = std::min(history.due, Admission::due_time(*job.options, job.created));
-  enter(job, std::move(stored.prerequisites), std::nullopt);
+  history.due = std::min(history.due, Admission::due_time(*record.options, record.created));
+  record.history = std::make_shared<const History>(std::move(history));
+
+  Job& job = restore(record, stored.last_seq);
+  job.details().is_reopened = true;
+  enter(job, stored.prerequisites, std::nullopt);
   return job;
 }
 
@@ -127,15 +124,14 @@ Job* Intake::run_schedule(const Authority& authority, UserId user, const std::st
   check(authority, {job.task, job.args, job.options, Proposal::Gains::kNothing, true}, true);
   if (parts_.table.chain_is_running(schedule)) return nullptr;
   if (parts_.table.find_by_key(user, job.task, job.options.unique_key) != nullptr) return nullptr;
-  return &admission_.spawn(user, job, job.args, {.schedule = schedule});
+  return &admission_.spawn_run(user, job, schedule);
 }
 
 // It was acknowledged once, so no authority is asked, and it does not wait for room.
-void Intake::recover(StoredJob stored, bool daemon_died) {
+void Intake::recover(const StoredJob& stored, bool daemon_died) {
   Job& job = restore(stored.record, stored.last_seq);
-  parts_.dependencies.link(job, std::move(stored.prerequisites));
-  job.charge.move_to(job.lane->account);
-  job.priority = job.options->priority.value_or(0);
+  parts_.dependencies.link(job, stored.prerequisites);
+  Admission::charge(job);
   parts_.phases.transition(job, Phase::kWaiting);
   if (daemon_died) parts_.blame.note_recovered(job.serial);
 
@@ -159,7 +155,7 @@ void Intake::resume_recovered() {
 }
 
 void Intake::resume(Job& job, const Recovered& recovered) {
-  if (!recovered.was_running_here) {
+  if (!recovered.was_running_here || job.is_cancelled()) {
     waiting_.advance(job);
   } else if (auto verdict = recovered.daemon_died ? Blame::note_daemon_death(job) : std::nullopt) {
     outcomes_.fail(job, std::move(*verdict));
@@ -171,22 +167,23 @@ void Intake::resume(Job& job, const Recovered& recovered) {
 Job& Intake::restore(const Record& record, std::uint64_t last_seq) {
   Lane& lane = parts_.lanes.lane(record.user, parts_.lanes.task(record.task),
                                  Admission::route_of(*record.options));
-  JobPointer made = admission_.make(lane, {record.name, {}, record.args}, *record.options);
+  const Job::Draft draft{
+      .name = record.name, .args = record.args, .args_apart_size = record.args_apart_size};
+  JobPointer made = admission_.make(lane, draft, *record.options);
   made->serial = record.serial;
-  made->tenure = Tenure::kDurable;
   made->created = record.created;
   made->started = record.started;
   made->attempts = record.attempts;
-  if (record.history) made->details().history = *record.history;
+  if (record.history) made->restore(*record.history);
   if (last_seq > 0) made->details().last_seq = last_seq;
   return parts_.table.add(std::move(made));
 }
 
-void Intake::enter(Job& job, std::vector<Prerequisite> prerequisites,
+void Intake::enter(Job& job, const std::vector<Prerequisite>& prerequisites,
                    std::optional<Duration> admit_timeout) {
   // Linking charges the values that the job brings, and those must not keep it out.
   const bool has_room = admission_.has_room_at_once(job);
-  parts_.dependencies.link(job, std::move(prerequisites));
+  parts_.dependencies.link(job, prerequisites);
   if (has_room && !parts_.dependencies.has_parked_prerequisite(job)) {
     admit(job);
   } else {
@@ -200,14 +197,16 @@ void Intake::admit(Job& job) {
   if (!job.is_durable()) waiting_.accept(job);
 }
 
-// One from each lane, so that room under max_bytes is shared.
+// One from each lane, so that the room in a user's share is shared.
 bool Intake::admit_parked() {
-  if (parts_.phases.parked() == 0) return false;
+  std::vector<Lane*>& full = parts_.lanes.full();
+  std::erase_if(full, [](Lane* lane) {
+    lane->is_listed_as_full = !lane->parked.empty();
+    return lane->parked.empty();
+  });
   bool moved = false;
-  std::deque<Lane>& lanes = parts_.lanes.all();
-  // NOLINTNEXTLINE(modernize-loop-convert): a callback's lane may be made on the way
-  for (std::size_t index = 0; index < lanes.size(); ++index) {
-    JobQueue& parked = lanes[index].parked;
+  for (Lane* lane : full) {
+    JobQueue& parked = lane->parked;
     if (parked.empty() || !admission_.has_room(parked.front())) continue;
     moved = true;
     const std::string& error = parts_.journal.error();

@@ -17,7 +17,7 @@ class Intake {
   Job& reopen(const Authority& authority, StoredJob stored);
   Job* run_schedule(const Authority& authority, UserId user, const std::string& schedule,
                     const Blueprint& job);
-  void recover(StoredJob stored, bool daemon_died);
+  void recover(const StoredJob& stored, bool daemon_died);
   void check_accepting(bool durable) const;
 
   // Takes up the recovered jobs that had to wait until all the others were back.
@@ -39,7 +39,7 @@ class Intake {
   void check(const Authority& authority, const Proposal& job, bool is_durable);
   void check_reopening(const StoredJob& stored);
   Job& restore(const Record& record, std::uint64_t last_seq);
-  void enter(Job& job, std::vector<Prerequisite> prerequisites,
+  void enter(Job& job, const std::vector<Prerequisite>& prerequisites,
              std::optional<Duration> admit_timeout);
 
   Parts& parts_;

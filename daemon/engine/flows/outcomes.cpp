@@ -3,9 +3,15 @@
 #include "base/text.hpp"
 
 namespace jobmill::engine {
+namespace {
+
+constexpr std::size_t kLongestLastError = kKiB;
+
+}  // namespace
 
 void Outcomes::fail(Job& job, Failure failure) {
-  const Failure& kept = job.details().history.failure.emplace(std::move(failure));
+  const Failure& kept = job.extras().story.failure.emplace(std::move(failure));
+  job.recharge();
   finish(job, {State::kFailed, {}, &kept});
 }
 
@@ -16,16 +22,19 @@ void Outcomes::finish(Job& job, const Outcome& outcome) {
     return;
   }
 
+  drop_cargo(job);
   Record record = job.record();
   record.state = outcome.state;
   record.value = outcome.value;
   record.finished = parts_.time.wall;
   parts_.table.release_key(job);
+  parts_.journal.release_output(job);
+  parts_.journal.may_split(record.user);
   spawn_callbacks(job, record);
   parts_.phases.transition(job, Phase::kFinishing);
   parts_.journal.add_finish(std::move(record));
 
-  // A failure reaches all its dependents before it is answered, so that a `retry` finds them all.
+  // A failure need not wait for the disk to go on, so a chain takes few commits.
   if (outcome.state != State::kSucceeded) {
     parts_.dependencies.tell_dependents(job, outcome, Dependencies::Whom::kDurable);
   }
@@ -39,19 +48,18 @@ void Outcomes::spawn_callbacks(Job& job, Record& record) {
   spawn_if(record.state == State::kSucceeded, job.options->callbacks[kOnSuccess]);
   spawn_if(record.state == State::kFailed, job.options->callbacks[kOnFailure]);
   spawn_if(true, job.options->callbacks[kOnFinish]);
-  if (job.rare) record.history = std::make_shared<History>(job.rare->history);
+  if (job.story() == nullptr) return;
+  const auto history = std::make_shared<History>(record.history ? *record.history : History());
+  history->callbacks = job.story()->callbacks;
+  record.history = history;
 }
 
 void Outcomes::spawn_callback(Job& job, const Blueprint& blueprint, const Record& record) {
-  History& history = job.details().history;
   const Job* callback =
       parts_.table.find_by_key(record.user, blueprint.task, blueprint.options.unique_key);
-  if (callback == nullptr) {
-    const std::string args = parts_.observer.callback_args(blueprint.args, record);
-    callback = &admission_.spawn(record.user, blueprint, args,
-                                 {.parent = job.request_id(), .schedule = history.schedule});
-  }
-  history.callbacks.push_back(callback->request_id());
+  if (callback == nullptr) callback = &admission_.spawn_callback(record, blueprint);
+  job.extras().story.callbacks.push_back(callback->request_id());
+  job.recharge();
 }
 
 void Outcomes::conclude(Job& job, const Outcome& outcome) {
@@ -63,7 +71,7 @@ void Outcomes::conclude(Job& job, const Outcome& outcome) {
   }
   if (outcome.failure != nullptr) {
     lane.last_error.assign(name_of(outcome.failure->kind)).append(": ");
-    lane.last_error.append(first_line(outcome.failure->message));
+    lane.last_error.append(cut_to(first_line(outcome.failure->message), kLongestLastError));
   }
 
   if (job.requester != nullptr) job.requester->client.on_outcome(job, outcome);

@@ -39,11 +39,15 @@ void Reports::progress(Station& station, std::uint32_t slot, Progress progress) 
   if (job->requester != nullptr && !job->requester->is_stalled) {
     job->requester->client.on_progress(*job, progress);
   }
-  job->details().history.progress = std::move(progress);
+  job->extras().story.progress = std::move(progress);
+  job->recharge();
 }
 
 void Reports::blocked(Station& station, std::uint32_t slot, bool holds_thread) {
-  if (Job* job = running_job(station, slot)) attempts_.note_blocked(*job, holds_thread);
+  Job* job = running_job(station, slot);
+  if (job == nullptr) return;
+  attempts_.note_blocked(*job, holds_thread);
+  stalls_.note_blocked(*job);
 }
 
 void Reports::wants_input(Station& station, std::uint32_t slot) {
@@ -72,7 +76,16 @@ Job* Reports::end_attempt(Station& station, std::uint32_t slot, std::string_view
 }
 
 void Reports::succeeded(Station& station, std::uint32_t slot, std::string_view value) {
-  if (Job* job = end_attempt(station, slot)) outcomes_.finish(*job, {State::kSucceeded, value});
+  Job* job = end_attempt(station, slot);
+  if (job == nullptr) return;
+  // A commit that can never fit would hold up all the later ones.
+  const std::size_t most = parts_.ledger.limits().max_disk / 8;
+  if (job->is_durable() && value.size() > most) {
+    const std::string limit = "an eighth of queue.max_disk (" + format_size(most) + ")";
+    waiting_.after_failure(*job, {Kind::kTooLarge, "its value is larger than " + limit, true});
+  } else {
+    outcomes_.finish(*job, {State::kSucceeded, value});
+  }
 }
 
 void Reports::failed(Station& station, std::uint32_t slot, Failure failure) {
@@ -131,12 +144,13 @@ void Reports::take_back_unrun(Job& job, const Attempt& attempt) {
 
 // The culprit is found, so those that fell under suspicion beside it need not run alone.
 void Reports::pardon_suspects(const Group& group) {
-  for (Lane* lane : group.lanes) {
+  for (Lane* lane : group.busy) {
     while (!lane->suspects.empty()) {
       Job& job = lane->suspects.front();
       Blame::pardon(job);
       parts_.phases.transition(job, Phase::kWaiting);
-      parts_.agenda.add(job.serial);
+      drop_cargo(job);
+      parts_.agenda.add(job);
     }
   }
 }

@@ -1,14 +1,18 @@
 // What executors report about their attempts, and about their own end. See ExecutorHandle.
 #pragma once
 
-#include "flows/attempts.hpp"
+#include "flows/stalls.hpp"
 
 namespace jobmill::engine {
 
 class Reports {
  public:
-  Reports(Parts& parts, Outcomes& outcomes, Waiting& waiting, Attempts& attempts)
-      : parts_(parts), outcomes_(outcomes), waiting_(waiting), attempts_(attempts) {}
+  Reports(Parts& parts, Outcomes& outcomes, Waiting& waiting, Attempts& attempts, Stalls& stalls)
+      : parts_(parts),
+        outcomes_(outcomes),
+        waiting_(waiting),
+        attempts_(attempts),
+        stalls_(stalls) {}
 
   void started(Station& station, std::uint32_t slot);
   void output(Station& station, std::uint32_t slot, std::string_view data);
@@ -33,6 +37,7 @@ class Reports {
   Outcomes& outcomes_;
   Waiting& waiting_;
   Attempts& attempts_;
+  Stalls& stalls_;
 };
 
 }  // namespace jobmill::engine

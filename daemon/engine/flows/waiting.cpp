@@ -2,10 +2,12 @@
 
 #include <cmath>
 
+#include "base/text.hpp"
+
 namespace jobmill::engine {
 namespace {
 
-constexpr std::size_t kErrorsKept = 20;
+constexpr std::size_t kLongestKeptMessage = 16 * kKiB;
 
 }  // namespace
 
@@ -13,16 +15,17 @@ void Waiting::accept(Job& job) {
   parts_.phases.transition(job, Phase::kWaiting);
   // Its client hears of such a job only with its outcome, since any other state would be untrue.
   if (job.rare && (job.is_cancelled() || Dependencies::failure_of(job))) {
-    parts_.agenda.add(job.serial);
+    parts_.agenda.add(job);
     return;
   }
 
   if (is_orphaned(job)) {
-    parts_.agenda.add(job.serial);
+    parts_.agenda.add(job);
   } else if (!must_wait(job)) {
     enqueue(job);
-  } else if (parts_.phases.is_of_interest(job)) {
-    parts_.observer.on_state(job);
+  } else {
+    drop_cargo(job);
+    if (parts_.phases.is_of_interest(job)) parts_.observer.on_state(job);
   }
   if (job.tenure == Tenure::kDetached && job.requester != nullptr) {
     job.requester->client.on_detached(job);
@@ -41,6 +44,7 @@ void Waiting::advance(Job& job) {
   } else if (auto failure = Dependencies::failure_of(job)) {
     outcomes_.fail(job, std::move(*failure));
   } else if (must_wait(job)) {
+    drop_cargo(job);
     parts_.phases.set_state(job, State::kWaiting);
   } else {
     enqueue(job);
@@ -48,7 +52,7 @@ void Waiting::advance(Job& job) {
 }
 
 void Waiting::on_due(Job& job) {
-  job.rare->history.due.reset();
+  job.rare->due = {};
   advance(job);
 }
 
@@ -58,12 +62,14 @@ bool Waiting::is_orphaned(const Job& job) const {
 
 // Sets the job's timer if its time has not come.
 bool Waiting::must_wait(Job& job) {
-  const auto due = job.rare ? job.rare->history.due : std::nullopt;
-  if (due && *due > parts_.time.wall && !Timers::is_set(job)) {
+  if (!job.rare) return parts_.stations.is_stuck(job);
+  const WallTime due = job.rare->due;
+  if (due > parts_.time.wall && !Timers::is_set(job)) {
+    const Alarm alarm = job.rare->failures > 0 ? Alarm::kBackoff : Alarm::kDelay;
     if (due == job.options->at) {
-      parts_.timers.set(job, Alarm::kDue, *due);
+      parts_.timers.set_date(job, due);
     } else {
-      parts_.timers.set(job, Alarm::kDue, parts_.time.now + (*due - parts_.time.wall));
+      parts_.timers.set(job, alarm, parts_.time.now + (due - parts_.time.wall));
     }
   }
   return Timers::is_set(job) || Dependencies::are_pending(job) || parts_.stations.is_stuck(job);
@@ -71,26 +77,53 @@ bool Waiting::must_wait(Job& job) {
 
 void Waiting::enqueue(Job& job) {
   if (job.rare && job.state != State::kQueued) job.rare->queued_at = parts_.time.wall;
-  Turns::note_queued(job);
   Lane& lane = *job.lane;
-  parts_.phases.transition(job, Phase::kQueued,
-                           Blame::is_suspect(job) ? &lane.suspects : &lane.ready);
+  if (Blame::is_suspect(job)) {
+    drop_cargo(job);
+    parts_.phases.transition(job, Phase::kQueued, &lane.suspects);
+  } else if (!needs_cargo(job)) {
+    Turns::note_queued(job);
+    parts_.phases.transition(job, Phase::kQueued, job.is_durable() ? &lane.whole : &lane.attached);
+  } else if (has_cargo(job) && has_room_for_cargo(parts_.ledger, job)) {
+    put_ahead(job);
+  } else {
+    drop_cargo(job);
+    parts_.phases.transition(job, Phase::kQueued, &lane.unfetched);
+  }
   parts_.phases.set_state(job, State::kQueued);
+}
+
+void Waiting::put_ahead(Job& job) {
+  Turns::note_queued(job);
+  job.cargo()->tally.move_to(job.lane->ahead);
+  parts_.phases.transition(job, Phase::kQueued, &job.lane->fetched);
 }
 
 void Waiting::after_failure(Job& job, Failure failure) {
   note_failure(job, failure);
-  History& history = job.details().history;
-  history.daemon_deaths = 0;
-  if (!failure.permanent) ++history.failures;
-  const bool has_retry = history.failures <= job.options->retries.value_or(0);
+  Details& details = job.details();
+  details.daemon_deaths = 0;
+  if (!failure.permanent) ++details.failures;
+  const bool has_retry = details.failures <= job.options->retries.value_or(0);
   const bool would_be_lost = parts_.is_shutting_down && !job.is_durable();
   if (failure.permanent || !has_retry || would_be_lost) {
     outcomes_.fail(job, std::move(failure));
     return;
   }
-  history.due = parts_.time.wall + std::chrono::ceil<WallTime::duration>(backoff_for(job));
-  parts_.phases.set_state(job, State::kWaiting);
+  details.due = parts_.time.wall + std::chrono::ceil<WallTime::duration>(backoff_for(job));
+  wait_for_next_attempt(job, State::kWaiting);
+}
+
+// A million may be waiting so, and each keeps only what its room was made for. A durable job's
+// errors go once they are stored, and an attached one keeps them only within its user's share.
+void Waiting::wait_for_next_attempt(Job& job, State state) {
+  Story& story = job.extras().story;
+  story.progress.reset();
+  if (!job.is_durable() && !parts_.ledger.is_within_share(job.lane->user.account)) {
+    story.errors = std::vector<Failure>();
+  }
+  job.recharge();
+  parts_.phases.set_state(job, state);
   if (job.is_durable()) parts_.journal.add_update(job);
   advance(job);
 }
@@ -105,24 +138,25 @@ void Waiting::after_interruption(Job& job, std::string_view cause) {
     outcomes_.fail(job, std::move(failure));
     return;
   }
-  parts_.phases.set_state(job, State::kQueued);
-  if (job.is_durable()) parts_.journal.add_update(job);
-  advance(job);
+  wait_for_next_attempt(job, State::kQueued);
 }
 
 void Waiting::note_failure(Job& job, Failure& failure) {
   failure.attempt = job.attempts;
   parts_.observer.on_attempt_failed(job, failure);
-  auto& errors = job.details().history.errors;
+  ++job.lane->failed_attempts;
+  auto& errors = job.extras().story.errors;
   if (errors.size() == kErrorsKept) errors.erase(errors.begin());
-  errors.push_back({.kind = failure.kind, .message = failure.message, .attempt = job.attempts});
+  errors.push_back({.kind = failure.kind,
+                    .message = cut_to(failure.message, kLongestKeptMessage),
+                    .attempt = job.attempts});
 }
 
 // It doubles with each failure, less up to half as jitter.
 Duration Waiting::backoff_for(const Job& job) {
   constexpr std::uint32_t kMostDoublings = 100;
   const Backoff backoff = job.options->backoff.value_or(Backoff());
-  const auto doublings = static_cast<int>(std::min(job.rare->history.failures - 1, kMostDoublings));
+  const auto doublings = static_cast<int>(std::min(job.rare->failures - 1, kMostDoublings));
   const double full =
       std::min(std::ldexp(to_seconds(backoff.initial), doublings), to_seconds(backoff.max));
   return from_seconds(full * std::uniform_real_distribution(0.5, 1.0)(jitter_));

@@ -24,11 +24,13 @@ class Waiting {
   void after_interruption(Job& job, std::string_view cause);
 
   void enqueue(Job& job);
+  void put_ahead(Job& job);  // for a job that has its cargo
   // An attached job cannot wait for the next daemon, or for its task to come back.
   bool is_orphaned(const Job& job) const;
 
  private:
   bool must_wait(Job& job);
+  void wait_for_next_attempt(Job& job, State state);
   void note_failure(Job& job, Failure& failure);
   Duration backoff_for(const Job& job);
 

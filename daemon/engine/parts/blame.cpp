@@ -21,7 +21,7 @@ constexpr std::size_t kCarefulStarts = 1024;
 
 // A remote job's deaths are those of other hosts.
 std::uint32_t deaths_here(const Job& job) {
-  return job.rare && job.lane->route != Route::kRemote ? job.rare->history.daemon_deaths : 0;
+  return job.rare && job.lane->route != Route::kRemote ? job.rare->daemon_deaths : 0;
 }
 
 }  // namespace
@@ -31,7 +31,8 @@ Blame::Verdict Blame::judge(Job& running, bool is_culprit, const Scene& scene) {
   Suspicion& suspicion = running.details().suspicion;
   const bool ran_alone = scene.had_one_job && suspicion.points >= kSuspect;
   if (!ran_alone && !is_culprit) {
-    suspicion.points += scene.culprit_is_known ? kIfCulpritKnown : kIfCulpritUnknown;
+    const std::uint32_t more = scene.culprit_is_known ? kIfCulpritKnown : kIfCulpritUnknown;
+    suspicion.points = static_cast<std::uint8_t>(std::min(suspicion.points + more, kSuspect));
     return Verdict::kBystander;
   }
   const bool is_first_conviction = suspicion.may_be_pardoned;
@@ -51,13 +52,13 @@ bool Blame::is_suspect(const Job& job) {
 }
 
 std::optional<Failure> Blame::note_daemon_death(Job& job) {
-  if (++job.details().history.daemon_deaths < kDaemonDeathsToConvict) return std::nullopt;
+  if (++job.details().daemon_deaths < kDaemonDeathsToConvict) return std::nullopt;
   return Failure{Kind::kCrash, fmt::format("the daemon died {} times while this job was running",
                                            kDaemonDeathsToConvict)};
 }
 
 std::optional<Failure> Blame::note_host_death(Job& job) {
-  if (++job.details().history.daemon_deaths < kHostDeathsToConvict) return std::nullopt;
+  if (++job.details().daemon_deaths < kHostDeathsToConvict) return std::nullopt;
   return Failure{Kind::kCrash, "one host after another died while it had this job", true};
 }
 

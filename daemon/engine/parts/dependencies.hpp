@@ -1,48 +1,66 @@
 // The links between a job and those that it names in `after`, and the values that pass along them.
+// An attached dependent holds those in memory. A durable one only keeps them on disk.
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "parts/agenda.hpp"
 #include "parts/job_table.hpp"
 
 namespace jobmill::engine {
 
+// One serves all dependents of a kind, and is charged for as long as any holds it.
+struct SharedValue {
+  std::string text;  // empty if it is on disk
+  std::size_t size = 0;
+  Charge charge;
+};
+
+// A failure that is running down the dependents. Each holds it until its own failure is on disk.
+struct Cascade {
+  std::pair<UserId, std::uint64_t> name;
+};
+
 class Dependencies {
  public:
-  Dependencies(JobTable& table, Agenda& agenda, Account& values)
-      : table_(table), agenda_(agenda), values_(values) {}
+  // It must outlast the jobs and the agenda.
+  Dependencies(JobTable& table, Agenda& agenda) : table_(table), agenda_(agenda) {}
 
-  void link(Job& job, std::vector<Prerequisite> prerequisites);
+  void link(Job& job, const std::vector<Prerequisite>& prerequisites);
 
-  // Tells the job's dependents how it ended, and puts on the agenda those that need wait no more.
+  // Puts on the agenda that the job's dependents are to hear how it ended.
   enum class Whom { kAll, kDurable };
   void tell_dependents(Job& job, const Outcome& outcome, Whom whom = Whom::kAll);
+  // Tells one of them, and puts it on the agenda if it need wait no more.
+  void tell_next(Tidings& tidings);
 
   // Such a job must not take room, or it could take the very room that its prerequisite needs.
   bool has_parked_prerequisite(Job& job);
 
-  static bool are_pending(const Job& job) { return job.rare && job.rare->links.unfinished > 0; }
+  std::uint64_t last_cascade() const { return last_cascade_; }
+  bool is_cascading(UserId user, std::uint64_t up_to) const;
+
+  static bool are_pending(const Job& job);
+  static bool has_dependents(const Job& job);
   // Why the job can never start, as far as is known.
   static std::optional<Failure> failure_of(const Job& job);
   static std::string outcomes_json(const Job& job);
 
  private:
-  // One copy serves all dependents, and is charged for as long as any holds it.
-  struct SharedValue {
-    explicit SharedValue(std::string_view value) : text(value), charge(value.size()) {}
-    std::string text;
-    Charge charge;
-  };
+  enum class Place { kMemory, kDisk };
 
-  std::shared_ptr<const std::string> share(Serial job, std::string_view value);
+  static void settle_edge(Edge& edge, State state, std::uint32_t attempts,
+                          std::shared_ptr<const SharedValue> value);
+  std::shared_ptr<const SharedValue> share(User& user, Serial job, Place place,
+                                           std::string_view text, std::size_t size);
+  std::shared_ptr<const Cascade> cascade_from(const Job& job);
 
   JobTable& table_;
   Agenda& agenda_;
-  Account& values_;
-  // Shared with each value, which takes itself out and may outlast us.
-  using Shared = std::map<Serial, std::weak_ptr<const std::string>>;
-  const std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
+  std::map<std::pair<Serial, Place>, std::weak_ptr<const SharedValue>> shared_;
+  std::set<std::pair<UserId, std::uint64_t>> cascades_;
+  std::uint64_t last_cascade_ = 0;
 };
 
 }  // namespace jobmill::engine

@@ -8,34 +8,77 @@ namespace {
 
 BlockCache job_memory;  // for the engine's thread
 
+constexpr std::size_t kForDetails = block_bytes(sizeof(Details));
+constexpr std::size_t kForExtras = block_bytes(sizeof(Extras));
+constexpr std::size_t kForNumbersOnDisk = 64;
+
+// A job is let in only if it has room to wait, to fail and to be followed by its callbacks.
+std::size_t bytes_to_come(const Options& options) {
+  std::size_t total = 0;
+  if (options.delay || options.at || options.timeout || options.retries > 0U) total = kForDetails;
+  if (options.remote || !options.after.empty()) {
+    total = kForDetails + kForExtras + block_bytes(options.after.size() * sizeof(Edge));
+  }
+  for (const auto& callback : options.callbacks) {
+    if (callback) total += block_bytes(sizeof(Job)) + kForDetails + kForExtras;
+  }
+  return total;
+}
+
+// What JobTable takes to find it.
+std::size_t bytes_in_indexes(const Job& job) {
+  constexpr std::size_t kForName = 3 * sizeof(Job*);
+  constexpr std::size_t kForEntry = node_bytes(3 * sizeof(std::string_view));
+  std::size_t total = job.name_size > 0 ? kForName : 0;
+  if (!job.options->unique_key.empty()) total += kForEntry;
+  if (job.options->has_callbacks()) total += kForEntry * job.options->callback_ids().size();
+  return total;
+}
+
 }  // namespace
 
 void Job::Deleter::operator()(Job* job) const {
-  const std::size_t bytes = sizeof(Job) + job->name_size + job->call_id_size + job->args_size;
+  const std::size_t bytes = job->own_bytes();
   job->~Job();
   job_memory.give_back(job, bytes);
 }
 
 void Job::release_spare_memory() { job_memory.clear(); }
 
-JobPointer Job::create(const Texts& texts, std::size_t other_bytes) {
-  constexpr std::size_t kOverhead = 32;  // the allocator's, and the index of names
-  const auto& [name, call, args] = texts;
+Job::Job(Lane& of_lane, const Options& given)
+    : lane(&of_lane), options(given, of_lane.last_options) {}
+
+JobPointer Job::create(Lane& lane, const Draft& draft, const Options& options) {
+  const std::string_view name = draft.name;
+  const std::string_view call_id = draft.call.id;
+  const std::string_view args = draft.args_apart_size > 0 ? std::string_view() : draft.args;
   invariant(name.size() <= UINT8_MAX, "a request_id fits its field");
-  invariant(call.id.size() <= UINT16_MAX, "a call's id fits its field");
-  const std::size_t own_bytes = sizeof(Job) + name.size() + call.id.size() + args.size();
-  void* memory = job_memory.take(own_bytes);
-  JobPointer job(new (memory) Job(own_bytes + kOverhead + other_bytes));
+  invariant(call_id.size() <= UINT16_MAX, "a call's id fits its field");
+  void* memory = job_memory.take(sizeof(Job) + name.size() + call_id.size() + args.size());
+  JobPointer job(new (memory) Job(lane, options));
 
   char* text = static_cast<char*>(memory) + sizeof(Job);
   text = std::copy(name.begin(), name.end(), text);
-  text = std::copy(call.id.begin(), call.id.end(), text);
+  text = std::copy(call_id.begin(), call_id.end(), text);
   std::copy(args.begin(), args.end(), text);
   job->name_size = static_cast<std::uint8_t>(name.size());
-  job->call_id_size = static_cast<std::uint16_t>(call.id.size());
-  job->args_size = static_cast<std::uint32_t>(args.size());
-  job->batch = call.batch;
+  job->call_id_size = static_cast<std::uint16_t>(call_id.size());
+  job->args_are_apart = draft.args_apart_size > 0;
+  job->args_size = job->args_are_apart ? draft.args_apart_size : args.size();
+  job->batch = draft.call.batch;
+  job->tenure = draft.tenure;
+  job->recharge();
   return job;
+}
+
+std::size_t Job::own_bytes() const {
+  return sizeof(Job) + name_size + call_id_size + (args_are_apart ? 0 : args_size);
+}
+
+std::string_view Job::args() const {
+  if (!args_are_apart) return {text() + name_size + call_id_size, args_size};
+  const Cargo* at_hand = cargo();
+  return at_hand != nullptr && at_hand->args ? *at_hand->args : std::string_view();
 }
 
 std::string Job::request_id() const {
@@ -43,17 +86,70 @@ std::string Job::request_id() const {
 }
 
 Details& Job::details() {
-  if (!rare) rare = std::make_unique<Details>();
+  if (rare) return *rare;
+  rare = std::make_unique<Details>(*this);
+  charge.resize(footprint());
   return *rare;
 }
 
-Record Job::record(bool with_args) const {
-  const auto shown = rare ? std::make_shared<History>(rare->history) : nullptr;
+Extras& Job::extras() {
+  if (!details().extras) rare->extras = std::make_unique<Extras>();
+  return *rare->extras;
+}
+
+Cargo* Job::cargo() const {
+  Extras* found = find_extras();
+  return found != nullptr && found->cargo ? &*found->cargo : nullptr;
+}
+
+Amount Job::footprint() const {
+  std::size_t gained = rare ? kForDetails : 0;
+  if (const Extras* found = find_extras()) gained += found->bytes();
+  Amount amount{block_bytes(own_bytes()) + bytes_in_indexes(*this) +
+                std::max(gained, bytes_to_come(*options))};
+  if (!is_durable()) return amount;
+  const std::size_t row =
+      kForNumbersOnDisk + lane->task.name.size() + name_size + options.kept().stored_bytes;
+  amount.disk = args_are_apart ? row_bytes(row) + row_bytes(args_size) : row_bytes(row + args_size);
+  return amount;
+}
+
+void Job::recharge() {
+  if (find_extras() != nullptr && rare->extras->empty()) rare->extras.reset();
+  charge.resize(footprint());
+}
+
+std::shared_ptr<History> Job::history() const {
+  if (!rare) return nullptr;
+  History history;
+  if (story() != nullptr) static_cast<Story&>(history) = *story();
+  if (rare->due != WallTime()) history.due = rare->due;
+  history.failures = rare->failures;
+  history.daemon_deaths = rare->daemon_deaths;
+  history.suspicion = rare->suspicion;
+  history.is_cancelled = rare->is_cancelled;
+
   const bool end_is_not_on_disk = phase == Phase::kFinishing && !is_finished(state);
-  if (shown && end_is_not_on_disk) {
-    shown->failure.reset();
-    shown->callbacks.clear();
+  if (end_is_not_on_disk) {
+    history.failure.reset();
+    history.callbacks.clear();
   }
+  return std::make_shared<History>(std::move(history));
+}
+
+void Job::restore(const History& history) {
+  Details& kept = details();
+  kept.due = history.due.value_or(WallTime());
+  kept.failures = history.failures;
+  kept.daemon_deaths = static_cast<std::uint8_t>(history.daemon_deaths);
+  kept.suspicion = history.suspicion;
+  kept.is_cancelled = history.is_cancelled;
+  if (history.empty()) return;
+  extras().story = static_cast<const Story&>(history);
+  recharge();
+}
+
+Record Job::record(bool with_args) const {
   return {.serial = serial,
           .user = lane->user.id,
           .state = state,
@@ -64,8 +160,9 @@ Record Job::record(bool with_args) const {
           .task = lane->task.name,
           .name = std::string(name()),
           .args = std::string(with_args ? args() : ""),
-          .options = options,
-          .history = shown};
+          .args_apart_size = args_are_apart ? args_size : 0,
+          .options = options.kept().shared,
+          .history = history()};
 }
 
 }  // namespace jobmill::engine

@@ -1,16 +1,13 @@
 // An unfinished job in memory. A million may be queued, so it is one small allocation with its
-// text behind it. Whatever is rare lives in Details, and what concerns one attempt in its slot.
+// text behind it. One that waits for a time or has failed gains Details, and whatever is large is
+// in their Extras. What concerns one attempt is in its slot.
 #pragma once
 
-#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
 #include <boost/intrusive/splay_set.hpp>
-#include <boost/smart_ptr/local_shared_ptr.hpp>
-#include <list>
-#include <map>
-#include <variant>
 
-#include "engine/ports.hpp"
-#include "parts/ledger.hpp"
+#include "parts/extras.hpp"
+#include "parts/kept_options.hpp"
 
 namespace jobmill::engine {
 
@@ -31,43 +28,39 @@ enum class Phase : std::uint8_t {
 };
 
 // What a job's timer is for. It has at most one, which ends with its phase.
-enum class Alarm : std::uint8_t { kAdmitTimeout, kDue, kTimeout, kKillGrace };
-
-struct TimerEntry {
-  Job* job;
-  Alarm alarm;
-};
-using SteadyTimers = std::multimap<Instant, TimerEntry>;
-using DateTimers = std::multimap<WallTime, TimerEntry>;
-
-// A job's place among those that wait for each other. It belongs to Dependencies.
-struct Links {
-  struct Dependent {
-    Serial serial;
-    std::size_t place;  // of ours in its list
-  };
-
-  std::vector<Prerequisite> prerequisites;
-  std::size_t unfinished = 0;
-  std::size_t known_to_have_room = 0;  // of the first prerequisites
-  std::vector<Dependent> dependents;
-  std::string given_json;  // a guest's prerequisites
+enum class Alarm : std::uint8_t {
+  kNone,
+  kAdmitTimeout,
+  kDelay,
+  kDate,
+  kBackoff,
+  kTimeout,
+  kKillGrace,
 };
 
-// It belongs to Blame.
-struct Suspicion {
-  std::uint32_t points = 0;
-  bool may_be_pardoned = true;
-};
+// For splay trees: jobs mostly come and go in order, which costs those no rebalancing.
+using NormalLink = intrusive::link_mode<intrusive::normal_link>;
+using TreeHook = intrusive::bs_set_member_hook<NormalLink>;
+using ListHook = intrusive::list_member_hook<NormalLink>;
+using TimerHook = intrusive::set_member_hook<NormalLink, intrusive::optimize_size<true>>;
 
 struct Details {
-  History history;
-  std::variant<std::monostate, SteadyTimers::iterator, DateTimers::iterator> timer;
-  Links links;
-  Suspicion suspicion;
-  std::list<Input> input;
+  explicit Details(Job& owner) : job(owner) {}
+
+  Job& job;
+  std::unique_ptr<Extras> extras;
+
+  // These two and `alarm` belong to Timers.
+  TimerHook timer_hook;
+  std::int64_t timer_ticks = 0;
+
+  WallTime due;        // the epoch stands for none
   WallTime queued_at;  // after it last waited
   std::uint64_t last_seq = 0;
+  std::uint32_t failures = 0;  // since it was last opened
+  std::uint8_t daemon_deaths = 0;
+  Suspicion suspicion;
+  Alarm alarm = Alarm::kNone;
 
   bool is_reopened = false;
   bool is_cancelled = false;  // it is to end as soon as it can
@@ -75,46 +68,55 @@ struct Details {
   bool output_was_seen = false;
 };
 
-namespace intrusive = boost::intrusive;
-// For splay trees: jobs mostly come and go in order, which costs those no rebalancing.
-using TreeHook = intrusive::bs_set_member_hook<intrusive::link_mode<intrusive::normal_link>>;
-using ListHook = intrusive::list_member_hook<intrusive::link_mode<intrusive::normal_link>>;
-
-// Counted without atomic instructions, which would take a twentieth of a small job's time.
-using LocalOptions = boost::local_shared_ptr<const Options>;
-
 struct Job {
   struct Deleter {
     void operator()(Job* job) const;
   };
-  struct Texts {
+  struct Draft {
     std::string_view name;
     CallTag call;
+    Tenure tenure = Tenure::kDurable;
     std::string_view args;
+    std::uint32_t args_apart_size = 0;  // if not 0, `args` is not copied
   };
 
-  // `other_bytes` is what it holds beside itself and its texts.
-  static std::unique_ptr<Job, Deleter> create(const Texts& texts, std::size_t other_bytes);
+  static std::unique_ptr<Job, Deleter> create(Lane& lane, const Draft& draft,
+                                              const Options& options);
   static void release_spare_memory();
 
   // The request_id if the caller chose it, or else empty.
   std::string_view name() const { return {text(), name_size}; }
   CallTag call() const { return {{text() + name_size, call_id_size}, batch}; }
-  std::string_view args() const { return {text() + name_size + call_id_size, args_size}; }
+  std::string_view args() const;
   std::string request_id() const;
 
   bool is_durable() const { return tenure != Tenure::kAttached; }
   bool is_accepted() const { return phase > Phase::kStoring; }
   bool is_cancelled() const { return rare && rare->is_cancelled; }
   bool is_observed() const { return rare && rare->is_observed; }
+  bool is_callback() const { return story() != nullptr && !story()->parent.empty(); }
+
+  // These two make what is not there yet.
   Details& details();
+  Extras& extras();
+  // These give null instead.
+  Extras* find_extras() const { return rare ? rare->extras.get() : nullptr; }
+  Story* story() const { return find_extras() != nullptr ? &rare->extras->story : nullptr; }
+  Cargo* cargo() const;
+
+  // What it holds, with room for what its options will make it hold.
+  Amount footprint() const;
+  // Call this after changing what is in its Extras. Those that are empty go.
+  void recharge();
+
   Record record(bool with_args = true) const;
+  void restore(const History& history);
 
   Serial serial = 0;
-  Lane* lane = nullptr;
+  Lane* const lane;
   Requester* requester = nullptr;
   JobQueue* queue = nullptr;  // while parked or queued
-  LocalOptions options;
+  const OptionsPointer options;
   std::unique_ptr<Details> rare;
   WallTime created;
   WallTime started;
@@ -123,7 +125,7 @@ struct Job {
   TreeHook queue_hook;
   ListHook requester_hook;
 
-  [[no_unique_address]] Charge charge;
+  Charge charge;
   std::int32_t priority = 0;
   std::uint32_t attempts = 0;
   std::uint32_t slot = 0;     // while sent
@@ -136,10 +138,14 @@ struct Job {
   std::uint16_t call_id_size = 0;
   std::uint8_t name_size = 0;
   Tenure tenure = Tenure::kAttached;
+  bool args_are_apart = false;
 
  private:
-  explicit Job(std::size_t bytes) : charge(bytes) {}
+  Job(Lane& of_lane, const Options& given);
+
   const char* text() const { return reinterpret_cast<const char*>(this + 1); }
+  std::size_t own_bytes() const;
+  std::shared_ptr<History> history() const;
 };
 
 using JobPointer = std::unique_ptr<Job, Job::Deleter>;

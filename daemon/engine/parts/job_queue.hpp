@@ -10,6 +10,9 @@ class JobQueue {
   bool empty() const { return jobs_.empty(); }
   Job& front() { return *jobs_.begin(); }
   const Job& front() const { return *jobs_.begin(); }
+  Job& back() { return *jobs_.rbegin(); }
+
+  static bool is_ahead(const Job& job, const Job& other) { return Order()(job, other); }
 
   void push(Job& job) {
     job.queue = this;

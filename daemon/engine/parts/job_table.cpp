@@ -6,8 +6,8 @@ namespace jobmill::engine {
 namespace {
 
 const std::string* schedule_of(const Job& job) {
-  const bool has_one = job.rare && !job.rare->history.schedule.empty();
-  return has_one ? &job.rare->history.schedule : nullptr;
+  const Story* story = job.story();
+  return story != nullptr && !story->schedule.empty() ? &story->schedule : nullptr;
 }
 
 }  // namespace

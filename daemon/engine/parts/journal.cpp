@@ -2,43 +2,154 @@
 
 #include <algorithm>
 
+#include "parts/lanes.hpp"
+
 namespace jobmill::engine {
 namespace {
 
 constexpr Duration kBeforeStoringStart = std::chrono::milliseconds(20);
-// With more values and output than this in memory, durable jobs wait for the disk.
-constexpr std::size_t kMostUnstoredBytes = 64 * kMiB;
+// With more outcomes and output than this in memory, durable jobs wait for the disk.
+constexpr std::size_t kMostUnstoredForUser = 24 * kMiB;
+constexpr std::size_t kMostUnstored = 96 * kMiB;
 constexpr std::size_t kUsualChanges = 2048;
 
 template <typename Item>
-void put_in_front(std::vector<Item>& earlier, std::vector<Item>& later) {
-  std::ranges::move(later, std::back_inserter(earlier));
-  later = std::move(earlier);
+void move_behind(std::vector<Item>& items, std::vector<Item>& more) {
+  if (items.empty()) {
+    items = std::move(more);
+  } else {
+    std::ranges::move(more, std::back_inserter(items));
+  }
+}
+
+void merge(Batch& batch, Batch& part) {
+  move_behind(batch.changes, part.changes);
+  move_behind(batch.output, part.output);
+  move_behind(batch.marks, part.marks);
+  move_behind(batch.task_marks, part.task_marks);
+  move_behind(batch.result_bytes, part.result_bytes);
+  batch.bytes += part.bytes;
+  batch.rewritten_bytes += part.rewritten_bytes;
+}
+
+void take_out_new_jobs(Batch& batch, std::vector<Serial>& serials) {
+  for (const Change& change : batch.changes) {
+    if (!change.refusable()) continue;
+    serials.push_back(change.record.serial);
+    batch.bytes -= change.bytes();
+  }
+  std::erase_if(batch.changes, std::mem_fn(&Change::refusable));
+}
+
+std::size_t memory_of(const Batch& batch) {
+  const std::size_t spare_changes = batch.changes.capacity() - batch.changes.size();
+  return node_bytes(sizeof batch) + batch.bytes + spare_changes * sizeof(Change) +
+         heap_bytes(batch.output) + heap_bytes(batch.marks) + heap_bytes(batch.task_marks);
 }
 
 }  // namespace
 
+void Journal::set_limits(const Limits& limits) {
+  part_bytes_ = limits.batch_bytes;
+  own_user_ = limits.own_user;
+  tails_.limit = limits.max_output;
+}
+
+void Journal::may_split(UserId user) {
+  Pending& pending = pending_[user];
+  if (pending.parts.empty()) return;
+  const Batch& last = pending.parts.back();
+  if (last.bytes + last.rewritten_bytes >= part_bytes_) start_part(pending);
+}
+
+Batch& Journal::open_part(Pending& pending) {
+  return pending.parts.empty() ? start_part(pending) : pending.parts.back();
+}
+
+Batch& Journal::start_part(Pending& pending) {
+  ++part_count_;
+  pending.pages.clear();
+  pending.last_page = 0;
+  Batch& part = pending.parts.emplace_back();
+  part.changes.reserve(std::exchange(usual_changes_, 0));
+  return part;
+}
+
+// Neighbours share their pages, so jobs that change in no order cost far more than their bytes.
+std::size_t Journal::rewritten_for(Pending& pending, Serial job) {
+  constexpr Serial kJobsOnPage = 128;
+  constexpr std::size_t kTablesChanged = 2;
+  const Serial page = 1 + job / kJobsOnPage;
+  if (page == pending.last_page) return 0;
+  pending.last_page = page;
+  return pending.pages.insert(page).second ? kTablesChanged * kPageBytes : 0;
+}
+
+void Journal::count_result(UserId user, Pending& pending, std::size_t bytes) {
+  auto& counted = pending.parts.back().result_bytes;
+  if (counted.empty()) counted.emplace_back(user, 0);
+  counted.front().second += bytes;
+  pending.result_bytes += bytes;
+  result_bytes_ += bytes;
+}
+
+void Journal::add(Change change) {
+  const UserId user = change.record.user;
+  Pending& pending = pending_[user];
+  Batch& part = open_part(pending);
+  const bool is_new = change.type == Change::Type::kAccept || change.type == Change::Type::kSpawn;
+  const std::size_t rewritten = is_new ? 0 : rewritten_for(pending, change.record.serial);
+  const std::size_t bytes = change.bytes();
+  part.bytes += bytes;
+  part.rewritten_bytes += rewritten;
+  if (!change.refusable()) count_result(user, pending, bytes + rewritten);
+  part.changes.push_back(std::move(change));
+}
+
+void Journal::add(StoredOutput piece) {
+  may_split(piece.user);
+  Pending& pending = pending_[piece.user];
+  Batch& part = open_part(pending);
+  part.bytes += piece.bytes();
+  count_result(piece.user, pending, piece.bytes());
+  part.output.push_back(std::move(piece));
+}
+
+void Journal::add(TaskMark mark) {
+  open_part(pending_[own_user_]).task_marks.push_back(std::move(mark));
+  ++task_marks_added_;
+}
+
 void Journal::add_entry(const Job& job, Change::Type type) {
-  Change& change = batch_.changes.emplace_back(type, job.record());
-  if (!job.rare) return;
-  for (const Prerequisite& prerequisite : job.rare->links.prerequisites) {
-    change.prerequisites.push_back(prerequisite.serial);
+  Change change{type, job.record(!job.args_are_apart)};
+  if (const Extras* extras = job.find_extras()) {
+    for (const Edge& edge : extras->links.prerequisites)
+      change.prerequisites.push_back(edge.serial);
+    if (extras->cargo) change.args_apart = extras->cargo->args;
   }
+  may_split(job.lane->user.id);
+  add(std::move(change));
+}
+
+void Journal::add_callback(const Job& job, const Blueprint& blueprint, Serial parent) {
+  Change change{.type = Change::Type::kSpawn, .record = job.record(false), .parent = parent};
+  change.record.args = blueprint.args;
+  add(std::move(change));
 }
 
 void Journal::add_update(const Job& job) {
-  tails_.release(job.serial, batch_);
-  batch_.changes.emplace_back(Change::Type::kUpdate, job.record(false));
+  release_output(job);
+  may_split(job.lane->user.id);
+  add({Change::Type::kUpdate, job.record(false)});
 }
 
-void Journal::add_finish(Record record) {
-  tails_.release(record.serial, batch_);
-  batch_.result_bytes += record.value.size();
-  batch_.changes.emplace_back(Change::Type::kFinish, std::move(record));
-}
+void Journal::add_finish(Record record) { add({Change::Type::kFinish, std::move(record)}); }
 
 void Journal::add_output(const Job& job, std::string_view data, Instant now) {
-  tails_.add({job.serial, job.rare->last_seq, job.attempts, std::string(data)}, now, batch_);
+  const bool can_be_kept = data.size() + kBytesPerOutput <= tails_.limit;
+  tails_.add({job.serial, job.rare->last_seq, job.attempts, std::string(can_be_kept ? data : ""),
+              job.lane->user.id},
+             now);
 }
 
 void Journal::note_start(const Job& job, Instant now) {
@@ -58,35 +169,55 @@ Instant Journal::next_deadline(Instant now) const {
 }
 
 Batch Journal::take_batch() {
-  result_bytes_out_ += batch_.result_bytes;
-  Batch taken = std::exchange(batch_, {});
-  batch_.changes.reserve(std::min(taken.changes.size(), kUsualChanges));
-  return taken;
+  Batch batch = std::move(returned_).value_or(Batch());
+  returned_.reset();
+  if (!batch.empty()) return batch;
+  for (auto& [user, pending] : pending_) {
+    if (pending.parts.empty()) continue;
+    merge(batch, pending.parts.front());
+    pending.parts.pop_front();
+    --part_count_;
+  }
+  usual_changes_ = std::min(batch.changes.size(), kUsualChanges);
+  return batch;
 }
 
 void Journal::note_committed(const Batch& batch) {
-  result_bytes_out_ -= batch.result_bytes;
+  for (const auto& [user, bytes] : batch.result_bytes) {
+    pending_[user].result_bytes -= bytes;
+    result_bytes_ -= bytes;
+  }
+  task_marks_stored_ += batch.task_marks.size();
   error_.clear();
 }
 
 std::vector<Serial> Journal::note_failed(Batch batch, const std::string& cause) {
+  invariant(!returned_, "one commit is out at a time");
   error_ = cause;
-  result_bytes_out_ -= batch.result_bytes;
-  batch_.result_bytes += batch.result_bytes;
-  put_in_front(batch.changes, batch_.changes);
-  put_in_front(batch.output, batch_.output);
-  put_in_front(batch.marks, batch_.marks);
-
   std::vector<Serial> refused;
-  for (const Change& change : batch_.changes) {
-    if (change.refusable()) refused.push_back(change.record.serial);
+  take_out_new_jobs(batch, refused);
+  if (!batch.empty()) returned_ = std::move(batch);
+  for (auto& [user, pending] : pending_) {
+    for (Batch& part : pending.parts) take_out_new_jobs(part, refused);
+    part_count_ -= pending.parts.remove_if(std::mem_fn(&Batch::empty));
   }
-  std::erase_if(batch_.changes, std::mem_fn(&Change::refusable));
   return refused;
 }
 
-bool Journal::is_behind() const {
-  return !error_.empty() || batch_.result_bytes + result_bytes_out_ > kMostUnstoredBytes;
+bool Journal::has_much_of(UserId user, bool had_much) const {
+  const auto found = pending_.find(user);
+  const std::size_t own = found != pending_.end() ? found->second.result_bytes : 0;
+  const std::size_t most = result_bytes_ > kMostUnstored ? part_bytes_ : kMostUnstoredForUser;
+  return own > (had_much ? most / 2 : most);
+}
+
+std::size_t Journal::bytes() const {
+  std::size_t total = tails_.held_bytes() + heap_bytes(starts_);
+  if (returned_) total += memory_of(*returned_);
+  for (const auto& [user, pending] : pending_) {
+    for (const Batch& part : pending.parts) total += memory_of(part);
+  }
+  return total;
 }
 
 }  // namespace jobmill::engine

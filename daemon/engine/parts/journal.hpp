@@ -1,5 +1,8 @@
-// What waits to go to the store, and whether the store keeps up.
+// What waits to go to the store, and whether the store keeps up. Each user's changes stay in order,
+// and a commit takes only so much from each, so that nobody's wait behind another's.
 #pragma once
+
+#include <boost/unordered/unordered_flat_set.hpp>
 
 #include "engine/batch.hpp"
 #include "parts/job.hpp"
@@ -9,36 +12,73 @@ namespace jobmill::engine {
 
 class Journal {
  public:
+  Journal() = default;
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+
+  void set_limits(const Limits& limits);
+
+  // All that is added from one call of this until the next is in one commit. The methods for jobs
+  // call it, but for a spawn and a finish, since an outcome and its callbacks go together.
+  void may_split(UserId user);
+
   void add_entry(const Job& job, Change::Type type);
+  void add_callback(const Job& job, const Blueprint& blueprint, Serial parent);
   void add_update(const Job& job);
+  void release_output(const Job& job) { tails_.release(job.serial); }
   void add_finish(Record record);
   void add_output(const Job& job, std::string_view data, Instant now);
-  void add(ScheduleMark mark) { batch_.marks.push_back(std::move(mark)); }
+  void add(ScheduleMark mark) { open_part(pending_[own_user_]).marks.push_back(std::move(mark)); }
+  void add(TaskMark mark);
 
   // Short jobs end before their start is worth a write, so it is only noted at first.
   void note_start(const Job& job, Instant now);
   std::vector<Serial> take_due_starts(Instant now);
 
-  void pass_time(Instant now) { tails_.release_due(now, batch_); }
+  void pass_time(Instant now) { tails_.release_due(now); }
   Instant next_deadline(Instant now) const;
 
-  bool has_changes(Instant now) const { return !batch_.empty() || starts_due_ <= now; }
+  bool has_changes(Instant now) const { return part_count_ > 0 || returned_ || starts_due_ <= now; }
   Batch take_batch();
   void note_committed(const Batch& batch);
   // All of it waits for the next try, but for the jobs that are not accepted yet. It gives those.
   std::vector<Serial> note_failed(Batch batch, const std::string& cause);
 
   const std::string& error() const { return error_; }
-  // While it is, durable jobs must make no more results.
-  bool is_behind() const;
-  void set_output_limit(std::size_t bytes) { tails_.limit = bytes; }
+  // While so much waits, the user's durable jobs must make no more. It then takes half as much.
+  bool has_much_of(UserId user, bool had_much) const;
+  std::size_t bytes() const;  // in memory, here
+
+  std::uint64_t task_marks_added() const { return task_marks_added_; }
+  std::uint64_t task_marks_stored() const { return task_marks_stored_; }
 
  private:
-  Batch batch_;
-  OutputTails tails_;
+  struct Pending {
+    std::list<Batch> parts;
+    boost::unordered_flat_set<Serial> pages;  // that the last part rewrites
+    Serial last_page = 0;
+    std::size_t result_bytes = 0;  // also of the batches that are out
+  };
+
+  Batch& open_part(Pending& pending);
+  Batch& start_part(Pending& pending);
+  void add(Change change);
+  void add(StoredOutput piece);
+  static std::size_t rewritten_for(Pending& pending, Serial job);
+  void count_result(UserId user, Pending& pending, std::size_t bytes);
+
+  std::size_t part_bytes_ = Limits().batch_bytes;
+  UserId own_user_ = 0;
+  std::map<UserId, Pending> pending_;
+  std::size_t part_count_ = 0;
+  std::size_t result_bytes_ = 0;
+  std::size_t usual_changes_ = 0;
+  std::optional<Batch> returned_;  // by a store that could not write it
+  OutputTails tails_{[this](StoredOutput piece) { add(std::move(piece)); }};
   std::vector<Serial> starts_;
   Instant starts_due_ = Instant::max();
-  std::size_t result_bytes_out_ = 0;  // in batches that have been taken
+  std::uint64_t task_marks_added_ = 0;
+  std::uint64_t task_marks_stored_ = 0;
   std::string error_;
 };
 

@@ -1,6 +1,29 @@
 #include "parts/lanes.hpp"
 
 namespace jobmill::engine {
+namespace {
+
+Job* earlier_of(Job* job, JobQueue& queue) {
+  if (queue.empty()) return job;
+  return job != nullptr && JobQueue::is_ahead(*job, queue.front()) ? job : &queue.front();
+}
+
+}  // namespace
+
+Job* Lane::first() { return earlier_of(first_durable(), attached); }
+
+Job* Lane::first_durable() {
+  Job* job = earlier_of(nullptr, whole);
+  job = earlier_of(job, fetched);
+  job = earlier_of(job, fetching);
+  return earlier_of(job, unfetched);
+}
+
+void Lane::note_busy() {
+  if (is_listed_as_busy || group == nullptr) return;
+  is_listed_as_busy = true;
+  group->busy.push_back(this);
+}
 
 Task& Lanes::task(std::string_view name) {
   if (Task* known = find_task(name)) return *known;
@@ -17,13 +40,15 @@ Task* Lanes::find_task(std::string_view name) {
   return last_found_;
 }
 
-Lane& Lanes::lane(UserId user, Task& task, Route route) {
-  for (Lane* lane : task.lanes) {
-    if (lane->user.id == user && lane->route == route) return *lane;
-  }
-  User& owner = users_.try_emplace({user, is_guest(route)}, User{user}).first->second;
-  Lane& lane = lanes_.emplace_back(owner, task, route, queue_);
-  task.lanes.push_back(&lane);
+User& Lanes::user(UserId id, Route route) {
+  return users_.try_emplace({id, is_guest(route)}, id, ledger_.above(id)).first->second;
+}
+
+Lane& Lanes::lane(UserId id, Task& task, Route route) {
+  Lane*& known = task.lanes[{id, route}];
+  if (known != nullptr) return *known;
+  Lane& lane = lanes_.emplace_back(user(id, route), task, route);
+  known = &lane;
   attach(lane, route == Route::kRemote ? remote_ : task.group);
   return lane;
 }
@@ -41,7 +66,7 @@ void Lanes::assign(Task& task, Group* group, std::uint32_t entry) {
   task.group = group;
   task.is_served = group != nullptr;
   task.entry = entry;
-  for (Lane* lane : task.lanes) {
+  for (const auto& [key, lane] : task.lanes) {
     if (lane->route != Route::kRemote) attach(*lane, group);
   }
 }
@@ -53,19 +78,13 @@ void Lanes::assign_remote(Group& group) {
   }
 }
 
-std::vector<UserId> Lanes::users() const {
-  std::vector<UserId> ids;
-  ids.reserve(users_.size());
-  for (const auto& [key, user] : users_) ids.push_back(user.id);
-  return ids;
-}
-
 void Lanes::attach(Lane& lane, Group* group) {
-  if (lane.group != nullptr) std::erase(lane.group->lanes, &lane);
+  if (lane.is_listed_as_busy) std::erase(lane.group->busy, &lane);
+  lane.is_listed_as_busy = false;
   lane.group = group;
   if (group == nullptr) return;
-  group->lanes.push_back(&lane);
-  lane.user_turn = &group->turns[&lane.user];
+  lane.seat = &group->seats[&lane.user];
+  if (lane.queued > 0) lane.note_busy();
 }
 
 }  // namespace jobmill::engine

@@ -2,9 +2,11 @@
 // All are made on first use, and never move or go.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
+#include <tuple>
 
 #include "parts/job_queue.hpp"
 
@@ -14,15 +16,37 @@ struct Station;
 
 // Guests take their turns as one more user, apart from the local jobs of the same uid.
 struct User {
-  UserId id = 0;
+  User(UserId uid, Account& above) : id(uid), account(&above) {}
+
+  const UserId id;
+  Account account;
+  Account cargo;  // what Fetching has brought for its jobs
+
+  // Of its jobs that have room. A consumer is a callback, or a dependent that is ready.
+  std::size_t jobs = 0;
+  std::size_t consumers = 0;
+
   std::size_t blocked_workers = 0;  // in emit, by this user's clients
+  bool has_much_unstored = false;
+  bool store_is_behind = false;  // for that reason, or because it cannot write
+};
+
+// A user's place in a group.
+struct Seat {
+  struct Bid {
+    std::tuple<std::int64_t, std::uint64_t, Serial> rank;  // the least goes first
+    Lane* lane;
+  };
+
+  std::uint64_t turn = 0;  // when it was last served
+  std::vector<Bid> bids;   // they belong to Rota
 };
 
 struct Group {
   std::vector<Station*> stations;
-  std::vector<Lane*> lanes;
-  std::map<const User*, std::uint64_t> turns;  // when each user was last served
-  bool is_closed = false;                      // by the shutdown, so none of its jobs will be sent
+  std::vector<Lane*> busy;  // its lanes that have queued jobs, and some that had
+  std::map<const User*, Seat> seats;
+  bool is_closed = false;  // by the shutdown, so none of its jobs will be sent
 
   // What was sent last, to tell when a newcomer should get ahead of it.
   const Lane* last_lane = nullptr;
@@ -33,48 +57,76 @@ struct Group {
 
 struct Task : TaskInfo {
   Group* group = nullptr;
-  std::vector<Lane*> lanes;
+  std::map<std::pair<UserId, Route>, Lane*> lanes;
   bool is_paused = false;
 
   // Of the jobs that count against its limits.
   std::size_t sent = 0;
   std::size_t unstarted = 0;
   Instant next_start;
+  WallTime last_start;  // only where the rate is slow enough to outlast a restart
 };
 
 struct Lane {
-  Lane(User& owner, Task& of_task, Route way, Account& above)
-      : user(owner), task(of_task), route(way), account(&above) {}
+  Lane(User& owner, Task& of_task, Route way)
+      : user(owner), task(of_task), route(way), account(&owner.account), ahead(&owner.cargo) {}
+
+  // The first of the queued jobs that are neither suspects nor kept back. Null if there is none.
+  Job* first();
+  Job* first_durable();
+  // Has it listed in its group.
+  void note_busy();
 
   User& user;
   Task& task;
   const Route route;
-  Account account;  // its jobs that have room
+  Account account;  // its jobs that have room, and their options
+  Account ahead;    // the cargo of its queued jobs
+  KeptOptions* last_options = nullptr;
 
   Group* group = nullptr;
-  std::uint64_t* user_turn = nullptr;  // in that group
+  Seat* seat = nullptr;  // in that group
   std::uint64_t turn = 0;
+  bool is_listed_as_busy = false;
+  bool is_listed_as_full = false;
 
   JobQueue parked;
-  JobQueue ready;
+  // A queued job is in one of these, or is kept back in a queue of someone else's.
+  JobQueue attached;
+  JobQueue whole;  // durable, and needs nothing from the store
+  JobQueue unfetched;
+  JobQueue fetching;
+  JobQueue fetched;
   JobQueue suspects;
-  std::size_t held = 0;  // queued, but kept back by a client or the store
+  JobQueue deferred;  // it would add to a share that is overdrawn
+
+  std::size_t jobs = 0;  // that have room
+  std::size_t parked_count = 0;
+  std::size_t queued = 0;
+  std::size_t held = 0;  // of those, the ones that are kept back elsewhere
   std::size_t sent = 0;
-  LocalOptions last_options;
+  std::size_t in_backoff = 0;
 
   StateCounts counts;
+  std::uint64_t failed_attempts = 0;
   Meter meter;
   std::string last_error;
+
+  std::array<JobQueue*, 7> queues() {
+    return {&attached, &whole, &fetched, &fetching, &unfetched, &suspects, &deferred};
+  }
+  bool owns(const JobQueue* queue) { return std::ranges::count(queues(), queue) > 0; }
 };
 
 class Lanes {
  public:
-  explicit Lanes(Account& queue) : queue_(queue) {}
+  explicit Lanes(Ledger& ledger) : ledger_(ledger) {}
 
   Task& task(std::string_view name);
   Task* find_task(std::string_view name);
   Group& add_group() { return groups_.emplace_back(); }
-  Lane& lane(UserId user, Task& task, Route route);
+  User& user(UserId id, Route route);
+  Lane& lane(UserId id, Task& task, Route route);
 
   void set_policies(std::function<TaskPolicy(std::string_view)> policy_of);
   // Moves the task, with its queued jobs, to another group or to none.
@@ -84,7 +136,13 @@ class Lanes {
   std::deque<Lane>& all() { return lanes_; }
   const std::deque<Lane>& all() const { return lanes_; }
   std::deque<Group>& groups() { return groups_; }
-  std::vector<UserId> users() const;
+  // Those that have parked jobs, and some that had.
+  std::vector<Lane*>& full() { return full_; }
+
+  template <typename Visit>
+  void for_each_user(Visit visit) {
+    for (auto& [key, user] : users_) visit(user);
+  }
 
   template <typename Visit>
   void for_each_task(Visit visit) {
@@ -94,7 +152,7 @@ class Lanes {
  private:
   static void attach(Lane& lane, Group* group);
 
-  Account& queue_;
+  Ledger& ledger_;
   std::function<TaskPolicy(std::string_view)> policy_of_;
   std::map<std::string, Task, std::less<>> tasks_;
   Task* last_found_ = nullptr;
@@ -102,6 +160,7 @@ class Lanes {
   Group* remote_ = nullptr;
   std::map<std::pair<UserId, bool>, User> users_;  // by uid, and whether they are guests
   std::deque<Lane> lanes_;
+  std::vector<Lane*> full_;
 };
 
 }  // namespace jobmill::engine

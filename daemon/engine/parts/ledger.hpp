@@ -1,8 +1,9 @@
-// The one record of the memory that jobs hold. Whatever holds some has a Charge, which gives
-// itself back, so no path through the engine can forget to.
+// The one record of the memory and disk that jobs hold. Whatever holds some has a Charge, which
+// gives itself back, so no path through the engine can forget to.
+//
+// A user's share is three quarters of what the others leave, so there is always some for one more.
+// An eighth of what operators leave is kept for them.
 #pragma once
-
-#include <utility>
 
 #include "base/invariant.hpp"
 #include "engine/tasks.hpp"
@@ -15,79 +16,89 @@ class Account {
   explicit Account(Account* above = nullptr) : above_(above) {}
   Account(const Account&) = delete;
   Account& operator=(const Account&) = delete;
-  ~Account() { invariant(charges_ == 0, "an account outlives its charges"); }
+  ~Account() { invariant(held_ == Amount(), "an account outlives its charges"); }
 
-  std::size_t charges() const { return charges_; }
-  std::size_t bytes() const { return bytes_; }
+  const Amount& held() const { return held_; }
+  const Account* above() const { return above_; }
 
  private:
   friend class Charge;
 
   Account* const above_;
-  std::size_t charges_ = 0;
-  std::size_t bytes_ = 0;
+  Amount held_;
 };
 
 class Charge {
  public:
   // It counts nowhere until move_to().
-  explicit Charge(std::size_t bytes = 0) : bytes_(static_cast<std::uint32_t>(bytes)) {
-    invariant(bytes <= UINT32_MAX, "a charge fits 32 bits");
-  }
+  explicit Charge(Amount amount = {}) { resize(amount); }
   Charge(const Charge&) = delete;
   Charge& operator=(const Charge&) = delete;
-  ~Charge() { give_back(); }
+  ~Charge() { count(-1); }
 
   void move_to(Account& account) {
-    give_back();
+    count(-1);
     account_ = &account;
-    for (Account* level = account_; level != nullptr; level = level->above_) {
-      ++level->charges_;
-      level->bytes_ += bytes_;
-    }
+    count(+1);
   }
 
-  void give_back() {
-    for (Account* level = account_; level != nullptr; level = level->above_) {
-      --level->charges_;
-      level->bytes_ -= bytes_;
-    }
-    account_ = nullptr;
+  void resize(Amount amount) {
+    invariant(amount.memory <= UINT32_MAX, "a charge of memory fits 32 bits");
+    invariant(amount.disk <= UINT32_MAX, "a charge of disk fits 32 bits");
+    count(-1);
+    memory_ = static_cast<std::uint32_t>(amount.memory);
+    disk_ = static_cast<std::uint32_t>(amount.disk);
+    count(+1);
   }
 
-  std::size_t bytes() const { return bytes_; }
+  Amount amount() const { return {memory_, disk_}; }
+  const Account* account() const { return account_; }
 
  private:
+  void count(std::int64_t sign) {
+    for (Account* level = account_; level != nullptr; level = level->above_) {
+      level->held_.memory += sign * memory_;
+      level->held_.disk += sign * disk_;
+    }
+  }
+
   Account* account_ = nullptr;
-  std::uint32_t bytes_;
+  std::uint32_t memory_ = 0;
+  std::uint32_t disk_ = 0;
 };
+
+// What keeps a job out.
+enum class Lack { kNothing, kCapacity, kMemory, kDisk };
 
 class Ledger {
  public:
-  void set_limits(const QueueLimits& limits) { limits_ = limits; }
+  void set_limits(const QueueLimits& limits, UserId own_user);
   const QueueLimits& limits() const { return limits_; }
 
-  // Each lane has an account below this one.
-  Account& queue() { return queue_; }
-  // For the values that waiting jobs will read. It is below the queue's too.
-  Account& values() { return values_; }
-  // For jobs that wait for room and have no client. Those with one count in the client's own.
+  // A user's account is below this one, and each of the user's lanes has one below that.
+  Account& above(UserId user) { return user == 0 || user == own_user_ ? operators_ : others_; }
+  // For jobs that wait for room. Whoever brings those bounds them.
   Account& parked() { return parked_; }
 
-  bool could_ever_hold(std::size_t bytes) const { return bytes <= limits_.max_bytes / 2; }
+  Amount held() const { return operators_.held() + others_.held(); }
+  std::size_t free_memory() const;
+  Amount share_of(const Account& user) const;
 
-  bool has_room(const Account& lane, std::size_t bytes) const {
-    if (lane.charges() >= limits_.capacity) return false;
-    if (!could_ever_hold(lane.bytes() + bytes)) return false;
-    // Values that only parked jobs hold are never given back unless one of those goes in.
-    const bool holds_only_values = queue_.charges() == values_.charges();
-    return holds_only_values || queue_.bytes() + bytes <= limits_.max_bytes;
-  }
+  // A lane gets at most half of the whole, and never all of its user's share.
+  Lack lack_for_any_lane(Amount wanted) const;
+  Lack lack_in(const Account& lane, Amount wanted) const;
+
+  // Jobs grow after they were let in. A user is overdrawn when that has gone well past the share.
+  bool is_within_share(const Account& user) const;
+  bool is_overdrawn(const Account& user) const;
 
  private:
+  std::size_t share_of(const Account& user, std::size_t Amount::* kind, std::size_t limit) const;
+
   QueueLimits limits_;
-  Account queue_;
-  Account values_{&queue_};
+  UserId own_user_ = 0;
+  Account operators_;
+  Account others_;
   Account parked_;
 };
 

@@ -4,21 +4,16 @@ namespace jobmill::engine {
 namespace {
 
 constexpr Duration kPeriod = std::chrono::seconds(5);
-constexpr std::size_t kMostHeldBytes = 128 * kMiB;
-
-void put_in(Batch& batch, StoredOutput piece) {
-  batch.result_bytes += piece.bytes();
-  batch.output.push_back(std::move(piece));
-}
+constexpr std::size_t kMostHeldBytes = 64 * kMiB;
 
 }  // namespace
 
-void OutputTails::add(StoredOutput piece, Instant now, Batch& batch) {
-  release_due(now, batch);
+void OutputTails::add(StoredOutput piece, Instant now) {
+  release_due(now);
   Tail& tail = tails_[piece.serial];
   if (tail.written_bytes <= limit) {
     tail.written_bytes += piece.bytes();
-    put_in(batch, std::move(piece));
+    write_(std::move(piece));
     return;
   }
 
@@ -27,29 +22,29 @@ void OutputTails::add(StoredOutput piece, Instant now, Batch& batch) {
   tail.held.push_back(std::move(piece));
   while (tail.held.size() > 1 && tail.held_bytes > limit) {
     const StoredOutput& oldest = tail.held.front();
-    tail.gap = {oldest.serial, oldest.seq, oldest.attempt};
+    tail.gap = {oldest.serial, oldest.seq, oldest.attempt, "", oldest.user};
     tail.held_bytes -= oldest.bytes();
     tail.held.pop_front();
   }
   held_bytes_ += tail.held_bytes;
-  if (held_bytes_ > kMostHeldBytes) write(tail, batch);
+  if (held_bytes_ > kMostHeldBytes) write(tail);
 }
 
-void OutputTails::release(Serial job, Batch& batch) {
+void OutputTails::release(Serial job) {
   if (tails_.empty()) return;
-  if (const auto entry = tails_.extract(job)) write(entry.mapped(), batch);
+  if (const auto entry = tails_.extract(job)) write(entry.mapped());
 }
 
-void OutputTails::release_due(Instant now, Batch& batch) {
+void OutputTails::release_due(Instant now) {
   if (now < period_end_) return;
   period_end_ = now + kPeriod;
-  for (auto& [job, tail] : tails_) write(tail, batch);
+  for (auto& [job, tail] : tails_) write(tail);
   tails_.clear();
 }
 
-void OutputTails::write(Tail& tail, Batch& batch) {
-  if (tail.gap) put_in(batch, *tail.gap);
-  for (StoredOutput& piece : tail.held) put_in(batch, std::move(piece));
+void OutputTails::write(Tail& tail) {
+  if (tail.gap) write_(*tail.gap);
+  for (StoredOutput& piece : tail.held) write_(std::move(piece));
   held_bytes_ -= tail.held_bytes;
   tail = {tail.written_bytes};
 }

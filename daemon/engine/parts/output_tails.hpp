@@ -4,7 +4,8 @@
 // change.
 #pragma once
 
-#include <deque>
+#include <functional>
+#include <list>
 #include <map>
 
 #include "base/units.hpp"
@@ -16,23 +17,28 @@ class OutputTails {
  public:
   std::size_t limit = 16 * kMiB;  // for one job
 
-  // Each adds to `batch` what is to be written now.
-  void add(StoredOutput piece, Instant now, Batch& batch);
-  void release(Serial job, Batch& batch);
-  void release_due(Instant now, Batch& batch);
+  // Each of the next three gives `write` what is to be written now.
+  explicit OutputTails(std::function<void(StoredOutput)> write) : write_(std::move(write)) {}
+
+  void add(StoredOutput piece, Instant now);
+  void release(Serial job);
+  void release_due(Instant now);
+
+  std::size_t held_bytes() const { return held_bytes_; }
 
   Instant next_release() const { return held_bytes_ > 0 ? period_end_ : Instant::max(); }
 
  private:
   struct Tail {
     std::size_t written_bytes = 0;  // in this period
-    std::deque<StoredOutput> held;
+    std::list<StoredOutput> held;
     std::size_t held_bytes = 0;
     std::optional<StoredOutput> gap;
   };
 
-  void write(Tail& tail, Batch& batch);
+  void write(Tail& tail);
 
+  const std::function<void(StoredOutput)> write_;
   std::map<Serial, Tail> tails_;
   std::size_t held_bytes_ = 0;
   Instant period_end_;

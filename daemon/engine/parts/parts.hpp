@@ -1,7 +1,8 @@
-// All of the engine's state. Each part knows only those above it here.
+// All of the engine's state. Each part outlasts those below it here.
 #pragma once
 
 #include "parts/blame.hpp"
+#include "parts/cargo.hpp"
 #include "parts/dependencies.hpp"
 #include "parts/journal.hpp"
 #include "parts/phases.hpp"
@@ -14,18 +15,19 @@ struct Parts {
   explicit Parts(Observer& port) : observer(port) {}
 
   Observer& observer;
+  Limits limits;
   Times time;
   bool is_shutting_down = false;
 
   Ledger ledger;
-  Lanes lanes{ledger.queue()};
+  Lanes lanes{ledger};
+  Dependencies dependencies{table, agenda};  // jobs give their shared values back to it
   JobTable table;
   Timers timers;
   Stations stations;
   Phases phases{observer, timers, stations};
   Turns turns;
   Agenda agenda;
-  Dependencies dependencies{table, agenda, ledger.values()};
   Blame blame;
   Journal journal;
 };

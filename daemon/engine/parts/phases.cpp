@@ -1,5 +1,7 @@
 #include "parts/phases.hpp"
 
+#include "parts/requester.hpp"
+
 namespace jobmill::engine {
 namespace {
 
@@ -38,6 +40,7 @@ void Phases::transition(Job& job, Phase to, JobQueue* queue) {
   if (to == Phase::kWaiting && !job.is_accepted()) ++job.lane->counts[job.state];
   job.phase = to;
   if (queue != nullptr) queue->push(job);
+  if (to == Phase::kQueued) job.lane->note_busy();
   count(job, +1);
 }
 
@@ -55,13 +58,29 @@ void Phases::set_state(Job& job, State state) {
   if (!is_finished(state) && is_of_interest(job)) observer_.on_state(job);
 }
 
+void Phases::set_watched(std::optional<UserId> user, bool is_watched) {
+  if (is_watched) {
+    watched_.insert(user);
+  } else {
+    watched_.erase(user);
+  }
+}
+
 // Adds the job to the counters of its phase, or takes it off them.
 void Phases::count(const Job& job, int change) {
   Lane& lane = *job.lane;
+  if (job.phase == Phase::kNew || job.phase == Phase::kGone) return;
+  if (!job.is_accepted() && job.requester != nullptr) job.requester->count_unaccepted(job, change);
   if (job.phase == Phase::kParked) {
-    parked_ += change;
-  } else if (job.phase == Phase::kQueued) {
-    if (job.queue != &lane.ready && job.queue != &lane.suspects) lane.held += change;
+    lane.parked_count += change;
+    return;
+  }
+  lane.jobs += change;
+  lane.user.jobs += change;
+  if (job.rare && is_consumer(job)) lane.user.consumers += change;
+  if (job.phase == Phase::kQueued) {
+    lane.queued += change;
+    if (!lane.owns(job.queue)) lane.held += change;
   } else if (job.phase == Phase::kSent) {
     lane.sent += change;
     if (!counts_against_limits(job)) return;
@@ -69,6 +88,11 @@ void Phases::count(const Job& job, int change) {
     lane.task.sent += change;
     if (job.state != State::kRunning) lane.task.unstarted += change;
   }
+}
+
+bool Phases::is_consumer(const Job& job) {
+  const bool is_ready = job.phase == Phase::kQueued || job.phase == Phase::kSent;
+  return job.is_callback() || (is_ready && !job.options->after.empty());
 }
 
 bool Phases::counts_against_limits(const Job& job) const {

@@ -2,6 +2,8 @@
 // and keeps all that follows from where jobs are: their queues, their timers and the counters.
 #pragma once
 
+#include <set>
+
 #include "parts/stations.hpp"
 #include "parts/timers.hpp"
 
@@ -20,11 +22,17 @@ class Phases {
 
   static bool is_allowed(Phase from, Phase to);
 
-  void set_watched(bool is_watched) { is_watched_ = is_watched; }
-  bool is_watched() const { return is_watched_; }
-  bool is_of_interest(const Job& job) const { return is_watched_ || job.is_observed(); }
+  // Whether it takes up values that others have left, and frees them when it ends.
+  static bool is_consumer(const Job& job);
 
-  std::size_t parked() const { return parked_; }
+  // Nothing stands for all users.
+  void set_watched(std::optional<UserId> user, bool is_watched);
+  bool is_watched(const Job& job) const {
+    if (watched_.empty()) return false;
+    return watched_.contains(std::nullopt) || watched_.contains(job.lane->user.id);
+  }
+  bool is_of_interest(const Job& job) const { return is_watched(job) || job.is_observed(); }
+
   std::size_t sent_here() const { return sent_here_; }
 
  private:
@@ -34,8 +42,7 @@ class Phases {
   Observer& observer_;
   Timers& timers_;
   const Stations& stations_;
-  bool is_watched_ = false;
-  std::size_t parked_ = 0;
+  std::set<std::optional<UserId>> watched_;
   std::size_t sent_here_ = 0;
 };
 

@@ -16,14 +16,27 @@ struct Requester {
   void detach(Job& job) {
     jobs.erase(jobs.iterator_to(job));
     job.requester = nullptr;
-    if (job.rare) job.rare->input.clear();
+    if (job.phase == Phase::kParked || job.phase == Phase::kStoring) count_unaccepted(job, -1);
+    if (Extras* extras = job.find_extras()) {
+      extras->input.clear();
+      job.recharge();
+    }
+  }
+
+  void count_unaccepted(const Job& job, int change) {
+    const std::size_t texts = job.call_id_size + job.args_size + job.options.kept().stored_bytes;
+    unaccepted_bytes += change * (sizeof job + texts);
   }
 
   Client& client;
   intrusive::list<Job, intrusive::member_hook<Job, ListHook, &Job::requester_hook>> jobs;
-  JobQueue held;   // its queued jobs, while it is stalled
-  Account parked;  // its jobs that wait for room
+  JobQueue held;  // its queued jobs, while it is stalled
+  std::size_t unaccepted_bytes = 0;
   bool is_stalled = false;
 };
+
+inline bool has_stalled_client(const Job& job) {
+  return job.requester != nullptr && job.requester->is_stalled;
+}
 
 }  // namespace jobmill::engine

@@ -8,7 +8,7 @@
 
 namespace jobmill::engine {
 
-enum class Stop : std::uint8_t { kNone, kCancel, kTimeout, kShutdown };
+enum class Stop : std::uint8_t { kNone, kCancel, kTimeout, kShutdown, kStalled };
 
 // A slot stays in use until the executor reports its end, also once the job has left it.
 struct Attempt {
@@ -30,6 +30,9 @@ struct Attempt {
   Duration time_blocked{};
 
   bool is_blocked() const { return blocked_since != Instant::max(); }
+  Duration blocked_for(Instant now) const {
+    return time_blocked + (now - std::min(blocked_since, now));
+  }
 };
 
 struct Station {

@@ -1,7 +1,5 @@
 #include "parts/turns.hpp"
 
-#include <tuple>
-
 namespace jobmill::engine {
 namespace {
 
@@ -29,23 +27,10 @@ Holdup Turns::holdup(const Lane& lane, const Station& station, Instant now) cons
   return Holdup::kNone;
 }
 
-Lane* Turns::next_lane(const Station& station, JobQueue Lane::* queue, Instant now) const {
-  const auto rank = [queue](const Lane* lane) {
-    const Job& first = (lane->*queue).front();
-    return std::tuple(*lane->user_turn, -std::int64_t{first.priority}, lane->turn, first.serial);
-  };
-  Lane* best = nullptr;
-  for (Lane* lane : station.group.lanes) {
-    if ((lane->*queue).empty() || holdup(*lane, station, now) != Holdup::kNone) continue;
-    if (best == nullptr || rank(lane) < rank(best)) best = lane;
-  }
-  return best;
-}
-
 void Turns::take_turn(const Job& job, const Station& station, Instant now) {
   Lane& lane = *job.lane;
   lane.turn = ++last_turn_;
-  *lane.user_turn = lane.turn;
+  lane.seat->turn = lane.turn;
   station.group.last_lane = &lane;
   station.group.last_priority = job.priority;
 
@@ -58,7 +43,8 @@ void Turns::take_turn(const Job& job, const Station& station, Instant now) {
 void Turns::note_queued(const Job& job) {
   const Lane& lane = *job.lane;
   if (lane.group == nullptr) return;
-  const bool is_newcomer = lane.ready.empty() && lane.group->last_lane != &lane;
+  const bool has_none_ready = lane.attached.empty() && lane.whole.empty() && lane.fetched.empty();
+  const bool is_newcomer = has_none_ready && lane.group->last_lane != &lane;
   if (is_newcomer || job.priority > lane.group->last_priority) lane.group->is_out_of_order = true;
 }
 
@@ -66,12 +52,11 @@ void Turns::note_start(Task& task, Instant time) {
   task.next_start = std::max(task.next_start, time + task.policy.interval - kRateSlack);
 }
 
-Instant Turns::next_rate_opening(const Lanes& lanes, Instant now) {
+Instant Turns::next_rate_opening(const Group& group, Instant now) {
   Instant earliest = Instant::max();
-  for (const Lane& lane : lanes.all()) {
-    const bool has_queued = !lane.ready.empty() || !lane.suspects.empty();
-    if (has_queued && lane.task.next_start > now) {
-      earliest = std::min(earliest, lane.task.next_start);
+  for (const Lane* lane : group.busy) {
+    if (lane->queued > 0 && lane->task.next_start > now) {
+      earliest = std::min(earliest, lane->task.next_start);
     }
   }
   return earliest;

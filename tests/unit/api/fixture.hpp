@@ -22,6 +22,7 @@ class FakeSurroundings final : public Surroundings {
     return {{"open", {"", "plugin"}}, {"closed", {"", "plugin"}}};
   }
   std::vector<PluginListing> plugins() const override { return {{"plugin", "build", 1}}; }
+  std::size_t memory_of(const std::string&) const override { return 0; }
   std::optional<protocol::ClusterStatus> cluster() const override { return std::nullopt; }
   void refresh_reports(io::Handler done) override { done(); }
   void apply_sizes() override {}

@@ -100,7 +100,7 @@ class Rules : public testing::Test {
   Rules() {
     log::configure("error", false);
     engine.set_time(Clock::now(), wall_now());
-    engine.set_watched(true);
+    engine.set_watched(std::nullopt, true);
     engine.set_policies([](std::string_view) { return engine::TaskPolicy(); });
     engine.assign_tasks({{"work", {runner.group, 0}}});
     const auto open = [this](io::Loop&, const settings::Cluster&, auto subjects, auto handlers) {

@@ -18,13 +18,26 @@ class FakeDisk {
     std::uint64_t last_seq = 0;
   };
 
-  void write(const Batch& batch) {
-    for (const Change& change : batch.changes) write(change);
+  // Like the store, it gives callbacks their arguments.
+  void write(Batch& batch) {
+    for (Change& change : batch.changes) {
+      if (change.parent != 0) {
+        change.args_apart = std::make_shared<const std::string>(change.record.args + " and parent");
+        change.record.args_apart_size = change.args_apart->size();
+      }
+      write(change);
+    }
+    for (const TaskMark& mark : batch.task_marks) task_marks[mark.task] = mark;
     for (const StoredOutput& piece : batch.output) {
       Row& row = rows_.at(piece.serial);
       EXPECT_GT(piece.seq, row.last_seq) << "output was stored out of order";
       row.last_seq = piece.seq;
     }
+  }
+
+  StoredJob put(const StoredJob& job) {
+    rows_[job.record.serial] = {job.record};
+    return job;
   }
 
   const std::map<Serial, Row>& rows() const { return rows_; }
@@ -38,14 +51,32 @@ class FakeDisk {
     return {serial, record.state, record.attempts, std::make_shared<std::string>(record.value)};
   }
 
+  // A start leaves long arguments on disk, and `retry` reads them.
   StoredJob load(Serial serial) const {
     const Row& row = rows_.at(serial);
     StoredJob stored{.record = row.record, .last_seq = row.last_seq};
+    if (is_finished(row.record.state)) {
+      stored.record.args_apart_size = 0;
+    } else if (row.record.args_apart_size > 0) {
+      stored.record.args.clear();
+    }
     for (const Serial needed : row.prerequisites) {
       stored.prerequisites.push_back(as_prerequisite(needed));
     }
     return stored;
   }
+
+  Fetch filled(Fetch fetch) const {
+    const Row& row = rows_.at(fetch.serial);
+    if (fetch.wants_args) fetch.args = std::make_shared<const std::string>(row.record.args);
+    for (const Serial needed : row.prerequisites) {
+      EXPECT_EQ(state_of(needed), State::kSucceeded) << "a value was wanted before it was stored";
+      append_prerequisite(fetch.prerequisites_json, "id", 1, rows_.at(needed).record.value);
+    }
+    return fetch;
+  }
+
+  std::map<std::string, TaskMark> task_marks;
 
  private:
   void write(const Change& change) {
@@ -55,6 +86,7 @@ class FakeDisk {
 
     if (change.type == Change::Type::kAccept || change.type == Change::Type::kSpawn) {
       EXPECT_TRUE(rows_.emplace(record.serial, Row{record, change.prerequisites}).second);
+      if (change.args_apart) rows_.at(record.serial).record.args = *change.args_apart;
       request_ids_.insert(record.request_id());
       return;
     }
@@ -64,6 +96,11 @@ class FakeDisk {
     std::string args = std::move(kept.args);
     kept = record;
     kept.args = std::move(args);
+    if (change.type == Change::Type::kFinish || !record.history) return;
+    // The errors go into rows of their own.
+    const auto history = std::make_shared<History>(*record.history);
+    history->errors.clear();
+    kept.history = history;
   }
 
   // A callback with a key may be a job that was there already, and that one need not be durable.

@@ -21,6 +21,7 @@ class FakeRunner : public Executor, public Controls {
     bool runs_code = false;
     bool wants_input = false;
     Orders orders;
+    std::string args;
   };
 
   FakeRunner(Engine& engine, GroupHandle in_group, Role first_role, Place where = Place::kHere)
@@ -54,7 +55,8 @@ class FakeRunner : public Executor, public Controls {
 
   std::optional<Failure> send(JobView job, const Sending& sending) override {
     if (std::exchange(rejects_next, false)) return Failure{Kind::kTooLarge, "too large", true};
-    const Attempt attempt{job.serial(), job.task().name, sending.awaits_go};
+    Attempt attempt{job.serial(), job.task().name, sending.awaits_go};
+    attempt.args = job.args();
     EXPECT_TRUE(attempts.emplace(sending.slot, attempt).second) << "a slot was used twice";
     order_of_sending.push_back(job.request_id());
     return std::nullopt;
@@ -121,15 +123,13 @@ class QuietObserver : public Observer {
   void on_output_stored(JobView) override {}
   void on_input_taken(JobView, std::uint64_t) override {}
   void on_attempt_failed(JobView, const Failure&) override {}
-  std::string callback_args(std::string_view given, const Record&) override {
-    return std::string(given);
-  }
 };
 
 class QuietClient : public Client {
  public:
   virtual ~QuietClient() = default;
 
+  void on_parked(JobView, const Error&) override {}
   void on_refused(JobView, const Error&) override {}
   void on_detached(JobView) override {}
   void on_outcome(JobView, const Outcome&) override {}

@@ -1,6 +1,7 @@
 // An engine with one client, and one runner for the tasks "a" and "b".
 #pragma once
 
+#include "fake_disk.hpp"
 #include "fakes.hpp"
 
 namespace jobmill::engine {
@@ -17,8 +18,8 @@ class EngineTest : public testing::Test {
 
   // The jobs in `after` must be unfinished.
   JobView submit(UserId user, std::string_view task, std::string_view name, Options options = {},
-                 Tenure tenure = Tenure::kAttached) {
-    Submission submission{user, task, name, "{}", &options, tenure};
+                 Tenure tenure = Tenure::kAttached, std::string_view args = "{}") {
+    Submission submission{user, task, name, args, &options, tenure};
     for (const std::string& id : options.after) {
       submission.prerequisites.push_back({engine.find(user, id)->serial()});
     }
@@ -29,13 +30,25 @@ class EngineTest : public testing::Test {
     elapsed += time;
     engine.set_time(Instant(1h) + elapsed,
                     WallTime(24h) + std::chrono::floor<WallTime::duration>(elapsed));
-    engine.settle();
+    do {
+      engine.settle();
+    } while (engine.next_deadline() <= engine.now());
     engine.audit();
   }
 
   void commit() {
-    engine.batch_committed(engine.take_batch());
+    Batch batch = engine.take_batch();
+    disk.write(batch);
+    engine.batch_committed(batch);
     pass(0s);
+  }
+
+  // Gives how many the engine wanted.
+  std::size_t fetch() {
+    const std::vector<Fetch> wanted = engine.take_fetches();
+    for (const Fetch& each : wanted) engine.fetched(disk.filled(each));
+    pass(0s);
+    return wanted.size();
   }
 
   // Lets jobs succeed and time pass, for longer than any test's jobs need.
@@ -43,6 +56,7 @@ class EngineTest : public testing::Test {
     for (int round = 0; round < 100 && engine.job_count() > 0; ++round) {
       while (!runner.attempts.empty()) runner.succeed(runner.attempts.begin()->first);
       commit();
+      fetch();
       pass(1s);
     }
   }
@@ -63,6 +77,7 @@ class EngineTest : public testing::Test {
   QuietObserver observer;
   QuietClient caller;
   FakeAuthority authority;
+  FakeDisk disk;
   Engine engine{observer, 1000};
   GroupHandle group = engine.add_group();
   FakeRunner runner{engine, group, Role::kServing};

@@ -64,7 +64,7 @@ TEST_F(IntakeTest, ValuesThatOnlyParkedJobsHoldDoNotFillTheQueueForGood) {
 TEST_F(IntakeTest, ReopeningNeedsLeaveForTheCallbacksToo) {
   authority.forbidden = "b";
   try {
-    engine.reopen(authority, failed_job(1, with_callback("b")));
+    engine.reopen(authority, disk.put(failed_job(1, with_callback("b"))));
     ADD_FAILURE() << "it was reopened";
   } catch (const Error& error) {
     EXPECT_EQ(error.reason(), Reason::kForbidden);
@@ -73,7 +73,7 @@ TEST_F(IntakeTest, ReopeningNeedsLeaveForTheCallbacksToo) {
   EXPECT_FALSE(engine.has_changes());
 
   authority.forbidden.clear();
-  engine.reopen(authority, failed_job(1, with_callback("b")));
+  engine.reopen(authority, disk.put(failed_job(1, with_callback("b"))));
   run_all();
   EXPECT_EQ(count(State::kSucceeded), 2U);
 }
@@ -82,7 +82,7 @@ TEST_F(IntakeTest, ReopenedJobsGoInAsRoomAppears) {
   constexpr Serial kJobs = 30;
   engine.set_limits({.queue = {.max_bytes = kMaxBytes}});
   for (Serial serial = 1; serial <= kJobs; ++serial) {
-    engine.reopen(authority, failed_job(serial, {}, std::string(4 * kKiB, '1')));
+    engine.reopen(authority, disk.put(failed_job(serial, {}, std::string(4 * kKiB, '1'))));
   }
   commit();
   EXPECT_LE(engine.lane_figures().at(0).bytes, kMaxBytes / 2);
@@ -100,8 +100,8 @@ TEST_F(IntakeTest, ACallbackDoesNotTakeTheKeyOfAJobThatIsRecoveredAfterItsParent
   parent.record.state = State::kRunning;
   StoredJob holder = failed_job(2, keyed);
   holder.record.state = State::kQueued;
-  engine.recover(parent, true);
-  engine.recover(holder, true);
+  engine.recover(disk.put(parent), true);
+  engine.recover(disk.put(holder), true);
   run_all();
   EXPECT_EQ(count(State::kFailed), 1U);
   EXPECT_EQ(count(State::kSucceeded), 1U);

@@ -11,10 +11,9 @@ using namespace std::chrono_literals;
 class PartsTest : public testing::Test {
  protected:
   Job& add_job(const Options& options = {}, UserId user = 1) {
-    JobPointer job = Job::create({}, 0);
+    Lane& lane = parts.lanes.lane(user, task, Route::kLocal);
+    JobPointer job = Job::create(lane, {.tenure = Tenure::kAttached}, options);
     job->serial = ++last_serial;
-    job->lane = &parts.lanes.lane(user, task, Route::kLocal);
-    job->options = boost::make_shared<const Options>(options);
     return parts.table.add(std::move(job));
   }
 
@@ -32,28 +31,44 @@ class PartsTest : public testing::Test {
 
 TEST_F(PartsTest, AChargeCountsInEveryAccountAboveAndGivesItselfBack) {
   Ledger& ledger = parts.ledger;
+  Account user(&ledger.above(1));
   {
-    Charge charge(100);
+    Charge charge({100, 7});
     charge.move_to(ledger.parked());
-    EXPECT_EQ(ledger.queue().bytes(), 0U);
-    charge.move_to(ledger.values());
-    EXPECT_EQ(ledger.parked().bytes(), 0U);
-    EXPECT_EQ(ledger.queue().bytes(), 100U);
+    EXPECT_EQ(ledger.held(), Amount());
+    charge.move_to(user);
+    charge.resize({200, 7});
+    EXPECT_EQ(ledger.parked().held(), Amount());
+    EXPECT_EQ(ledger.held(), (Amount{200, 7}));
   }
-  EXPECT_EQ(ledger.queue().bytes(), 0U);
+  EXPECT_EQ(ledger.held(), Amount());
 }
 
-TEST_F(PartsTest, ALaneHasRoomUpToItsCapacityAndHalfOfTheBytes) {
+TEST_F(PartsTest, ALaneHasRoomUpToHalfOfMemoryAndOfDisk) {
   Ledger& ledger = parts.ledger;
-  ledger.set_limits({.capacity = 2, .max_bytes = 1000});
-  Account lane(&ledger.queue());
-  Charge first(400);
+  ledger.set_limits({.max_bytes = 1000, .max_disk = 2000}, 0);
+  Account user(&ledger.above(1));
+  Account lane(&user);
+  Charge first({400, 900});
   first.move_to(lane);
-  EXPECT_TRUE(ledger.has_room(lane, 100));
-  EXPECT_FALSE(ledger.has_room(lane, 101));
-  Charge second(1);
-  second.move_to(lane);
-  EXPECT_FALSE(ledger.has_room(lane, 1));
+  EXPECT_EQ(ledger.lack_in(lane, {100, 100}), Lack::kNothing);
+  EXPECT_EQ(ledger.lack_in(lane, {101, 100}), Lack::kMemory);
+  EXPECT_EQ(ledger.lack_in(lane, {100, 101}), Lack::kDisk);
+}
+
+TEST_F(PartsTest, UsersWhoTakeAllTheyMayLeaveRoomForTheNextAndAnEighthForOperators) {
+  Ledger& ledger = parts.ledger;
+  ledger.set_limits({.max_bytes = kGiB}, 0);
+  std::list<Account> users;
+  std::list<Charge> charges;
+  for (UserId user = 1; user <= 6; ++user) {
+    Account& account = users.emplace_back(&ledger.above(user));
+    const std::size_t share = ledger.share_of(account).memory;
+    EXPECT_GT(share, 512 * kKiB);
+    charges.emplace_back(Amount{share}).move_to(account);
+  }
+  EXPECT_GE(ledger.free_memory(), kGiB / 8);
+  EXPECT_GE(ledger.share_of(Account(&ledger.above(0))).memory, kGiB / 8 / 4 * 3);
 }
 
 TEST_F(PartsTest, NoPhaseLeadsBackPastAcceptanceOrOnFromAnOutcome) {
@@ -71,8 +86,8 @@ TEST_F(PartsTest, NoPhaseLeadsBackPastAcceptanceOrOnFromAnOutcome) {
 TEST_F(PartsTest, ATimerEndsWithItsPhase) {
   Job& job = add_job();
   parts.phases.transition(job, Phase::kWaiting);
-  parts.timers.set(job, Alarm::kDue, Instant(1s));
-  parts.phases.transition(job, Phase::kQueued, &job.lane->ready);
+  parts.timers.set(job, Alarm::kDelay, Instant(1s));
+  parts.phases.transition(job, Phase::kQueued, &job.lane->attached);
   EXPECT_EQ(parts.timers.size(), 0U);
 }
 
@@ -80,9 +95,9 @@ TEST_F(PartsTest, AJobHasOneTimerAndOnlyADateFollowsTheWallClock) {
   Job& job = add_job();
   parts.timers.set(job, Alarm::kTimeout, Instant(1s));
   EXPECT_FALSE(parts.timers.take_due({Instant(), WallTime(1h)}));
-  parts.timers.set(job, Alarm::kDue, WallTime(1s));
+  parts.timers.set_date(job, WallTime(1s));
   EXPECT_FALSE(parts.timers.take_due({Instant(1h), WallTime()}));
-  EXPECT_EQ(parts.timers.take_due({Instant(), WallTime(1s)}).value().alarm, Alarm::kDue);
+  EXPECT_EQ(parts.timers.take_due({Instant(), WallTime(1s)}).value().alarm, Alarm::kDate);
   EXPECT_EQ(parts.timers.size(), 0U);
 }
 
@@ -115,12 +130,21 @@ TEST_F(PartsTest, DependentsShareOneCopyOfAValueUntilTheLastIsGone) {
   Job& first = add_dependent_of(prerequisite);
   Job& second = add_dependent_of(prerequisite);
   EXPECT_TRUE(Dependencies::are_pending(first));
-  parts.dependencies.tell_dependents(prerequisite, {State::kSucceeded, "12345"});
-  EXPECT_EQ(parts.agenda.take(), (std::vector{first.serial, second.serial}));
+  parts.dependencies.tell_dependents(prerequisite, {State::kSucceeded, std::string(kMiB, '1')});
+  std::vector<Serial> woken;
+  parts.agenda.work(2, [&](Agenda::Items& items) {
+    parts.dependencies.tell_next(items.tidings.front());
+    woken.push_back(items.jobs.back());
+    if (items.tidings.front().edges.empty()) items.tidings.pop_front();
+  });
+  EXPECT_EQ(woken, (std::vector{first.serial, second.serial}));
+  const std::size_t with_value = parts.ledger.held().memory;
+  EXPECT_GT(with_value, kMiB);
+  EXPECT_LT(with_value, 2 * kMiB);
   parts.table.destroy(first);
-  EXPECT_EQ(parts.ledger.values().bytes(), 5U);
+  EXPECT_EQ(parts.ledger.held().memory, with_value);
   parts.table.destroy(second);
-  EXPECT_EQ(parts.ledger.values().bytes(), 0U);
+  EXPECT_EQ(parts.ledger.held().memory, 0U);
 }
 
 TEST_F(PartsTest, APrerequisiteThatFailedNeedsNoValue) {

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 inline constexpr std::size_t kCapacity = 6;
 inline constexpr std::size_t kConcurrency = 2;  // of "narrow"
 inline constexpr Duration kInterval = 200ms;    // between starts of "rated"
-inline constexpr std::size_t kSmallQueue = 16 * kKiB;
+inline constexpr std::size_t kSmallQueue = 64 * kKiB;
 inline constexpr std::size_t kRemoteGroup = 2;  // those before it are local
 inline constexpr std::array<std::string_view, 3> kTasks{"plain", "narrow", "rated"};
 
@@ -84,6 +84,7 @@ class Simulation final : public QuietObserver {
   void stall();
   void reconnect();
   Options some_options();
+  std::string some_text();
   void add_prerequisite(Submission& submission);
   void enter(Submission& submission);
   std::optional<Serial> some_finished_job();
@@ -103,6 +104,7 @@ class Simulation final : public QuietObserver {
 
   // ---- What the daemon, its disk and its operator do: simulation_daemon.cpp
   void use_disk();
+  void fetch();
   void pass_time();
   void pause();
   void reconfigure();
@@ -111,6 +113,7 @@ class Simulation final : public QuietObserver {
   void continue_shutdown();
   void start_daemon(bool last_one_died);
   void end_daemon();
+  void destroy_engine();
   void assign_tasks(std::optional<std::size_t> group_of_narrow);
 
   // ---- The promises: simulation_checks.cpp
@@ -147,6 +150,7 @@ class Simulation final : public QuietObserver {
   std::vector<GroupHandle> groups_;
   std::map<std::string, std::size_t, std::less<>> group_of_task_;
   std::optional<Batch> batch_;
+  std::list<Fetch> fetches_;
   std::optional<Instant> last_rated_start_;
   std::list<Caller> callers_;
   std::list<Runner> runners_;  // the remote one is first

@@ -22,15 +22,21 @@ Options Simulation::some_options() {
   return options;
 }
 
+// Each is different, and some are long enough to show in the heap.
+std::string Simulation::some_text() {
+  return std::to_string(++last_number_) + std::string(one_in(3) ? below(kSmallQueue / 8) : 0, '0');
+}
+
 void Simulation::submit() {
   constexpr std::array kTenures{Tenure::kAttached, Tenure::kAttached, Tenure::kDurable,
                                 Tenure::kDetached};
   Options options = some_options();
   const std::string name = one_in(3) ? "job-" + std::to_string(++last_number_) : "";
+  const std::string args = some_text();
   Submission submission{.user = static_cast<UserId>(below(2)),
                         .task = pick(kTasks),
                         .request_id = name,
-                        .args = "{}",
+                        .args = args,
                         .options = &options,
                         .tenure = pick(kTenures)};
   if (engine_->find_by_key(submission.user, submission.task, options.unique_key)) {
@@ -80,13 +86,12 @@ void Simulation::enter(Submission& submission) {
   needed.reserve(submission.prerequisites.size());
   for (const Prerequisite& each : submission.prerequisites) needed.push_back(each.serial);
   ClientHandle& client = pick(callers_).handle;
-  const std::size_t parked_before = client.parked_bytes();
   try {
     const JobView job = engine_->submit(authority_, client, submission);
     fates_[serial].acknowledged = job.is_accepted();
     prerequisites_[serial] = std::move(needed);
     check_was_permitted(job);
-    if (client.parked_bytes() == parked_before) {
+    if (!job.is_parked()) {
       check_had_room(job);
     } else {
       sight("a parked job");
@@ -123,7 +128,7 @@ void Simulation::retry() {
 
 void Simulation::run_schedule() {
   const std::string name = "schedule-" + std::to_string(below(2));
-  const Blueprint blueprint{std::string(pick(kTasks)), "{}", "", some_options()};
+  const Blueprint blueprint{std::string(pick(kTasks)), some_text(), "", some_options()};
   const bool is_running = engine_->chain_is_running(name);
   try {
     const auto job = engine_->run_schedule(authority_, 0, name, blueprint);
@@ -148,7 +153,8 @@ void Simulation::cancel() {
 }
 
 void Simulation::give_input() {
-  if (const auto job = some_job()) engine_->give_input(*job, {"x", one_in(4), ++last_number_});
+  if (const auto job = some_job())
+    engine_->give_input(*job, {some_text(), one_in(4), ++last_number_});
 }
 
 void Simulation::stall() { pick(callers_).handle.set_stalled(one_in(3)); }

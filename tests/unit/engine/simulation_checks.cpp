@@ -68,7 +68,8 @@ void Simulation::settle() {
   const std::vector<JobView> jobs = all_jobs();
   const std::set<Serial> sent = check_attempts();
   check_keys_and_chains(jobs);
-  if (!engine_->is_shutting_down()) check_none_waits_for_nothing(jobs, sent);
+  const bool has_settled = engine_->next_deadline() > engine_->now();
+  if (has_settled && !engine_->is_shutting_down()) check_none_waits_for_nothing(jobs, sent);
 }
 
 // Gives the jobs that are in an executor.
@@ -105,9 +106,9 @@ void Simulation::check_keys_and_chains(const std::vector<JobView>& jobs) {
       EXPECT_NE(named && named->serial() == job.serial(), is_guest(job.route()))
           << "all jobs but guests are found by name";
     }
-    const History* history = job.history();
-    if (history != nullptr && !history->schedule.empty()) {
-      EXPECT_TRUE(engine_->chain_is_running(history->schedule));
+    const Story* story = job.story();
+    if (story != nullptr && !story->schedule.empty()) {
+      EXPECT_TRUE(engine_->chain_is_running(story->schedule));
     }
   }
 }
@@ -122,6 +123,7 @@ void Simulation::check_none_waits_for_nothing(const std::vector<JobView>& jobs,
     const auto lane =
         std::ranges::find_if(lanes, [job](const auto& each) { return is_in_lane(job, each); });
     EXPECT_NE(lane->holdup, Holdup::kNone) << "a job waits for nothing";
+    if (lane->holdup == Holdup::kShare) sight("a job held by its share");
   }
 }
 
@@ -143,7 +145,7 @@ void Simulation::check_had_room(JobView job) {
     const auto accepted =
         counts[State::kWaiting] + counts[State::kQueued] + counts[State::kRunning];
     EXPECT_LE(accepted + (job.is_accepted() ? 0 : 1), kCapacity);
-    EXPECT_LE(lane.bytes, limits_.queue.max_bytes / 2);
+    EXPECT_TRUE(accepted <= 1 || lane.bytes <= limits_.queue.max_bytes / 2);
   }
 }
 

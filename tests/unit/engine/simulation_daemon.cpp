@@ -1,4 +1,5 @@
 // The events of the daemon itself: its start and end, its disk, its clock and its settings.
+#include "heap.hpp"
 #include "simulation.hpp"
 
 namespace jobmill::engine::simulation {
@@ -17,7 +18,7 @@ void Simulation::start_daemon(bool last_one_died) {
   first_serial_ += 100'000;
   engine_ = std::make_unique<Engine>(*this, first_serial_);
   engine_->set_time(Instant(elapsed_), WallTime(elapsed_));
-  engine_->set_watched(true);
+  engine_->set_watched(std::nullopt, true);
   engine_->set_limits(limits_);
   engine_->set_policies(policy_of);
 
@@ -32,6 +33,7 @@ void Simulation::start_daemon(bool last_one_died) {
   assign_tasks(0);
   for (int count = 0; count < 3; ++count) callers_.emplace_back(*this);
 
+  for (const auto& [task, mark] : disk_.task_marks) engine_->recover(mark);
   for (const auto& [serial, row] : disk_.rows()) {
     if (!is_finished(row.record.state)) engine_->recover(disk_.load(serial), last_one_died);
   }
@@ -42,9 +44,9 @@ void Simulation::end_daemon() {
   if (one_in(2)) callers_.clear();
   runners_.clear();
   callers_.clear();
-  engine_->audit();
-  engine_.reset();
   batch_.reset();
+  fetches_.clear();
+  destroy_engine();
   last_rated_start_.reset();
 
   for (auto& [serial, fate] : fates_) {
@@ -55,6 +57,30 @@ void Simulation::end_daemon() {
     fate.acknowledged = true;
     if (is_finished(row.record.state)) fate.outcome = row.record.state;
   }
+}
+
+// What that frees is what the engine really held. Only its frame is in no ledger.
+void Simulation::destroy_engine() {
+  constexpr std::size_t kForEngine = 12 * kKiB;
+  constexpr std::size_t kForLane = 3 * kKiB;
+  engine_->audit();
+  engine_->take_fetches();
+  engine_->shrink();
+  const std::size_t frame = kForEngine + kForLane * engine_->lane_figures().size();
+  const std::size_t charged = engine_->memory_held();
+  const std::size_t before = heap_in_use();
+  engine_.reset();
+  Engine(*this, 0).shrink();  // the blocks of jobs are kept for the next engine
+  EXPECT_LE(before - heap_in_use(), charged + frame) << "it held memory that was not charged";
+}
+
+void Simulation::fetch() {
+  for (Fetch& wanted : engine_->take_fetches()) fetches_.push_back(std::move(wanted));
+  if (fetches_.empty()) return;
+  const auto next = std::next(fetches_.begin(), below(fetches_.size()));
+  engine_->fetched(disk_.filled(std::move(*next)));
+  fetches_.erase(next);
+  sight("a fetch");
 }
 
 void Simulation::kill_daemon() {
@@ -71,7 +97,7 @@ void Simulation::continue_shutdown() {
     if (one_in(2)) engine_->stop_running_jobs();
     return;
   }
-  while (batch_ || engine_->has_changes()) {
+  while (batch_ || engine_->has_changes() || engine_->has_work_left()) {
     use_disk();
     settle();
   }

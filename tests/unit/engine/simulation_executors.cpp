@@ -63,6 +63,9 @@ void Simulation::run_code(const FakeRunner& runner, FakeRunner::Attempt& attempt
   EXPECT_TRUE(!job.is_durable() || disk_.is_open(job.serial())) << "it ran before it was on disk";
   EXPECT_TRUE(!options.at || *options.at <= engine_->wall()) << "it ran before its time";
   EXPECT_TRUE(options.after.empty() || !job.prerequisites_json().empty());
+  if (job.is_durable()) {
+    EXPECT_EQ(attempt.args, disk_.rows().at(job.serial()).record.args) << "its arguments changed";
+  }
   if (options.rerun == false && runner.place == FakeRunner::Place::kHere) {
     EXPECT_LE(fate.runs, options.retries.value_or(0) + 1) << "it ran again without leave";
   }
@@ -74,7 +77,7 @@ void Simulation::run_step(FakeRunner& runner, std::uint32_t slot) {
   if (one_in(2)) {
     for (int piece = below(4); piece >= 0; --piece) runner.handle.output(slot, "1");
   } else if (runner.place == FakeRunner::Place::kRemote || one_in(4)) {
-    runner.handle.progress(slot, {0.5});
+    runner.handle.progress(slot, {0.5, some_text()});
   } else {
     runner.attempts.at(slot).wants_input = true;
     runner.handle.wants_input(slot);
@@ -87,7 +90,7 @@ void Simulation::end(FakeRunner& runner, std::uint32_t slot) {
     runner.handle.host_lost(slot, {Kind::kInterrupted, "its host is gone", one_in(4)});
     sight("a lost host");
   } else if (one_in(4)) {
-    runner.fail(slot, {.permanent = one_in(4)});
+    runner.fail(slot, {.message = some_text(), .permanent = one_in(4)});
   } else {
     runner.succeed(slot, std::string(one_in(8) ? kSmallQueue : 1, '1'));
   }
@@ -119,6 +122,8 @@ void Simulation::claim() {
   const auto job = some_job();
   if (!job || engine_->is_shutting_down()) return;
   const Route route = job->route();
+  // An executor claims only a job whose outcome it has, and then needs none of its cargo.
+  if (job->args().empty() || !job->options().after.empty()) return;
   if (!runners_.front().handle.claim(*job)) return;
   EXPECT_EQ(route, Route::kRemote) << "a job of another group was claimed";
   sight("a claim");

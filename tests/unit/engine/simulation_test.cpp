@@ -6,6 +6,10 @@ namespace jobmill::engine::simulation {
 Simulation::Simulation(unsigned seed, Sightings& sightings) : random_(seed), sightings_(sightings) {
   limits_.queue.capacity = kCapacity;
   if (one_in(2)) limits_.queue.max_bytes = kSmallQueue;
+  if (one_in(3)) limits_.queue.max_disk = 8 * kSmallQueue;
+  if (one_in(2)) limits_.batch_bytes = kKiB;
+  if (one_in(2)) limits_.steps_in_round = 2;
+  limits_.stall_timeout = 1s;
   limits_.max_output = 2 * kBytesPerOutput;
   start_daemon(false);
 }
@@ -16,7 +20,7 @@ void Simulation::step() {
     void (Simulation::*happen)();
   };
   using Self = Simulation;
-  static constexpr std::array<Event, 20> kEvents{{
+  static constexpr std::array<Event, 21> kEvents{{
       {70, &Self::submit},        {10, &Self::submit_guest},
       {16, &Self::retry},         {6, &Self::run_schedule},
       {10, &Self::cancel},        {16, &Self::give_input},
@@ -27,6 +31,7 @@ void Simulation::step() {
       {40, &Self::pass_time},     {6, &Self::pause},
       {4, &Self::reconfigure},    {2, &Self::kill_daemon},
       {1, &Self::begin_shutdown}, {30, &Self::continue_shutdown},
+      {100, &Self::fetch},
   }};
   int total = 0;
   for (const Event& event : kEvents) total += event.weight;
@@ -53,13 +58,15 @@ void Simulation::drain() {
       if (!runner.attempts.empty()) work_in(runner);
     }
     use_disk();
+    fetch();
     pass_time();
     settle();
     if (testing::Test::HasFailure()) return;
   }
 
   ASSERT_EQ(engine_->job_count(), 0U) << "a deadlock";
-  EXPECT_EQ(engine_->shared_bytes(), 0U);
+  while (engine_->has_work_left()) settle();
+  for (const UserFigures& user : engine_->users()) EXPECT_EQ(user.held, Amount());
   EXPECT_EQ(engine_->jobs_sent_here(), 0U);
   for (const auto& [serial, row] : disk_.rows()) {
     EXPECT_TRUE(is_finished(row.record.state)) << serial;
@@ -88,6 +95,8 @@ TEST(Simulation, KeepsThePromises) {
 
   for (const char* expected : {"a parked job",
                                "a key in use",
+                               "a fetch",
+                               "a job held by its share",
                                "a reopened job",
                                "a schedule's run",
                                "a skipped run",

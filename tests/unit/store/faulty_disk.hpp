@@ -46,6 +46,10 @@ class FaultyDisk {
     }
   }
 
+  void put_file(const std::string& name, const std::string& content) {
+    files_[name] = {content, content};
+  }
+
   long operations = 0;  // writes and syncs so far
   long fail_from = -1;  // the first to fail
   long failures = 1;    // how many fail from there

@@ -31,7 +31,8 @@ std::vector<std::uint64_t> both_ends(const std::vector<engine::StoredOutput>& al
 RC_GTEST_PROP(OutputLog, KeepsTheStartAndTheEndWithOneGap, ()) {
   const auto database = open_database(":memory:", "identity", nullptr);
   const auto limit = *rc::gen::inRange<std::size_t>(0, 5000);
-  OutputLog log(*database);
+  Usage usage(*database);
+  OutputLog log(*database, usage);
   log.set_limit(limit);
   std::vector<engine::StoredOutput> all;
   for (int commits = *rc::gen::inRange(1, 20); commits > 0; --commits) {
@@ -49,6 +50,10 @@ RC_GTEST_PROP(OutputLog, KeepsTheStartAndTheEndWithOneGap, ()) {
     stored.push_back(piece.data.empty() ? 0 : piece.seq);
   }
   RC_ASSERT(stored == both_ends(all, limit));
+
+  Slice endless(kLongestDuration);
+  RC_ASSERT(log.erase(0, 7, endless));
+  RC_ASSERT(usage.bytes() == 0);
 }
 
 }  // namespace

@@ -1,0 +1,25 @@
+#include "parts/extras.hpp"
+
+#include "engine/sizes.hpp"
+
+namespace jobmill::engine {
+
+std::size_t Cargo::bytes() const {
+  const std::size_t of_args = args ? node_bytes(sizeof *args) + heap_bytes(*args) : 0;
+  return expected_bytes + of_args + heap_bytes(prerequisites_json);
+}
+
+bool Extras::empty() const {
+  const bool has_dependents =
+      !links.durable_dependents.empty() || !links.attached_dependents.empty();
+  return !cargo && !has_dependents && links.prerequisites.empty() && input.empty() && story.empty();
+}
+
+std::size_t Extras::bytes() const {
+  std::size_t total = block_bytes(sizeof *this) + story.bytes() + heap_bytes(links.prerequisites);
+  if (cargo) total += cargo->bytes();
+  for (const Input& piece : input) total += node_bytes(sizeof piece) + heap_bytes(piece.bytes);
+  return total;
+}
+
+}  // namespace jobmill::engine

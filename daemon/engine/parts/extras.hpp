@@ -1,0 +1,64 @@
+// The large parts of a job, which few jobs have, and most of those only for a while.
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <list>
+
+#include "engine/ports.hpp"
+#include "parts/ledger.hpp"
+
+namespace jobmill::engine {
+
+namespace intrusive = boost::intrusive;
+
+struct Job;
+struct SharedValue;
+struct Cascade;
+
+// A job's link to one that it names in `after`. Until it has been told the outcome it is in a list,
+// which it leaves by itself when its job goes.
+struct Edge : intrusive::list_base_hook<intrusive::link_mode<intrusive::auto_unlink>> {
+  Job* dependent = nullptr;
+  Serial serial = 0;
+  State state = State::kWaiting;
+  std::uint32_t attempts = 0;
+  std::shared_ptr<const SharedValue> value;
+};
+using Edges = intrusive::list<Edge, intrusive::constant_time_size<false>>;
+
+// A job's place among those that wait for each other. It belongs to Dependencies.
+struct Links {
+  std::vector<Edge> prerequisites;
+  std::size_t unfinished = 0;
+  std::size_t known_to_have_room = 0;  // of the first prerequisites
+  std::size_t value_bytes = 0;
+  const Edge* first_bad = nullptr;
+  std::shared_ptr<const Cascade> cascade;  // that is about to fail it
+
+  Edges durable_dependents;
+  Edges attached_dependents;
+};
+
+// What a job needs only in order to run. A durable job's comes from the store, and is dropped
+// whenever the job has to wait. cargo.hpp has the rules.
+struct Cargo {
+  std::shared_ptr<const std::string> args;  // if they are kept apart
+  std::string prerequisites_json;
+  std::size_t expected_bytes = 0;  // while it is on its way
+  Charge tally;                    // not in the ledger, where the job's own charge covers it
+
+  bool is_on_its_way() const { return expected_bytes > 0; }
+  std::size_t bytes() const;
+};
+
+struct Extras {
+  Story story;
+  Links links;
+  std::optional<Cargo> cargo;
+  std::list<Input> input;
+
+  bool empty() const;
+  std::size_t bytes() const;
+};
+
+}  // namespace jobmill::engine

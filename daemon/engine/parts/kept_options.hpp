@@ -1,0 +1,52 @@
+// The options of a lane's jobs. Jobs in a row with equal options share one copy, which is charged
+// once, for as long as any of them has it.
+#pragma once
+
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+
+#include "engine/sizes.hpp"
+#include "parts/ledger.hpp"
+
+namespace jobmill::engine {
+
+// Counted without atomic instructions, which would take a twentieth of a small job's time.
+struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_unsafe_counter> {
+  // `latest` points to the lane's last copy, while there is one.
+  KeptOptions(const Options& options, KeptOptions*& latest)
+      : shared(boost::make_shared<const Options>(options)),
+        stored_bytes(options.stored_bytes()),
+        charge({block_bytes(sizeof *this) + node_bytes(sizeof options) + shared->bytes()}),
+        latest_(latest) {
+    latest_ = this;
+  }
+  KeptOptions(const KeptOptions&) = delete;
+  KeptOptions& operator=(const KeptOptions&) = delete;
+  ~KeptOptions() {
+    if (latest_ == this) latest_ = nullptr;
+  }
+
+  const SharedOptions shared;
+  const std::size_t stored_bytes;
+  Charge charge;
+
+ private:
+  KeptOptions*& latest_;
+};
+
+class OptionsPointer {
+ public:
+  OptionsPointer(const Options& options, KeptOptions*& latest) {
+    const bool is_same = latest != nullptr && *latest->shared == options;
+    kept_ = is_same ? latest : new KeptOptions(options, latest);
+  }
+
+  const Options& operator*() const { return *kept_->shared; }
+  const Options* operator->() const { return kept_->shared.get(); }
+  KeptOptions& kept() const { return *kept_; }
+
+ private:
+  boost::intrusive_ptr<KeptOptions> kept_;
+};
+
+}  // namespace jobmill::engine

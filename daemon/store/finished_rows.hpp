@@ -1,0 +1,37 @@
+// Walks the finished jobs a slice at a time, without reading their texts.
+#pragma once
+
+#include <functional>
+
+#include "engine/record.hpp"
+#include "store/slice.hpp"
+#include "store/sqlite.hpp"
+
+namespace jobmill::store {
+
+inline constexpr engine::Serial kAboveAll = INT64_MAX;
+
+// Its views last only through the visit.
+struct FinishedRow {
+  engine::Serial serial = 0;
+  engine::Filter::Facts facts;
+  WallTime finished;
+  std::size_t bytes = 0;  // without output and errors
+  bool has_name = false;
+  bool has_history = false;  // or else it has no output, errors or links
+  bool has_args_apart = false;
+};
+
+enum class Direction { kNewestFirst, kOldestFirst };
+
+// What a visit says.
+enum class Next { kGoOn, kStopAfter, kStopBefore };
+
+// Visits the rows beyond `from` that match. Gives where to go on, or nothing at the end.
+std::optional<engine::Serial> walk_finished(Connection& database, const engine::Filter& filter,
+                                            Direction direction, engine::Serial from, Slice& slice,
+                                            const std::function<Next(const FinishedRow&)>& visit);
+
+engine::State state_from(std::int64_t stored);
+
+}  // namespace jobmill::store

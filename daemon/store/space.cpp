@@ -1,0 +1,85 @@
+#include "store/space.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "engine/sizes.hpp"
+
+namespace jobmill::store {
+namespace {
+
+std::size_t beyond(std::size_t bytes, std::size_t there) { return bytes - std::min(bytes, there); }
+
+// Rows leave parts of their pages empty, and any commit changes a few pages more.
+std::size_t growth_by(const engine::Batch& batch) { return batch.bytes + batch.bytes / 2; }
+std::size_t log_for(const engine::Batch& batch) {
+  return growth_by(batch) + batch.rewritten_bytes + 8 * engine::kPageBytes;
+}
+
+}  // namespace
+
+std::size_t size_of_file(const std::string& file) {
+  struct stat status{};
+  return ::stat(file.c_str(), &status) == 0 ? status.st_size : 0;
+}
+
+Space::Space(Connection& database, std::string file) : database_(database), file_(std::move(file)) {
+  measure();
+}
+
+void Space::measure() {
+  volume_ = Volume::holding(file_);
+  if (volume_.for_log() == log_bytes_) return;
+  log_bytes_ = volume_.for_log();
+  database_.execute(fmt::format("PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
+                                1 + log_bytes_ / engine::kPageBytes,
+                                log_bytes_ + 2 * volume_.for_batch())
+                        .c_str());
+}
+
+std::size_t Space::pages_bytes(const char* pragma) {
+  return database_.number(pragma) * engine::kPageBytes;
+}
+
+std::int64_t Space::excess_after(const engine::Batch& batch) {
+  const std::size_t beside = volume_.for_log() + log_for(batch) + volume_.reserve();
+  const std::size_t cap = std::min({volume_.cap(), beyond(volume_.size, beside), SIZE_MAX / 2});
+  const std::size_t used = pages_bytes("PRAGMA page_count") - pages_bytes("PRAGMA freelist_count");
+  return static_cast<std::int64_t>(used + growth_by(batch)) - static_cast<std::int64_t>(cap);
+}
+
+bool Space::has_room_for(const engine::Batch& batch) {
+  constexpr std::size_t kPlenty = kGiB;
+  if (volume_.free > kPlenty + growth_by(batch) + log_for(batch)) return true;
+  // What is in the log still has to go into the file.
+  const std::size_t pages = pages_bytes("PRAGMA page_count") +
+                            beyond(growth_by(batch), pages_bytes("PRAGMA freelist_count"));
+  const std::size_t log = volume_.for_log() + log_for(batch) + volume_.reserve();
+  return beyond(pages, size_of_file(file_)) + beyond(log, size_of_file(file_ + "-wal")) <=
+         volume_.free;
+}
+
+bool Space::has_much_unused() {
+  const std::size_t unused = pages_bytes("PRAGMA freelist_count");
+  return unused > 0 && unused * 4 > pages_bytes("PRAGMA page_count");
+}
+
+// Each page that moves also changes its parent.
+void Space::give_some_back() {
+  const std::size_t bytes = std::min(volume_.reserve() / 2, kMiB);
+  database_.execute(
+      fmt::format("PRAGMA incremental_vacuum({})", 1 + bytes / engine::kPageBytes).c_str());
+}
+
+void Space::give_all_back() {
+  for (std::size_t before = SIZE_MAX; pages_bytes("PRAGMA freelist_count") > 0;) {
+    const std::size_t now = pages_bytes("PRAGMA page_count");
+    if (now == before) break;
+    before = now;
+    give_some_back();
+  }
+  database_.execute("PRAGMA wal_checkpoint");
+  measure();
+}
+
+}  // namespace jobmill::store

@@ -1,0 +1,46 @@
+// The room that the database takes on its volume, and that it has left there.
+#pragma once
+
+#include "engine/batch.hpp"
+#include "store/sqlite.hpp"
+#include "store/volume.hpp"
+
+namespace jobmill::store {
+
+// Others have taken the volume. Nothing has been written.
+class NoRoom : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class Space {
+ public:
+  Space(Connection& database, std::string file);
+
+  // As of the last measure().
+  const Volume& volume() const { return volume_; }
+  void measure();
+
+  // How far the database is over its cap, or would be after the batch. It may be negative.
+  std::int64_t excess_after(const engine::Batch& batch);
+  // Whether the volume would still have its reserve.
+  bool has_room_for(const engine::Batch& batch);
+
+  // A little free space is soon used again. More goes back to the system, a bounded step at a time.
+  bool has_much_unused();
+  void give_some_back();
+  void give_all_back();
+
+ private:
+  std::size_t pages_bytes(const char* pragma);
+
+  Connection& database_;
+  const std::string file_;
+  Volume volume_;
+  std::size_t log_bytes_ = 0;  // that SQLite has been told
+};
+
+// 0 for a file that is not there.
+std::size_t size_of_file(const std::string& file);
+
+}  // namespace jobmill::store
