@@ -52,6 +52,9 @@ constexpr auto kCommands = std::to_array<Command>({
     {"retry", retry_command, "Reopen failed or cancelled jobs", "ID... | FILTER",
      "retry \"$id\"\n"
      "retry --tag march --state failed"},
+    {"delete", delete_command, "Remove finished jobs with their output", "ID... | FILTER",
+     "delete \"$id\"\n"
+     "delete --state succeeded --before 2d --dry-run"},
     {"list", list_command, "List jobs, newest first", "[FILTER]",
      "list --state failed --since 2h\n"
      "list --tag march --all --json"},

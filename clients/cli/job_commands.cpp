@@ -1,4 +1,4 @@
-// wait, logs, cancel and retry: jobs that were started earlier.
+// wait, logs, cancel, retry and delete: jobs that were started earlier.
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/formats.hpp"
@@ -89,7 +89,8 @@ int change_jobs(CommandLine& line, Change change) {
     return kRefusedOrUnreachable;
   }
   return selection.call_each(session, dry_run ? "get" : change.method, [&](JsonView record) {
-    const std::string summary = record["request_id"].string() + ' ' + record["state"].string();
+    const std::string state = record["state"] ? record["state"].string() : change.past_tense;
+    const std::string summary = record["request_id"].string() + ' ' + state;
     print_json_line(line.json() ? std::string(record.text())
                                 : summary + (dry_run ? ", left as it is" : ""));
   });
@@ -135,5 +136,7 @@ int logs_command(CommandLine& line) {
 int cancel_command(CommandLine& line) { return change_jobs(line, {"cancel", "cancelled"}); }
 
 int retry_command(CommandLine& line) { return change_jobs(line, {"retry", "reopened"}); }
+
+int delete_command(CommandLine& line) { return change_jobs(line, {"delete", "deleted"}); }
 
 }  // namespace jobmill::cli

@@ -23,6 +23,7 @@ const std::map<std::string_view, MethodEntry>& method_table() {
       {"wait", {kAnyone, wait_for_job, wait_for_jobs}},
       {"cancel", {kAnyone, cancel_job, cancel_jobs}},
       {"retry", {kAnyone, retry_job, retry_jobs}},
+      {"delete", {kAnyone, delete_job, delete_jobs}},
       {"logs", {kAnyone, replay_logs}},
       {"input", {kAnyone, give_input}},
       {"list", {kAnyone, list_jobs}},

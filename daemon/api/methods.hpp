@@ -23,6 +23,9 @@ Method list_jobs, watch_jobs, wait_for_jobs, cancel_jobs;
 // retry.cpp
 Method retry_job, retry_jobs;
 
+// delete.cpp
+Method delete_job, delete_jobs;
+
 // control.cpp
 Method list_tasks, pause_tasks, resume_tasks, reload, list_schedules, run_schedule;
 
