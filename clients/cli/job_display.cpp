@@ -22,6 +22,7 @@ void show_notification(const Message& message, bool json) {
   if (message.method == "progress") {
     show_status(format_bar(body["fraction"].number(), kBarWidth) + "  " + body["note"].string());
   }
+  say_if_waiting(message);
   if (message.method == "joined") show_ignored(body);
   if (message.method != "output") return;
   const JsonView data = body["data"];

@@ -120,6 +120,8 @@ class Mapper {
       report_.add_output(message.call, message.body);
     } else if (message.method == "joined") {
       report_.note_ignored(message.body);
+    } else if (plan_.style.detached) {
+      say_if_waiting(message);  // otherwise results show that it gets on
     }
   }
 

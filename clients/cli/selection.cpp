@@ -114,6 +114,7 @@ int Selection::call_each(Session& session, std::string_view method,
     }
     for (std::size_t answered = 0; answered < results.size();) {
       const Message message = session.receive();
+      say_if_waiting(message);
       if (message.kind == Message::Kind::kNotification) continue;
       if (message.call == 0) throw_if_refusal(message);
       ++answered;

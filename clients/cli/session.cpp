@@ -10,6 +10,13 @@ void throw_if_refusal(const Message& message) {
   if (message.kind == Message::Kind::kRefusal) throw client::Refusal(message.body);
 }
 
+void say_if_waiting(const Message& message) {
+  static bool has_said = false;
+  if (message.method != "waiting" || has_said) return;
+  has_said = true;
+  say("waiting: " + message.body["message"].string());
+}
+
 Reply Session::call(std::string_view method, const ObjectText& params,
                     const Listener& on_notification) {
   constexpr client::CallId kCall = 1'000'000'000;  // apart from ids that commands pick themselves
@@ -19,7 +26,11 @@ Reply Session::call(std::string_view method, const ObjectText& params,
     if (message.call != kCall && message.call != 0) continue;
     throw_if_refusal(message);
     if (message.kind == Message::Kind::kResult) return Reply(message.body);
-    if (on_notification) on_notification(message);
+    if (on_notification) {
+      on_notification(message);
+    } else {
+      say_if_waiting(message);
+    }
   }
 }
 

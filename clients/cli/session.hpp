@@ -25,6 +25,8 @@ class Reply {
 
 // Throws the refusal in a message, if it is one.
 void throw_if_refusal(const Message& message);
+// Says why a call waits for room, but only the first time.
+void say_if_waiting(const Message& message);
 
 class Session {
  public:

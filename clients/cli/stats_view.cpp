@@ -17,6 +17,8 @@ constexpr std::size_t kWideScreen = 110;
 
 std::string amount(JsonView number) { return format_amount(number.number()); }
 
+std::string size(JsonView bytes) { return format_size(static_cast<std::size_t>(bytes.number())); }
+
 // "3 running, 40 queued" for the keys given.
 std::string counts(JsonView object, std::initializer_list<const char*> keys) {
   std::string text;
@@ -39,6 +41,7 @@ std::string explain_hold(const std::string& cause) {
       {"plugin", "its plugin is missing or still starting"},
       {"client", "its caller is not reading results"},
       {"storage", "the store cannot write, or is behind"},
+      {"share", "their user's share of memory or disk is used up"},
       {"max_threads", "its pool is at max_threads"},
       {"cpu", "its workers use all the cores they can get"},
       {"quarantine", "jobs suspected of a crash run one at a time"},
@@ -48,6 +51,19 @@ std::string explain_hold(const std::string& cause) {
     if (name == cause) return meaning;
   }
   return cause;
+}
+
+void add_full_shares(JsonView stats, std::size_t width, Lines& lines) {
+  if (!stats["users"]) return;
+  for (const JsonView user : stats["users"].elements()) {
+    if (user["waiting_for_room"].number() == 0) continue;
+    lines.push_back(labelled("share",
+                             user["user"].string() + " has " + amount(user["waiting_for_room"]) +
+                                 " waiting for room: memory " + size(user["queue_bytes"]) + " of " +
+                                 size(user["max_bytes"]) + ", disk " + size(user["queue_disk"]) +
+                                 " of " + size(user["max_disk"]),
+                             width, Colour::kYellow));
+  }
 }
 
 std::vector<JsonView> busiest_first(JsonView stats) {
@@ -105,9 +121,6 @@ void add_section(Lines& frame, Lines table, std::size_t width, std::size_t room)
 }  // namespace
 
 Lines summary_lines(JsonView stats, std::size_t width) {
-  const auto size = [](JsonView bytes) {
-    return format_size(static_cast<std::size_t>(bytes.number()));
-  };
   const JsonView store = stats["store"];
   Lines lines{
       labelled("jobmill",
@@ -119,6 +132,14 @@ Lines summary_lines(JsonView stats, std::size_t width) {
       labelled("jobs", counts(stats, {"running", "queued", "waiting", "succeeded", "failed"}),
                width),
       labelled("workers", counts(stats["workers"], {"running", "blocked", "idle"}), width)};
+  if (stats["failed_attempts"].number() + stats["stored_failures"].number() > 0) {
+    lines.push_back(labelled("failures",
+                             amount(stats["failed_attempts"]) + " attempts, " +
+                                 amount(stats["in_backoff"]) + " jobs in backoff, " +
+                                 amount(stats["stored_failures"]) + " stored",
+                             width));
+  }
+  add_full_shares(stats, width, lines);
   if (store["error"]) {
     lines.push_back(labelled("store", store["error"].string(), width, Colour::kRed));
   }
