@@ -1,4 +1,5 @@
 // The tasks that the benchmarks run through the daemon. None tells the pool how it behaves.
+#include <atomic>
 #include <jobmill/task.hpp>
 
 #include "workloads.hpp"
@@ -58,6 +59,20 @@ double work(int compute_us, int sleep_us) {
 
 void convoy(int compute_us) { bench::compute_under_lock(Microseconds(compute_us)); }
 
+std::string text(std::size_t bytes) {
+  std::string letters(bytes, 'x');
+  return letters;
+}
+
+std::atomic<std::uint64_t> failures_so_far;
+
+void fail(std::size_t bytes) {
+  ++failures_so_far;
+  throw std::runtime_error(text(bytes));
+}
+
+std::uint64_t failures() { return failures_so_far; }
+
 }  // namespace
 
 JOBMILL_TASK(JsonEcho, "json_echo", "Parses its arguments and writes them out again");
@@ -65,3 +80,6 @@ JOBMILL_TASK(Stream, "stream", "Emits `count` numbers");
 JOBMILL_TASK(Steps, "steps", "Takes `steps` empty steps, `pause_us` apart");
 JOBMILL_FUNCTION(work, "work", "compute_us", "sleep_us");
 JOBMILL_FUNCTION(convoy, "convoy", "compute_us");
+JOBMILL_FUNCTION(text, "text", "bytes");
+JOBMILL_FUNCTION(fail, "fail", "bytes");
+JOBMILL_FUNCTION(failures, "failures");

@@ -11,7 +11,10 @@ from pathlib import Path
 from harness import BUILD, ROOT
 
 from .adaptation import CORES, adaptation
+from .backlog import backlog
 from .cluster import cluster
+from .fairness import fairness
+from .loads import LOADS
 from .memory import idle, memory, stored
 from .peers import durable, large, latency, small
 from .plots import draw_all
@@ -23,18 +26,23 @@ from .sweep import features, sweep
 
 SUITES = {suite.__name__: suite for suite in (
     small, latency, large, durable, pool, classic, adaptation, memory, stored, idle, commands,
-    lines, sweep, features, recovery, cluster)}
+    lines, sweep, features, recovery, cluster, backlog, fairness)}
 GOAL_COLUMNS = ("Goal", "Target", "Measured", "Verdict")
 
 
 def parse_arguments() -> argparse.Namespace:
     listing = "".join(f"  {name:12}{suite.__doc__}\n" for name, suite in SUITES.items())
+    loads = "".join(f"  {name:12}{load.__doc__}\n" for name, load in LOADS.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Times Jobmill beside its peers. JOBMILL_BUILD names a finished build to use.",
-        epilog=f"suites:\n{listing}")
+        epilog=f"suites:\n{listing}\nloads:\n{loads}")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: all")
     parser.add_argument("--runs", type=int, default=3, help="runs of each contender (default 3)")
+    parser.add_argument("--scale", type=float, default=1, metavar="SHARE",
+                        help="run backlog and fairness at this share of their size (default 1)")
+    parser.add_argument("--load", action="append", choices=LOADS, default=[], metavar="LOAD",
+                        help="run fairness beside this load only; may be repeated")
     parser.add_argument("--results", type=Path, default=BUILD / "bench-results", metavar="FOLDER",
                         help="where to keep SUITE.json, results.md and the pictures")
     parser.add_argument("--update-docs", action="store_true", help="draw into docs/images")
@@ -45,6 +53,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no suite {unknown[0]}; there are {', '.join(SUITES)}")
     if arguments.runs < 1:
         parser.error("--runs must be 1 or more")
+    if not 0.001 <= arguments.scale <= 10:
+        parser.error("--scale must be from 0.001 to 10")
     return arguments
 
 
@@ -72,7 +82,7 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     goals, broken = [], []
     for name in arguments.suites or SUITES:
-        session = Session(arguments.runs, arguments.lock)
+        session = Session(arguments.runs, arguments.lock, arguments.scale, arguments.load)
         path = arguments.results / f"{name}.json"
         path.unlink(missing_ok=True)
         try:

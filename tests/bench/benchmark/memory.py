@@ -10,12 +10,11 @@ from pathlib import Path
 from harness import Connection, Json, until
 
 from .servers import Server, Starter, beanstalkd, call, field, gearmand, jobmill, load
-from .session import Sample, Session, duration, number, whole
+from .session import MIB, Sample, Session, duration, mebibytes, whole
 
 JOBS = 1_000_000
 PAYLOAD = b"x" * 32
 SETTLING_SECONDS = 3
-MIB = 1 << 20
 
 
 def submit_all(server: Server, **options: Json) -> Sample:
@@ -67,7 +66,7 @@ def memory(session: Session) -> None:
         series = session.once(name, contender)
         ours = name.startswith("Jobmill")
         rows.append([name, whole(series["each"]),
-                     f"{number(series['kept'] / MIB)} MiB" if ours else "not measured"])
+                     mebibytes(series["kept"]) if ours else "not measured"])
         if ours:
             session.goal(f"Memory for a queued job: {name}", series["each"], most=235, unit=" B")
             session.goal(f"Memory kept after draining: {name}",
@@ -97,9 +96,7 @@ def stored(session: Session) -> None:
     with jobmill(held) as server:
         def restart(settings: Json) -> Sample:
             server.daemon.stop()
-            sample = timed(lambda: setattr(server, "control", server.daemon.start(settings)))
-            server.pid = server.daemon.pid
-            return sample
+            return timed(partial(server.start, settings))
 
         session.once("Fill", partial(submit_all, server, request_id="job-@number"))
         queued = session.compare("Start-up, queued", {"Jobmill": partial(restart, held)})["Jobmill"]
@@ -139,6 +136,6 @@ def idle(session: Session) -> None:
     """memory and wake-ups of a daemon with the shipped plugins and nothing to do"""
     series = session.once("Idle", rest)
     session.table("Idle", ["PSS of daemon and runners", f"Wake-ups in {SETTLING_SECONDS} s"],
-                  [[f"{number(series['bytes'] / MIB)} MiB", whole(series["wake_ups"])]])
+                  [[mebibytes(series["bytes"]), whole(series["wake_ups"])]])
     session.goal("Idle memory", series["bytes"] / MIB, most=15, unit=" MiB")
     session.goal("Idle wake-ups", series["wake_ups"], most=0, unit="")

@@ -1,6 +1,8 @@
 """Starts Jobmill and its peers afresh for each run, on local sockets only, and loads them."""
 
 import json
+import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -10,11 +12,13 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BUILD, DEADLINE, Connection, Daemon, Json, until
+from harness import BUILD, DEADLINE, Connection, Daemon, Json, alive, until
 
 from .session import Sample
 
 LOOPBACK = "127.0.0.1"
+SCRATCH = "/var/tmp"  # not /tmp, where a sync may never reach a disk
+QUEUE_BYTES = 1 << 30  # the default of queue.max_bytes
 
 
 @dataclass
@@ -58,6 +62,33 @@ class Jobmill(Server):
     def count(self, state: str) -> int:
         return int(self.control.call("stats")[state])
 
+    def start(self, settings: Json = None) -> None:
+        """Starts it again after a stop, and returns at its first answer."""
+        self.control = self.daemon.start(settings)
+        self.pid = self.daemon.pid
+
+    def resident_bytes(self) -> int:
+        return 1024 * field(Path(f"/proc/{self.pid}/status"), "VmRSS")
+
+    def peak_bytes(self) -> int:
+        return 1024 * field(Path(f"/proc/{self.pid}/status"), "VmHWM")
+
+    def disk_bytes(self) -> int:
+        return sum(512 * path.stat().st_blocks for path in self.daemon.state.rglob("*"))
+
+    def endure(self, seconds: float, is_done: Callable[[], bool] = lambda: False) -> bool:
+        """Lets a load go on until it is done or the time is up, and says whether it is done."""
+        end = time.monotonic() + seconds
+        while not is_done():
+            if time.monotonic() > end:
+                return False
+            assert alive(self.pid), self.daemon.log()[-2000:]
+            if self.resident_bytes() > 4 * QUEUE_BYTES:  # before it takes the machine down
+                self.daemon.stop(signal.SIGKILL)
+                raise MemoryError("the daemon grew to four times queue.max_bytes")
+            time.sleep(0.1)
+        return True
+
 
 Starter = Callable[[], AbstractContextManager[Server]]
 
@@ -70,9 +101,13 @@ def field(path: Path, name: str) -> int:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """Not in /tmp, where a sync may never reach a disk."""
-    with tempfile.TemporaryDirectory(prefix="jobmill-bench-", dir="/var/tmp") as folder:
+    with tempfile.TemporaryDirectory(prefix="jobmill-bench-", dir=SCRATCH) as folder:
         yield Path(folder)
+
+
+def require_disk(size: int) -> None:
+    free = shutil.disk_usage(SCRATCH).free
+    assert free > size, f"this needs {size / 1e9:.1f} GB in {SCRATCH}, which has {free / 1e9:.1f}"
 
 
 def free_port() -> str:
@@ -132,10 +167,12 @@ def nats() -> Iterator[Server]:
 
 
 @contextmanager
-def jobmill(settings: Json = None, plugins: dict[str, bytes] | None = None) -> Iterator[Jobmill]:
+def jobmill(settings: Json = None, plugins: dict[str, bytes] | None = None,
+            state: Path | None = None) -> Iterator[Jobmill]:
     """A daemon with the shipped plugins and these further ones."""
     with scratch() as folder:
         daemon = Daemon(folder)
+        daemon.state = state or daemon.state
         for name, content in (plugins or {}).items():
             (daemon.plugins / f"{name}.so").write_bytes(content)
         try:
@@ -145,8 +182,10 @@ def jobmill(settings: Json = None, plugins: dict[str, bytes] | None = None) -> I
             daemon.close()
 
 
-def jobmill_with_tasks(settings: Json = None) -> AbstractContextManager[Jobmill]:
-    return jobmill(settings, {"bench_tasks": (BUILD / "bench-plugins/bench_tasks.so").read_bytes()})
+def jobmill_with_tasks(settings: Json = None,
+                       state: Path | None = None) -> AbstractContextManager[Jobmill]:
+    tasks = (BUILD / "bench-plugins/bench_tasks.so").read_bytes()
+    return jobmill(settings, {"bench_tasks": tasks}, state)
 
 
 def call(task: str, args: Json = "@payload", **options: Json) -> str:

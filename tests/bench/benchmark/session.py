@@ -14,6 +14,8 @@ Sample = dict[str, float]
 Contender = Callable[[], Sample]
 Format = Callable[[float], str]
 
+MIB = 1 << 20
+
 
 def number(value: float) -> str:
     """Three significant digits, with no exponent."""
@@ -24,6 +26,10 @@ def number(value: float) -> str:
 def duration(seconds: float) -> str:
     unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
     return f"{number(seconds * scale)} {unit}"
+
+
+def mebibytes(size: float) -> str:
+    return f"{number(size / MIB)} MiB"
 
 
 def whole(value: float) -> str:
@@ -64,9 +70,17 @@ class Session:
 
     runs: int
     lock: Path | None
+    scale: float
+    loads: Sequence[str]
     text: str = ""
     goals: list[list[str]] = field(default_factory=list)
     samples: dict[str, dict[str, list[Sample]]] = field(default_factory=dict)
+
+    def scaled(self, count: int) -> int:
+        return math.ceil(count * self.scale)
+
+    def scaled_seconds(self, seconds: float) -> float:
+        return max(seconds * self.scale, 2)
 
     @contextmanager
     def quiet_machine(self) -> Iterator[None]:
@@ -99,7 +113,7 @@ class Session:
 
     def goal(self, name: str, measured: float, *, least: float = -math.inf,
              most: float = math.inf, unit: str = "×") -> None:
-        target = f"≥ {least:g}" if math.isfinite(least) else f"≤ {most:g}"
+        target = f"≥ {least:,.10g}" if math.isfinite(least) else f"≤ {most:,.10g}"
         verdict = "met" if least <= measured <= most else "**missed**"
         self.goals.append([name, target + unit, number(measured) + unit, verdict])
 
