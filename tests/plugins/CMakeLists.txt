@@ -8,6 +8,9 @@ foreach(version 1 2)
   target_compile_definitions(versioned${version} PRIVATE VERSION=${version})
 endforeach()
 
+jobmill_add_plugin(witness witness.cpp)
+target_compile_options(witness PRIVATE -O1)  # it reads every byte of large arguments
+
 jobmill_add_plugin(future future.cpp)
 
 jobmill_add_plugin(first_interface other_interface.cpp)
