@@ -154,7 +154,7 @@ def unread(session: Session, sample: Sample) -> str:
             start = time.monotonic()
             server.control.submit("stream", {"count": 1})
             passed = server.endure(session.scaled_seconds(LONGEST_SECONDS),
-                                   lambda: server.control.task_stats("stream")["succeeded"] > 0)
+                                   lambda: bool(server.control.task_stats("stream")["succeeded"]))
             waited = duration(time.monotonic() - start)
             server.endure(AFTERMATH_SECONDS)
     return f"another's job of that task {'waited' if passed else 'still waited after'} {waited}"
