@@ -71,7 +71,7 @@ Descriptor lock_folder(const std::string& folder) {
 void protect_database(const std::string& file) {
   const Descriptor made(::open(file.c_str(), O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!made && errno != EEXIST) throw_errno("cannot make " + file);
-  for (const char* ending : {"", "-wal", "-journal"}) protect_file(file + ending);
+  for (const char* ending : {"", "-wal", "-journal", "-witness"}) protect_file(file + ending);
 }
 
 }  // namespace jobmill::store

@@ -1,6 +1,9 @@
 #include "store/sqlite.hpp"
 
+#include <filesystem>
 #include <system_error>
+
+#include "base/text.hpp"
 
 namespace jobmill::store {
 namespace {
@@ -15,7 +18,19 @@ namespace {
   throw SqlError(code, message);
 }
 
+// SQLite takes such a file as it is, with no lock and no log.
+std::string immutable_uri(const std::string& file) {
+  std::string path = replaced(std::filesystem::absolute(file).string(), "%", "%25");
+  path = replaced(replaced(path, "?", "%3f"), "#", "%23");
+  return "file://" + path + "?mode=ro&immutable=1";
+}
+
 }  // namespace
+
+void configure_sqlite() {
+  // Without this, each allocation takes a lock. It has effect only before SQLite's first use.
+  [[maybe_unused]] static const int once = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
 
 bool Query::step() {
   const int status = sqlite3_step(statement_);
@@ -46,14 +61,27 @@ void Query::bind_one(TextOrNull value) {
   }
 }
 
-Connection::Connection(const std::string& file, const char* vfs) {
-  // Without this, each allocation takes a lock. It has effect only before SQLite's first use.
-  [[maybe_unused]] static const int once = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+Connection::Connection(const std::string& file, const char* vfs, Access access) {
+  configure_sqlite();
+  int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+  if (access == Access::kUse) flags |= SQLITE_OPEN_CREATE;
+  if (access == Access::kWithoutLog) flags |= SQLITE_OPEN_URI;
+  const std::string name = access == Access::kWithoutLog ? immutable_uri(file) : file;
   sqlite3* opened = nullptr;
-  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-  const int status = sqlite3_open_v2(file.c_str(), &opened, flags, vfs);
+  const int status = sqlite3_open_v2(name.c_str(), &opened, flags, vfs);
   handle_.reset(opened);
   if (status != SQLITE_OK) throw_last_error(opened);
+  if (access == Access::kInspect) {
+    sqlite3_db_config(opened, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    execute("PRAGMA locking_mode = EXCLUSIVE");  // or it would make a file for shared memory
+  }
+}
+
+void Connection::checkpoint() {
+  if (sqlite3_wal_checkpoint_v2(handle(), "main", SQLITE_CHECKPOINT_FULL, nullptr, nullptr) !=
+      SQLITE_OK) {
+    throw_last_error(handle());
+  }
 }
 
 void Connection::execute(const char* script) {

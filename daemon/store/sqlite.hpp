@@ -20,8 +20,13 @@ class SqlError : public std::runtime_error {
   SqlError(int extended_code, const std::string& message)
       : std::runtime_error(message), code(extended_code & 0xff) {}
 
+  bool is_damage() const { return code == SQLITE_CORRUPT || code == SQLITE_NOTADB; }
+
   int code;
 };
+
+// Comes before any other use of SQLite. A Connection does it by itself.
+void configure_sqlite();
 
 // Empty text as NULL.
 struct TextOrNull {
@@ -70,8 +75,24 @@ class Query {
 
 class Connection {
  public:
-  // `vfs` is null but in tests.
-  Connection(const std::string& file, const char* vfs);
+  enum class Access {
+    kUse,
+    kInspect,     // to read a database and its log, which must both exist, and change neither
+    kWithoutLog,  // to read the main file alone
+  };
+
+  // Sees each transaction() that changes a row. Only the first method may throw.
+  class Observer {
+   public:
+    virtual void before_commit() = 0;
+    virtual void after_commit() = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  // A null `vfs` is the system's.
+  Connection(const std::string& file, const char* vfs, Access access = Access::kUse);
 
   void execute(const char* script);
 
@@ -103,15 +124,25 @@ class Connection {
   // Commits what `work` does, or rolls it back and throws.
   template <typename Work>
   void transaction(Work work) {
+    const auto changes_before = sqlite3_total_changes64(handle());
+    Observer* observer = nullptr;
     try {
       run("BEGIN IMMEDIATE");
       work();
+      if (sqlite3_total_changes64(handle()) != changes_before) observer = observer_;
+      if (observer != nullptr) observer->before_commit();
       run("COMMIT");
     } catch (...) {
       sqlite3_exec(handle(), "ROLLBACK", nullptr, nullptr, nullptr);
       throw;
     }
+    if (observer != nullptr) observer->after_commit();
   }
+
+  void observe(Observer* observer) { observer_ = observer; }
+
+  // Moves all of the log into the main file and syncs that, or throws.
+  void checkpoint();
 
   // Whether the file is no longer under its name.
   bool has_moved() const;
@@ -125,6 +156,7 @@ class Connection {
   };
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
+  Observer* observer_ = nullptr;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close};
   std::unordered_map<std::string, Statement, Hash, std::equal_to<>> statements_;
 };

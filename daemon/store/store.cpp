@@ -66,7 +66,8 @@ Store::~Store() {
 void Store::open(const OnProgress& on_migration) {
   if (!lock_) lock_ = lock_folder(folder_);
   protect_database(file_);
-  database_.emplace(open_database(file_, opening_.identity, nullptr, on_migration), file_);
+  database_.emplace(open_database(file_, opening_.identity, TappedVfs::standard(), on_migration),
+                    Files(folder_));
   database_->set_limits(limits_);
 }
 

@@ -7,9 +7,11 @@
 #include <thread>
 
 #include "base/descriptor.hpp"
+#include "store/files.hpp"
 #include "store/migration.hpp"
 #include "store/retention.hpp"
 #include "store/wary_clock.hpp"
+#include "store/witness.hpp"
 #include "store/work_queue.hpp"
 #include "store/writer.hpp"
 
@@ -63,8 +65,10 @@ class Store {
 
  private:
   struct Database {
-    Database(std::unique_ptr<Connection> opened, const std::string& file)
-        : connection(std::move(opened)), retention(writer.books(), file) {}
+    Database(std::unique_ptr<Connection> opened, const Files& files)
+        : connection(std::move(opened)),
+          witness(*connection, files.witness),
+          retention(writer.books(), files.database) {}
 
     void set_limits(const RetentionLimits& limits) {
       writer.books().output.set_limit(limits.max_output);
@@ -72,6 +76,7 @@ class Store {
     }
 
     std::unique_ptr<Connection> connection;
+    Witness witness;
     Reader reader{*connection};
     Writer writer{*connection};
     Retention retention;

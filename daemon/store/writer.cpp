@@ -31,7 +31,7 @@ void Writer::commit(engine::Batch& batch) {
     // If only the sync failed, the transaction is whole in the log, and a restart would bring back
     // jobs that were refused. The next one is written over it, even if its own sync fails too.
     try {
-      database_.run("UPDATE daemon SET writes = random()");
+      database_.run("UPDATE daemon SET writes = writes + 1");
     } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch)
     }
     throw;
@@ -39,7 +39,7 @@ void Writer::commit(engine::Batch& batch) {
 }
 
 void Writer::set_running(bool running) {
-  database_.run("UPDATE daemon SET running = ?, writes = random()", running);
+  database_.transaction([&] { database_.run("UPDATE daemon SET running = ?", running); });
 }
 
 void Writer::make_callback_args(engine::Batch& batch) {
