@@ -78,6 +78,10 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 *reload*
 	Read the settings and plugins again.
 
+*backup* _file_
+	Write the store to one consistent file of mode 0600 while the daemon serves.
+	For root and the daemon's own user. *jobmilld --restore* puts it back.
+
 *new* _name_
 	Make a plugin project with a test.
 

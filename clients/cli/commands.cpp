@@ -78,6 +78,8 @@ constexpr auto kCommands = std::to_array<Command>({
      "pause resize"},
     {"resume", resume_command, "Undo a pause", "[TASK]...", "resume resize"},
     {"reload", reload_command, "Read the settings and plugins again", "", "reload"},
+    {"backup", backup_command, "Write the store to one file while the daemon serves", "FILE",
+     "backup /var/backups/jobmill.db"},
     {"new", new_command, "Make a plugin project with a test", "NAME", "new greeter"},
     {"try", try_command, "Run a plugin's task in this process, with no daemon",
      "FILE.so TASK [key=text | key:=json]...", "try build/greeter.so greeter name=world"},

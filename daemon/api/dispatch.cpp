@@ -36,6 +36,7 @@ const std::map<std::string_view, MethodEntry>& method_table() {
       {"workers.add", {kOperators, add_workers}},
       {"workers.dismiss", {kOperators, dismiss_workers}},
       {"reload", {kOperators, reload}},
+      {"backup", {kOperators, send_backup}},
       {"schedules", {kOperators, list_schedules}},
       {"schedules.run", {kOperators, run_schedule}},
   };

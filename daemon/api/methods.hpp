@@ -32,6 +32,9 @@ Method list_tasks, pause_tasks, resume_tasks, reload, list_schedules, run_schedu
 // sizes.cpp
 Method configure, add_workers, dismiss_workers;
 
+// backup.cpp
+Method send_backup;
+
 // stats.cpp
 Method show_stats;
 

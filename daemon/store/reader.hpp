@@ -48,6 +48,8 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
+  Connection& connection() const { return database_; }
+
   // ---- For the start
   void for_each_unfinished(const std::function<void(const engine::StoredJob&)>& visit);
   std::vector<engine::ScheduleMark> schedule_marks();
