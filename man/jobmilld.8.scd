@@ -7,7 +7,8 @@ jobmilld - run background jobs for the clients of a local socket
 # SYNOPSIS
 
 *jobmilld* [*--config* _file_] [*--socket* _path_] [*--state-dir* _dir_]
-\[*--plugin-dir* _dir_]... [*--check*]
+\[*--plugin-dir* _dir_]...
+\[*--check* | *--restore* _file_ | *--accept-loss* | *--accept-loss-only*]
 
 # DESCRIPTION
 
@@ -34,6 +35,17 @@ Each wins over the settings file.
 *--check*
 	Check the settings, warn of grants that hand over the account, and exit.
 
+*--restore* _file_
+	Check a file from *jobmill backup*, set the old store aside, put the file in
+	its place, and exit. Refused while a daemon runs. The next start is paused
+	until *jobmill resume*.
+
+*--accept-loss*
+	Start on a store that was refused, from what is left of it.
+
+*--accept-loss-only*
+	Prepare such a store so that the next start takes it, and exit.
+
 *--version*, *--help*
 	Print that and exit.
 
@@ -57,10 +69,24 @@ _/etc/jobmill/plugins_, _~/.config/jobmill/plugins_
 	Your plugins. Changes take effect by themselves.
 
 _/var/lib/jobmill_, _~/.local/state/jobmill_
-	Durable jobs.
+	Durable jobs. Copy them only with *jobmill backup*.
 
 _/run/jobmill/jobmill.sock_, _$XDG_RUNTIME_DIR/jobmill/jobmill.sock_
 	The socket.
+
+# A REFUSED START
+
+If the store lacks work that was acknowledged, the daemon says what is missing,
+changes no file, and exits with 3. Put back the store's own files, restore a
+backup, or accept the loss. Jobs that were accepted in the lost commits are then
+gone, and those that finished in them run again. What is taken out of use goes
+to a folder _set-aside-TIME_ in the state folder. Under systemd:
+
+```
+sudo jobmilld --accept-loss-only
+sudo systemctl reset-failed jobmill.socket jobmill
+sudo systemctl start jobmill
+```
 
 # SANDBOX
 

@@ -1,9 +1,11 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <array>
 #include <csignal>
 
 #include "app/daemon.hpp"
+#include "app/store_orders.hpp"
 #include "base/exec_task.hpp"
 #include "base/exit_codes.hpp"
 #include "base/memory.hpp"
@@ -12,6 +14,8 @@
 #include "server/socket_file.hpp"
 #include "settings/places.hpp"
 #include "settings/review.hpp"
+#include "store/loss.hpp"
+#include "store/repair.hpp"
 
 namespace {
 
@@ -27,11 +31,15 @@ void raise_limit_on_open_files() {
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 
-void prepare_process() {
-  // A closed standard stream's number must not go to the database or a socket.
+// A closed standard stream's number must not go to the database or a socket.
+void reserve_standard_streams() {
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }
+}
+
+void prepare_process() {
+  reserve_standard_streams();
   app::hold_signals();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -40,12 +48,16 @@ void prepare_process() {
   keep_freed_memory(2 * kMaxLineBytes);
 }
 
-int serve(const app::Flags& flags) {
+int serve(const app::Flags& flags, bool accepts_loss) {
   prepare_process();
   settings::Settings settings = flags.load_settings();
   Descriptor activated = app::Systemd::take_socket();
   log::configure(settings.log.level, settings.log.json);
   if (!activated) server::check_socket_is_free(settings.socket.path);
+  if (accepts_loss) {
+    const std::string report = store::accept_loss(store::Files(settings.state_dir));
+    if (!report.empty()) log::warn("{}", report);
+  }
   app::Daemon(flags, std::move(settings), std::move(activated)).run();
   log::info("stopped");
   return kSuccess;
@@ -56,14 +68,18 @@ int print_result(const std::string& text) {
   return kSuccess;
 }
 
-int check(const app::Flags& flags) {
-  // Root checks on behalf of the service, whose user owns the state folder and the env_files.
+// Root acts on behalf of the service, whose user owns the state folder and the env_files.
+settings::Settings load_for_service(const app::Flags& flags) {
   settings::Trust trust;
   struct stat state{};
   if (::geteuid() == 0 && ::stat(settings::default_places().state_dir.c_str(), &state) == 0) {
     trust.add(state.st_uid);
   }
-  const settings::Settings loaded = flags.load_settings(trust);
+  return flags.load_settings(trust);
+}
+
+int check(const app::Flags& flags) {
+  const settings::Settings loaded = load_for_service(flags);
   for (const std::string& doubt : loaded.doubts) {
     log::warn("{}", doubt);
   }
@@ -72,9 +88,21 @@ int check(const app::Flags& flags) {
                                    : file + ": ok\n");
 }
 
+// With no backup to restore, it accepts a loss.
+int repair(const app::Flags& flags, const std::string& backup) {
+  reserve_standard_streams();
+  const std::string folder = load_for_service(flags).state_dir;
+  const std::string report =
+      backup.empty() ? app::accept_loss_as_owner(folder) : app::restore_as_owner(folder, backup);
+  return print_result(report + "\n");
+}
+
 int run(const Words& words) {
   app::Flags flags;
   bool only_check = false;
+  std::string backup;
+  bool accepts_loss = false;
+  bool only_accepts_loss = false;
   bool wants_help = false;
   bool wants_version = false;
   OptionParser parser;
@@ -86,6 +114,15 @@ int run(const Words& words) {
   parser.repeatable("--plugin-dir", "DIR", "A folder of plugins; give it once for each",
                     [&flags](const std::string& folder) { flags.plugin_dirs.push_back(folder); });
   parser.flag("--check", "Check the settings and exit", only_check);
+  parser.option("--restore", "FILE", "Replace the store with a backup and exit", backup);
+  parser.flag("--accept-loss", "Start on a store that lacks acknowledged work", accepts_loss);
+  parser.flag("--accept-loss-only", "Let the next start do so, and exit", only_accepts_loss);
+  const std::array modes{"--check", "--restore", "--accept-loss", "--accept-loss-only"};
+  for (std::size_t first = 0; first < modes.size(); ++first) {
+    for (std::size_t second = first + 1; second < modes.size(); ++second) {
+      parser.exclusive(modes[first], modes[second]);
+    }
+  }
   try {
     const Words rest = parser.read(words, OptionParser::Order::kOptionsFirst).after_mark;
     if (!rest.empty()) throw Error("did not expect " + quoted_name(rest.front()));
@@ -100,7 +137,8 @@ int run(const Words& words) {
         parser.describe());
   }
   if (wants_version) return print_result("jobmilld " JOBMILL_VERSION "\n");
-  return only_check ? check(flags) : serve(flags);
+  if (!backup.empty() || only_accepts_loss) return repair(flags, backup);
+  return only_check ? check(flags) : serve(flags, accepts_loss);
 }
 
 }  // namespace
@@ -109,6 +147,9 @@ int main(int argc, char** argv) {
   int exit_code = kFailure;
   try {
     exit_code = run({argv + 1, argv + argc});
+  } catch (const store::LostWork& error) {
+    log::error("{}", error.what());
+    exit_code = kRefusedOrUnreachable;  // which the units do not restart
   } catch (const std::exception& error) {
     log::error("{}", error.what());
   }

@@ -69,7 +69,7 @@ bool inspect(Connection& database, const std::string& file) {
   }
   if (version == 0 && database.number("SELECT count(*) FROM sqlite_schema") == 0) return true;
   if (version < 1 || database.number("PRAGMA application_id") != kApplicationId) {
-    throw Unusable(file + " is not a Jobmill database; move it away or choose another state_dir");
+    throw Unusable(file + " is not a Jobmill database; choose another state_dir");
   }
   const auto bytes = database.number("PRAGMA page_count") * database.number("PRAGMA page_size");
   Query check = database.query(bytes <= kLargestChecked ? "PRAGMA quick_check(1)"
@@ -124,11 +124,7 @@ std::unique_ptr<Connection> open_database(const std::string& file, const std::st
     upgrade(*database, file, on_progress);
     return database;
   } catch (const SqlError& error) {
-    if (error.code == SQLITE_CORRUPT || error.code == SQLITE_NOTADB) {
-      throw Unusable(fmt::format(
-          "{} is damaged ({}); restore it from a backup, or move it away to start without its jobs",
-          file, error.what()));
-    }
+    if (error.is_damage()) throw Damaged(fmt::format("{} is damaged ({})", file, error.what()));
     if (is_new) throw CannotCreate(error.what());
     throw Unusable(fmt::format("cannot open {}: {}", file, error.what()));
   }

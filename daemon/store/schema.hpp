@@ -11,6 +11,19 @@ class Unusable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The file cannot be read as a database. The message adds what the operator can do.
+class Damaged : public Unusable {
+ public:
+  explicit Damaged(const std::string& found)
+      : Unusable(found +
+                 ". Run jobmilld with --restore FILE to go back to a backup, or with --accept-loss "
+                 "(for a service, --accept-loss-only) to go on from an empty store. Both keep the "
+                 "damaged files"),
+        finding(found) {}
+
+  std::string finding;
+};
+
 // There is no database yet, and the disk takes none.
 class CannotCreate : public std::runtime_error {
  public:

@@ -8,6 +8,8 @@
 #include "io/log.hpp"
 #include "protocol/users.hpp"
 #include "store/folder.hpp"
+#include "store/loss.hpp"
+#include "store/repair.hpp"
 #include "store/schema.hpp"
 
 namespace jobmill::store {
@@ -65,9 +67,12 @@ Store::~Store() {
 
 void Store::open(const OnProgress& on_migration) {
   if (!lock_) lock_ = lock_folder(folder_);
+  const Files files(folder_);
+  finish_restore(files);
+  refuse_loss(files);
   protect_database(file_);
   database_.emplace(open_database(file_, opening_.identity, TappedVfs::standard(), on_migration),
-                    Files(folder_));
+                    files);
   database_->set_limits(limits_);
 }
 
@@ -102,7 +107,9 @@ std::string Store::write(engine::Batch& batch) {
   try {
     if (!database_) open();
     if (database_->connection->has_moved() || ::access((file_ + "-wal").c_str(), F_OK) != 0) {
-      return file_ + " or its log was removed or replaced; put it back, or restart the daemon";
+      return file_ +
+             " or its log was removed or replaced; while this daemon still runs, save its jobs "
+             "with 'jobmill backup FILE', then stop it and run it with --restore FILE";
     }
     database_->retention.make_room_for(batch);
     if (!database_->marked_running || batch.empty()) database_->writer.set_running(true);

@@ -49,6 +49,8 @@ class FaultyDisk {
   void put_file(const std::string& name, const std::string& content) {
     files_[name] = {content, content};
   }
+  const std::string& content(const std::string& name) { return files_[name].cached; }
+  void remove(const std::string& name) { files_[name] = {}; }
 
   long operations = 0;  // writes and syncs so far
   long fail_from = -1;  // the first to fail

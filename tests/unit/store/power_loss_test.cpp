@@ -3,8 +3,11 @@
 #include <set>
 
 #include "faulty_disk.hpp"
+#include "scratch_folder.hpp"
+#include "store/loss.hpp"
 #include "store/reader.hpp"
 #include "store/schema.hpp"
+#include "store/witness.hpp"
 #include "store/writer.hpp"
 
 namespace jobmill::store {
@@ -15,12 +18,15 @@ using engine::Change;
 constexpr int kCommits = 8;
 constexpr engine::Serial kCallbacks = 1000;  // added to the parent's serial
 
+constexpr const char* kRefused = "the start is refused";
+
 struct Trial {
   long fail_from = -1;
   long failures = 1;
   bool stops_at_failure = false;  // the power goes right then, so nothing is refused
   double chance_to_keep = 0;      // of a write that was not synced; 1 is a kill -9
   const char* change = "";        // SQL, to spoil the store's settings
+  bool loses_log = false;
 };
 
 engine::Record record_of(engine::Serial serial, engine::State state) {
@@ -36,17 +42,26 @@ engine::Record record_of(engine::Serial serial, engine::State state) {
 class Workload {
  public:
   void run(FaultyDisk& disk, const Trial& trial) {
-    auto database = open_database("/jobs.db", "id", FaultyDisk::kName);
+    const TappedVfs tapped("tapped-faulty", FaultyDisk::kName);
+    auto database = open_database("/jobs.db", "id", "tapped-faulty");
     database->execute("PRAGMA wal_autocheckpoint = 12");
     database->execute(trial.change);
     disk.operations = 0;
     disk.fail_from = trial.fail_from;
     disk.failures = trial.failures;
+    Witness witness(*database, Files(folder_.path()).witness);
     Writer writer(*database);
     for (engine::Serial serial = 1; serial <= kCommits; ++serial) {
       if (!commit(writer, serial, trial)) break;
     }
     disk.frozen = true;
+  }
+
+  // As a start would judge the disk. The witness has kept every write, which is the hardest case.
+  bool is_refused(FaultyDisk& disk) const {
+    folder_.write("jobs.db", disk.content("/jobs.db"));
+    folder_.write("jobs.db-wal", disk.content("/jobs.db-wal"));
+    return find_loss(Files(folder_.path())).has_value();
   }
 
   // What is wrong with the database after a restart, or nothing.
@@ -90,6 +105,7 @@ class Workload {
     return true;
   }
 
+  ScratchFolder folder_;  // for the witness, which does not go through SQLite
   std::set<engine::Serial> acknowledged_;
   std::set<engine::Serial> refused_;
   std::set<engine::Serial> shown_;
@@ -107,7 +123,9 @@ std::set<std::string> at_every_operation(Trial trial) {
     disk.lose_power(random, trial.chance_to_keep);
     disk.frozen = false;
     disk.fail_from = -1;
-    if (const std::string fault = workload.check(); !fault.empty()) faults.insert(fault);
+    if (trial.loses_log) disk.remove("/jobs.db-wal");
+    const std::string fault = workload.is_refused(disk) ? kRefused : workload.check();
+    if (!fault.empty()) faults.insert(fault);
     if (!reached) break;
   }
   EXPECT_GT(trial.fail_from, 50) << "too little was tried";
@@ -127,7 +145,13 @@ TEST(PowerLoss, KeepsWhatWasAcknowledgedOrShown) {
 TEST(PowerLoss, ShowsWhenTheSyncIsRemoved) {
   const Faults faults = at_every_operation(
       {.failures = INT32_MAX, .stops_at_failure = true, .change = "PRAGMA synchronous = OFF"});
-  EXPECT_TRUE(faults.contains("an acknowledged job is lost"));
+  EXPECT_TRUE(faults.contains(kRefused));
+}
+
+TEST(LostLog, IsNoticedWheneverItHeldWhatWasAcknowledged) {
+  const Faults faults = at_every_operation(
+      {.failures = INT32_MAX, .stops_at_failure = true, .chance_to_keep = 1, .loses_log = true});
+  EXPECT_EQ(faults, Faults{kRefused});
 }
 
 TEST(FailedWriteOrSync, NeverBringsBackARefusedJob) {
