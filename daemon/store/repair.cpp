@@ -58,8 +58,11 @@ void check_draft(const std::string& draft, const Source& source) {
 // The numbers leap past all that the old store can have reached, so that its files are told apart.
 void ready_draft(const std::string& draft) {
   const auto database = open_database(draft, "", nullptr);
-  database->transaction(
-      [&] { database->run("UPDATE daemon SET running = 0, writes = max(writes, ?)", wall_now()); });
+  database->transaction([&] {
+    database->run("UPDATE daemon SET running = 0, writes = max(writes, ?)", wall_now());
+    // The row with no name stands for all tasks.
+    database->run("INSERT OR REPLACE INTO tasks VALUES ('', 1, 0)");
+  });
   database->checkpoint();
 }
 

@@ -73,6 +73,26 @@ def test_a_restore_goes_back_to_the_backup_and_keeps_the_old_store(daemon: Daemo
     assert waiting(daemon.start()) == 7
 
 
+@pytest.mark.parametrize("is_copied_by_hand", [False, True])
+def test_a_restored_store_is_paused_until_it_is_resumed(
+    daemon: Daemon, is_copied_by_hand: bool
+) -> None:
+    daemon.start()
+    backup = back_up(daemon)
+    daemon.stop()
+    if is_copied_by_hand:
+        shutil.copy(backup, daemon.state / "jobs.db")
+        assert jobmilld(daemon, "--accept-loss-only").returncode == 0
+    else:
+        assert jobmilld(daemon, "--restore", backup).returncode == 0
+    name = daemon.start().submit("echo")
+    daemon.stop(signal.SIGKILL)
+    client = daemon.start()
+    assert client.task_stats("echo")["held_by"] == "paused"
+    client.call("resume")
+    assert client.call("wait", request_id=name)["state"] == "succeeded"
+
+
 def test_the_database_from_before_a_restore_is_not_taken_for_the_store(daemon: Daemon) -> None:
     client = daemon.start()
     backup = back_up(daemon)
