@@ -39,6 +39,7 @@ class JobView {
   std::string_view args() const;  // empty while they are only on disk; a job that is sent has them
   const Options& options() const;
   const Story* story() const;  // or null
+  bool reruns_freely() const { return task().policy.rerun_of(options()) == Rerun::kFreely; }
 
   State state() const;
   std::uint32_t attempts() const;

@@ -40,6 +40,9 @@ struct Amount {
   bool operator==(const Amount&) const = default;
 };
 
+// Whether a job that is cut short through no fault of its own runs again.
+enum class Rerun { kFreely, kWithRetry, kNever };
+
 struct TaskPolicy {
   Options defaults;
   std::size_t concurrency = SIZE_MAX;
@@ -53,6 +56,20 @@ struct TaskPolicy {
 
   bool takes_callers_folder(bool is_operator) const {
     return folder_of == FolderOf::kAnyCaller || (folder_of == FolderOf::kOperators && is_operator);
+  }
+
+  Rerun rerun_of(const Options& options) const {
+    if (options.rerun) return *options.rerun ? Rerun::kFreely : Rerun::kNever;
+    return is_command ? Rerun::kWithRetry : Rerun::kFreely;
+  }
+
+  // Gives a new job what its caller left out. A command with no retry to use gets `rerun: false`,
+  // so that it runs only once even if the next daemon's settings do not name it.
+  void complete(Options& options) const {
+    options.fill_from(defaults);
+    if (rerun_of(options) == Rerun::kWithRetry && options.retries.value_or(0) == 0) {
+      options.rerun = false;
+    }
   }
 };
 

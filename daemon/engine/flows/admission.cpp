@@ -140,7 +140,7 @@ Job& Admission::spawn(UserId user, const Blueprint& blueprint, std::uint32_t arg
                       Story origin) {
   Task& task = parts_.lanes.task(blueprint.task);
   Options options = blueprint.options;
-  options.fill_from(task.policy.defaults);
+  task.policy.complete(options);
   Job::Draft draft{.name = blueprint.request_id, .args_apart_size = args_apart_size};
   if (args_apart_size == 0) draft.args = blueprint.args;
   JobPointer made = make(parts_.lanes.lane(user, task, route_of(options)), draft, options);

@@ -29,7 +29,7 @@ Sending Attempts::begin(Job& job, Station& station) {
   if (Cargo* cargo = job.cargo()) cargo->tally.move_to(job.lane->user.cargo);
   if (!station.abilities.applies_limits) {
     if (job.is_durable()) {
-      attempt.awaits_go = parts_.blame.needs_careful_start(job) || job.options->rerun == false;
+      attempt.awaits_go = parts_.blame.needs_careful_start(job) || !JobView(job).reruns_freely();
     }
     parts_.blame.note_sent(job);
     if (const auto& timeout = job.options->timeout) {

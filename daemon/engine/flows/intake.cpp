@@ -46,7 +46,7 @@ Job& Intake::submit(const Authority& authority, Requester& requester, Submission
          submission.guest != nullptr},
         submission.tenure != Tenure::kAttached);
   Task& task = parts_.lanes.task(submission.task);
-  options.fill_from(task.policy.defaults);
+  task.policy.complete(options);
   Lane& lane = parts_.lanes.lane(submission.user, task, route_of(submission));
   JobPointer made = admission_.make(
       lane, {submission.request_id, submission.call, submission.tenure, submission.args}, options);

@@ -130,11 +130,16 @@ void Waiting::wait_for_next_attempt(Job& job, State state) {
 
 void Waiting::after_interruption(Job& job, std::string_view cause) {
   Failure failure{Kind::kInterrupted, std::string(cause)};
+  const Rerun rerun = job.lane->task.policy.rerun_of(*job.options);
+  if (rerun == Rerun::kWithRetry) {
+    after_failure(job, std::move(failure));
+    return;
+  }
   note_failure(job, failure);
   // Its client could not tell a second attempt's output from more of the first.
   const bool cannot_start_over =
       !job.is_durable() && (job.rare->output_was_seen || parts_.is_shutting_down);
-  if (job.options->rerun == false || cannot_start_over) {
+  if (rerun == Rerun::kNever || cannot_start_over) {
     outcomes_.fail(job, std::move(failure));
     return;
   }
