@@ -164,6 +164,11 @@ void Host::on_job(Source& source, Message& message) {
            .message = std::move(message),
            .delivery = delivery,
            .arrived = engine_.now()};
+  // An earlier pull brought it. If we claimed it and then ended, it would count as cut short.
+  if (engine_.is_shutting_down()) {
+    give_back(guest);
+    return;
+  }
   // Its host may only have had no way to say that it is alive.
   const Duration grace = bus_.presence().certain_grace(engine_.now());
   if (delivery.count > 1 && grace > Duration::zero()) {
