@@ -100,7 +100,8 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 	The limit for one attempt, further attempts, and the wait before each.
 
 *--rerun*, *--no-rerun*
-	Whether it runs again after an interruption.
+	Whether it runs again after an interruption. With neither, a command uses
+	one of its retries.
 
 *--on-success* _job_, *--on-failure* _job_, *--on-finish* _job_
 	A task's name, or job options as JSON, to run next.

@@ -135,15 +135,18 @@ std::optional<Joined> Submitter::join_by_id() const {
   const auto record = finished_ != nullptr ? finished_->own : nullptr;
   if (!record) return std::nullopt;
   require_same(true, record->task, record->args);
-  return Joined{.record = record,
-                .joining = {protocol::differing_options(request_.options, *record->options)}};
+  const bool is_command = engine_.task(record->task).policy.is_command;
+  return Joined{
+      .record = record,
+      .joining = {protocol::differing_options(request_.options, *record->options, is_command)}};
 }
 
 Joined Submitter::join(engine::JobView job) const {
   const auto args = args_of(job);
   if (!args) return {.unread = job.serial()};
   Joined joined{.job = job,
-                .joining = {protocol::differing_options(request_.options, job.options())}};
+                .joining = {protocol::differing_options(request_.options, job.options(),
+                                                        job.task().policy.is_command)}};
   if (!protocol::same_value(*args, request_.args)) joined.joining.ignored.emplace_back("args");
   return joined;
 }

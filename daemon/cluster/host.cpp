@@ -177,9 +177,9 @@ void Host::on_job(Source& source, Message& message) {
   }
   source.unstarted.insert(place->first);
   options.fill_from(source.task->policy.defaults);
-  guest.runs_once = options.rerun == false;
+  guest.rerun = source.task->policy.rerun_of(options);
   // A claim on a job that keeps coming back tells whether hosts gave it back or died with it.
-  if (guest.runs_once || delivery.count > kDeliveriesWithoutClaim) {
+  if (guest.runs_once() || delivery.count > kDeliveriesWithoutClaim) {
     guest.signature = bus_.new_inbox();
     claim(guest);
   } else {
@@ -253,7 +253,7 @@ void Host::ask_claimant(Guest& guest) {
     }
     asked.host_lost = true;
     conclude(asked, {engine::Kind::kInterrupted, "the host that had the job died or was cut off",
-                     asked.runs_once});
+                     asked.runs_once()});
   });
 }
 
@@ -313,7 +313,7 @@ void Host::announce(Guest& guest) {
   if (!job || job->state() != engine::State::kRunning) return;
   JsonObject notice;
   notice.text("id", guest.id.text()).text("host", name_);
-  if (guest.runs_once) notice.scalar("once", true);
+  if (guest.runs_once()) notice.scalar("once", true);
   if (guest.progress) {
     notice.scalar("fraction", guest.progress->fraction).text("note", guest.progress->note);
     guest.progress.reset();
@@ -351,7 +351,7 @@ void Host::on_outcome(engine::JobView job, const engine::Outcome& outcome) {
         outcome.failure != nullptr
             ? *outcome.failure
             : engine::Failure{engine::Kind::kInterrupted, "its host stopped it"};
-    failure.permanent |= failure.kind == engine::Kind::kInterrupted && guest.runs_once;
+    failure.permanent |= failure.kind == engine::Kind::kInterrupted && guest.runs_once();
     conclude(guest, failure);
   }
 }
@@ -369,6 +369,9 @@ void Host::conclude(Guest& guest, const engine::Outcome& outcome) {
       failure != nullptr ? protocol::failure_json(*failure) : std::string(outcome.value);
   body.raw(failure != nullptr ? "error" : "value", result);
   if (failure != nullptr && failure->permanent) body.scalar("permanent", true);
+  // It comes beside `permanent`, so that an owner of an older release does not rerun the job.
+  const bool was_interrupted = failure != nullptr && failure->kind == engine::Kind::kInterrupted;
+  if (was_interrupted && guest.rerun == engine::Rerun::kWithRetry) body.scalar("uses_retry", true);
   if (guest.host_lost) body.scalar("host_lost", true);
   if (guest.claimed || guest.host_lost) body.text("claim_for", guest.message.subject);
   guest.output.write(body, room - std::min(room, result.size()));

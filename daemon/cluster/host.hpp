@@ -48,7 +48,7 @@ class Host final : private engine::Client {
     Stage stage = Stage::kUnclaimed;
     engine::Serial serial = 0;  // here, once admitted
     Instant arrived;
-    bool runs_once = false;
+    engine::Rerun rerun = engine::Rerun::kFreely;
     std::string signature;  // on its claim, if it needs one
     bool claimed = false;
     bool host_lost = false;
@@ -56,6 +56,9 @@ class Host final : private engine::Client {
     GuestOutput output;
     std::optional<engine::Progress> progress;  // not announced yet
     std::string report;
+
+    // Whether this attempt may start only once, on any host.
+    bool runs_once() const { return rerun != engine::Rerun::kFreely; }
   };
 
   void on_parked(engine::JobView /*job*/, const Error& /*lack_of_room*/) override {}

@@ -194,7 +194,12 @@ void Owner::apply_outcome(std::uint32_t slot, protocol::JsonValue outcome) {
     return;
   }
   engine::Failure failure = protocol::read_failure(outcome["error"]);
-  failure.permanent = outcome["permanent"].present();
+  const bool uses_retry = outcome["uses_retry"].present();
+  failure.permanent = outcome["permanent"].present() && !uses_retry;
+  if (uses_retry) {
+    slots_.failed(slot, std::move(failure));
+    return;
+  }
   if (host_was_lost) {
     slots_.host_lost(slot, std::move(failure));
   } else if (failure.kind == engine::Kind::kInterrupted && !failure.permanent) {

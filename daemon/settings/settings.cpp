@@ -205,7 +205,6 @@ engine::TaskPolicy Settings::policy_of(std::string_view task) const {
   const auto found = tasks.find(task);
   engine::TaskPolicy policy = found != tasks.end() ? found->second.policy : engine::TaskPolicy();
   policy.is_command = task == kExecTask || commands.contains(task);
-  if (policy.is_command && !policy.defaults.rerun) policy.defaults.rerun = false;
   const auto command = commands.find(task);
   if (command != commands.end() && !command->second.in_callers_folder) {
     using FolderOf = engine::TaskPolicy::FolderOf;

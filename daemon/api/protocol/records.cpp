@@ -231,7 +231,7 @@ std::string history_json(const engine::History& history, Errors errors) {
 }
 
 std::vector<std::string> differing_options(const engine::Options& given,
-                                           const engine::Options& kept) {
+                                           const engine::Options& kept, bool is_command) {
   std::vector<std::string> names;
   if (given == kept || given == engine::Options()) return names;
   JsonReader given_reader(kDeepestRecord);
@@ -240,9 +240,11 @@ std::vector<std::string> differing_options(const engine::Options& given,
   given_reader.read(options_json(given))
       .for_each_member([&](std::string_view name, JsonValue value) {
         const JsonValue other = others[name];
-        const bool is_default = !other.present() && value.raw() == (name == "rerun" ? "true" : "0");
-        if (is_default || (other.present() && canonical(other) == canonical(value))) return;
-        names.emplace_back(name);
+        // A command that leaves `rerun` out has neither of its values.
+        const bool is_default =
+            name == "rerun" ? value.raw() == "true" && !is_command : value.raw() == "0";
+        const bool is_same = other.present() ? canonical(other) == canonical(value) : is_default;
+        if (!is_same) names.emplace_back(name);
       });
   return names;
 }

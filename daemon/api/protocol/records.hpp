@@ -29,7 +29,7 @@ std::string history_json(const engine::History& history, Errors errors = Errors:
 
 // The names of the options that `given` sets, and that `kept` has otherwise.
 std::vector<std::string> differing_options(const engine::Options& given,
-                                           const engine::Options& kept);
+                                           const engine::Options& kept, bool is_command);
 
 // Whether two JSON texts differ only in spacing, escapes and the order of members.
 bool same_value(std::string_view left, std::string_view right);

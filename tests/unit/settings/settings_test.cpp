@@ -19,13 +19,13 @@ TEST(Settings, APluginsPoolStartsFromTheSharedOneWhereverThatStands) {
   EXPECT_EQ(settings.pool_of("other").min_threads, (pool::Amount{4, true}));
 }
 
-TEST(Settings, TasksGetLimitsAndDefaultsAndCommandsAreNotRerun) {
+TEST(Settings, TasksGetLimitsAndDefaultsAndCommandsRerunOnlyWithARetry) {
   const Settings settings = read(
       "tasks: {t: {rate: 10/m, timeout: 2m}, d: {rerun: yes}}\ncommands: {c: {argv: [x]}, d: "
       "{argv: [x]}}");
   EXPECT_EQ(settings.policy_of("t").interval, 6s);
   EXPECT_EQ(settings.policy_of("t").defaults.timeout, 2min);
-  EXPECT_EQ(settings.policy_of("c").defaults.rerun, false);
+  EXPECT_EQ(settings.policy_of("c").rerun_of({}), engine::Rerun::kWithRetry);
   EXPECT_EQ(settings.policy_of("d").defaults.rerun, true);
 }
 
