@@ -313,6 +313,7 @@ void Daemon::begin_stop() {
   if (socket_.is_systemds()) server_.stop_listening();
   server_.announce_shutdown();
   engine_.begin_shutdown();
+  engine_.close_intake();
 }
 
 void Daemon::continue_stop() {

@@ -99,6 +99,7 @@ void Engine::set_paused(std::optional<std::string_view> task, bool paused) {
 }
 
 void Engine::begin_shutdown() { core_->control.begin_shutdown(); }
+void Engine::close_intake() { core_->parts.stores_in_shutdown = false; }
 void Engine::stop_running_jobs() { core_->control.stop_running_jobs(); }
 void Engine::shrink() { core_->parts.table.shrink(); }
 

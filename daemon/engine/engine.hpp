@@ -89,8 +89,10 @@ class Engine {
   // Jobs start without telling the engine, so call this before showing a state.
   void refresh(JobView job);
   void set_paused(std::optional<std::string_view> task, bool paused);  // nothing for all
-  // Nothing more is admitted or started. Attached jobs that have not started fail.
+  // Nothing more is started, and attached jobs that have not started fail. Only durable submits
+  // that find room are still taken, until close_intake().
   void begin_shutdown();
+  void close_intake();
   void stop_running_jobs();
   // Gives back memory that a backlog needed.
   void shrink();

@@ -27,24 +27,29 @@ void Intake::check_accepting(bool durable) const {
     throw Error(Reason::kShuttingDown,
                 "the daemon is stopping; send the job again once it is back");
   }
+  if (durable) check_storage();
+}
+
+void Intake::check_storage() const {
   const std::string& error = parts_.journal.error();
-  if (durable && !error.empty()) throw Error(Reason::kStorage, error);
+  if (!error.empty()) throw Error(Reason::kStorage, error);
 }
 
 void Intake::check(const Authority& authority, const Proposal& job, bool is_durable) {
-  check_accepting(false);
   for_each_proposal(job, [&](const Proposal& each) {
     authority.permit(each, parts_.lanes.find_task(each.task));
   });
-  check_accepting(is_durable || job.options.has_callbacks());
+  if (is_durable || job.options.has_callbacks()) check_storage();
 }
 
 Job& Intake::submit(const Authority& authority, Requester& requester, Submission& submission) {
   Options& options = *submission.options;
+  const bool is_durable = submission.tenure != Tenure::kAttached;
+  if (!is_durable || !parts_.stores_in_shutdown) check_accepting(false);
   check(authority,
         {submission.task, submission.args, options, gains_of(options, submission.guest),
          submission.guest != nullptr},
-        submission.tenure != Tenure::kAttached);
+        is_durable);
   Task& task = parts_.lanes.task(submission.task);
   task.policy.complete(options);
   Lane& lane = parts_.lanes.lane(submission.user, task, route_of(submission));
@@ -57,6 +62,11 @@ Job& Intake::submit(const Authority& authority, Requester& requester, Submission
     }
   }
   admission_.check_size(*made);
+  // No job starts any more, so it would wait for room in vain.
+  if (parts_.is_shutting_down && !admission_.has_room_at_once(*made)) {
+    throw Error(Reason::kShuttingDown,
+                "the daemon is stopping and the queue is full; send the job again once it is back");
+  }
   if (submission.admit_timeout == Duration::zero() && !admission_.has_room_at_once(*made)) {
     throw admission_.lack_of_room(*made);
   }
@@ -69,6 +79,7 @@ Job& Intake::submit(const Authority& authority, Requester& requester, Submission
 
 Job& Intake::reopen(const Authority& authority, StoredJob stored) {
   Record& record = stored.record;
+  check_accepting(false);
   check(authority, {record.task, record.args, *record.options, gains_of(*record.options), true},
         true);
   check_reopening(stored);
@@ -121,6 +132,7 @@ void Intake::check_reopening(const StoredJob& stored) {
 
 Job* Intake::run_schedule(const Authority& authority, UserId user, const std::string& schedule,
                           const Blueprint& job) {
+  check_accepting(false);
   check(authority, {job.task, job.args, job.options, Proposal::Gains::kNothing, true}, true);
   if (parts_.table.chain_is_running(schedule)) return nullptr;
   if (parts_.table.find_by_key(user, job.task, job.options.unique_key) != nullptr) return nullptr;

@@ -37,6 +37,7 @@ class Intake {
 
   void resume(Job& job, const Recovered& recovered);
   void check(const Authority& authority, const Proposal& job, bool is_durable);
+  void check_storage() const;
   void check_reopening(const StoredJob& stored);
   Job& restore(const Record& record, std::uint64_t last_seq);
   void enter(Job& job, const std::vector<Prerequisite>& prerequisites,

@@ -18,6 +18,7 @@ struct Parts {
   Limits limits;
   Times time;
   bool is_shutting_down = false;
+  bool stores_in_shutdown = false;  // durable submits are still taken
 
   Ledger ledger;
   Lanes lanes{ledger};

@@ -92,6 +92,19 @@ TEST_F(IntakeTest, ReopenedJobsGoInAsRoomAppears) {
   EXPECT_EQ(count(State::kSucceeded), kJobs + 1);
 }
 
+TEST_F(IntakeTest, AShutdownStoresDurableJobsThatHaveRoomUntilTheIntakeCloses) {
+  engine.set_limits({.queue = {.capacity = 1}});
+  engine.begin_shutdown();
+  EXPECT_THROW(submit(1, "a", "attached"), Error);
+  submit(1, "a", "stored", {}, Tenure::kDetached);
+  EXPECT_THROW(submit(1, "a", "no room", {}, Tenure::kDetached), Error);
+  engine.close_intake();
+  EXPECT_THROW(submit(1, "b", "late", {}, Tenure::kDetached), Error);
+  commit();
+  EXPECT_EQ(count(State::kQueued), 1U);
+  EXPECT_TRUE(runner.attempts.empty());
+}
+
 TEST_F(IntakeTest, ACallbackDoesNotTakeTheKeyOfAJobThatIsRecoveredAfterItsParent) {
   const Options keyed{.unique_key = "key"};
   Options options{.rerun = false};

@@ -150,7 +150,8 @@ void Simulation::check_had_room(JobView job) {
 }
 
 void Simulation::check_was_permitted(JobView job) const {
-  EXPECT_FALSE(engine_->is_shutting_down()) << "a job came in during the shutdown";
+  EXPECT_TRUE(job.is_durable() || !engine_->is_shutting_down())
+      << "an attached job came in during the shutdown";
   for_each_proposal({job.task().name, job.args(), job.options()}, [this](const Proposal& each) {
     EXPECT_NE(each.task, authority_.forbidden) << "a job came in without leave";
   });
