@@ -52,8 +52,9 @@ Each wins over the settings file.
 # SIGNALS
 
 *SIGTERM*, *SIGINT*
-	Refuse new jobs, let running ones finish within _shutdown_grace_, and exit.
-	A second signal ends the daemon at once.
+	Let running jobs finish within _shutdown_grace_, and exit. Meanwhile durable
+	jobs are stored for the next start, and attached ones are refused. A second
+	signal ends the daemon at once.
 
 *SIGHUP*
 	Read the settings and the plugins again. Bad ones leave the old in force.

@@ -11,7 +11,6 @@ namespace jobmill::app {
 namespace {
 
 constexpr Duration kTidyInterval = std::chrono::seconds(1);
-constexpr Duration kTimeToClose = std::chrono::seconds(4);
 constexpr Duration kTimeToMarkStop = std::chrono::milliseconds(500);
 constexpr Duration kTimeForRecoveryStep = std::chrono::seconds(90);
 
@@ -110,7 +109,7 @@ void Daemon::recover() {
 }
 
 void Daemon::open_for_clients() {
-  if (stage_ != Stage::kServing) return;
+  if (shutdown_) return;
   if (activated_) {
     socket_.adopt(std::move(activated_));
   } else {
@@ -238,7 +237,7 @@ void Daemon::finish_reload(settings::Settings fresh, const AfterReload& done) {
   apply_settings();
   supervisor_.reload([this, done, sections](const supervisor::Changes& changes) {
     log::info("reloaded");
-    if (stage_ == Stage::kServing) announce_ready();
+    if (!shutdown_) announce_ready();
     done({.added = changes.added,
           .replaced = changes.replaced,
           .removed = changes.removed,
@@ -253,8 +252,8 @@ void Daemon::on_signal(int signal) {
     supervisor_.reap_children();
   } else if (signal == SIGHUP) {
     reload([](const api::Reloaded&) {});
-  } else if (stage_ == Stage::kServing) {
-    begin_stop();
+  } else if (!shutdown_) {
+    begin_shutdown();
   } else {
     log::warn("stopping at once");
     socket_.release();
@@ -271,7 +270,7 @@ void Daemon::end_round() {
   }
   engine_.settle();
   bool more_to_do = supervisor_.review();
-  if (stage_ != Stage::kServing) continue_stop();
+  if (shutdown_) shutdown_->advance();
   more_to_do |= supervisor_.flush();
   if (cluster_) more_to_do |= cluster_->pump();
   committer_->pump();
@@ -302,41 +301,9 @@ void Daemon::tidy() {
   store_.shrink();
 }
 
-void Daemon::begin_stop() {
-  log::info("stopping; running jobs have {} to finish", format_duration(settings_.shutdown_grace));
-  const auto longest = settings_.shutdown_grace + settings_.kill_grace + 3 * kTimeToClose;
-  Systemd::notify(
-      fmt::format("STOPPING=1\nEXTEND_TIMEOUT_USEC={}", longest / std::chrono::microseconds(1)),
-      "Letting running jobs finish");
-  stage_ = Stage::kDraining;
-  stage_deadline_.start(settings_.shutdown_grace);
-  if (socket_.is_systemds()) server_.stop_listening();
-  server_.announce_shutdown();
-  engine_.begin_shutdown();
-  engine_.close_intake();
-}
-
-void Daemon::continue_stop() {
-  const bool out_of_time = !stage_deadline_.pending();
-  const bool is_drained =
-      engine_.jobs_sent_here() == 0 && committer_->is_idle() && !(cluster_ && cluster_->is_busy());
-  if (stage_ == Stage::kDraining && out_of_time && !is_drained) {
-    stage_ = Stage::kInterrupting;
-    stage_deadline_.start(settings_.kill_grace + kTimeToClose);
-    engine_.stop_running_jobs();
-  } else if (stage_ != Stage::kClosing && (is_drained || out_of_time)) {
-    stage_ = Stage::kClosing;
-    stage_deadline_.start(kTimeToClose);
-    socket_.release();
-    server_.stop_listening();
-    supervisor_.stop();
-    server_.abandon_calls();
-    if (is_drained) store_.mark_stopped();
-    loop_.post([] {});
-  } else if (stage_ == Stage::kClosing) {
-    server_.flush();
-    if (out_of_time || (server_.is_flushed() && !supervisor_.has_processes())) loop_.stop();
-  }
+void Daemon::begin_shutdown() {
+  shutdown_.emplace(Shutdown::Parts{loop_, settings_, store_, engine_, supervisor_, server_,
+                                    socket_, *committer_, cluster_});
 }
 
 }  // namespace jobmill::app

@@ -6,6 +6,7 @@
 #include "app/committer.hpp"
 #include "app/fetcher.hpp"
 #include "app/flags.hpp"
+#include "app/shutdown.hpp"
 #include "app/systemd.hpp"
 #include "cluster/cluster.hpp"
 #include "io/date_timer.hpp"
@@ -28,8 +29,6 @@ class Daemon final : private api::Surroundings {
   void run();
 
  private:
-  enum class Stage { kServing, kDraining, kInterrupting, kClosing };
-
   using AfterReload = std::function<void(api::Reloaded)>;
 
   std::map<std::string, api::TaskListing> tasks() const override;
@@ -52,8 +51,7 @@ class Daemon final : private api::Surroundings {
   void on_signal(int signal);
   void end_round();
   void tidy();
-  void begin_stop();
-  void continue_stop();
+  void begin_shutdown();
 
   const Flags flags_;
   settings::Settings settings_;
@@ -82,8 +80,7 @@ class Daemon final : private api::Surroundings {
   bool had_traffic_ = false;   // since the last tidy()
   std::size_t most_jobs_ = 0;  // likewise
 
-  Stage stage_ = Stage::kServing;
-  io::Timer stage_deadline_{loop_, [] {}};
+  std::optional<Shutdown> shutdown_;
 };
 
 }  // namespace jobmill::app

@@ -33,7 +33,7 @@ Server::~Server() {
 }
 
 void Server::listen(Descriptor listener) {
-  if (listener_) accept_all();  // who connected just before its name was removed
+  if (arrivals_) accept_all();  // who connected just before its name was removed
   arrivals_.reset();
   listener_ = std::move(listener);
   ::fcntl(listener_.get(), F_SETFL, O_NONBLOCK);
@@ -42,10 +42,19 @@ void Server::listen(Descriptor listener) {
   arrivals_->await(io::Watch::kReadable);
 }
 
-void Server::stop_listening() {
+void Server::stop_accepting() {
   pause_.cancel();
   arrivals_.reset();
-  listener_.reset();
+}
+
+Descriptor Server::take_listener() {
+  stop_accepting();
+  return std::move(listener_);
+}
+
+bool Server::has_connection_since(Instant time) const {
+  const auto is_newer = [time](const auto& session) { return session->opened_at() > time; };
+  return !unnamed_.empty() || std::ranges::any_of(sessions_, is_newer);
 }
 
 void Server::accept_all() {

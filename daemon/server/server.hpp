@@ -14,7 +14,12 @@ class Server {
   ~Server();
 
   void listen(Descriptor listener);
-  void stop_listening();
+  // Whoever connects from now on waits in the kernel, for as long as the socket is open.
+  void stop_accepting();
+  Descriptor take_listener();
+
+  // Whether a connection that was accepted after this time is still open.
+  bool has_connection_since(Instant time) const;
 
   // Ends a round of events. True if that left the engine more to do.
   bool flush();

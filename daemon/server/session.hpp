@@ -30,6 +30,7 @@ class Session final : private engine::Client,
   bool flush();
   bool is_closed() const { return channel_.descriptor() < 0; }
   bool is_flushed() const { return is_closed() || output_.empty(); }
+  Instant opened_at() const { return opened_at_; }
   void close();
   void tidy();
 
@@ -90,6 +91,7 @@ class Session final : private engine::Client,
   void write_overflow(ByteBuffer& out, std::string_view id) const;
   void check_stall();
 
+  const Instant opened_at_ = Clock::now();
   Account& account_;
   std::vector<std::shared_ptr<Session>>& attention_;
   io::Channel channel_;

@@ -137,6 +137,18 @@ TEST(Client, DoesNotCallAKeptJobRefusedWhenTheDaemonStops) {
   EXPECT_EQ(states, (std::multiset<std::string>{"succeeded", "unknown"}));
 }
 
+TEST(Client, StillSubmitsWhileTheDaemonStops) {
+  Client client;
+  const std::string held = client.run(endless_job());
+  while (client.call("stats").at("running") == 0) continue;
+  client.run({.task = "exec", .args = {{"argv", {"kill", std::getenv("DAEMON_PID")}}}});
+  EXPECT_EQ(client.collect()->state(), "succeeded");
+  while (client.collect(client.run({.task = "echo"}))->ok()) continue;
+  EXPECT_EQ(client.collect(client.run({.task = "echo"}))->error_kind(), "shutting_down");
+  EXPECT_EQ(client.collect(client.submit({.task = "echo"}))->state(), "queued");
+  client.call("cancel", {{"request_id", held}});
+}
+
 TEST(Client, EndsEveryJobWhenTheDaemonDies) {
   Client client;
   client.run(endless_job());

@@ -239,7 +239,8 @@ def test_socket_activation_readiness_watchdog_and_stop(daemon: Daemon, folder: P
         hear(b"READY=1")
         os.kill(daemon.pid, signal.SIGTERM)
         hear(b"STOPPING=1")
-        assert daemon.process.wait(60) == 0 and daemon.socket.exists()
+    # The socket is closed first, since unread notices would fill it and block the daemon.
+    assert daemon.process.wait(60) == 0 and daemon.socket.exists()
 
 
 def test_version_and_wrong_usage() -> None:
