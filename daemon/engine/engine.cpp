@@ -98,6 +98,7 @@ void Engine::set_paused(std::optional<std::string_view> task, bool paused) {
   core_->control.set_paused(task ? &core_->parts.lanes.task(*task) : nullptr, paused);
 }
 
+void Engine::set_awaits_restart(bool awaits) { core_->dispatch.set_awaits_restart(awaits); }
 void Engine::begin_shutdown() { core_->control.begin_shutdown(); }
 void Engine::close_intake() { core_->parts.stores_in_shutdown = false; }
 void Engine::stop_running_jobs() { core_->control.stop_running_jobs(); }

@@ -89,6 +89,8 @@ class Engine {
   // Jobs start without telling the engine, so call this before showing a state.
   void refresh(JobView job);
   void set_paused(std::optional<std::string_view> task, bool paused);  // nothing for all
+  // Meanwhile, durable jobs that do not rerun freely are held, and new attached ones are refused.
+  void set_awaits_restart(bool awaits);
   // Nothing more is started, and attached jobs that have not started fail. Only durable submits
   // that find room are still taken, until close_intake().
   void begin_shutdown();

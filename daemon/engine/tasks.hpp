@@ -101,6 +101,7 @@ enum class Holdup {
   kStorage,
   kShare,
   kQuarantine,
+  kRestart,
 };
 
 // How many jobs are in each unfinished state, or have reached each other one.
@@ -142,7 +143,7 @@ struct UserFigures {
 
 // What a host needs to judge whether one more guest would start soon.
 struct GuestLoad {
-  bool is_open = false;  // the task is served, and not paused
+  bool is_open = false;  // the task is served and not paused, and no restart is awaited
   std::size_t sent = 0;
   Instant next_start;  // by its rate
 };

@@ -101,7 +101,9 @@ Job* Dispatch::next_for(const Station& station, Lane& lane) const {
 
 bool Dispatch::keep_back(Job& job) {
   JobQueue* holder = nullptr;
-  if (has_stalled_client(job)) {
+  if (must_await_restart(job)) {
+    holder = &job.lane->until_restart;
+  } else if (has_stalled_client(job)) {
     holder = &job.requester->held;
   } else if (must_defer(job.lane->user) && leaves_values(job)) {
     holder = &job.lane->deferred;
@@ -114,7 +116,8 @@ bool Dispatch::keep_back(Job& job) {
   return true;
 }
 
-// A consumer waits for no job that is deferred, so the user always gets on.
+// The jobs that would leave more values behind wait for those that take them up. A consumer waits
+// for no job that is deferred, so the user always gets on.
 bool Dispatch::must_defer(const User& user) const {
   return user.consumers > 0 && parts_.ledger.is_overdrawn(user.account);
 }
@@ -191,6 +194,27 @@ void Dispatch::follow_store() {
       if (&job.lane->user == &user) update_hold(job);
     });
   });
+}
+
+void Dispatch::set_awaits_restart(bool awaits) {
+  parts_.awaits_restart = awaits;
+  for (Lane& lane : parts_.lanes.all()) {
+    while (!awaits && !lane.until_restart.empty()) waiting_.enqueue(lane.until_restart.front());
+  }
+  parts_.stations.for_each_sent_job([this](Job& job) {
+    if (must_await_restart(job) && attempts_.recall(job)) waiting_.advance(job);
+  });
+}
+
+bool Dispatch::holds_for_restart(Lane& lane) const {
+  Job* first = lane.first();
+  return !lane.until_restart.empty() || (first != nullptr && must_await_restart(*first));
+}
+
+// A remote job outlasts the daemon, and an attached one cannot wait for the next.
+bool Dispatch::must_await_restart(Job& job) const {
+  if (!parts_.awaits_restart || !job.is_durable()) return false;
+  return job.lane->route != Route::kRemote && !JobView(job).reruns_freely();
 }
 
 void Dispatch::update_hold(Job& job) {

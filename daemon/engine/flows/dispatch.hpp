@@ -20,9 +20,9 @@ class Dispatch {
   void set_stalled(Requester& requester, bool is_stalled);
   void follow_store();
 
-  // Whether the user's jobs that would leave more values behind must wait for those that take
-  // them up.
-  bool must_defer(const User& user) const;
+  // As Engine::set_awaits_restart().
+  void set_awaits_restart(bool awaits);
+  bool holds_for_restart(Lane& lane) const;
 
   Instant next_deadline() const { return next_round_; }
 
@@ -33,6 +33,8 @@ class Dispatch {
   bool keep_back(Job& job);
   void send(Job& job, Station& station);
   void reorder(Group& group);
+  bool must_await_restart(Job& job) const;
+  bool must_defer(const User& user) const;
   bool may_resume_deferred(Lane& lane) const;
   void update_hold(Job& job);
 

@@ -33,6 +33,7 @@ Holdup holdup_of(const Core& core, Lane& lane) {
   const Turns& turns = core.parts.turns;
   if (lane.counts[State::kQueued] == 0) return Holdup::kNone;
   if (turns.is_paused(lane.task)) return Holdup::kPaused;
+  if (core.dispatch.holds_for_restart(lane)) return Holdup::kRestart;
   const Station* station = serving_station(lane);
   if (station == nullptr) return Holdup::kNoExecutor;
   const Holdup limit = turns.holdup(lane, *station, core.parts.time.now);
@@ -86,7 +87,7 @@ std::vector<UserFigures> gather_users(Parts& parts) {
 }
 
 GuestLoad load_of_guests(const Parts& parts, const Task& task) {
-  GuestLoad load{.is_open = task.is_served && !parts.turns.is_paused(task),
+  GuestLoad load{.is_open = task.is_served && !parts.turns.is_paused(task) && !parts.awaits_restart,
                  .next_start = task.next_start};
   for (const auto& [key, lane] : task.lanes) {
     if (is_guest(lane->route)) load.sent += lane->sent;

@@ -52,6 +52,11 @@ Job& Intake::submit(const Authority& authority, Requester& requester, Submission
         is_durable);
   Task& task = parts_.lanes.task(submission.task);
   task.policy.complete(options);
+  if (parts_.awaits_restart && !is_durable && task.policy.rerun_of(options) != Rerun::kFreely) {
+    throw Error(Reason::kShuttingDown,
+                "the daemon is about to restart, and starts no job that cannot run again; make "
+                "the job durable (submit, or --detach), or send it again after the restart");
+  }
   Lane& lane = parts_.lanes.lane(submission.user, task, route_of(submission));
   JobPointer made = admission_.make(
       lane, {submission.request_id, submission.call, submission.tenure, submission.args}, options);

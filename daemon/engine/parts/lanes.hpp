@@ -99,6 +99,7 @@ struct Lane {
   JobQueue fetched;
   JobQueue suspects;
   JobQueue deferred;  // it would add to a share that is overdrawn
+  JobQueue until_restart;
 
   std::size_t jobs = 0;  // that have room
   std::size_t parked_count = 0;
@@ -112,8 +113,9 @@ struct Lane {
   Meter meter;
   std::string last_error;
 
-  std::array<JobQueue*, 7> queues() {
-    return {&attached, &whole, &fetched, &fetching, &unfetched, &suspects, &deferred};
+  std::array<JobQueue*, 8> queues() {
+    return {&attached,  &whole,    &fetched,  &fetching,
+            &unfetched, &suspects, &deferred, &until_restart};
   }
   bool owns(const JobQueue* queue) { return std::ranges::count(queues(), queue) > 0; }
 };

@@ -19,6 +19,7 @@ struct Parts {
   Times time;
   bool is_shutting_down = false;
   bool stores_in_shutdown = false;  // durable submits are still taken
+  bool awaits_restart = false;
 
   Ledger ledger;
   Lanes lanes{ledger};

@@ -105,6 +105,21 @@ TEST_F(IntakeTest, AShutdownStoresDurableJobsThatHaveRoomUntilTheIntakeCloses) {
   EXPECT_TRUE(runner.attempts.empty());
 }
 
+TEST_F(IntakeTest, BeforeARestartOnlyJobsThatCanRunAgainAreSent) {
+  submit(1, "a", "recalled", {.rerun = false}, Tenure::kDetached);
+  commit();
+  engine.set_awaits_restart(true);
+  EXPECT_THROW(submit(1, "a", "attached", {.rerun = false}), Error);
+  submit(1, "a", "held", {.rerun = false}, Tenure::kDetached);
+  submit(1, "a", "repeatable", {}, Tenure::kDetached);
+  commit();
+  EXPECT_EQ(engine.jobs_sent_here(), 1U);
+  EXPECT_EQ(engine.lane_figures().at(0).holdup, Holdup::kRestart);
+  engine.set_awaits_restart(false);
+  pass(0s);
+  EXPECT_EQ(engine.jobs_sent_here(), 3U);
+}
+
 TEST_F(IntakeTest, ACallbackDoesNotTakeTheKeyOfAJobThatIsRecoveredAfterItsParent) {
   const Options keyed{.unique_key = "key"};
   Options options{.rerun = false};

@@ -109,6 +109,7 @@ class Simulation final : public QuietObserver {
   void pause();
   void reconfigure();
   void kill_daemon();
+  void await_restart();
   void begin_shutdown();
   void continue_shutdown();
   void start_daemon(bool last_one_died);

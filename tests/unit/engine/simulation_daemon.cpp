@@ -89,6 +89,8 @@ void Simulation::kill_daemon() {
   start_daemon(true);
 }
 
+void Simulation::await_restart() { engine_->set_awaits_restart(one_in(3)); }
+
 void Simulation::begin_shutdown() { engine_->begin_shutdown(); }
 
 void Simulation::continue_shutdown() {

@@ -20,7 +20,7 @@ void Simulation::step() {
     void (Simulation::*happen)();
   };
   using Self = Simulation;
-  static constexpr std::array<Event, 21> kEvents{{
+  static constexpr std::array<Event, 22> kEvents{{
       {70, &Self::submit},        {10, &Self::submit_guest},
       {16, &Self::retry},         {6, &Self::run_schedule},
       {10, &Self::cancel},        {16, &Self::give_input},
@@ -31,7 +31,7 @@ void Simulation::step() {
       {40, &Self::pass_time},     {6, &Self::pause},
       {4, &Self::reconfigure},    {2, &Self::kill_daemon},
       {1, &Self::begin_shutdown}, {30, &Self::continue_shutdown},
-      {100, &Self::fetch},
+      {100, &Self::fetch},        {4, &Self::await_restart},
   }};
   int total = 0;
   for (const Event& event : kEvents) total += event.weight;
@@ -51,6 +51,7 @@ void Simulation::drain() {
   if (engine_->is_shutting_down()) kill_daemon();
   assign_tasks(0);
   engine_->set_paused(std::nullopt, false);
+  engine_->set_awaits_restart(false);
   for (Caller& caller : callers_) caller.handle.set_stalled(false);
 
   for (int round = 0; round < kMostRounds && engine_->job_count() > 0; ++round) {
