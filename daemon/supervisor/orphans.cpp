@@ -22,10 +22,10 @@ Orphans::Orphans() : adopts_strangers_(::getpid() == 1 || has_children()) {
 }
 
 void Orphans::kill_those_of(pid_t runner, const std::set<pid_t>& sessions,
-                            const std::set<pid_t>& runners) const {
+                            const std::set<pid_t>& spared) const {
   const std::string marker = kMarkerName + ("=" + runner_mark(runner));
   kill_families([&, self = ::getpid()](const ProcessStatus& other) {
-    if (other.parent != self || runners.contains(other.pid)) return false;
+    if (other.parent != self || spared.contains(other.pid)) return false;
     return !adopts_strangers_ || sessions.contains(other.session) ||
            has_in_environment(other.pid, marker);
   });

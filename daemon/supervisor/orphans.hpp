@@ -12,9 +12,9 @@ class Orphans {
   // Before any runner starts.
   Orphans();
 
-  // `sessions` are those of the runner and of its commands. `runners` are spared.
+  // `sessions` are those of the runner and of its commands.
   void kill_those_of(pid_t runner, const std::set<pid_t>& sessions,
-                     const std::set<pid_t>& runners) const;
+                     const std::set<pid_t>& spared) const;
 
  private:
   // As process 1, or with children from before our exec, we also adopt what others started.

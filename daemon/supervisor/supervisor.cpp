@@ -238,19 +238,28 @@ void Supervisor::finish_reports() {
   }
 }
 
+void Supervisor::watch_child(pid_t pid, std::function<void(int)> on_end) {
+  other_children_[pid] = std::move(on_end);
+}
+
 void Supervisor::reap_children() {
   int status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (const auto other = other_children_.extract(pid)) {
+      other.mapped()(status);
+      continue;
+    }
     RunnerProcess* ended = nullptr;
-    std::set<pid_t> runners;
+    std::set<pid_t> spared;
+    for (const auto& [child, on_end] : other_children_) spared.insert(child);
     for (PluginRunners& plugin : plugins_) {
       plugin.for_each_process([&](RunnerProcess& runner) {
         if (runner.pid() == pid && runner.status() != RunnerProcess::Status::kDead) ended = &runner;
-        runners.insert(runner.pid());
+        spared.insert(runner.pid());
       });
     }
     if (ended == nullptr) continue;
-    orphans_.kill_those_of(pid, ended->sessions(), runners);
+    orphans_.kill_those_of(pid, ended->sessions(), spared);
     ended->bury(status);
   }
 }

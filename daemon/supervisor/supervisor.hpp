@@ -39,6 +39,9 @@ class Supervisor {
   bool review();
   bool flush();
 
+  // For a child that is no runner. It is spared when a dead runner's orphans are killed, and
+  // `on_end` gets its wait status.
+  void watch_child(pid_t pid, std::function<void(int status)> on_end);
   void reap_children();
   void tidy();
 
@@ -77,6 +80,7 @@ class Supervisor {
   Scan wanted_scan_ = Scan::kNone;
   bool is_scanning_ = false;
   Orphans orphans_;
+  std::map<pid_t, std::function<void(int)>> other_children_;
   PluginFolders folders_;
   std::list<PluginRunners> plugins_;  // in the order in which they win a task's name
   std::map<std::string, TaskListing> tasks_;
