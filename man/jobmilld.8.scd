@@ -33,7 +33,8 @@ Each wins over the settings file.
 	A folder of plugins, in place of the default ones. Give it once for each.
 
 *--check*
-	Check the settings, warn of grants that hand over the account, and exit.
+	Check the settings and that the runner program is there, warn of grants that
+	hand over the account, and exit.
 
 *--restore* _file_
 	Check a file from *jobmill backup*, set the old store aside, put the file in
@@ -58,6 +59,13 @@ Each wins over the settings file.
 
 *SIGHUP*
 	Read the settings and the plugins again. Bad ones leave the old in force.
+
+# RESTARTING
+
+After *jobmill restart*, the daemon waits for the jobs that cannot run again,
+drains, and executes the path that it was started by, with the same arguments.
+It keeps its pid and its socket. If that program fails *--check*, the daemon
+goes on as it is. *SIGTERM* turns a restart into a stop.
 
 # FILES
 

@@ -37,6 +37,7 @@ const std::map<std::string_view, MethodEntry>& method_table() {
       {"workers.dismiss", {kOperators, dismiss_workers}},
       {"reload", {kOperators, reload}},
       {"backup", {kOperators, send_backup}},
+      {"restart", {kOperators, restart}},
       {"schedules", {kOperators, list_schedules}},
       {"schedules.run", {kOperators, run_schedule}},
   };

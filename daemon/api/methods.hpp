@@ -29,6 +29,9 @@ Method delete_job, delete_jobs;
 // control.cpp
 Method list_tasks, pause_tasks, resume_tasks, reload, list_schedules, run_schedule;
 
+// restart.cpp
+Method restart;
+
 // sizes.cpp
 Method configure, add_workers, dismiss_workers;
 

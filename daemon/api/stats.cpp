@@ -157,6 +157,7 @@ std::string stats_json(const Stats& stats) {
     object.raw("cluster", cluster.text_if_any("error", status->error).close());
   }
   object.list("users", stats.users, user_json);
+  if (!stats.restart.empty()) object.raw("restart", stats.restart);
   return object.list("pools", stats.pools, pool_json).list("tasks", stats.tasks, task_json).close();
 }
 
@@ -198,6 +199,9 @@ Stats gather_stats(Service& service, const Identity& viewer) {
   std::erase_if(stats.pools, [&](const PoolStats& pool) {
     return std::ranges::count(stats.tasks, pool.plugin, &TaskStats::plugin) == 0;
   });
+  if (const auto status = service.surroundings.restart_status()) {
+    stats.restart = restart_json(*status, viewer);
+  }
   return stats;
 }
 

@@ -47,11 +47,13 @@ struct Stats {
   std::vector<PoolStats> pools;
   std::vector<UserStats> users;
   std::optional<protocol::ClusterStatus> cluster;
+  std::string restart;  // JSON, or empty
 };
 
 // The pools' figures are as fresh as their last reports.
 Stats gather_stats(Service& service, const Identity& viewer);
 
 std::string prometheus_text(const Stats& stats);
+std::string restart_json(const RestartStatus& status, const Identity& viewer);
 
 }  // namespace jobmill::api

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "engine/job_view.hpp"
 #include "io/loop.hpp"
 #include "pool/settings.hpp"
 #include "protocol/cluster_status.hpp"
@@ -37,6 +38,14 @@ struct Reloaded {
   std::vector<std::string> warnings;
 };
 
+struct RestartStatus {
+  enum class State { kWaiting, kDraining, kAbandoned };
+
+  State state;
+  std::vector<engine::JobView> awaited;
+  std::string error;  // why it was abandoned
+};
+
 class Surroundings {
  public:
   virtual std::map<std::string, TaskListing> tasks() const = 0;
@@ -51,6 +60,10 @@ class Surroundings {
   // A method has changed the sizes of the queue or the pools in the settings.
   virtual void apply_sizes() = 0;
   virtual void reload(std::function<void(Reloaded)> done) = 0;
+
+  // `done` is called once the restart is ordered or refused.
+  virtual void restart(bool now, std::function<void(const std::optional<Error>& refusal)> done) = 0;
+  virtual std::optional<RestartStatus> restart_status() const = 0;
 
  protected:
   ~Surroundings() = default;

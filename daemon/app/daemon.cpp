@@ -1,11 +1,11 @@
 #include "app/daemon.hpp"
 
-#include <csignal>
-
 #include "api/stats.hpp"
+#include "app/signals.hpp"
 #include "base/exit_codes.hpp"
 #include "base/text.hpp"
 #include "protocol/users.hpp"
+#include "server/socket_file.hpp"
 
 namespace jobmill::app {
 namespace {
@@ -13,15 +13,6 @@ namespace {
 constexpr Duration kTidyInterval = std::chrono::seconds(1);
 constexpr Duration kTimeToMarkStop = std::chrono::milliseconds(500);
 constexpr Duration kTimeForRecoveryStep = std::chrono::seconds(90);
-
-constexpr std::array kSignals{SIGTERM, SIGINT, SIGHUP, SIGCHLD};
-
-void mask_signals(int how) {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int signal : kSignals) ::sigaddset(&signals, signal);
-  ::pthread_sigmask(how, &signals, nullptr);
-}
 
 void show_progress(const std::string& progress) {
   log::info("{}", progress);
@@ -51,17 +42,17 @@ api::Reloaded refuse_reload(const std::string& cause) {
 
 }  // namespace
 
-void hold_signals() { mask_signals(SIG_BLOCK); }
-
-Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
+Daemon::Daemon(Flags flags, settings::Settings settings, const Invocation& invocation,
+               Handover given)
     : flags_(std::move(flags)),
       settings_(std::move(settings)),
-      activated_(std::move(activated)),
+      given_(std::move(given)),
       store_(
           settings_.state_dir, [this](io::Handler work) { loop_.post(std::move(work)); },
           show_progress),
       engine_(events_, first_serial(store_)),
-      scheduler_(engine_, own_gate_, own_identity_.user(), store_.opening().marks) {
+      scheduler_(engine_, own_gate_, own_identity_.user(), store_.opening().marks),
+      program_check_(loop_, supervisor_, invocation) {
   loop_.on_signals({kSignals.begin(), kSignals.end()}, [this](int signal) { on_signal(signal); });
   metrics_ = open_metrics(settings_.metrics_listen);
   engine_.set_time(Clock::now(), wall_now());
@@ -78,9 +69,13 @@ Daemon::Daemon(Flags flags, settings::Settings settings, Descriptor activated)
 
 Daemon::~Daemon() { hold_signals(); }
 
-void Daemon::run() {
-  mask_signals(SIG_UNBLOCK);
+std::optional<Handover> Daemon::run() {
+  take_signals();
   loop_.run([this] { engine_.set_time(Clock::now(), wall_now()); }, [this] { end_round(); });
+  if (!shutdown_ || shutdown_->aim() == Shutdown::Aim::kStop) return std::nullopt;
+  Systemd::extend_timeout(kTimeForRecoveryStep, "Restarting");
+  socket_.hand_over();
+  return Handover{server_.take_listener(), socket_.is_systemds()};
 }
 
 // For as long as it gets on, systemd is asked to wait.
@@ -110,10 +105,12 @@ void Daemon::recover() {
 
 void Daemon::open_for_clients() {
   if (shutdown_) return;
-  if (activated_) {
-    socket_.adopt(std::move(activated_));
-  } else {
+  if (!given_.listener) {
     socket_.open(settings_.socket);
+  } else if (given_.is_systemds) {
+    socket_.adopt(std::move(given_.listener));
+  } else {
+    socket_.resume(std::move(given_.listener), settings_.socket);
   }
   log::info("jobmilld {} is ready on {}", JOBMILL_VERSION,
             socket_.is_systemds() ? "systemd's socket" : settings_.socket.path);
@@ -206,12 +203,16 @@ void Daemon::reload(AfterReload done) {
   });
 }
 
-// Does all that can fail.
-void Daemon::prepare_for(const settings::Settings& fresh) {
+void Daemon::require_same_places(const settings::Settings& fresh) const {
   if (fresh.socket.path != settings_.socket.path || fresh.state_dir != settings_.state_dir ||
       fresh.cluster != settings_.cluster) {
-    throw Error("a change to socket.path, state_dir or cluster needs a restart");
+    throw Error("a change to socket.path, state_dir or cluster needs a stop and a start");
   }
+}
+
+// Does all that can fail.
+void Daemon::prepare_for(const settings::Settings& fresh) {
+  require_same_places(fresh);
   const bool metrics_move = fresh.metrics_listen != settings_.metrics_listen;
   auto metrics = metrics_move ? open_metrics(fresh.metrics_listen) : nullptr;
   socket_.set_access(fresh.socket);
@@ -247,13 +248,47 @@ void Daemon::finish_reload(settings::Settings fresh, const AfterReload& done) {
   });
 }
 
+// --check only reads the settings. Whether they fit what is in use can be seen only from here.
+void Daemon::check_restart(const Restart::Done& done) {
+  errands_.run([this, flags = flags_, done]() -> io::Handler {
+    std::optional<settings::Settings> fresh;
+    try {
+      fresh = flags.load_settings();
+    } catch (const std::runtime_error&) {
+      fresh.reset();  // they may be written for the new program
+    }
+    return [this, done, fresh] {
+      if (const auto objection = fresh ? objection_to(*fresh) : std::nullopt) {
+        done(objection);
+      } else {
+        program_check_.run(done);
+      }
+    };
+  });
+}
+
+std::optional<Error> Daemon::objection_to(const settings::Settings& fresh) {
+  try {
+    require_same_places(fresh);
+    if (fresh.metrics_listen != settings_.metrics_listen) open_metrics(fresh.metrics_listen);
+    if (!socket_.is_systemds()) server::check_group_is_ours(fresh.socket);
+  } catch (const std::runtime_error& error) {
+    return Error(error.what());
+  }
+  return std::nullopt;
+}
+
 void Daemon::on_signal(int signal) {
   if (signal == SIGCHLD) {
     supervisor_.reap_children();
   } else if (signal == SIGHUP) {
     reload([](const api::Reloaded&) {});
   } else if (!shutdown_) {
-    begin_shutdown();
+    restart_.call_off();
+    begin_shutdown(Shutdown::Aim::kStop);
+  } else if (shutdown_->aim() == Shutdown::Aim::kRestart) {
+    restart_.call_off();
+    shutdown_->stop_instead();
   } else {
     log::warn("stopping at once");
     socket_.release();
@@ -270,6 +305,7 @@ void Daemon::end_round() {
   }
   engine_.settle();
   bool more_to_do = supervisor_.review();
+  restart_.advance();
   if (shutdown_) shutdown_->advance();
   more_to_do |= supervisor_.flush();
   if (cluster_) more_to_do |= cluster_->pump();
@@ -301,9 +337,10 @@ void Daemon::tidy() {
   store_.shrink();
 }
 
-void Daemon::begin_shutdown() {
+void Daemon::begin_shutdown(Shutdown::Aim aim) {
   shutdown_.emplace(Shutdown::Parts{loop_, settings_, store_, engine_, supervisor_, server_,
-                                    socket_, *committer_, cluster_});
+                                    socket_, *committer_, cluster_},
+                    aim);
 }
 
 }  // namespace jobmill::app

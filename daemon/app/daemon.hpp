@@ -1,11 +1,13 @@
-// Wires the parts together, and leads them through the start, each round of events, a reload and
-// the stop.
+// Wires the parts together, and leads them through the start, each round of events and a reload.
 #pragma once
 
 #include "api/events.hpp"
 #include "app/committer.hpp"
 #include "app/fetcher.hpp"
 #include "app/flags.hpp"
+#include "app/handover.hpp"
+#include "app/program_check.hpp"
+#include "app/restart.hpp"
 #include "app/shutdown.hpp"
 #include "app/systemd.hpp"
 #include "cluster/cluster.hpp"
@@ -17,16 +19,13 @@
 
 namespace jobmill::app {
 
-// Call this before any thread starts. Only run() takes the daemon's signals, so a handler never
-// runs on another thread, or while the loop is being made or destroyed.
-void hold_signals();
-
 class Daemon final : private api::Surroundings {
  public:
-  // These throw if the daemon cannot start. `activated` is systemd's socket, if any.
-  Daemon(Flags flags, settings::Settings settings, Descriptor activated);
+  // These throw if the daemon cannot start.
+  Daemon(Flags flags, settings::Settings settings, const Invocation& invocation, Handover given);
   ~Daemon();
-  void run();
+  // Gives the socket if the daemon is to restart.
+  std::optional<Handover> run();
 
  private:
   using AfterReload = std::function<void(api::Reloaded)>;
@@ -38,6 +37,8 @@ class Daemon final : private api::Surroundings {
   void refresh_reports(io::Handler done) override { supervisor_.refresh_reports(std::move(done)); }
   void apply_sizes() override;
   void reload(AfterReload done) override;
+  void restart(bool now, Restart::Done done) override { restart_.ask(now, std::move(done)); }
+  std::optional<api::RestartStatus> restart_status() const override { return restart_.status(); }
 
   void recover();
   void open_for_clients();
@@ -46,16 +47,19 @@ class Daemon final : private api::Surroundings {
   void apply_policies();
   void apply_settings();
   std::unique_ptr<metrics::Endpoint> open_metrics(const std::string& listen);
+  void require_same_places(const settings::Settings& fresh) const;
   void prepare_for(const settings::Settings& fresh);
   void finish_reload(settings::Settings fresh, const AfterReload& done);
+  void check_restart(const Restart::Done& done);
+  std::optional<Error> objection_to(const settings::Settings& fresh);
   void on_signal(int signal);
   void end_round();
   void tidy();
-  void begin_shutdown();
+  void begin_shutdown(Shutdown::Aim aim);
 
   const Flags flags_;
   settings::Settings settings_;
-  Descriptor activated_;
+  Handover given_;
   io::Loop loop_;
   io::Errands errands_{loop_};
   Systemd systemd_{loop_};
@@ -80,6 +84,9 @@ class Daemon final : private api::Surroundings {
   bool had_traffic_ = false;   // since the last tidy()
   std::size_t most_jobs_ = 0;  // likewise
 
+  ProgramCheck program_check_;
+  Restart restart_{engine_, [this](const Restart::Done& done) { check_restart(done); },
+                   [this] { begin_shutdown(Shutdown::Aim::kRestart); }};
   std::optional<Shutdown> shutdown_;
 };
 

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "app/daemon.hpp"
+#include "app/signals.hpp"
 #include "app/store_orders.hpp"
 #include "base/exec_task.hpp"
 #include "base/exit_codes.hpp"
@@ -48,19 +49,31 @@ void prepare_process() {
   keep_freed_memory(2 * kMaxLineBytes);
 }
 
-int serve(const app::Flags& flags, bool accepts_loss) {
+int serve(const app::Flags& flags, Words argv, bool accepts_loss) {
+  std::erase(argv, "--accept-loss");  // it is for this start, and not for a restart
+  const app::Invocation invocation(argv);
   prepare_process();
   settings::Settings settings = flags.load_settings();
-  Descriptor activated = app::Systemd::take_socket();
+  app::Handover given = app::Handover::receive();
   log::configure(settings.log.level, settings.log.json);
-  if (!activated) server::check_socket_is_free(settings.socket.path);
+  if (!given.listener) server::check_socket_is_free(settings.socket.path);
   if (accepts_loss) {
     const std::string report = store::accept_loss(store::Files(settings.state_dir));
     if (!report.empty()) log::warn("{}", report);
   }
-  app::Daemon(flags, std::move(settings), std::move(activated)).run();
-  log::info("stopped");
-  return kSuccess;
+  const std::optional<app::Handover> kept =
+      app::Daemon(flags, std::move(settings), invocation, std::move(given)).run();
+  if (!kept) {
+    log::info("stopped");
+    return kSuccess;
+  }
+  kept->leave_for_next_program();
+  log::info("executing {}", invocation.program());
+  log::flush();
+  // The log has ended, so a failure is told directly.
+  fmt::print(stderr, "jobmilld: cannot execute {}: {}\n", invocation.program(),
+             invocation.execute().message());
+  ::_exit(kFailure);
 }
 
 int print_result(const std::string& text) {
@@ -80,6 +93,7 @@ settings::Settings load_for_service(const app::Flags& flags) {
 
 int check(const app::Flags& flags) {
   const settings::Settings loaded = load_for_service(flags);
+  const supervisor::Launcher launcher;  // a start needs the runner program too
   for (const std::string& doubt : loaded.doubts) {
     log::warn("{}", doubt);
   }
@@ -97,7 +111,8 @@ int repair(const app::Flags& flags, const std::string& backup) {
   return print_result(report + "\n");
 }
 
-int run(const Words& words) {
+int run(const Words& argv) {
+  const Words words(argv.begin() + 1, argv.end());
   app::Flags flags;
   bool only_check = false;
   std::string backup;
@@ -138,7 +153,7 @@ int run(const Words& words) {
   }
   if (wants_version) return print_result("jobmilld " JOBMILL_VERSION "\n");
   if (!backup.empty() || only_accepts_loss) return repair(flags, backup);
-  return only_check ? check(flags) : serve(flags, accepts_loss);
+  return only_check ? check(flags) : serve(flags, argv, accepts_loss);
 }
 
 }  // namespace
@@ -146,7 +161,7 @@ int run(const Words& words) {
 int main(int argc, char** argv) {
   int exit_code = kFailure;
   try {
-    exit_code = run({argv + 1, argv + argc});
+    exit_code = run({argv, argv + argc});
   } catch (const store::LostWork& error) {
     log::error("{}", error.what());
     exit_code = kRefusedOrUnreachable;  // which the units do not restart

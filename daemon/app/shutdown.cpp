@@ -1,5 +1,6 @@
 #include "app/shutdown.hpp"
 
+#include "app/signals.hpp"
 #include "app/systemd.hpp"
 
 namespace jobmill::app {
@@ -10,16 +11,23 @@ constexpr Duration kTimeForNewcomers = std::chrono::seconds(1);
 
 }  // namespace
 
-Shutdown::Shutdown(const Parts& parts)
+Shutdown::Shutdown(const Parts& parts, Aim aim)
     : parts_(parts),
+      aim_(aim),
       grace_ends_(Clock::now() + parts.settings.shutdown_grace),
       deadline_(parts.loop, [] {}) {
-  log::info("stopping; running jobs have {} to finish",
+  log::info("{}; running jobs have {} to finish", aim == Aim::kStop ? "stopping" : "restarting",
             format_duration(parts_.settings.shutdown_grace));
   tell_systemd();
   enter(Stage::kDraining, parts_.settings.shutdown_grace);
   parts_.server.announce_shutdown();
   parts_.engine.begin_shutdown();
+}
+
+void Shutdown::stop_instead() {
+  log::info("stopping instead of restarting");
+  aim_ = Aim::kStop;
+  tell_systemd();
 }
 
 void Shutdown::advance() {
@@ -65,7 +73,7 @@ bool Shutdown::has_running_jobs() const {
 // daemon. So one that came just in time must not be cut off either.
 void Shutdown::begin_last_call() {
   parts_.server.stop_accepting();
-  if (parts_.socket.is_systemds()) {
+  if (aim_ == Aim::kRestart || parts_.socket.is_systemds()) {
     newcomers_since_ = Clock::now() - kTimeForNewcomers;
     enter(Stage::kLastCall, kTimeForNewcomers);
   } else {
@@ -82,8 +90,12 @@ void Shutdown::begin_storing() {
 void Shutdown::begin_closing() {
   const bool is_clean = !has_running_jobs() && parts_.committer.is_idle();
   enter(Stage::kClosing, kTimeToClose);
-  parts_.socket.release();
-  parts_.server.take_listener().reset();
+  if (aim_ == Aim::kRestart) {
+    hold_orders();
+  } else {
+    parts_.socket.release();
+    parts_.server.take_listener().reset();
+  }
   parts_.supervisor.stop();
   parts_.server.abandon_calls();
   if (is_clean) parts_.store.mark_stopped();
@@ -92,8 +104,10 @@ void Shutdown::begin_closing() {
 void Shutdown::tell_systemd() const {
   const Duration longest = parts_.settings.shutdown_grace + parts_.settings.kill_grace +
                            kTimeForNewcomers + 4 * kTimeToClose;
+  // After STOPPING, systemd would not take the next program's READY.
   Systemd::notify(
-      fmt::format("STOPPING=1\nEXTEND_TIMEOUT_USEC={}", longest / std::chrono::microseconds(1)),
+      fmt::format("{}=1\nEXTEND_TIMEOUT_USEC={}", aim_ == Aim::kStop ? "STOPPING" : "RELOADING",
+                  longest / std::chrono::microseconds(1)),
       "Letting running jobs finish");
 }
 

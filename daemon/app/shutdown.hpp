@@ -6,7 +6,7 @@
 //   storing       No job is taken, so that even under a flood the last commit comes.
 //   closing       Runners end, and the last replies are written.
 //
-// Each stage has a deadline.
+// Each stage has a deadline. For a restart the socket stays open, and keeps its name.
 #pragma once
 
 #include "app/committer.hpp"
@@ -31,8 +31,13 @@ class Shutdown {
     const std::optional<cluster::Cluster>& cluster;
   };
 
+  enum class Aim { kStop, kRestart };
+
   // It begins at once.
-  explicit Shutdown(const Parts& parts);
+  Shutdown(const Parts& parts, Aim aim);
+
+  Aim aim() const { return aim_; }
+  void stop_instead();
 
   // Call it in each round of events, once the engine has settled.
   void advance();
@@ -48,6 +53,7 @@ class Shutdown {
   void tell_systemd() const;
 
   const Parts parts_;
+  Aim aim_;
   const Instant grace_ends_;
   Stage stage_ = Stage::kDraining;
   io::Timer deadline_;

@@ -49,6 +49,11 @@ Descriptor lock_socket_folder(const std::string& path) {
   return lock;
 }
 
+gid_t group_of(const settings::Socket& socket) {
+  if (socket.group_id) return *socket.group_id;
+  throw std::runtime_error("socket.group: there is no group " + quoted_name(socket.group));
+}
+
 }  // namespace
 
 void check_socket_is_free(const std::string& path) {
@@ -78,15 +83,16 @@ std::optional<ino_t> identify_socket(const std::string& path) {
   return ::lstat(path.c_str(), &status) == 0 ? std::optional(status.st_ino) : std::nullopt;
 }
 
+void check_group_is_ours(const settings::Socket& socket) {
+  if (socket.group.empty()) return;
+  const gid_t group = group_of(socket);
+  if (::geteuid() == 0 || ::getegid() == group || ::group_member(group) != 0) return;
+  throw std::runtime_error("socket.group: the daemon is not in " + quoted_name(socket.group));
+}
+
 void set_socket_access(const settings::Socket& socket) {
-  if (!socket.group.empty()) {
-    const auto group = socket.group_id;
-    if (!group) {
-      throw std::runtime_error("socket.group: there is no group " + quoted_name(socket.group));
-    }
-    if (::chown(socket.path.c_str(), -1, *group) != 0) {
-      throw_errno("socket.group: cannot give the socket to " + socket.group);
-    }
+  if (!socket.group.empty() && ::chown(socket.path.c_str(), -1, group_of(socket)) != 0) {
+    throw_errno("socket.group: cannot give the socket to " + socket.group);
   }
   if (::chmod(socket.path.c_str(), socket.mode) != 0) {
     throw_errno("cannot set the mode of " + socket.path);

@@ -13,6 +13,9 @@ void check_socket_is_free(const std::string& path);
 Descriptor listen_on(const settings::Socket& socket);
 void set_socket_access(const settings::Socket& socket);
 
+// Throws where set_socket_access() could not give a socket to the settings' group.
+void check_group_is_ours(const settings::Socket& socket);
+
 // The inode of what has the name.
 std::optional<ino_t> identify_socket(const std::string& path);
 

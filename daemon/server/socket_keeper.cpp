@@ -14,6 +14,13 @@ namespace {
 constexpr Duration kAfterRemoval = std::chrono::milliseconds(250);
 constexpr Duration kBetweenTries = std::chrono::seconds(1);
 
+std::string name_of_socket(const Descriptor& listener) {
+  sockaddr_un address{};
+  socklen_t size = sizeof address - 1;  // leaves the path its NUL
+  ::getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size);
+  return address.sun_path;
+}
+
 }  // namespace
 
 SocketKeeper::SocketKeeper(io::Loop& loop, OnListener on_listener)
@@ -27,16 +34,24 @@ void SocketKeeper::open(const settings::Socket& socket) {
 }
 
 void SocketKeeper::adopt(Descriptor from_systemd) {
-  sockaddr_un address{};
-  socklen_t size = sizeof address - 1;  // leaves the path its NUL
-  ::getsockname(from_systemd.get(), reinterpret_cast<sockaddr*>(&address), &size);
-  socket_ = {address.sun_path};
-  if (struct stat status{}; ::stat(address.sun_path, &status) == 0) {
+  socket_ = {name_of_socket(from_systemd)};
+  if (struct stat status{}; ::stat(socket_.path.c_str(), &status) == 0) {
     socket_.mode = status.st_mode & ACCESSPERMS;
     socket_.group = std::to_string(status.st_gid);
   }
   is_systemds_ = systemd_sets_access_ = true;
   take(std::move(from_systemd));
+}
+
+void SocketKeeper::resume(Descriptor from_before_restart, const settings::Socket& socket) {
+  if (name_of_socket(from_before_restart) != socket.path || !identify_socket(socket.path)) {
+    from_before_restart.reset();
+    open(socket);
+    return;
+  }
+  socket_ = socket;
+  set_socket_access(socket_);
+  take(std::move(from_before_restart));
 }
 
 void SocketKeeper::set_access(const settings::Socket& socket) {

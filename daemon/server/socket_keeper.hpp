@@ -19,6 +19,7 @@ class SocketKeeper {
   // One of these starts it. They throw std::runtime_error.
   void open(const settings::Socket& socket);
   void adopt(Descriptor from_systemd);
+  void resume(Descriptor from_before_restart, const settings::Socket& socket);
 
   // For a reload. Throws std::runtime_error.
   void set_access(const settings::Socket& socket);
@@ -28,6 +29,8 @@ class SocketKeeper {
 
   // Stops keeping it, and removes the name if we made it and it is still ours.
   void release();
+  // Stops keeping it, and leaves the name for the next program.
+  void hand_over() { inode_.reset(); }
 
  private:
   void take(Descriptor listener);

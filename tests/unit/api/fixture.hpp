@@ -27,6 +27,10 @@ class FakeSurroundings final : public Surroundings {
   void refresh_reports(io::Handler done) override { done(); }
   void apply_sizes() override {}
   void reload(std::function<void(Reloaded)> done) override { reloads.push_back(std::move(done)); }
+  void restart(bool /*now*/, std::function<void(const std::optional<Error>&)> done) override {
+    done(Error("this daemon cannot restart"));
+  }
+  std::optional<RestartStatus> restart_status() const override { return std::nullopt; }
 
   std::vector<std::function<void(Reloaded)>> reloads;
 };
