@@ -82,6 +82,11 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 	Write the store to one consistent file of mode 0600 while the daemon serves.
 	For root and the daemon's own user. *jobmilld --restore* puts it back.
 
+*restart* [*--now*]
+	Have the daemon execute the installed program, once the jobs that cannot run
+	again have ended. It returns at once, and *stats* says what the restart waits
+	for. With *--now*, running jobs have only _shutdown_grace_.
+
 *new* _name_
 	Make a plugin project with a test.
 

@@ -80,6 +80,9 @@ constexpr auto kCommands = std::to_array<Command>({
     {"reload", reload_command, "Read the settings and plugins again", "", "reload"},
     {"backup", backup_command, "Write the store to one file while the daemon serves", "FILE",
      "backup /var/backups/jobmill.db"},
+    {"restart", restart_command, "Start the installed daemon, once no job would be lost", "",
+     "restart\n"
+     "restart --now"},
     {"new", new_command, "Make a plugin project with a test", "NAME", "new greeter"},
     {"try", try_command, "Run a plugin's task in this process, with no daemon",
      "FILE.so TASK [key=text | key:=json]...", "try build/greeter.so greeter name=world"},

@@ -31,6 +31,7 @@ int pause_command(CommandLine& line);
 int resume_command(CommandLine& line);
 int reload_command(CommandLine& line);
 int backup_command(CommandLine& line);
+int restart_command(CommandLine& line);
 
 int new_command(CommandLine& line);
 int try_command(CommandLine& line);

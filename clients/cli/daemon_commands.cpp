@@ -1,4 +1,4 @@
-// tasks, stats, schedules, pause, resume and reload: the daemon as a whole.
+// tasks, stats, schedules, pause, resume, reload and restart: the daemon as a whole.
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -104,6 +104,15 @@ int reload_command(CommandLine& line) {
   const std::vector<JsonView> errors = reply["errors"].elements();
   for (const JsonView error : errors) say(error.string());
   return errors.empty() ? kSuccess : kRefusedOrUnreachable;
+}
+
+int restart_command(CommandLine& line) {
+  ObjectText params;
+  line.flag("--now", "Give running jobs only shutdown_grace, even if they cannot run again",
+            [&] { params.json("now", "true"); });
+  line.parse(0);
+  return show_reply(line, Session(line).call("restart", params),
+                    [](JsonView restart) { print_line(printable(describe_restart(restart))); });
 }
 
 }  // namespace jobmill::cli

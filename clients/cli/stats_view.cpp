@@ -45,6 +45,7 @@ std::string explain_hold(const std::string& cause) {
       {"max_threads", "its pool is at max_threads"},
       {"cpu", "its workers use all the cores they can get"},
       {"quarantine", "jobs suspected of a crash run one at a time"},
+      {"restart", "they start after the restart"},
       {"cluster", "no host has taken them yet"},
   });
   for (const auto& [name, meaning] : kMeanings) {
@@ -120,6 +121,23 @@ void add_section(Lines& frame, Lines table, std::size_t width, std::size_t room)
 
 }  // namespace
 
+std::string describe_restart(JsonView restart) {
+  const std::string state = restart["state"].string();
+  if (state == "abandoned") {
+    return restart["error"] ? "abandoned: " + restart["error"].string() : "abandoned";
+  }
+  const auto count = static_cast<std::size_t>(restart["waiting_for"].number());
+  if (count == 0) return "restarting once the running jobs have drained";
+  std::string text = "waiting for " + format_counted(count, "job") + " that cannot run again";
+  const char* separator = ": ";
+  for (const JsonView job : restart["jobs"].elements()) {
+    text += separator + job["task"].string() + ' ' + quoted_name(job["request_id"].string()) +
+            " is " + job["state"].string();
+    separator = ", ";
+  }
+  return text;
+}
+
 Lines summary_lines(JsonView stats, std::size_t width) {
   const JsonView store = stats["store"];
   Lines lines{
@@ -149,6 +167,10 @@ Lines summary_lines(JsonView stats, std::size_t width) {
                              counts(cluster, {"backlog", "outstanding", "running"}) +
                              (cluster["error"] ? ": " + cluster["error"].string() : "");
     lines.push_back(labelled("cluster", text, width, connected ? Colour::kNone : Colour::kRed));
+  }
+  if (const JsonView restart = stats["restart"]) {
+    lines.push_back(labelled("restart", describe_restart(restart), width,
+                             restart["error"] ? Colour::kRed : Colour::kYellow));
   }
   if (const auto tasks = busiest_first(stats); !tasks.empty() && tasks.front()["held_by"]) {
     const JsonView task = tasks.front();

@@ -36,4 +36,7 @@ class TopView {
   Instant last_time_;
 };
 
+// What a restart is waiting for, from that member of the stats.
+std::string describe_restart(JsonView restart);
+
 }  // namespace jobmill::cli

@@ -56,6 +56,7 @@ def test_try_needs_no_daemon(daemon: Daemon) -> None:
     ("run sh", ["sha256"]),
     ("--json map --lines path --ordered sh", ["sha256"]),
     ("submit echo --on-f", ["--on-failure", "--on-finish"]),
+    ("restart --n", ["--now"]),
     ("list --state f", ["failed"]),
     ("list --task ec", ["echo"]),
     ("run echo sh", []),
