@@ -102,7 +102,7 @@ sudo systemctl start jobmill
 Under _jobmill.service_, tasks can write only to the state folder and see
 neither _/home_ nor the shared _/tmp_. To let them write to a folder that the
 user _jobmill_ may write to, run *systemctl edit jobmill*, add these lines, and
-restart the service:
+run *systemctl restart jobmill*:
 
 ```
 [Service]
