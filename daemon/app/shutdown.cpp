@@ -72,8 +72,8 @@ bool Shutdown::has_running_jobs() const {
 // Where the socket outlasts us, a client that came a moment later would be served by the next
 // daemon. So one that came just in time must not be cut off either.
 void Shutdown::begin_last_call() {
-  parts_.server.stop_accepting();
   if (aim_ == Aim::kRestart || parts_.socket.is_systemds()) {
+    parts_.server.stop_accepting();
     newcomers_since_ = Clock::now() - kTimeForNewcomers;
     enter(Stage::kLastCall, kTimeForNewcomers);
   } else {

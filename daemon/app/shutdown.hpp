@@ -2,7 +2,8 @@
 //
 //   draining      Running jobs have shutdown_grace. Durable submits are stored.
 //   interrupting  The jobs that outlasted it are stopped.
-//   last call     No connection is accepted. Those that have just come may finish their calls.
+//   last call     If the socket outlasts the daemon, new connections wait for the next one, and
+//                 those that have just come may finish their calls.
 //   storing       No job is taken, so that even under a flood the last commit comes.
 //   closing       Runners end, and the last replies are written.
 //
