@@ -19,8 +19,8 @@
 #     memory_limit: 2GiB
 #     pool: {max_threads: 8}
 
-## Unfinished jobs for each user and task, and the memory for all of them.
-# queue: {capacity: 1000000, max_bytes: 1GiB}
+## Unfinished jobs for each user and task, and the memory and disk that all users share.
+# queue: {capacity: 1000000, max_bytes: 1GiB, max_disk: auto}
 
 ## For each connection.
 # results: {capacity: 100000, max_bytes: 32MiB, stall_timeout: 60s}
@@ -49,7 +49,7 @@
 #     task: thumbnail
 #     args: {size: 64, path: /srv/logo.png}
 
-## For finished durable jobs. Over max_bytes, successes go first. max_output is for each job.
+## For finished jobs and output. Over max_bytes, the largest user's go first. max_output is per job.
 # retention: {succeeded: 7d, failed: 30d, max_bytes: 4GiB, max_output: 16MiB}
 
 ## How long a job may ignore a cancel, a retired runner may finish its jobs, and a stop may take.

@@ -52,6 +52,9 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 *cancel* _id_... | _filter_, *retry* _id_... | _filter_
 	Stop jobs, or reopen failed and cancelled ones. *--dry-run* changes nothing.
 
+*delete* _id_... | _filter_
+	Remove finished jobs with their output. *--dry-run* changes nothing.
+
 *list* [_filter_]
 	List the newest 100 jobs, or *--limit* _n_, or *--all*.
 

@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -52,6 +53,21 @@ def client(daemon: Daemon) -> Connection:
     """A connection to a running daemon with default settings and the test tasks."""
     daemon.install("probes")
     return daemon.start()
+
+
+@pytest.fixture
+def small_disk(daemon: Daemon) -> Iterator[Path]:
+    """A volume of 48 MiB, which holds the daemon's state folder."""
+    disk = daemon.folder / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48m", "none", disk]).returncode != 0:
+        pytest.skip("mounting a small file system needs root")
+    daemon.state = disk / "state"
+    yield disk
+    try:
+        daemon.close()  # first, or a job that is just ending finds its store gone
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -130,6 +131,18 @@ class Connection:
 
     def runner_pid(self, task: str) -> int:
         return int(next(t["pid"] or 0 for t in self.call("tasks")["tasks"] if t["name"] == task))
+
+
+def is_gone(client: Connection, request_id: str) -> bool:
+    reply = client.reply(client.send("get", request_id=request_id))
+    return "error" in reply and reply["error"]["data"]["reason"] == "unknown_job"
+
+
+def fill(disk: Path) -> None:
+    """Takes all the room that is left there, with a file named ballast."""
+    with open(disk / "ballast", "wb", buffering=0) as ballast, suppress(OSError):
+        while True:
+            ballast.write(b"x" * 4096)
 
 
 class Daemon:

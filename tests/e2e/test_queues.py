@@ -290,14 +290,18 @@ def test_a_parent_waits_for_room_in_its_callbacks_lane(daemon: Daemon) -> None:
     assert client.task_stats("hold")["queued"] == 3
 
 
-def test_a_prerequisites_value_is_held_and_counted_once(client: Connection) -> None:
+@pytest.mark.parametrize("method, figure", [("run", "queue_bytes"), ("submit", "queue_disk")])
+def test_a_prerequisites_value_is_held_and_counted_once(
+    client: Connection, method: str, figure: str
+) -> None:
     client.run("echo", "x" * 2**20, durable=True, request_id="big")
-    for _ in range(50):
-        client.submit("echo", after=["big", "big"], delay=3600, tag="t")
-    assert 2**20 < client.call("stats")["queue_bytes"] < 2 * 2**20
+    client.send_many(50, method, task="echo", after=["big", "big"], delay=3600, tag="t")
+    until(lambda: client.call("stats")["waiting"] == 50)
+    stats = client.call("stats")
+    assert 2**20 < stats[figure] <= stats["queue_bytes"] + stats["queue_disk"] < 2 * 2**20
     assert client.run("echo", after=["big"] * 1000)["error"]["kind"] == "too_large"
     client.call("cancel", tag="t")
-    assert client.call("stats")["queue_bytes"] == 0
+    assert client.call("stats")[figure] == 0
 
 
 def test_many_waits_for_one_large_value_all_get_it(daemon: Daemon) -> None:

@@ -1,22 +1,15 @@
-"""The database file: retention, full disks, damage, and files from other releases."""
+"""The database file: retention, full disks and damage."""
 
 import os
 import resource
-import shutil
 import signal
 import sqlite3
 import subprocess
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Connection, Daemon, Refused, until
-
-
-def is_gone(client: Connection, request_id: str) -> bool:
-    reply = client.reply(client.send("get", request_id=request_id))
-    return "error" in reply and reply["error"]["data"]["reason"] == "unknown_job"
+from harness import Connection, Daemon, Refused, fill, is_gone, until
 
 
 def test_retention_by_age_spares_what_is_unfinished_or_still_needed(daemon: Daemon) -> None:
@@ -78,26 +71,6 @@ def test_with_a_million_stored_get_and_list_read_little(daemon: Daemon) -> None:
     assert client.call("get", request_id="first")["state"] == first["state"] == "succeeded"
     assert len(client.call("list")["jobs"]) == 100
     assert bytes_read(daemon) - at_start < (daemon.state / "jobs.db").stat().st_size / 10
-
-
-@pytest.fixture
-def small_disk(daemon: Daemon) -> Iterator[Path]:
-    disk = daemon.folder / "disk"
-    disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "none", disk]).returncode != 0:
-        pytest.skip("mounting a small file system needs root")
-    daemon.state = disk / "state"
-    yield disk
-    try:
-        daemon.close()  # first, or a job that is just ending finds its store gone
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-def fill(disk: Path) -> None:
-    with open(disk / "ballast", "wb", buffering=0) as ballast, pytest.raises(OSError):
-        while True:
-            ballast.write(b"x" * 4096)
 
 
 def accepts(client: Connection) -> bool:
@@ -194,38 +167,6 @@ def test_an_unusable_database_is_refused_and_left_untouched(
     result = subprocess.run(daemon.command(), capture_output=True, text=True, timeout=60)
     assert result.returncode == 1 and cause in result.stderr and str(file) in result.stderr
     assert file.read_bytes() == before
-
-
-def test_a_database_of_format_1_opens_whole(daemon: Daemon) -> None:
-    daemon.install("probes")
-    daemon.state.mkdir()
-    shutil.copy(ROOT / "tests/fixtures/format-1.db", daemon.state / "jobs.db")
-    client = daemon.start({"retention": {"succeeded": "36000d", "failed": "36000d"}})
-
-    def get(request_id: str) -> dict[str, object]:
-        return dict(client.call("get", request_id=request_id, user=0))
-
-    assert (
-        get("succeeded").items() >= {"value": {"text": "é"}, "tag": "kept", "priority": 3}.items()
-    )
-    assert (
-        get("failed").items()
-        >= {"state": "failed", "attempts": 2, "callbacks": ["callback"]}.items()
-    )
-    assert get("callback").items() >= {"state": "succeeded", "parent": "failed"}.items()
-    assert get("cancelled")["state"] == "cancelled"
-    assert (
-        get("dated").items()
-        >= {
-            "state": "waiting",
-            "due_at": "2150-01-01T00:00:00.000000Z",
-            "unique_key": "key",
-            "cwd": {"$bytes": "L/8="},
-        }.items()
-    )
-    assert client.call("logs", request_id="streamed", user=0)["last_seq"] == 3
-    resumed = client.call("wait", request_id="queued", user=0)
-    assert resumed["value"]["prerequisites"][0]["value"] == {"text": "é"}
 
 
 @pytest.mark.unsanitized

@@ -180,6 +180,7 @@ class Methods : public testing::Test {
       runner.fail(runner.attempts.begin()->first);
       engine.settle();
     }
+    for (engine::Fetch& wanted : engine.take_fetches()) fetch(std::move(wanted));
     if (is_committing_ || !engine.has_changes()) return;
     is_committing_ = true;
     store.commit(engine.take_batch(), [this](const engine::Batch& batch, const std::string& error) {
@@ -187,6 +188,15 @@ class Methods : public testing::Test {
       is_committing_ = false;
       engine.batch_committed(batch);
     });
+  }
+
+  void fetch(engine::Fetch wanted) {
+    const auto shared = std::make_shared<engine::Fetch>(std::move(wanted));
+    const auto read = [shared](store::Reader& reader) {
+      store::Slice endless(kLongestDuration);
+      reader.fetch(*shared, endless);
+    };
+    store.read(kRoot, read, [this, shared](const std::string&) { engine.fetched(*shared); });
   }
 
   bool is_committing_ = false;
