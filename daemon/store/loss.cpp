@@ -12,6 +12,7 @@ namespace {
 struct Position {
   std::string identity;
   CommitNumber commit;
+  bool was_in_use = false;
 };
 
 struct Sighting {
@@ -24,11 +25,11 @@ Sighting look_into(const std::string& file, Connection::Access access) {
     Connection database(file, nullptr, access);
     // The conditions rule out another table's page, which a checkpoint cut short can leave here.
     Query row = database.query(
-        "SELECT identity, writes FROM daemon WHERE typeof(identity) = 'text' "
+        "SELECT identity, writes, running FROM daemon WHERE typeof(identity) = 'text' "
         "AND typeof(writes) = 'integer' AND running IN (0, 1)");
     if (!row.step()) return {};
     const CommitNumber commit{database.number("PRAGMA user_version"), row.integer(1)};
-    return {.position = Position{std::string(row.text(0)), commit}};
+    return {.position = Position{std::string(row.text(0)), commit, row.integer(2) != 0}};
   } catch (const SqlError& error) {
     if (error.is_damage()) return {.damage = error.what()};
     if (error.code == SQLITE_ERROR) return {};  // there is no such table
@@ -106,6 +107,9 @@ class Inquiry {
       return loss(Loss::Kind::kDamaged, "is damaged (" + whole.damage + ")");
     }
     if (!whole.position) return loss(Loss::Kind::kNoDatabase, "no longer holds a store");
+    if (testimony_ && testimony_->is_checkpointing && whole.position->was_in_use && !has_log_) {
+      return loss(Loss::Kind::kBehind, "was taking in its log, jobs.db-wal, which is missing");
+    }
     if (!testimony_ || whole.position->commit >= testimony_->last) return std::nullopt;
     const char* cause = has_log_ ? "its log, jobs.db-wal, is damaged or is an older copy"
                                  : "its log, jobs.db-wal, is missing, or it is an older copy";

@@ -86,7 +86,14 @@ std::size_t Tap::follower_count() {
   return followers_.size();
 }
 
+void Tap::set_checkpointing(bool is_checkpointing) {
+  if (is_checkpointing_ == is_checkpointing) return;
+  is_checkpointing_ = is_checkpointing;
+  if (on_checkpoint_) on_checkpoint_();
+}
+
 int Tap::write(const void* bytes, int count, sqlite3_int64 offset) {
+  set_checkpointing(true);
   for (const std::weak_ptr<Follower>& entry : followers_) {
     if (const auto follower = entry.lock()) follower->before_write(*this, offset, count);
   }
@@ -101,7 +108,9 @@ int Tap::truncate(sqlite3_int64 size) {
 // In WAL mode, SQLite syncs this file only once it has moved every frame of the log there.
 int Tap::sync(int flags) {
   const int status = file_->pMethods->xSync(file_, flags);
-  if (status == SQLITE_OK) ++syncs_;
+  if (status != SQLITE_OK) return status;
+  ++syncs_;
+  set_checkpointing(false);
   return status;
 }
 

@@ -37,6 +37,10 @@ class Tap {
   // How often all of the log has been moved into the file, and synced there.
   std::uint64_t whole_checkpoints() const { return syncs_; }
 
+  bool is_checkpointing() const { return is_checkpointing_; }
+  // It is called as a checkpoint begins, and once that is whole. It must not use the connection.
+  void on_checkpoint(std::function<void()> handler) { on_checkpoint_ = std::move(handler); }
+
   // For SQLite.
   sqlite3_file* file() const { return file_; }
   int write(const void* bytes, int count, sqlite3_int64 offset);
@@ -44,7 +48,11 @@ class Tap {
   int sync(int flags);
 
  private:
+  void set_checkpointing(bool is_checkpointing);
+
   sqlite3_file* file_;
+  std::function<void()> on_checkpoint_;
+  bool is_checkpointing_ = false;
   std::vector<std::weak_ptr<Follower>> followers_;
   std::uint64_t syncs_ = 0;
 };

@@ -13,9 +13,9 @@ namespace {
 // One line and its checksum, padded so that each covers the one before. Format 0 stands for none.
 std::string testimony_text(const Testimony& testimony) {
   const CommitNumber checkpointed = testimony.checkpointed.value_or(CommitNumber());
-  const std::string line =
-      fmt::format("{} {:3} {:20} {:3} {:20}", testimony.identity, testimony.last.format,
-                  testimony.last.number, checkpointed.format, checkpointed.number);
+  const std::string line = fmt::format(
+      "{} {:3} {:20} {:3} {:20} {:d}", testimony.identity, testimony.last.format,
+      testimony.last.number, checkpointed.format, checkpointed.number, testimony.is_checkpointing);
   boost::crc_32_type checksum;
   checksum.process_bytes(line.data(), line.size());
   return fmt::format("{} {:08x}\n", line, checksum.checksum());
@@ -30,7 +30,8 @@ std::optional<Testimony> read_testimony(const std::string& file) {
   Testimony testimony;
   CommitNumber checkpointed;
   std::istringstream(*text) >> testimony.identity >> testimony.last.format >>
-      testimony.last.number >> checkpointed.format >> checkpointed.number;
+      testimony.last.number >> checkpointed.format >> checkpointed.number >>
+      testimony.is_checkpointing;
   if (checkpointed.format != 0) testimony.checkpointed = checkpointed;
   if (!text->starts_with(testimony_text(testimony))) return std::nullopt;
   return testimony;
@@ -48,6 +49,14 @@ Witness::Witness(Connection& database, std::string file)
   }
   if (const auto earlier = read_testimony(file_)) testimony_.checkpointed = earlier->checkpointed;
   database.observe(this);
+  tap_.on_checkpoint([this] {
+    if (has_seen_commit_) write();
+  });
+}
+
+Witness::~Witness() {
+  tap_.on_checkpoint(nullptr);
+  database_.observe(nullptr);
 }
 
 void Witness::before_commit() {
@@ -82,6 +91,7 @@ void Witness::write() {
     descriptor_.reset(::open(file_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   }
   if (!descriptor_) return;
+  testimony_.is_checkpointing = tap_.is_checkpointing();
   const std::string text = testimony_text(testimony_);
   [[maybe_unused]] const ssize_t written = ::pwrite(descriptor_.get(), text.data(), text.size(), 0);
 }

@@ -27,6 +27,8 @@ struct Testimony {
 
   // The database has come this far without its log, which may no longer reach back further.
   std::optional<CommitNumber> checkpointed;
+  // Meanwhile the database can have the latest number and yet lack pages that only its log has.
+  bool is_checkpointing = false;
 };
 
 // Nothing if the file is missing, empty or torn.
@@ -38,7 +40,7 @@ class Witness final : private Connection::Observer {
   Witness(Connection& database, std::string file);
   Witness(const Witness&) = delete;
   Witness& operator=(const Witness&) = delete;
-  ~Witness() { database_.observe(nullptr); }
+  ~Witness();
 
  private:
   void before_commit() override;
@@ -47,7 +49,7 @@ class Witness final : private Connection::Observer {
   void write();
 
   Connection& database_;
-  const Tap& tap_;
+  Tap& tap_;
   const std::string file_;
   Descriptor descriptor_;
   Testimony testimony_;
