@@ -33,10 +33,10 @@ FinishedRow finished_row_from(const Query& row) {
 
 void add_rest(const Query& row, FinishedRow& read) {
   read.finished = row.time(7);
-  read.bytes = row.integer(8);
   read.has_name = row.integer(9) != 0;
   read.has_history = row.integer(10) != 0;
   read.has_args_apart = row.integer(11) != 0;
+  read.bytes = bytes_on_disk(row.integer(8), read.has_args_apart);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "engine/record.hpp"
+#include "engine/sizes.hpp"
 #include "store/slice.hpp"
 #include "store/sqlite.hpp"
 
@@ -16,7 +17,7 @@ struct FinishedRow {
   engine::Serial serial = 0;
   engine::Filter::Facts facts;
   WallTime finished;
-  std::size_t bytes = 0;  // without output and errors
+  std::size_t bytes = 0;  // on disk, without output and errors
   bool has_name = false;
   bool has_history = false;  // or else it has no output, errors or links
   bool has_args_apart = false;
@@ -31,6 +32,12 @@ enum class Next { kGoOn, kStopAfter, kStopBefore };
 std::optional<engine::Serial> walk_finished(Connection& database, const engine::Filter& filter,
                                             Direction direction, engine::Serial from, Slice& slice,
                                             const std::function<Next(const FinishedRow&)>& visit);
+
+// The column `bytes` has the length of a row's content. Where the arguments are a second row, it
+// has what both take of their pages.
+inline std::size_t bytes_on_disk(std::size_t column, bool has_args_apart) {
+  return has_args_apart ? column : engine::row_bytes(column);
+}
 
 engine::State state_from(std::int64_t stored);
 

@@ -77,11 +77,16 @@ class Migration {
     const auto visit = [&](const FinishedRow& job) {
       ++jobs;
       const std::size_t output = job.has_history ? count_output(job.facts.user, job.serial) : 0;
-      const std::size_t bytes = job.bytes - std::min(job.bytes, output);
-      books_.usage.count_job(job.facts, bytes, +1);
-      if (output == 0) return Next::kGoOn;
+      if (output == 0) {
+        books_.usage.count_job(job.facts, job.bytes, +1);
+        return Next::kGoOn;
+      }
+      const std::size_t with_output =
+          database_.number("SELECT bytes FROM finished WHERE serial = ?", job.serial);
+      const std::size_t bytes = with_output - std::min(with_output, output);
+      books_.usage.count_job(job.facts, bytes_on_disk(bytes, false), +1);
       resized.emplace_back(job.serial, bytes);
-      slice.count(bytes + kBytesForRow);
+      slice.count(with_output + kBytesForRow);
       return Next::kGoOn;
     };
     const engine::Serial from = database_.number("SELECT counted_until FROM migration");

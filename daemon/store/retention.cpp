@@ -74,6 +74,7 @@ bool Retention::trim_or_shrink(WallTime now) {
   }
   if (!space_.has_much_unused()) return false;
   space_.give_some_back();
+  if (!space_.has_much_unused()) books_.database.checkpoint();  // only that shortens the file
   return true;
 }
 

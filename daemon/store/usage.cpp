@@ -24,17 +24,17 @@ Use& Usage::changing(engine::UserId user, std::string_view task) {
   return last_->second;
 }
 
-void Usage::count_job(const engine::Filter::Facts& job, std::size_t bytes, int sign) {
-  const std::int64_t change = sign * static_cast<std::int64_t>(engine::row_bytes(bytes));
+void Usage::count_job(const engine::Filter::Facts& job, std::size_t bytes_on_disk, int sign) {
+  const std::int64_t change = sign * static_cast<std::int64_t>(bytes_on_disk);
   Use& use = changing(job.user, job.task);
   (job.state == engine::State::kSucceeded ? use.successes : use.failures) += change;
   if (job.state == engine::State::kFailed) use.failed_jobs += sign;
   bytes_ += change;
 }
 
-void Usage::count_trace(engine::UserId user, std::size_t bytes, int sign) {
+void Usage::count_trace(engine::UserId user, std::size_t length, int sign) {
   constexpr std::size_t kForKey = 32;
-  const std::int64_t change = sign * static_cast<std::int64_t>(engine::row_bytes(bytes) + kForKey);
+  const std::int64_t change = sign * static_cast<std::int64_t>(engine::row_bytes(length) + kForKey);
   changing(user, "").traces += change;
   bytes_ += change;
 }

@@ -28,8 +28,8 @@ class Usage {
   explicit Usage(Connection& database) : database_(database) { reload(); }
 
   // `sign` is 1 for what comes, and -1 for what goes.
-  void count_job(const engine::Filter::Facts& job, std::size_t bytes, int sign);
-  void count_trace(engine::UserId user, std::size_t bytes, int sign);
+  void count_job(const engine::Filter::Facts& job, std::size_t bytes_on_disk, int sign);
+  void count_trace(engine::UserId user, std::size_t length, int sign);
 
   // At the end of the caller's transaction, and after one that failed.
   void write();

@@ -109,11 +109,12 @@ void Writer::write_marks(const engine::Batch& batch) {
 
 // It may have been erased since it was read.
 void Writer::take_out_of_finished(const engine::Record& record) {
-  if (Query row =
-          database_.query("SELECT state, bytes FROM finished WHERE serial = ?", record.serial);
+  if (Query row = database_.query(
+          "SELECT state, bytes, typeof(args) = 'null' FROM finished WHERE serial = ?",
+          record.serial);
       row.step()) {
-    books_.usage.count_job({state_from(row.integer(0)), record.user, record.task}, row.integer(1),
-                           -1);
+    books_.usage.count_job({state_from(row.integer(0)), record.user, record.task},
+                           bytes_on_disk(row.integer(1), row.integer(2) != 0), -1);
   }
   database_.run("DELETE FROM finished WHERE serial = ?", record.serial);
   books_.names.restore(record);
@@ -162,10 +163,12 @@ void Writer::bind_finished(Query& query, const engine::Record& record) {
   const TextOrNull options = options_text(record.options);
   // A name and a tag are in an index too.
   const std::size_t indexed = 2 * record.name.size() + 2 * record.options->tag.size();
-  const std::size_t bytes = kBytesPerRow + record.task.size() + indexed + options.text.size() +
-                            history.text.size() + args_in_row(record).text.size() +
-                            record.args_apart_size + record.value.size();
-  books_.usage.count_job({record.state, record.user, record.task}, bytes, +1);
+  std::size_t bytes = kBytesPerRow + record.task.size() + indexed + options.text.size() +
+                      history.text.size() + args_in_row(record).text.size() + record.value.size();
+  const bool has_args_apart = record.args_apart_size > 0;
+  if (has_args_apart) bytes = engine::row_bytes(bytes) + engine::row_bytes(record.args_apart_size);
+  books_.usage.count_job({record.state, record.user, record.task},
+                         bytes_on_disk(bytes, has_args_apart), +1);
   const engine::Failure* failure = record.outcome().failure;
   query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
              record.attempts, record.created, record.started, record.finished,
