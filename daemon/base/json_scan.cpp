@@ -12,6 +12,8 @@
 namespace jobmill::json_scan {
 namespace {
 
+constexpr std::size_t kTokensAddedAtOnce = 256;
+
 constexpr int kHexDigitsInEscape = 4;
 constexpr int kSurrogateMask = 0xfc00;
 constexpr int kHighSurrogate = 0xd800;
@@ -84,7 +86,8 @@ class Scanner {
 
   [[gnu::always_inline]] void add_token(const char* first, const char* last, bool has_escape) {
     if constexpr (kKeepsTokens) {
-      Token& token = tokens_->emplace_back();
+      if (count_ == tokens_->size()) tokens_->resize(count_ + kTokensAddedAtOnce);
+      Token& token = (*tokens_)[count_++];
       token.begin = first - begin_;
       token.end = last - begin_;
       token.count = 1;
@@ -103,13 +106,13 @@ class Scanner {
 
   const char* container(const char* at, int levels_left) {
     if (levels_left <= 0) fail(Fault::kTooDeep, at + 1);
-    const std::size_t index = kKeepsTokens ? tokens_->size() : 0;
+    const std::size_t index = count_;
     add_token(at, at, false);
     at = *at == '{' ? members(at, levels_left - 1) : elements(at, levels_left - 1);
     if constexpr (kKeepsTokens) {
       Token& token = (*tokens_)[index];
       token.end = at - begin_;
-      token.count = tokens_->size() - index;
+      token.count = count_ - index;
     }
     return at;
   }
@@ -230,6 +233,7 @@ class Scanner {
   const char* const begin_;
   const char* const end_;
   std::vector<Token>* const tokens_;
+  std::size_t count_ = 0;  // of those that are in use
   bool may_hold_non_ascii_ = false;
 };
 
@@ -263,7 +267,6 @@ int take_code_point(std::string_view& text) {
 void check(std::string_view text, Rules rules) { Scanner<false>(text, nullptr).run(rules); }
 
 void scan(std::string_view text, Rules rules, std::vector<Token>& tokens) {
-  tokens.clear();
   Scanner<true>(text, &tokens).run(rules);
 }
 

@@ -62,6 +62,7 @@ struct Rules {
 
 // Both throw Invalid unless `text` is exactly one value, and read no byte outside it.
 void check(std::string_view text, Rules rules);
+// The first token counts them all. `tokens` is only ever lengthened, so that it can be used again.
 void scan(std::string_view text, Rules rules, std::vector<Token>& tokens);
 
 // The text that a string stands for. `quoted` must be a valid string, with its quotes.
