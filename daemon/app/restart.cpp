@@ -12,11 +12,12 @@ bool is_at_risk(engine::JobView job) {
   return !job.is_durable() || job.state() == engine::State::kRunning;
 }
 
-// Room and prerequisites may depend on jobs that are held, so waiting for them could be for ever.
-bool gets_on_unaided(engine::JobView job) {
-  if (!job.is_accepted()) return false;
-  const bool is_yet_to_queue = job.state() == engine::State::kWaiting && job.attempts() == 0;
-  return !is_yet_to_queue || job.options().after.empty();
+// An attached job that waits for anything but its turn might do so for ever, and nobody's commands
+// would run meanwhile.
+bool gets_on_unaided(const engine::Engine& engine, engine::JobView job) {
+  if (job.state() == engine::State::kRunning) return true;
+  if (job.state() != engine::State::kQueued) return false;
+  return job.task().is_served && !engine.is_paused(job.task().name);
 }
 
 std::string with_outlook(const Error& objection) {
@@ -65,7 +66,7 @@ bool Restart::must_wait() {
     const auto job = engine_.find(*place);
     if (!job || !is_at_risk(*job)) {
       place = at_risk_.erase(place);
-    } else if (gets_on_unaided(*job)) {
+    } else if (gets_on_unaided(engine_, *job)) {
       at_risk_.splice(at_risk_.begin(), at_risk_, place);
       return true;
     } else {
@@ -113,7 +114,7 @@ std::optional<api::RestartStatus> Restart::status() const {
   api::RestartStatus waiting{State::kWaiting};
   for (const engine::Serial serial : at_risk_) {
     const auto job = engine_.find(serial);
-    if (job && is_at_risk(*job) && gets_on_unaided(*job)) waiting.awaited.push_back(*job);
+    if (job && is_at_risk(*job) && gets_on_unaided(engine_, *job)) waiting.awaited.push_back(*job);
   }
   return waiting;
 }
