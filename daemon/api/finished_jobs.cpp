@@ -60,8 +60,9 @@ class Gathering {
   void add(FinishedJobs some) {
     for (const auto& [id, job] : some.others) value_bytes_ += job.value_size;
     found.others.merge(some.others);
-    some.others.swap(found.others);
-    found = std::move(some);
+    found.own = std::move(some.own);
+    found.joined = some.joined;
+    found.joined_args = std::move(some.joined_args);
     if (value_bytes_ <= engine::kMostPrerequisiteBytes) return;
     throw Error(Reason::kTooLarge, "the values of the jobs in 'after' have more than " +
                                        format_size(engine::kMostPrerequisiteBytes));

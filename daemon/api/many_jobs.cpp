@@ -132,12 +132,8 @@ Routine<std::size_t> withdraw_from_retries(Call& call, engine::Filter filter) {
   if (retries.empty() || !covers_them || filter.error_kind) co_return 0;
   filter.states = 0;
   std::size_t count = 0;
-  std::optional<engine::Serial> before = kAboveAll;
-  while (before) {
-    store::Matches some = co_await read_store(call, &store::Reader::retriable, filter, *before);
-    count += retries.withdraw(std::move(some.serials));
-    before = some.resume_at;
-  }
+  const auto withdraw = [&](Serials jobs) { count += retries.withdraw(std::move(jobs)); };
+  co_await for_each_retriable(call, filter, withdraw);
   co_return count;
 }
 

@@ -48,14 +48,11 @@ class Retry {
 
   Routine<> ask_for(const engine::Filter& filter) {
     co_await begin(filter.user);
-    std::optional<engine::Serial> before = store::kAboveAll;
-    while (before) {
-      const store::Matches some =
-          co_await read_store(call_, &store::Reader::retriable, filter, *before);
-      asked_.insert(asked_.end(), some.serials.begin(), some.serials.end());
-      std::ranges::copy(some.serials, std::front_inserter(ticket_.jobs_left));
-      before = some.resume_at;
-    }
+    const auto take = [this](const Serials& jobs) {
+      asked_.insert(asked_.end(), jobs.begin(), jobs.end());
+      std::ranges::copy(jobs, std::front_inserter(ticket_.jobs_left));
+    };
+    co_await for_each_retriable(call_, filter, take);
     std::ranges::reverse(asked_);
   }
 
@@ -182,18 +179,6 @@ Routine<engine::Record> find_unsuccessful(Call& call, protocol::Params& params) 
                   name_of(state)));
 }
 
-Routine<std::size_t> count_retriable(Call& call, const engine::Filter& filter) {
-  std::size_t count = 0;
-  std::optional<engine::Serial> before = store::kAboveAll;
-  while (before) {
-    const store::Matches some =
-        co_await read_store(call, &store::Reader::retriable, filter, *before);
-    count += some.serials.size();
-    before = some.resume_at;
-  }
-  co_return count;
-}
-
 }  // namespace
 
 Routine<> retry_job(Call& call, protocol::Params params) {
@@ -213,7 +198,9 @@ Routine<> retry_jobs(Call& call, protocol::Params params) {
   const engine::Filter filter = filter_in(call, params, false);
   JsonObject result;
   if (dry_run) {
-    const std::size_t count = co_await count_retriable(call, filter);
+    std::size_t count = 0;
+    const auto add = [&count](const Serials& jobs) { count += jobs.size(); };
+    co_await for_each_retriable(call, filter, add);
     call.answer(result.scalar("count", count).close());
     co_return;
   }

@@ -3,6 +3,7 @@
 
 #include <unordered_set>
 
+#include "api/cascade_waits.hpp"
 #include "api/gate.hpp"
 #include "api/retries.hpp"
 #include "io/errands.hpp"
@@ -33,6 +34,7 @@ struct Service {
   std::size_t connections = 0;
   protocol::JsonReader json;
   Retries retries;
+  CascadeWaits cascade_waits{loop, engine};
   std::map<engine::UserId, std::size_t> open_calls;
   Calls persistent_calls;  // which go on when their caller has gone
 };

@@ -35,14 +35,24 @@ Routine<> complete(Call& call, engine::Record& record) {
 
 Routine<> await_cascades(Call& call, std::optional<engine::UserId> user) {
   const engine::Engine& engine = call.engine();
-  const std::uint64_t last = engine.last_cascade();
   const std::vector<engine::UserFigures> users = engine.users();
   for (const engine::UserFigures& each : users) {
     if (user && *user != each.user) continue;
-    while (engine.is_cascading(each.user, last)) {
-      if (!engine.storage_error().empty()) throw Error(Reason::kStorage, engine.storage_error());
-      co_await pause_for(call, kBetweenLooks);
-    }
+    if (!engine.is_cascading(each.user, engine.last_cascade())) continue;
+    Pending<> over(call);
+    call.service().cascade_waits.add(each.user, over.giver());
+    co_await over;
+    if (!engine.storage_error().empty()) throw Error(Reason::kStorage, engine.storage_error());
+  }
+}
+
+Routine<> for_each_retriable(Call& call, engine::Filter filter,
+                             std::function<void(Serials)> visit) {
+  std::optional<engine::Serial> before = store::kAboveAll;
+  while (before) {
+    store::Matches some = co_await read_store(call, &store::Reader::retriable, filter, *before);
+    before = some.resume_at;
+    visit(std::move(some.serials));
   }
 }
 

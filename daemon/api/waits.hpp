@@ -55,6 +55,9 @@ Routine<> complete(Call& call, engine::Record& record);
 // users.
 Routine<> await_cascades(Call& call, std::optional<engine::UserId> user);
 
+// The failed and cancelled jobs that match, some at a time and newest first.
+Routine<> for_each_retriable(Call& call, engine::Filter filter, std::function<void(Serials)> visit);
+
 // Until the pauses so far are on disk.
 Routine<> await_orders_stored(Call& call);
 

@@ -25,49 +25,66 @@ void Watches::add(Caller& caller, std::string_view call_id, engine::Filter filte
   }
   ++caller.watches;
   ++allowance.watches;
-  const std::optional<engine::UserId> subject = filter.user;
-  caller.service().engine.set_watched(subject, true);
-  by_subject_[subject].push_back(
-      {&caller, std::string(call_id.empty() ? "null" : call_id), std::move(filter)});
+  caller.service().engine.set_watched(filter.user, true);
+  std::vector<Watch>& alike = by_user_[filter.user][filter.tag.value_or("")];
+  alike.push_back({&caller, std::string(call_id.empty() ? "null" : call_id), std::move(filter)});
 }
 
 void Watches::resume(Caller& caller) {
   if (!caller.has_missed_jobs) return;
   caller.has_missed_jobs = false;
-  for (auto& [subject, watches] : by_subject_) {
-    for (Watch& watch : watches) {
-      if (watch.caller != &caller || watch.missed == 0) continue;
-      JsonObject params;
-      params.raw("id", watch.call_id).scalar("count", watch.missed);
-      caller.notify("missed", params.close());
-      watch.missed = 0;
+  for (auto& [user, by_tag] : by_user_) {
+    for (auto& [tag, watches] : by_tag) {
+      for (Watch& watch : watches) {
+        if (watch.caller != &caller || watch.missed == 0) continue;
+        JsonObject params;
+        params.raw("id", watch.call_id).scalar("count", watch.missed);
+        caller.notify("missed", params.close());
+        watch.missed = 0;
+      }
     }
   }
 }
 
 void Watches::end(Caller& caller) {
+  const auto has_none = [](const auto& entry) { return entry.second.empty(); };
   allowances_[caller.identity().user()].watches -= caller.watches;
-  for (auto& [subject, watches] : by_subject_) {
-    std::erase_if(watches, [&caller](const Watch& watch) { return watch.caller == &caller; });
-    if (watches.empty()) caller.service().engine.set_watched(subject, false);
+  for (auto& [user, by_tag] : by_user_) {
+    for (auto& [tag, watches] : by_tag) {
+      std::erase_if(watches, [&caller](const Watch& watch) { return watch.caller == &caller; });
+    }
+    std::erase_if(by_tag, has_none);
+    if (by_tag.empty()) caller.service().engine.set_watched(user, false);
   }
-  std::erase_if(by_subject_, [](const auto& entry) { return entry.second.empty(); });
+  std::erase_if(by_user_, has_none);
 }
 
 void Watches::tell(engine::JobView job, const engine::Failure* failure) {
-  for (const auto subject : {std::optional(job.user()), std::optional<engine::UserId>()}) {
-    const auto found = by_subject_.find(subject);
-    if (found == by_subject_.end()) continue;
-    for (Watch& watch : found->second) {
-      if (!job.matches(watch.filter, failure)) continue;
-      if (may_tell(watch)) {
-        tell(watch, job, failure);
-        continue;
-      }
-      ++watch.missed;
-      watch.caller->has_missed_jobs = true;
-      watch.caller->on_wait_over();
+  if (is_guest(job.route())) return;
+  const std::string& tag = job.options().tag;
+  for (const auto user : {std::optional(job.user()), std::optional<engine::UserId>()}) {
+    const auto found = by_user_.find(user);
+    if (found == by_user_.end()) continue;
+    ByTag& by_tag = found->second;
+    if (const auto any = by_tag.find(""); any != by_tag.end()) tell(any->second, job, failure);
+    const auto own = tag.empty() ? by_tag.end() : by_tag.find(tag);
+    if (own != by_tag.end()) tell(own->second, job, failure);
+  }
+}
+
+void Watches::tell(std::vector<Watch>& watches, engine::JobView job,
+                   const engine::Failure* failure) {
+  engine::Filter::Facts facts = job.facts();
+  if (failure != nullptr) facts.error_kind = failure->kind;
+  for (Watch& watch : watches) {
+    if (!watch.filter.matches(facts)) continue;
+    if (may_tell(watch)) {
+      tell(watch, job, failure);
+      continue;
     }
+    ++watch.missed;
+    watch.caller->has_missed_jobs = true;
+    watch.caller->on_wait_over();
   }
 }
 

@@ -1,5 +1,5 @@
-// The calls of `watch`. They are kept by whose jobs they see, so a job meets only its own user's
-// and the operators'.
+// The calls of `watch`. They are kept by the user and the tag that they ask for, so a job meets
+// only those that could want it.
 #pragma once
 
 #include <map>
@@ -32,10 +32,13 @@ class Watches {
     std::size_t told_in_round = 0;
   };
 
+  void tell(std::vector<Watch>& watches, engine::JobView job, const engine::Failure* failure);
   static void tell(Watch& watch, engine::JobView job, const engine::Failure* failure);
   bool may_tell(const Watch& watch);
 
-  std::map<std::optional<engine::UserId>, std::vector<Watch>> by_subject_;  // nothing for all
+  // Nothing stands for all users, and an empty tag for any.
+  using ByTag = std::map<std::string, std::vector<Watch>, std::less<>>;
+  std::map<std::optional<engine::UserId>, ByTag> by_user_;
   std::map<engine::UserId, Allowance> allowances_;
 };
 

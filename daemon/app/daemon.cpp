@@ -3,6 +3,7 @@
 #include "api/stats.hpp"
 #include "app/signals.hpp"
 #include "base/exit_codes.hpp"
+#include "base/memory.hpp"
 #include "base/text.hpp"
 #include "protocol/users.hpp"
 #include "server/socket_file.hpp"
@@ -128,7 +129,7 @@ void Daemon::apply_sizes() {
   engine_.set_limits({.queue = queue,
                       .kill_grace = settings_.kill_grace,
                       .max_output = max_output(),
-                      .stall_timeout = settings_.results.stall_timeout,
+                      .longest_block = settings_.results.stall_timeout / 4,
                       .own_user = own_identity_.user(),
                       .batch_bytes = volume.for_batch()});
   supervisor_.configure_pools();
@@ -320,7 +321,19 @@ void Daemon::end_round() {
     had_traffic_ = true;
     most_jobs_ = std::max(most_jobs_, engine_.job_count());
     tidy_timer_.fire_by(engine_.now() + kTidyInterval);
+    release_memory_of_backlog();
   }
+}
+
+// The allocator stands still meanwhile, so a large backlog's memory goes back in pieces.
+void Daemon::release_memory_of_backlog() {
+  constexpr std::size_t kJobsInPiece = 40'000;
+  constexpr std::size_t kFewestLeft = 100'000;  // fewer come and go with each burst of calls
+  const std::size_t jobs = engine_.job_count();
+  jobs_at_release_ = std::max(jobs_at_release_, jobs);
+  if (jobs < kFewestLeft || jobs + kJobsInPiece > jobs_at_release_) return;
+  jobs_at_release_ = jobs;
+  release_freed_memory();
 }
 
 // Gives memory back once a backlog has drained or traffic has stopped, and then sleeps for good.
@@ -331,6 +344,7 @@ void Daemon::tidy() {
   if (!is_quiet) tidy_timer_.start(kTidyInterval);
   if (!is_quiet && most_jobs_ < kLargeBacklog + 2 * engine_.job_count()) return;
   most_jobs_ = 0;
+  jobs_at_release_ = 0;
   supervisor_.tidy();
   service_.json.shrink();
   engine_.shrink();

@@ -54,6 +54,7 @@ class Daemon final : private api::Surroundings {
   std::optional<Error> objection_to(const settings::Settings& fresh);
   void on_signal(int signal);
   void end_round();
+  void release_memory_of_backlog();
   void tidy();
   void begin_shutdown(Shutdown::Aim aim);
 
@@ -83,6 +84,7 @@ class Daemon final : private api::Surroundings {
   io::Timer tidy_timer_{loop_, [this] { tidy(); }};
   bool had_traffic_ = false;   // since the last tidy()
   std::size_t most_jobs_ = 0;  // likewise
+  std::size_t jobs_at_release_ = 0;
 
   ProgramCheck program_check_;
   Restart restart_{engine_, [this](const Restart::Done& done) { check_restart(done); },

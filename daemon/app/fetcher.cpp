@@ -20,9 +20,13 @@ void Fetcher::pump() {
   for (engine::Fetch& fetch : engine_.take_fetches()) {
     lines_[fetch.user].waiting.push_back(std::move(fetch));
   }
-  if (rest_.pending()) return;
   for (auto& [user, line] : lines_) {
-    if (!line.is_reading && !line.waiting.empty()) read_for(user, line);
+    if (line.is_reading || line.waiting.empty()) continue;
+    if (engine_.now() < line.rests_until) {
+      rest_.fire_by(line.rests_until);
+    } else {
+      read_for(user, line);
+    }
   }
 }
 
@@ -42,17 +46,19 @@ void Fetcher::read_for(engine::UserId user, Line& line) {
   line.is_reading = true;
   store_.read(party_of(user), read, [this, reading, &line](const std::string& error) {
     static log::Throttle throttle(10, 0.1);
-    hand_over(*reading, line);
-    if (error.empty()) return;
-    throttle.write(log::Level::kError, error);
-    rest_.start(kRestAfterFailure);
+    if (!error.empty()) throttle.write(log::Level::kError, error);
+    hand_over(*reading, line, !error.empty());
   });
 }
 
-void Fetcher::hand_over(Reading& reading, Line& line) {
+void Fetcher::hand_over(Reading& reading, Line& line, bool has_failed) {
   line.is_reading = false;
   for (; reading.fetches.size() > reading.done; reading.fetches.pop_back()) {
     line.waiting.push_front(std::move(reading.fetches.back()));
+  }
+  if (has_failed) {  // the others must not wait behind a row that cannot be read
+    line.rests_until = engine_.now() + kRestAfterFailure;
+    std::ranges::rotate(line.waiting, std::next(line.waiting.begin()));
   }
   for (engine::Fetch& fetch : reading.fetches) engine_.fetched(std::move(fetch));
 }

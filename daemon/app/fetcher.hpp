@@ -20,6 +20,7 @@ class Fetcher {
   struct Line {
     std::deque<engine::Fetch> waiting;
     bool is_reading = false;
+    Instant rests_until;
   };
 
   struct Reading {
@@ -28,7 +29,7 @@ class Fetcher {
   };
 
   void read_for(engine::UserId user, Line& line);
-  void hand_over(Reading& reading, Line& line);
+  void hand_over(Reading& reading, Line& line, bool has_failed);
 
   engine::Engine& engine_;
   store::Store& store_;

@@ -51,16 +51,6 @@ std::string quoted_name(std::string_view text) {
   return "'" + printable(text.substr(0, kLongestShownName)) + end;
 }
 
-std::string cut_to(std::string_view text, std::size_t most_bytes) {
-  if (text.size() <= most_bytes) return std::string(text);
-  const auto continues = [](char byte) {
-    return (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
-  };
-  std::size_t end = most_bytes;
-  while (end > 0 && continues(text[end])) --end;
-  return std::string(text.substr(0, end)) + "...";
-}
-
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names) {
   typed = typed.substr(0, kLongestShownName);
   const std::string* nearest = nullptr;

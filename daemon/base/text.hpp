@@ -39,8 +39,6 @@ inline std::string_view first_line(std::string_view text) {
   return text.substr(0, text.find('\n'));
 }
 
-// Cut at a character, with "..." to show it.
-std::string cut_to(std::string_view text, std::size_t most_bytes);
 std::string_view trimmed(std::string_view text);
 std::string replaced(std::string_view text, std::string_view mark, std::string_view value);
 std::vector<std::string_view> split(std::string_view text, char separator);

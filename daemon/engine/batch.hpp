@@ -24,6 +24,8 @@ struct Change {
   std::shared_ptr<const std::string> args_apart;
   Serial parent = 0;
 
+  std::uint64_t start_number = 0;  // of an update that stores an attempt's start
+
   bool refusable() const { return type == Type::kAccept || type == Type::kReopen; }
   // About what it takes in memory, and no less than it adds to the store.
   std::size_t bytes() const;

@@ -11,7 +11,12 @@ ClientHandle::ClientHandle(Core& core, Client& client)
 
 ClientHandle::~ClientHandle() { disconnect(); }
 
-void ClientHandle::set_stalled(bool stalled) { core_.dispatch.set_stalled(*requester_, stalled); }
+void ClientHandle::set_stalled(bool stalled) {
+  // Its jobs may be blocked already, by the store.
+  if (stalled && !is_stalled()) core_.stalls.review_soon();
+  core_.dispatch.set_stalled(*requester_, stalled);
+}
+
 void ClientHandle::disconnect() { core_.control.disconnect(*requester_); }
 bool ClientHandle::is_stalled() const { return requester_->is_stalled; }
 bool ClientHandle::has_jobs() const { return !requester_->jobs.empty(); }

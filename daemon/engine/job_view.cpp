@@ -30,10 +30,8 @@ std::size_t JobView::waiting_inputs() const {
 Record JobView::record(bool with_args) const { return job_->record(with_args); }
 std::string JobView::prerequisites_json() const { return Dependencies::outcomes_json(*job_); }
 
-bool JobView::matches(const Filter& filter, const Failure* failure) const {
-  if (is_guest(route())) return false;
-  const auto kind = failure != nullptr ? std::optional(failure->kind) : std::nullopt;
-  return filter.matches({state(), user(), task().name, options().tag, kind, job_->created});
+Filter::Facts JobView::facts() const {
+  return {state(), user(), task().name, options().tag, std::nullopt, job_->created};
 }
 
 }  // namespace jobmill::engine

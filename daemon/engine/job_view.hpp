@@ -52,8 +52,9 @@ class JobView {
   Record record(bool with_args = true) const;
   // The outcomes of the jobs in `after` as a JSON list, if there are any and it is sent.
   std::string prerequisites_json() const;
-  // `failure` is its outcome's, if it has just failed. No filter matches a guest.
-  bool matches(const Filter& filter, const Failure* failure = nullptr) const;
+  // No filter matches a guest.
+  bool matches(const Filter& filter) const { return !is_guest(route()) && filter.matches(facts()); }
+  Filter::Facts facts() const;
 
  private:
   friend Job& job_of(JobView view);

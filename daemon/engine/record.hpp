@@ -125,6 +125,7 @@ struct Prerequisite {
   std::uint32_t attempts = 0;
   std::shared_ptr<const std::string> value;  // only an attached job needs it
   std::size_t value_size = 0;
+  std::size_t bytes_on_disk = 0;
 };
 
 // Adds a success to the JSON list that a dependent reads. The list lacks its closing bracket.

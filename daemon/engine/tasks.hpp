@@ -21,14 +21,14 @@ struct QueueLimits {
 struct Limits {
   QueueLimits queue;
   Duration kill_grace = std::chrono::seconds(1);
-  std::size_t max_output = 16 * kMiB;  // stored for one job
-  Duration stall_timeout = std::chrono::seconds(60);
+  std::size_t max_output = 16 * kMiB;                 // stored for one job
+  Duration longest_block = std::chrono::seconds(15);  // in a place that others wait for
   UserId own_user = 0;  // an operator like root, and the owner of the schedules' runs
 
   // So that nobody waits long for another's work: what one user adds to a commit, and how many
   // jobs one settle() wakes.
-  std::size_t batch_bytes = 4 * kMiB;
-  std::size_t steps_in_round = 2048;
+  std::size_t batch_bytes = 2 * kMiB;
+  std::size_t steps_in_round = 1024;
 };
 
 // Memory and disk.

@@ -8,7 +8,10 @@ bool Eraser::has_dependents(engine::Serial job) {
   if (below < job && job < above) return false;
   Connection& database = books_.database;
   below = database.number("SELECT max(prerequisite) FROM links WHERE prerequisite <= ?", job);
-  if (below == job) return true;
+  if (below == job) {
+    slice_.look_at_clock();  // there may be very many
+    return true;
+  }
   above = database.number("SELECT min(prerequisite) FROM links WHERE prerequisite > ?", job);
   if (above == 0) above = kAboveAll;
   return false;

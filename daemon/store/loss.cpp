@@ -85,7 +85,13 @@ class Inquiry {
   std::optional<Loss> compare_with_witness(const Position& alone) const {
     if (!testimony_) return std::nullopt;
     if (alone.identity != testimony_->identity) {
-      return loss(Loss::Kind::kReplaced, "is the database of another store");
+      // If it came with its own log, that must stay in use.
+      const auto whole = has_log_
+                             ? look_into(files_.database, Connection::Access::kInspect).position
+                             : std::nullopt;
+      const bool has_own_log = whole && whole->identity == alone.identity;
+      return loss(has_own_log ? Loss::Kind::kBehind : Loss::Kind::kReplaced,
+                  "is the database of another store");
     }
     if (testimony_->checkpointed && alone.commit < *testimony_->checkpointed) {
       return loss(Loss::Kind::kReplaced,

@@ -28,6 +28,8 @@ class NameFilter {
     return (words_[word] & bits) == bits;
   }
 
+  std::size_t count() const { return count_; }
+
   // Past this, more than about one new id in a thousand would be a "maybe".
   bool is_full() const { return count_ > words_.size() * kNamesPerWord; }
 

@@ -18,6 +18,7 @@ Query rows_after(Connection& database, engine::Serial job, std::uint64_t seq) {
 }  // namespace
 
 void OutputLog::set_limit(std::size_t bytes) {
+  if (limit_ == bytes) return;
   limit_ = bytes;
   forget_all();
 }

@@ -200,6 +200,7 @@ engine::Prerequisite Reader::as_prerequisite(engine::Serial serial, bool with_va
   engine::Prerequisite found{serial, state_from(row.integer(0)),
                              static_cast<std::uint32_t>(row.integer(1))};
   if (found.state != engine::State::kSucceeded) return found;
+  found.bytes_on_disk = row.integer(2);
   if (with_value) {
     found.value = std::make_shared<const std::string>(row.text(3));
     found.value_size = found.value->size();

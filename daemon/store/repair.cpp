@@ -124,7 +124,7 @@ const char* set_aside_for(Loss::Kind kind, const Files& files, SetAside& aside) 
 std::optional<Loss> find_damage(const Files& files) {
   if (size_of(files.database).value_or(0) == 0) return std::nullopt;
   try {
-    open_database(files.database, "", nullptr);
+    inspect_database(files.database);
   } catch (const Damaged& damaged) {
     return Loss{Loss::Kind::kDamaged, damaged.finding};
   }

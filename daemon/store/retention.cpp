@@ -23,18 +23,18 @@ Slice Retention::slice_for_erasing(int times_usual) const {
 
 void Retention::make_room_for(const engine::Batch& batch) {
   space_.measure();
-  const Volume& volume = space_.volume();
-  // With this much free, the database cannot be near its cap.
-  if (volume.free > volume.size - volume.cap() + kGiB + 4 * batch.bytes) return;
-
-  while (space_.excess_after(batch) > 0) {
+  // Steps between the commits mostly keep ahead. If not, the store trims here, unless it would not
+  // be enough.
+  while (!space_.has_room_for(batch)) {
+    const std::int64_t excess = space_.excess_after(batch);
+    if (excess <= 0 || excess > books_.usage.bytes()) break;
     trims_for_volume_ = true;
-    if (!trimmer_.step(space_.excess_after(batch), slice_for_erasing())) break;
+    if (!trimmer_.step({.over_cap = excess}, slice_for_erasing())) break;
   }
   if (space_.has_room_for(batch)) return;
-  if (volume.free >= volume.reserve()) space_.give_all_back();
-  if (space_.has_room_for(batch)) return;
-  throw NoRoom("the disk is too full");
+  // Unused pages in the database are no room for its log.
+  if (space_.volume().free >= space_.volume().reserve()) space_.give_back(batch);
+  if (!space_.has_room_for(batch)) throw NoRoom("the disk is too full");
 }
 
 WallTime Retention::due() const {
@@ -69,7 +69,8 @@ bool Retention::trim_or_shrink(WallTime now) {
   if (excess > 0) {
     trims_for_volume_ = over_cap > over_limit;
     const bool is_far_behind = excess > books_.usage.bytes() / 16;
-    if (trimmer_.step(excess, slice_for_erasing(is_far_behind ? 3 : 1))) return true;
+    if (trimmer_.step({over_limit, over_cap}, slice_for_erasing(is_far_behind ? 3 : 1)))
+      return true;
     no_trim_before_ = now + kAfterSetback;
   }
   if (!space_.has_much_unused()) return false;

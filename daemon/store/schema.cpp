@@ -59,6 +59,14 @@ CREATE TABLE tasks (name TEXT PRIMARY KEY, paused INTEGER, last_start INTEGER);
 CREATE TABLE daemon (identity TEXT, running INTEGER, writes INTEGER);
 )";
 
+// `scope` is a table, or 1 for all.
+void check_structure(Connection& database, std::string_view scope) {
+  Query check = database.query(fmt::format("PRAGMA quick_check({})", scope));
+  if (check.step() && check.text(0) != "ok") {
+    throw SqlError(SQLITE_CORRUPT, std::string(check.text(0)));
+  }
+}
+
 // Gives whether the database is still empty.
 bool inspect(Connection& database, const std::string& file) {
   const auto version = database.number("PRAGMA user_version");
@@ -72,12 +80,21 @@ bool inspect(Connection& database, const std::string& file) {
     throw Unusable(file + " is not a Jobmill database; choose another state_dir");
   }
   const auto bytes = database.number("PRAGMA page_count") * database.number("PRAGMA page_size");
-  Query check = database.query(bytes <= kLargestChecked ? "PRAGMA quick_check(1)"
-                                                        : "PRAGMA quick_check(unfinished)");
-  if (check.step() && check.text(0) != "ok") {
-    throw SqlError(SQLITE_CORRUPT, std::string(check.text(0)));
-  }
+  check_structure(database, bytes <= kLargestChecked ? "1" : "unfinished");
   return false;
+}
+
+std::unique_ptr<Connection> open_untouched(const std::string& file, const char* vfs) {
+  auto database = std::make_unique<Connection>(file, vfs);
+  sqlite3_db_config(database->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  // Exclusive locking needs no shared-memory file, which a full disk could not give.
+  database->execute("PRAGMA locking_mode = EXCLUSIVE");
+  return database;
+}
+
+[[noreturn]] void refuse(const std::string& file, const SqlError& error) {
+  if (error.is_damage()) throw Damaged(fmt::format("{} is damaged ({})", file, error.what()));
+  throw Unusable(fmt::format("cannot open {}: {}", file, error.what()));
 }
 
 void create_tables(Connection& database, const std::string& identity) {
@@ -93,7 +110,14 @@ void create_tables(Connection& database, const std::string& identity) {
 
 void upgrade(Connection& database, const std::string& file, const OnProgress& on_progress) {
   try {
-    if (database.number("PRAGMA user_version") == 1) begin_migration(database, kTablesSinceFormat2);
+    if (database.number("PRAGMA user_version") == 1) {
+      // Damage that came to light half way would leave a store that neither release can open.
+      for (const char* table : {"finished", "output"}) {
+        if (on_progress) on_progress(fmt::format("checking the store's table '{}'", table));
+        check_structure(database, table);
+      }
+      begin_migration(database, kTablesSinceFormat2);
+    }
     finish_migration(database, file, on_progress);
   } catch (const SqlError& error) {
     if (error.code == SQLITE_CORRUPT) throw;
@@ -110,10 +134,7 @@ std::unique_ptr<Connection> open_database(const std::string& file, const std::st
                                           const char* vfs, const OnProgress& on_progress) {
   bool is_new = false;
   try {
-    auto database = std::make_unique<Connection>(file, vfs);
-    sqlite3_db_config(database->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-    // Exclusive locking needs no shared-memory file, which a full disk could not give.
-    database->execute("PRAGMA locking_mode = EXCLUSIVE");
+    auto database = open_untouched(file, vfs);
     is_new = inspect(*database, file);
     sqlite3_db_config(database->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
     if (is_new) database->execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
@@ -124,9 +145,16 @@ std::unique_ptr<Connection> open_database(const std::string& file, const std::st
     upgrade(*database, file, on_progress);
     return database;
   } catch (const SqlError& error) {
-    if (error.is_damage()) throw Damaged(fmt::format("{} is damaged ({})", file, error.what()));
-    if (is_new) throw CannotCreate(error.what());
-    throw Unusable(fmt::format("cannot open {}: {}", file, error.what()));
+    if (is_new && !error.is_damage()) throw CannotCreate(error.what());
+    refuse(file, error);
+  }
+}
+
+void inspect_database(const std::string& file) {
+  try {
+    inspect(*open_untouched(file, nullptr), file);
+  } catch (const SqlError& error) {
+    refuse(file, error);
   }
 }
 

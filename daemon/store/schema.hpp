@@ -35,4 +35,7 @@ class CannotCreate : public std::runtime_error {
 std::unique_ptr<Connection> open_database(const std::string& file, const std::string& identity,
                                           const char* vfs, const OnProgress& on_progress = {});
 
+// Throws as that would at first, but makes and migrates nothing.
+void inspect_database(const std::string& file);
+
 }  // namespace jobmill::store

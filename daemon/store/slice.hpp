@@ -22,7 +22,10 @@ class Slice {
     constexpr std::size_t kBetweenLooks = 32 * kForAny;
     bytes_ += bytes;
     since_look_ += kForAny + bytes;
-    if (since_look_ < kBetweenLooks) return;
+    if (since_look_ >= kBetweenLooks) look_at_clock();
+  }
+
+  void look_at_clock() {
     since_look_ = 0;
     is_over_ = bytes_ >= most_bytes_ || Clock::now() >= end_;
   }

@@ -1,9 +1,9 @@
 #include "store/space.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include "engine/sizes.hpp"
+#include "store/files.hpp"
 
 namespace jobmill::store {
 namespace {
@@ -11,17 +11,14 @@ namespace {
 std::size_t beyond(std::size_t bytes, std::size_t there) { return bytes - std::min(bytes, there); }
 
 // Rows leave parts of their pages empty, and any commit changes a few pages more.
-std::size_t growth_by(const engine::Batch& batch) { return batch.bytes + batch.bytes / 2; }
+std::size_t growth_by(const engine::Batch& batch) {
+  return batch.bytes + std::min(batch.bytes / 2, 2 * kMiB);
+}
 std::size_t log_for(const engine::Batch& batch) {
   return growth_by(batch) + batch.rewritten_bytes + 8 * engine::kPageBytes;
 }
 
 }  // namespace
-
-std::size_t size_of_file(const std::string& file) {
-  struct stat status{};
-  return ::stat(file.c_str(), &status) == 0 ? status.st_size : 0;
-}
 
 Space::Space(Connection& database, std::string file) : database_(database), file_(std::move(file)) {
   measure();
@@ -55,7 +52,8 @@ bool Space::has_room_for(const engine::Batch& batch) {
   const std::size_t pages = pages_bytes("PRAGMA page_count") +
                             beyond(growth_by(batch), pages_bytes("PRAGMA freelist_count"));
   const std::size_t log = volume_.for_log() + log_for(batch) + volume_.reserve();
-  return beyond(pages, size_of_file(file_)) + beyond(log, size_of_file(file_ + "-wal")) <=
+  return beyond(pages, size_of(file_).value_or(0)) +
+             beyond(log, size_of(file_ + "-wal").value_or(0)) <=
          volume_.free;
 }
 
@@ -65,20 +63,23 @@ bool Space::has_much_unused() {
 }
 
 // Each page that moves also changes its parent.
-void Space::give_some_back() {
-  const std::size_t bytes = std::min(volume_.reserve() / 2, kMiB);
-  database_.execute(
-      fmt::format("PRAGMA incremental_vacuum({})", 1 + bytes / engine::kPageBytes).c_str());
+std::size_t Space::bytes_in_step() const {
+  return std::clamp(volume_.reserve() / 2, engine::kPageBytes, kMiB);
 }
 
-void Space::give_all_back() {
-  for (std::size_t before = SIZE_MAX; pages_bytes("PRAGMA freelist_count") > 0;) {
-    const std::size_t now = pages_bytes("PRAGMA page_count");
-    if (now == before) break;
-    before = now;
-    give_some_back();
-  }
-  database_.execute("PRAGMA wal_checkpoint");
+void Space::give_some_back() {
+  const std::size_t pages = bytes_in_step() / engine::kPageBytes;
+  database_.transaction([&] {
+    database_.execute(fmt::format("PRAGMA incremental_vacuum({})", pages).c_str());
+    database_.run("UPDATE daemon SET running = running");  // so that this commit gets a number
+  });
+}
+
+void Space::give_back(const engine::Batch& batch) {
+  const std::size_t unused = beyond(pages_bytes("PRAGMA freelist_count"), growth_by(batch));
+  const std::size_t wanted = std::min(unused, volume_.for_log() + log_for(batch));
+  for (std::size_t given = 0; given < wanted; given += bytes_in_step()) give_some_back();
+  database_.checkpoint();
   measure();
 }
 

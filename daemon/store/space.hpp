@@ -29,9 +29,11 @@ class Space {
   // A little free space is soon used again. More goes back to the system, a bounded step at a time.
   bool has_much_unused();
   void give_some_back();
-  void give_all_back();
+  // As much as the log needs for this batch, if there is so much.
+  void give_back(const engine::Batch& batch);
 
  private:
+  std::size_t bytes_in_step() const;
   std::size_t pages_bytes(const char* pragma);
 
   Connection& database_;
@@ -39,8 +41,5 @@ class Space {
   Volume volume_;
   std::size_t log_bytes_ = 0;  // that SQLite has been told
 };
-
-// 0 for a file that is not there.
-std::size_t size_of_file(const std::string& file);
 
 }  // namespace jobmill::store

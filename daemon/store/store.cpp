@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <random>
 
 #include "base/memory.hpp"
@@ -35,7 +36,8 @@ Store::Store(std::string folder, std::function<void(Work)> to_main_thread,
   try {
     open(on_migration);
   } catch (const std::system_error& error) {
-    if (!is_full_disk(error)) throw;
+    const bool may_have_jobs = size_of(file_).value_or(0) > 0;
+    if (!is_full_disk(error) || may_have_jobs) throw;
     return;
   } catch (const CannotCreate&) {
     return;  // there are no jobs to lose, and the first commit tries again
@@ -137,12 +139,10 @@ void Store::note_names(const engine::Batch& batch) {
   }
   if (!names_.is_full() || names_during_rebuild_) return;
   names_during_rebuild_.emplace();
-  const auto rebuild = std::make_shared<NameRebuild>();
-  read(
-      kOwnParty, [rebuild](Reader& reader) { rebuild->filter = NameFilter(reader.name_count()); },
-      [this, rebuild](const std::string& /*error*/) { rebuild_names(rebuild); });
+  rebuild_names(std::make_shared<NameRebuild>());
 }
 
+// The first pass only counts the names.
 void Store::rebuild_names(const std::shared_ptr<NameRebuild>& rebuild) {
   const auto step = [rebuild](Reader& reader) {
     rebuild->has_more = reader.add_names(rebuild->filter, rebuild->after);
@@ -154,6 +154,9 @@ void Store::rebuild_names(const std::shared_ptr<NameRebuild>& rebuild) {
     }
     for (const auto& [user, name] : *names_during_rebuild_) rebuild->filter.add(user, name);
     names_during_rebuild_->clear();
+    if (!rebuild->has_more && !rebuild->has_its_size) {
+      *rebuild = {.filter = NameFilter(rebuild->filter.count()), .has_its_size = true};
+    }
     if (rebuild->has_more) {
       rebuild_names(rebuild);
       return;
@@ -236,7 +239,15 @@ void Store::shrink() {
   });
 }
 
-std::size_t Store::file_bytes() const { return size_of_file(file_) + size_of_file(file_ + "-wal"); }
+std::size_t Store::file_bytes() const {
+  std::size_t total = 0;
+  for (const std::string& file : {file_, file_ + "-wal"}) {
+    std::error_code is_unknown;
+    const std::size_t bytes = std::filesystem::file_size(file, is_unknown);
+    if (!is_unknown) total += bytes;
+  }
+  return total;
+}
 
 // Between two commits there are a few milliseconds of reads, and one step of retention.
 void Store::serve() {

@@ -93,6 +93,7 @@ class Store {
     NameFilter filter;
     std::string after;
     bool has_more = true;
+    bool has_its_size = false;
   };
 
   void open(const OnProgress& on_migration = {});

@@ -20,23 +20,32 @@ std::optional<Trimmer::Part> Trimmer::choose(const Use& use, Searches& searches)
   return std::nullopt;
 }
 
-bool Trimmer::step(std::size_t wanted, Slice slice) {
+bool Trimmer::step(Excess excess, Slice slice) {
   bool has_any = false;
   books_.transaction([&] {
-    const auto [user, use] = books_.usage.largest_user();
-    const std::optional<Part> part = choose(use, searches_[user]);
-    has_any = part.has_value();
-    const std::int64_t down_to = books_.usage.bytes() - static_cast<std::int64_t>(wanted);
-    if (!part) return;
-    const Instant start = Clock::now();
-    if (*part == Part::kTraces) {
-      trim_traces(user, down_to, slice);
-    } else {
-      trim_jobs(user, *part, down_to, slice);
+    for (const auto& [user, use] : books_.usage.largest_first()) {
+      const std::int64_t wanted = std::max(excess.over_limit, excess.over_cap);
+      if (wanted <= 0) return;
+      if (const std::optional<Part> part = choose(use, searches_[user])) {
+        has_any = true;
+        trim(user, *part, books_.usage.bytes() - wanted, slice);
+        return;
+      }
+      // Unfinished jobs need all of it, so it is in that user's share, and costs others nothing.
+      excess.over_limit -= use.bytes();
     }
-    searches_[user][*part].time_taken += Clock::now() - start;
   });
   return has_any;
+}
+
+void Trimmer::trim(engine::UserId user, Part part, std::int64_t down_to, Slice slice) {
+  const Instant start = Clock::now();
+  if (part == Part::kTraces) {
+    trim_traces(user, down_to, slice);
+  } else {
+    trim_jobs(user, part, down_to, slice);
+  }
+  searches_[user][part].time_taken += Clock::now() - start;
 }
 
 void Trimmer::trim_traces(engine::UserId user, std::int64_t down_to, Slice& slice) {

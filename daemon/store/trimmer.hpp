@@ -17,9 +17,15 @@ class Trimmer {
  public:
   explicit Trimmer(Books& books) : books_(books) {}
 
-  // One transaction that frees about `wanted` bytes, or looks for some. False if that user has
-  // nothing that can go. Throws SqlError.
-  bool step(std::size_t wanted, Slice slice);
+  // By how many bytes the history is over its own limit, and the database over its cap.
+  struct Excess {
+    std::int64_t over_limit = 0;
+    std::int64_t over_cap = 0;
+  };
+
+  // One transaction that frees some of that, or looks for some. False if nothing can go. Throws
+  // SqlError.
+  bool step(Excess excess, Slice slice);
 
   bool has_report() const { return !report_.empty(); }
   std::map<engine::UserId, Trimmed> take_report() { return std::exchange(report_, {}); }
@@ -45,6 +51,7 @@ class Trimmer {
   };
 
   static std::optional<Part> choose(const Use& use, Searches& searches);
+  void trim(engine::UserId user, Part part, std::int64_t down_to, Slice slice);
   void trim_traces(engine::UserId user, std::int64_t down_to, Slice& slice);
   void trim_jobs(engine::UserId user, Part part, std::int64_t down_to, Slice slice);
   engine::Serial next_with_traces(engine::Serial after);

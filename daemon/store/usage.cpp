@@ -63,11 +63,12 @@ void Usage::reload() {
   for (const Uses::value_type& entry : uses_) news_.insert(&entry);
 }
 
-std::pair<engine::UserId, Use> Usage::largest_user() const {
-  std::map<engine::UserId, Use> by_user{{0, {}}};
+std::vector<std::pair<engine::UserId, Use>> Usage::largest_first() const {
+  std::map<engine::UserId, Use> by_user;
   for (const auto& [key, use] : uses_) by_user[key.first] += use;
-  return *std::ranges::max_element(by_user, {},
-                                   [](const auto& entry) { return entry.second.bytes(); });
+  std::vector<std::pair<engine::UserId, Use>> users(by_user.begin(), by_user.end());
+  std::ranges::sort(users, std::greater(), [](const auto& user) { return user.second.bytes(); });
+  return users;
 }
 
 Uses Usage::take_news() {

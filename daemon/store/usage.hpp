@@ -36,7 +36,7 @@ class Usage {
   void reload();
 
   std::int64_t bytes() const { return bytes_; }
-  std::pair<engine::UserId, Use> largest_user() const;
+  std::vector<std::pair<engine::UserId, Use>> largest_first() const;
   // The entries that have changed since the last call.
   Uses take_news();
 

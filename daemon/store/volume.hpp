@@ -16,8 +16,8 @@ struct Volume {
   std::size_t cap() const { return size / 4 * 3; }
   std::size_t for_backlog() const { return size / 2; }
   std::size_t for_one_piece() const { return size / 16; }
-  std::size_t for_log() const { return std::min(size / 16, 16 * kMiB); }
-  std::size_t for_batch() const { return std::min(size / 64, 4 * kMiB); }
+  std::size_t for_log() const { return std::min(size / 16, 6 * kMiB); }
+  std::size_t for_batch() const { return std::min(size / 64, 2 * kMiB); }
   // No commit takes this, and no step of erasing changes more.
   std::size_t reserve() const { return std::min(size / 32, 16 * kMiB); }
 

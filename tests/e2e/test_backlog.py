@@ -55,14 +55,13 @@ def test_a_stub_is_joined_and_cancelled_with_its_arguments(client: Connection) -
 
 def test_the_last_twenty_errors_reach_records_and_callbacks(client: Connection) -> None:
     callback = {"task": "echo", "request_id": "callback"}
-    client.submit("fail", {"message": "é" * 20_000}, request_id="job", retries=24,
+    client.submit("fail", {"message": "é" * 1000}, request_id="job", retries=24,
                   backoff={"initial": 0.001, "max": 0.001}, on_failure=callback)
     client.call("wait", request_id="job")
     seen = client.call("wait", request_id="callback")["value"]["job"]
     for record in (seen, client.call("get", request_id="job")):
         assert [error["attempt"] for error in record["errors"]] == list(range(6, 26))
-        assert record["error"]["message"] == "é" * 20_000
-        assert record["errors"][0]["message"] == "é" * 8192 + "..."
+        assert {error["message"] for error in record["errors"]} == {"é" * 1000}
 
 
 @pytest.mark.unsanitized

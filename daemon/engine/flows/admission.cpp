@@ -39,14 +39,15 @@ Job& Admission::add_new(JobPointer job) {
 
 void Admission::check_size(const Job& job) const {
   const Amount wanted = job.charge.amount() + job.options.kept().charge.amount();
-  const Lack lack = parts_.ledger.lack_for_any_lane(wanted);
-  if (lack == Lack::kNothing) return;
+  const auto check = [](std::size_t bytes, std::size_t limit, std::size_t parts, const char* name) {
+    if (bytes <= limit / parts) return;
+    throw Error(Reason::kTooLarge, fmt::format("the job needs {}, more than {} ({})",
+                                               format_size(bytes), name, format_size(limit)));
+  };
   const QueueLimits& limits = parts_.ledger.limits();
-  const bool of_disk = lack == Lack::kDisk;
-  throw Error(Reason::kTooLarge,
-              fmt::format("the job needs {}, more than half of {} ({})",
-                          format_size(of_disk ? wanted.disk : wanted.memory), limit_behind(lack),
-                          format_size(of_disk ? limits.max_disk : limits.max_bytes)));
+  check(wanted.memory, limits.max_bytes, 2, "half of queue.max_bytes");
+  // On a small volume one commit must have room for it, for its value and for its callbacks.
+  check(wanted.disk, limits.max_disk, 8, "an eighth of queue.max_disk");
 }
 
 bool Admission::has_room_at_once(Job& job) { return job.lane->parked.empty() && has_room(job); }
@@ -61,9 +62,7 @@ Lack Admission::lack_in(const Lane& lane, Amount wanted) const {
   // What only parked jobs hold, such as values, is never given back unless one of those goes in.
   if (lane.user.jobs == 0) return Lack::kNothing;
   // After a limit was lowered, a job that no longer fits at all goes into an empty lane.
-  if (lane.jobs == 0 && parts_.ledger.lack_for_any_lane(wanted) != Lack::kNothing) {
-    return Lack::kNothing;
-  }
+  if (lane.jobs == 0 && !parts_.ledger.fits_a_lane(wanted)) return Lack::kNothing;
   return parts_.ledger.lack_in(lane.account, wanted);
 }
 
@@ -121,6 +120,9 @@ void Admission::charge(Job& job) {
   Charge& options = job.options.kept().charge;
   if (options.account() != &account) options.move_to(account);
   job.priority = job.options->priority.value_or(0);
+  if (!job.is_callback()) return;
+  job.extras().as_result.resize({.disk = job.charge.amount().disk});
+  job.extras().as_result.move_to(job.lane->user.results);
 }
 
 void Admission::let_in(Job& job, Change::Type type) {
@@ -168,6 +170,7 @@ Job& Admission::spawn_callback(const Record& parent, const Blueprint& blueprint)
     origin.schedule = parent.history->schedule;
   }
   Job& job = spawn(parent.user, blueprint, size, std::move(origin));
+  Phases::note_consumer(job);
   parts_.journal.add_callback(job, blueprint, parent.serial);
   return job;
 }

@@ -27,7 +27,8 @@ class Admission {
   void admit(Job& job, Change::Type type);
   static void charge(Job& job);
 
-  // These never wait for room, since the settings bound the one, and the other's parent has waited.
+  // These never wait for room. A schedule has one run at a time, and a callback's parent has
+  // waited.
   Job& spawn_run(UserId user, const Blueprint& blueprint, const std::string& schedule);
   Job& spawn_callback(const Record& parent, const Blueprint& blueprint);
 

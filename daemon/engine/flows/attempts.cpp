@@ -70,15 +70,16 @@ void Attempts::refresh(Job& job) {
 void Attempts::journal_start(Job& job) {
   if (job.phase != Phase::kSent || job.state != State::kRunning) return;
   Attempt& attempt = parts_.stations.attempt_of(job);
-  if (attempt.start_is_journalled) return;
-  attempt.start_is_journalled = true;
-  parts_.journal.add_update(job);
+  if (attempt.start_number != 0) return;
+  attempt.start_number = ++last_start_number_;
+  parts_.journal.add_update(job, attempt.start_number);
 }
 
-void Attempts::release(Job& job, std::uint32_t attempt_number) {
-  if (job.phase != Phase::kSent || job.attempts != attempt_number) return;
+// An earlier start that was taken back does not count, since its undoing may be stored next.
+void Attempts::release(Job& job, std::uint64_t start_number) {
+  if (job.phase != Phase::kSent) return;
   Attempt& attempt = parts_.stations.attempt_of(job);
-  if (!attempt.awaits_go || !attempt.start_is_journalled) return;
+  if (!attempt.awaits_go || attempt.start_number != start_number) return;
   attempt.awaits_go = false;
   send_orders(job, true);
 }
@@ -214,10 +215,11 @@ void Attempts::end_stopped(Job& job, Stop reason, std::string_view hint) {
     failure.set_hint(hint);
     waiting_.after_failure(job, std::move(failure));
   } else if (reason == Stop::kStalled) {
-    waiting_.after_failure(job, {Kind::kInterrupted,
-                                 "its output was not read for results.stall_timeout while other "
-                                 "jobs waited for its place; submit it, and read its logs",
-                                 true});
+    waiting_.after_failure(
+        job, {Kind::kInterrupted,
+              "its output was not read while other jobs waited for its place; submit it, "
+              "and read its logs",
+              true});
   } else {
     waiting_.after_interruption(job, "the daemon stopped, and the job outlasted shutdown_grace");
   }
@@ -244,7 +246,7 @@ void Attempts::send_orders(const Job& job, bool wakes) {
   const Attempt& attempt = station[job.slot];
   const Orders orders{.cancel = attempt.stop != Stop::kNone,
                       .hold = attempt.is_held,
-                      .go = attempt.start_is_journalled && !attempt.awaits_go};
+                      .go = attempt.start_number != 0 && !attempt.awaits_go};
   station.executor.order(job.slot, orders, wakes);
 }
 

@@ -17,7 +17,7 @@ class Attempts {
   void refresh(Job& job);
   void journal_start(Job& job);
   // Lets a job run whose start was being stored.
-  void release(Job& job, std::uint32_t attempt_number);
+  void release(Job& job, std::uint64_t start_number);
 
   void set_held(Job& job, bool is_held);
   void note_blocked(Job& job, bool holds_thread);
@@ -48,6 +48,7 @@ class Attempts {
   Parts& parts_;
   Outcomes& outcomes_;
   Waiting& waiting_;
+  std::uint64_t last_start_number_ = 0;
 };
 
 }  // namespace jobmill::engine

@@ -1,5 +1,6 @@
 #include "flows/audit.hpp"
 
+#include <algorithm>
 #include <set>
 
 namespace jobmill::engine {
@@ -62,7 +63,7 @@ void add_queued(const Job& job, LaneTally& found) {
   invariant(job.state == State::kQueued, "a job in a queue shows as queued");
   invariant(lane.group == nullptr || lane.is_listed_as_busy, "a group knows its busy lanes");
   ++found.queued;
-  if (!lane.owns(job.queue)) ++found.kept_back;
+  if (std::ranges::count(lane.queues(), job.queue) == 0) ++found.kept_back;
   const bool is_ahead = job.queue == &lane.fetching || job.queue == &lane.fetched;
   if (job.is_durable() && job.queue != &lane.suspects) {
     invariant((job.cargo() != nullptr) == is_ahead, "only the jobs that are next have cargo");

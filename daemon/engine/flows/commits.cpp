@@ -26,8 +26,8 @@ void Commits::committed(const Batch& batch) {
     }
     if (change.type != Change::Type::kUpdate) {
       waiting_.accept(job);
-    } else if (record.state == State::kRunning) {
-      attempts_.release(job, record.attempts);
+    } else if (change.start_number != 0) {
+      attempts_.release(job, change.start_number);
     }
   }
 }

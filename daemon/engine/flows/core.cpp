@@ -6,11 +6,7 @@ void Core::settle() {
   const std::size_t most_steps = parts.limits.steps_in_round;
   intake.resume_recovered();
   parts.journal.pass_time(parts.time.now);
-  for (std::size_t step = 0; step < most_steps; ++step) {
-    const auto timer = parts.timers.take_due(parts.time);
-    if (!timer) break;
-    fire(*timer);
-  }
+  parts.timers.fire_due(parts.time, most_steps, [this](const TimerEntry& timer) { fire(timer); });
   stalls.review();
   dispatch.follow_store();
   parts.agenda.work(most_steps, [this](Agenda::Items& items) { take_step(items); });

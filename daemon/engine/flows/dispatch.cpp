@@ -1,5 +1,7 @@
 #include "flows/dispatch.hpp"
 
+#include "parts/holds.hpp"
+
 namespace jobmill::engine {
 namespace {
 
@@ -17,11 +19,6 @@ bool can_reorder(const Station& station) {
 bool can_take_more(const Station& station) {
   if (station.role == Role::kQuarantine && station.slots_in_use() > 0) return false;
   return station.executor.has_credit();
-}
-
-bool leaves_values(const Job& job) {
-  const bool is_followed = job.options->has_callbacks() || Dependencies::has_dependents(job);
-  return is_followed && !Phases::is_consumer(job);
 }
 
 }  // namespace
@@ -69,21 +66,26 @@ void Dispatch::send_to(Station& station) {
     if (lane == nullptr) break;
     // Another user's job may have taken its task's last place meanwhile.
     Job* job = next_for(station, *lane);
-    const bool is_kept_back = job != nullptr && keep_back(*job);
-    if (job != nullptr && !is_kept_back) {
+    JobQueue* holder = job != nullptr ? holder_of(parts_, *job) : nullptr;
+    if (holder != nullptr) {
+      keep_back(parts_, *job, *holder);
+      if (steps_left_ > 0) --steps_left_;
+    } else if (job != nullptr) {
       parts_.turns.take_turn(*job, station, parts_.time.now);
       send(*job, station);
     }
-    const bool must_stop = is_kept_back && steps_left_ == 0;
+    const bool must_stop = holder != nullptr && steps_left_ == 0;
     rota_.pass_on(must_stop ? nullptr : next_for(station, *lane));
   }
   rota_.clear();
 }
 
-// Attached jobs go on while a durable one waits for the store.
+// What is next to be sent or kept back. Attached jobs go on while another waits for the store.
 Job* Dispatch::next_for(const Station& station, Lane& lane) const {
-  const auto waits_for_store = [&lane](const Job& job) {
-    return job.is_durable() && (lane.user.store_is_behind || !can_be_sent(job));
+  const auto waits_for_store = [&](Job& job) {
+    if (!job.writes_to_store()) return false;
+    if (lane.user.store_is_behind) return true;
+    return !can_be_sent(job) && holder_of(parts_, job) == nullptr;
   };
   Job* job = nullptr;
   if (station.role == Role::kServing) {
@@ -99,31 +101,8 @@ Job* Dispatch::next_for(const Station& station, Lane& lane) const {
   return parts_.turns.holdup(lane, station, parts_.time.now) == Holdup::kNone ? job : nullptr;
 }
 
-bool Dispatch::keep_back(Job& job) {
-  JobQueue* holder = nullptr;
-  if (must_await_restart(job)) {
-    holder = &job.lane->until_restart;
-  } else if (has_stalled_client(job)) {
-    holder = &job.requester->held;
-  } else if (must_defer(job.lane->user) && leaves_values(job)) {
-    holder = &job.lane->deferred;
-  } else {
-    return false;
-  }
-  drop_cargo(job);
-  parts_.phases.transition(job, Phase::kQueued, holder);
-  if (steps_left_ > 0) --steps_left_;
-  return true;
-}
-
-// The jobs that would leave more values behind wait for those that take them up. A consumer waits
-// for no job that is deferred, so the user always gets on.
-bool Dispatch::must_defer(const User& user) const {
-  return user.consumers > 0 && parts_.ledger.is_overdrawn(user.account);
-}
-
 bool Dispatch::may_resume_deferred(Lane& lane) const {
-  if (lane.deferred.empty() || must_defer(lane.user)) return false;
+  if (lane.deferred.empty() || must_defer(parts_, lane.user)) return false;
   const Job* first = lane.first();
   return first == nullptr || JobQueue::is_ahead(lane.deferred.front(), *first);
 }
@@ -202,23 +181,17 @@ void Dispatch::set_awaits_restart(bool awaits) {
     while (!awaits && !lane.until_restart.empty()) waiting_.enqueue(lane.until_restart.front());
   }
   parts_.stations.for_each_sent_job([this](Job& job) {
-    if (must_await_restart(job) && attempts_.recall(job)) waiting_.advance(job);
+    if (must_await_restart(parts_, job) && attempts_.recall(job)) waiting_.advance(job);
   });
 }
 
 bool Dispatch::holds_for_restart(Lane& lane) const {
   Job* first = lane.first();
-  return !lane.until_restart.empty() || (first != nullptr && must_await_restart(*first));
-}
-
-// A remote job outlasts the daemon, and an attached one cannot wait for the next.
-bool Dispatch::must_await_restart(Job& job) const {
-  if (!parts_.awaits_restart || !job.is_durable()) return false;
-  return job.lane->route != Route::kRemote && !JobView(job).reruns_freely();
+  return !lane.until_restart.empty() || (first != nullptr && must_await_restart(parts_, *first));
 }
 
 void Dispatch::update_hold(Job& job) {
-  const bool waits_for_store = job.is_durable() && job.lane->user.store_is_behind;
+  const bool waits_for_store = job.writes_to_store() && job.lane->user.store_is_behind;
   attempts_.set_held(job, has_stalled_client(job) || waits_for_store);
 }
 

@@ -30,11 +30,8 @@ class Dispatch {
   void send_in(Group& group);
   void send_to(Station& station);
   Job* next_for(const Station& station, Lane& lane) const;
-  bool keep_back(Job& job);
   void send(Job& job, Station& station);
   void reorder(Group& group);
-  bool must_await_restart(Job& job) const;
-  bool must_defer(const User& user) const;
   bool may_resume_deferred(Lane& lane) const;
   void update_hold(Job& job);
 

@@ -1,5 +1,7 @@
 #include "flows/fetching.hpp"
 
+#include "parts/holds.hpp"
+
 namespace jobmill::engine {
 
 void Fetching::plan() {
@@ -16,6 +18,7 @@ void Fetching::plan_for(Lane& lane) {
   }
   while (!lane.unfetched.empty()) {
     Job& job = lane.unfetched.front();
+    if (holder_of(parts_, job) != nullptr) return;  // it is about to be moved aside
     if (may_fetch(job)) {
       ask_for(job, lane.ahead);
       parts_.phases.transition(job, Phase::kQueued, &lane.fetching);
@@ -29,12 +32,18 @@ void Fetching::plan_for(Lane& lane) {
   }
 }
 
-// However full the memory is, each lane gets on by one job at a time.
+// However full the memory is, each lane gets on by one job at a time. Only the large ones among
+// those wait for each other.
 bool Fetching::may_fetch(const Job& job) const {
+  constexpr std::size_t kMostOverdraft = 32 * kMiB;
   const Lane& lane = *job.lane;
-  const bool is_idle = lane.sent == 0 && lane.ahead.held().memory == 0;
-  if (is_idle && !parts_.turns.is_paused(lane.task)) return true;
-  return has_room_for_cargo(parts_.ledger, job);
+  const std::size_t bytes = cargo_bytes(job);
+  if (parts_.turns.is_paused(lane.task))
+    return bytes < kMiB && has_room_for_cargo(parts_.ledger, job);
+  if (has_room_for_cargo(parts_.ledger, job)) return true;
+  if (lane.sent > 0 || lane.ahead.held().memory > 0) return false;
+  const std::size_t most = parts_.ledger.free_memory() + kMostOverdraft;
+  return bytes < kMiB || lane.user.cargo.held().memory <= most;
 }
 
 void Fetching::ask_for(Job& job, Account& tally) {

@@ -42,7 +42,7 @@ Holdup holdup_of(const Core& core, Lane& lane) {
   if (!lane.deferred.empty()) return Holdup::kShare;
   const Job* first = lane.first();
   if (first == nullptr) return lane.suspects.empty() ? Holdup::kNone : Holdup::kQuarantine;
-  if (!first->is_durable()) return Holdup::kNone;
+  if (!first->writes_to_store()) return Holdup::kNone;
   if (lane.user.store_is_behind || first->queue == &lane.fetching) return Holdup::kStorage;
   return first->queue == &lane.unfetched ? Holdup::kShare : Holdup::kNone;
 }

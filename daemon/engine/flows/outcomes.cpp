@@ -1,13 +1,10 @@
 #include "flows/outcomes.hpp"
 
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 
 namespace jobmill::engine {
-namespace {
-
-constexpr std::size_t kLongestLastError = kKiB;
-
-}  // namespace
 
 void Outcomes::fail(Job& job, Failure failure) {
   const Failure& kept = job.extras().story.failure.emplace(std::move(failure));
@@ -70,8 +67,9 @@ void Outcomes::conclude(Job& job, const Outcome& outcome) {
     lane.meter.add(parts_.time.now, parts_.time.wall - job.created, outcome.failure != nullptr);
   }
   if (outcome.failure != nullptr) {
-    lane.last_error.assign(name_of(outcome.failure->kind)).append(": ");
-    lane.last_error.append(cut_to(first_line(outcome.failure->message), kLongestLastError));
+    const Failure& failure = *outcome.failure;
+    std::string error = fmt::format("{}: {}", name_of(failure.kind), first_line(failure.message));
+    lane.last_error.swap(error);
   }
 
   if (job.requester != nullptr) job.requester->client.on_outcome(job, outcome);

@@ -137,7 +137,7 @@ void Reports::take_back_unrun(Job& job, const Attempt& attempt) {
   if (job.state == State::kRunning) {
     --job.attempts;
     parts_.phases.set_state(job, State::kQueued);
-    if (attempt.start_is_journalled) parts_.journal.add_update(job);
+    if (attempt.start_number != 0) parts_.journal.add_update(job);
   }
   waiting_.advance(job);
 }

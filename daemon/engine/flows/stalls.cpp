@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "parts/holds.hpp"
+
 namespace jobmill::engine {
 namespace {
 
@@ -14,8 +16,11 @@ bool may_hold_up_others(const Job& job) {
 }  // namespace
 
 void Stalls::note_blocked(const Job& job) {
-  if (!may_hold_up_others(job)) return;
-  const Duration wait = std::min(parts_.limits.stall_timeout, kLongestBetweenReviews);
+  if (may_hold_up_others(job)) review_soon();
+}
+
+void Stalls::review_soon() {
+  const Duration wait = std::min(parts_.limits.longest_block, kLongestBetweenReviews);
   next_review_ = std::min(next_review_, parts_.time.now + wait);
 }
 
@@ -26,7 +31,7 @@ void Stalls::review() {
     const Attempt& attempt = parts_.stations.attempt_of(job);
     if (!attempt.is_blocked() || attempt.stop != Stop::kNone || !may_hold_up_others(job)) return;
     const Task& task = job.lane->task;
-    const bool is_overdue = attempt.blocked_for(parts_.time.now) >= parts_.limits.stall_timeout;
+    const bool is_overdue = attempt.blocked_for(parts_.time.now) >= parts_.limits.longest_block;
     if (is_overdue && !parts_.turns.is_paused(task) && others_wait_for_a_place(task)) {
       take_place_from(job);
     } else {
@@ -35,19 +40,23 @@ void Stalls::review() {
   });
 }
 
-// The jobs of clients that do not read would not take it, so those are first moved aside.
+// The jobs that are to be kept back would not take a place, so they are moved aside to see the
+// rest.
+Job* Stalls::next_to_start(Lane& lane) {
+  while (Job* first = lane.first()) {
+    JobQueue* holder = holder_of(parts_, *first);
+    if (holder == nullptr) return first;
+    keep_back(parts_, *first, *holder);
+  }
+  return lane.suspects.empty() ? nullptr : &lane.suspects.front();
+}
+
 bool Stalls::others_wait_for_a_place(const Task& task) {
   if (task.sent < task.policy.concurrency) return false;
-  for (const auto& [key, lane] : task.lanes) {
-    if (lane->route == Route::kRemote) continue;
-    Job* first = lane->first();
-    for (; first != nullptr && has_stalled_client(*first); first = lane->first()) {
-      drop_cargo(*first);
-      parts_.phases.transition(*first, Phase::kQueued, &first->requester->held);
-    }
-    if (first != nullptr || !lane->suspects.empty()) return true;
-  }
-  return false;
+  return std::ranges::any_of(task.lanes, [this](const auto& entry) {
+    Lane& lane = *entry.second;
+    return lane.route != Route::kRemote && next_to_start(lane) != nullptr;
+  });
 }
 
 // A durable job needs no client, since its output is stored.
@@ -58,8 +67,8 @@ void Stalls::take_place_from(Job& job) {
   }
   job.requester->client.on_refused(
       job, {Reason::kLeftBehind,
-            "its output was not read for results.stall_timeout while other jobs waited for its "
-            "place; the job goes on, and `logs` has the rest"});
+            "its output was not read while other jobs waited for its place; the job goes on, and "
+            "`logs` has the rest"});
   job.requester->detach(job);
   attempts_.set_held(job, job.lane->user.store_is_behind);
 }

@@ -11,10 +11,12 @@ class Stalls {
   Stalls(Parts& parts, Attempts& attempts) : parts_(parts), attempts_(attempts) {}
 
   void note_blocked(const Job& job);
+  void review_soon();
   void review();
   Instant next_review() const { return next_review_; }
 
  private:
+  Job* next_to_start(Lane& lane);
   bool others_wait_for_a_place(const Task& task);
   void take_place_from(Job& job);
 

@@ -2,14 +2,7 @@
 
 #include <cmath>
 
-#include "base/text.hpp"
-
 namespace jobmill::engine {
-namespace {
-
-constexpr std::size_t kLongestKeptMessage = 16 * kKiB;
-
-}  // namespace
 
 void Waiting::accept(Job& job) {
   parts_.phases.transition(job, Phase::kWaiting);
@@ -63,6 +56,8 @@ bool Waiting::is_orphaned(const Job& job) const {
 // Sets the job's timer if its time has not come.
 bool Waiting::must_wait(Job& job) {
   if (!job.rare) return parts_.stations.is_stuck(job);
+  const bool has_its_values = !job.options->after.empty() && !Dependencies::are_pending(job);
+  if (has_its_values || job.is_callback()) Phases::note_consumer(job);
   const WallTime due = job.rare->due;
   if (due > parts_.time.wall && !Timers::is_set(job)) {
     const Alarm alarm = job.rare->failures > 0 ? Alarm::kBackoff : Alarm::kDelay;
@@ -83,7 +78,8 @@ void Waiting::enqueue(Job& job) {
     parts_.phases.transition(job, Phase::kQueued, &lane.suspects);
   } else if (!needs_cargo(job)) {
     Turns::note_queued(job);
-    parts_.phases.transition(job, Phase::kQueued, job.is_durable() ? &lane.whole : &lane.attached);
+    parts_.phases.transition(job, Phase::kQueued,
+                             job.writes_to_store() ? &lane.whole : &lane.attached);
   } else if (has_cargo(job) && has_room_for_cargo(parts_.ledger, job)) {
     put_ahead(job);
   } else {
@@ -152,9 +148,7 @@ void Waiting::note_failure(Job& job, Failure& failure) {
   ++job.lane->failed_attempts;
   auto& errors = job.extras().story.errors;
   if (errors.size() == kErrorsKept) errors.erase(errors.begin());
-  errors.push_back({.kind = failure.kind,
-                    .message = cut_to(failure.message, kLongestKeptMessage),
-                    .attempt = job.attempts});
+  errors.push_back({.kind = failure.kind, .message = failure.message, .attempt = job.attempts});
 }
 
 // It doubles with each failure, less up to half as jitter.

@@ -25,9 +25,8 @@ void Dependencies::link(Job& job, const std::vector<Prerequisite>& prerequisites
       settle_edge(*edge, State::kCancelled, 0, nullptr);  // it was refused, or has expired
     } else {
       const std::string_view text = given.value ? *given.value : std::string_view();
-      const std::size_t size = std::max(text.size(), given.value_size);
-      settle_edge(*edge, given.state, given.attempts,
-                  share(job.lane->user, given.serial, place, text, size));
+      if (place == Place::kMemory) links.bytes_brought += text.size();
+      settle_edge(*edge, given.state, given.attempts, share(job.lane->user, given, place, text));
     }
     ++edge;
   }
@@ -39,6 +38,7 @@ void Dependencies::settle_edge(Edge& edge, State state, std::uint32_t attempts,
   Links& links = edge.dependent->extras().links;
   --links.unfinished;
   if (value) links.value_bytes += value->size;
+  if (value && value->is_dropped) links.lacks_value = true;
   if (state != State::kSucceeded && links.first_bad == nullptr) links.first_bad = &edge;
   edge.state = state;
   edge.attempts = attempts;
@@ -48,10 +48,19 @@ void Dependencies::settle_edge(Edge& edge, State state, std::uint32_t attempts,
 void Dependencies::tell_dependents(Job& job, const Outcome& outcome, Whom whom) {
   if (!has_dependents(job)) return;
   User& user = job.lane->user;
+  const Prerequisite ended{.serial = job.serial,
+                           .state = outcome.state,
+                           .value_size = outcome.value.size(),
+                           .bytes_on_disk = job.charge.amount().disk + outcome.value.size()};
   const auto tell = [&](Edges& edges, Place place) {
     if (edges.empty()) return;
     Tidings tidings{.state = outcome.state, .attempts = job.attempts};
-    tidings.value = share(user, job.serial, place, outcome.value, outcome.value.size());
+    tidings.value = share(user, ended, place, outcome.value);
+    if (tidings.value && outcome.value.size() > kLongestArgsInJob && !has_room_for_more(user)) {
+      const auto dropped = std::make_shared<SharedValue>();
+      dropped->is_dropped = true;
+      tidings.value = dropped;
+    }
     if (whom == Whom::kDurable) tidings.cascade = cascade_from(job);
     tidings.edges.swap(edges);
     agenda_.add(user, std::move(tidings));
@@ -68,7 +77,7 @@ void Dependencies::tell_next(Tidings& tidings) {
   Job& job = *edge.dependent;
   Links& links = job.extras().links;
   if (links.first_bad == &edge && job.phase == Phase::kWaiting) links.cascade = tidings.cascade;
-  if (links.unfinished == 0 || links.first_bad == &edge) agenda_.add(job);
+  if (links.unfinished == 0 || links.first_bad != nullptr || links.lacks_value) agenda_.add(job);
 }
 
 // A job that has room never loses it, so none is looked at twice.
@@ -111,6 +120,11 @@ std::optional<Failure> Dependencies::failure_of(const Job& job) {
                                bad->state == State::kFailed ? "failed" : "was cancelled"),
         .prerequisite = id};
   }
+  if (links.lacks_value) {
+    return Failure{Kind::kTooLarge,
+                   "the values that your jobs wait with have filled your share of the queue; retry "
+                   "it later, or raise queue.max_bytes or queue.max_disk"};
+  }
   if (links.value_bytes > kMostPrerequisiteBytes) return values_too_large();
   return std::nullopt;
 }
@@ -127,11 +141,20 @@ std::string Dependencies::outcomes_json(const Job& job) {
   return json + ']';
 }
 
-std::shared_ptr<const SharedValue> Dependencies::share(User& user, Serial job, Place place,
-                                                       std::string_view text, std::size_t size) {
-  // A short value on disk is within what its dependent is charged anyway.
-  if (size == 0 || (place == Place::kDisk && size <= kLongestArgsInJob)) return nullptr;
-  const std::pair key(job, place);
+// While some job will take results up, Dispatch holds back those that make more. Otherwise nothing
+// would stop them, since holding those back could be for ever.
+bool Dependencies::has_room_for_more(const User& user) const {
+  return user.consumers > 0 || !ledger_.is_overdrawn(user.account, user.results);
+}
+
+// On disk a dependent keeps all of the job's record from being erased.
+std::shared_ptr<const SharedValue> Dependencies::share(User& user, const Prerequisite& job,
+                                                       Place place, std::string_view text) {
+  const std::size_t size = std::max(text.size(), job.value_size);
+  if (job.state != State::kSucceeded) return nullptr;
+  const bool is_small = size <= kLongestArgsInJob && job.bytes_on_disk <= kKiB;
+  if (place == Place::kDisk && is_small) return nullptr;
+  const std::pair key(job.serial, place);
   if (auto known = shared_[key].lock()) return known;
   const auto forget = [this, key](const SharedValue* unused) {
     shared_.erase(key);
@@ -141,9 +164,11 @@ std::shared_ptr<const SharedValue> Dependencies::share(User& user, Serial job, P
   made->size = size;
   if (place == Place::kMemory) made->text = text;
   constexpr std::size_t kForKeeping = 3 * node_bytes(sizeof(SharedValue));
-  made->charge.resize(
-      {kForKeeping + heap_bytes(made->text), place == Place::kDisk ? row_bytes(size) : 0});
+  const std::size_t on_disk = place == Place::kDisk ? std::max(size, job.bytes_on_disk) : 0;
+  made->charge.resize({kForKeeping + heap_bytes(made->text), on_disk});
   made->charge.move_to(user.account);
+  made->as_result.resize(made->charge.amount());
+  made->as_result.move_to(user.results);
   shared_[key] = made;
   return made;
 }

@@ -14,7 +14,9 @@ namespace jobmill::engine {
 struct SharedValue {
   std::string text;  // empty if it is on disk
   std::size_t size = 0;
+  bool is_dropped = false;  // for lack of room
   Charge charge;
+  Charge as_result;
 };
 
 // A failure that is running down the dependents. Each holds it until its own failure is on disk.
@@ -25,7 +27,8 @@ struct Cascade {
 class Dependencies {
  public:
   // It must outlast the jobs and the agenda.
-  Dependencies(JobTable& table, Agenda& agenda) : table_(table), agenda_(agenda) {}
+  Dependencies(const Ledger& ledger, JobTable& table, Agenda& agenda)
+      : ledger_(ledger), table_(table), agenda_(agenda) {}
 
   void link(Job& job, const std::vector<Prerequisite>& prerequisites);
 
@@ -52,10 +55,12 @@ class Dependencies {
 
   static void settle_edge(Edge& edge, State state, std::uint32_t attempts,
                           std::shared_ptr<const SharedValue> value);
-  std::shared_ptr<const SharedValue> share(User& user, Serial job, Place place,
-                                           std::string_view text, std::size_t size);
+  std::shared_ptr<const SharedValue> share(User& user, const Prerequisite& job, Place place,
+                                           std::string_view text);
+  bool has_room_for_more(const User& user) const;
   std::shared_ptr<const Cascade> cascade_from(const Job& job);
 
+  const Ledger& ledger_;
   JobTable& table_;
   Agenda& agenda_;
   std::map<std::pair<Serial, Place>, std::weak_ptr<const SharedValue>> shared_;

@@ -32,7 +32,9 @@ struct Links {
   std::size_t unfinished = 0;
   std::size_t known_to_have_room = 0;  // of the first prerequisites
   std::size_t value_bytes = 0;
+  std::size_t bytes_brought = 0;  // values in memory that it came with
   const Edge* first_bad = nullptr;
+  bool lacks_value = false;
   std::shared_ptr<const Cascade> cascade;  // that is about to fail it
 
   Edges durable_dependents;
@@ -56,6 +58,8 @@ struct Extras {
   Links links;
   std::optional<Cargo> cargo;
   std::list<Input> input;
+  Charge as_result;  // a callback's arguments
+  bool is_consumer = false;
 
   bool empty() const;
   std::size_t bytes() const;

@@ -10,10 +10,11 @@ BlockCache job_memory;  // for the engine's thread
 
 constexpr std::size_t kForDetails = block_bytes(sizeof(Details));
 constexpr std::size_t kForExtras = block_bytes(sizeof(Extras));
+constexpr std::size_t kForNameInIndex = 3 * sizeof(Job*);
 constexpr std::size_t kForNumbersOnDisk = 64;
 
 // A job is let in only if it has room to wait, to fail and to be followed by its callbacks.
-std::size_t bytes_to_come(const Options& options) {
+std::size_t bytes_to_come_with(const Options& options) {
   std::size_t total = 0;
   if (options.delay || options.at || options.timeout || options.retries > 0U) total = kForDetails;
   if (options.remote || !options.after.empty()) {
@@ -25,17 +26,24 @@ std::size_t bytes_to_come(const Options& options) {
   return total;
 }
 
-// What JobTable takes to find it.
-std::size_t bytes_in_indexes(const Job& job) {
-  constexpr std::size_t kForName = 3 * sizeof(Job*);
+// What JobTable takes to find a job by its key, and by its callbacks' ids.
+std::size_t bytes_in_indexes_with(const Options& options) {
   constexpr std::size_t kForEntry = node_bytes(3 * sizeof(std::string_view));
-  std::size_t total = job.name_size > 0 ? kForName : 0;
-  if (!job.options->unique_key.empty()) total += kForEntry;
-  if (job.options->has_callbacks()) total += kForEntry * job.options->callback_ids().size();
-  return total;
+  const std::size_t for_key = options.unique_key.empty() ? 0 : kForEntry;
+  return for_key + (options.has_callbacks() ? kForEntry * options.callback_ids().size() : 0);
 }
 
 }  // namespace
+
+KeptOptions::KeptOptions(const Options& options, KeptOptions*& latest)
+    : shared(boost::make_shared<const Options>(options)),
+      stored_bytes(options.stored_bytes()),
+      bytes_to_come(bytes_to_come_with(options)),
+      bytes_in_indexes(bytes_in_indexes_with(options)),
+      charge({block_bytes(sizeof *this) + node_bytes(sizeof options) + shared->bytes()}),
+      latest_(latest) {
+  latest_ = this;
+}
 
 void Job::Deleter::operator()(Job* job) const {
   const std::size_t bytes = job->own_bytes();
@@ -105,11 +113,12 @@ Cargo* Job::cargo() const {
 Amount Job::footprint() const {
   std::size_t gained = rare ? kForDetails : 0;
   if (const Extras* found = find_extras()) gained += found->bytes();
-  Amount amount{block_bytes(own_bytes()) + bytes_in_indexes(*this) +
-                std::max(gained, bytes_to_come(*options))};
+  const KeptOptions& kept = options.kept();
+  const std::size_t in_indexes = kept.bytes_in_indexes + (name_size > 0 ? kForNameInIndex : 0);
+  Amount amount{block_bytes(own_bytes()) + in_indexes + std::max(gained, kept.bytes_to_come)};
   if (!is_durable()) return amount;
   const std::size_t row =
-      kForNumbersOnDisk + lane->task.name.size() + name_size + options.kept().stored_bytes;
+      kForNumbersOnDisk + lane->task.name.size() + name_size + kept.stored_bytes;
   amount.disk = args_are_apart ? row_bytes(row) + row_bytes(args_size) : row_bytes(row + args_size);
   return amount;
 }

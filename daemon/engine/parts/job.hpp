@@ -3,6 +3,7 @@
 // in their Extras. What concerns one attempt is in its slot.
 #pragma once
 
+#include <bit>
 #include <boost/intrusive/set.hpp>
 #include <boost/intrusive/splay_set.hpp>
 
@@ -43,6 +44,16 @@ using NormalLink = intrusive::link_mode<intrusive::normal_link>;
 using TreeHook = intrusive::bs_set_member_hook<NormalLink>;
 using ListHook = intrusive::list_member_hook<NormalLink>;
 using TimerHook = intrusive::set_member_hook<NormalLink, intrusive::optimize_size<true>>;
+
+// Appending alone would make such a tree a list, and the first search in a backlog would walk all
+// of it. So at each round number, one searches for the serial as far back as that number is round,
+// which folds the list up as a binary counter would. This gives that serial, or nothing.
+inline std::optional<Serial> serial_to_fold_at(Serial last, Serial appended) {
+  constexpr Serial kShortestFold = 1024;
+  const Serial stride = std::bit_floor(last ^ appended);
+  if (stride < kShortestFold) return std::nullopt;
+  return appended - appended % stride - stride;
+}
 
 struct Details {
   explicit Details(Job& owner) : job(owner) {}
@@ -95,6 +106,7 @@ struct Job {
   bool is_cancelled() const { return rare && rare->is_cancelled; }
   bool is_observed() const { return rare && rare->is_observed; }
   bool is_callback() const { return story() != nullptr && !story()->parent.empty(); }
+  bool writes_to_store() const { return is_durable() || options->has_callbacks(); }
 
   // These two make what is not there yet.
   Details& details();

@@ -12,11 +12,21 @@ class JobQueue {
   const Job& front() const { return *jobs_.begin(); }
   Job& back() { return *jobs_.rbegin(); }
 
-  static bool is_ahead(const Job& job, const Job& other) { return Order()(job, other); }
+  // Either may also be a Place.
+  static bool is_ahead(const auto& job, const auto& other) {
+    return job.priority != other.priority ? job.priority > other.priority
+                                          : job.serial < other.serial;
+  }
 
   void push(Job& job) {
     job.queue = this;
-    if (empty() || Order()(*jobs_.rbegin(), job)) {
+    if (empty()) {
+      jobs_.push_back(job);
+    } else if (is_ahead(back(), job)) {
+      const auto earlier = serial_to_fold_at(back().serial, job.serial);
+      if (earlier && back().priority == job.priority) {
+        jobs_.lower_bound(Place{job.priority, *earlier}, Order());
+      }
       jobs_.push_back(job);
     } else {
       jobs_.insert(job);
@@ -34,20 +44,20 @@ class JobQueue {
     constexpr int kMostPriorities = 100;
     auto next = jobs_.end();
     for (int seen = 0; seen < kMostPriorities && next != jobs_.begin(); ++seen) {
-      next = jobs_.lower_bound(std::prev(next)->priority, Order());
+      next = jobs_.lower_bound(Place{std::prev(next)->priority, 0}, Order());
       visit(*next);
     }
     if (!empty()) visit(front());
   }
 
  private:
+  struct Place {
+    std::int32_t priority;
+    Serial serial;
+  };
+
   struct Order {
-    bool operator()(const Job& left, const Job& right) const {
-      return left.priority != right.priority ? left.priority > right.priority
-                                             : left.serial < right.serial;
-    }
-    bool operator()(const Job& job, std::int32_t priority) const { return job.priority > priority; }
-    bool operator()(std::int32_t priority, const Job& job) const { return priority > job.priority; }
+    bool operator()(const auto& left, const auto& right) const { return is_ahead(left, right); }
   };
 
   intrusive::splay_set<Job, intrusive::member_hook<Job, TreeHook, &Job::queue_hook>,

@@ -20,7 +20,9 @@ JobTable::Key JobTable::key_of(const Job& job) {
 
 Job& JobTable::add(JobPointer owned) {
   Job& job = *owned.release();
-  if (by_serial_.empty() || by_serial_.rbegin()->serial < job.serial) {
+  const Serial last = by_serial_.empty() ? job.serial : by_serial_.rbegin()->serial;
+  if (last <= job.serial) {
+    if (const auto earlier = serial_to_fold_at(last, job.serial)) by_serial_.lower_bound(*earlier);
     by_serial_.push_back(job);
   } else {
     by_serial_.insert(job);

@@ -22,6 +22,16 @@ void move_behind(std::vector<Item>& items, std::vector<Item>& more) {
   }
 }
 
+std::size_t weight_of(const Batch& batch) { return batch.bytes + batch.rewritten_bytes; }
+
+// A job's errors lie together, so a new one has those before it written again.
+std::size_t earlier_errors_of(const Change& change) {
+  const auto& history = change.record.history;
+  if (change.type != Change::Type::kUpdate || !history || history->errors.empty()) return 0;
+  const std::size_t count = std::min<std::size_t>(change.record.attempts, kErrorsKept);
+  return std::min(count * row_bytes(history->errors.back().message.size()), 2 * kPageBytes);
+}
+
 void merge(Batch& batch, Batch& part) {
   move_behind(batch.changes, part.changes);
   move_behind(batch.output, part.output);
@@ -58,8 +68,7 @@ void Journal::set_limits(const Limits& limits) {
 void Journal::may_split(UserId user) {
   Pending& pending = pending_[user];
   if (pending.parts.empty()) return;
-  const Batch& last = pending.parts.back();
-  if (last.bytes + last.rewritten_bytes >= part_bytes_) start_part(pending);
+  if (weight_of(pending.parts.back()) >= part_bytes_) start_part(pending);
 }
 
 Batch& Journal::open_part(Pending& pending) {
@@ -98,7 +107,8 @@ void Journal::add(Change change) {
   Pending& pending = pending_[user];
   Batch& part = open_part(pending);
   const bool is_new = change.type == Change::Type::kAccept || change.type == Change::Type::kSpawn;
-  const std::size_t rewritten = is_new ? 0 : rewritten_for(pending, change.record.serial);
+  const std::size_t rewritten =
+      is_new ? 0 : rewritten_for(pending, change.record.serial) + earlier_errors_of(change);
   const std::size_t bytes = change.bytes();
   part.bytes += bytes;
   part.rewritten_bytes += rewritten;
@@ -137,10 +147,10 @@ void Journal::add_callback(const Job& job, const Blueprint& blueprint, Serial pa
   add(std::move(change));
 }
 
-void Journal::add_update(const Job& job) {
+void Journal::add_update(const Job& job, std::uint64_t start_number) {
   release_output(job);
   may_split(job.lane->user.id);
-  add({Change::Type::kUpdate, job.record(false)});
+  add({.type = Change::Type::kUpdate, .record = job.record(false), .start_number = start_number});
 }
 
 void Journal::add_finish(Record record) { add({Change::Type::kFinish, std::move(record)}); }
@@ -168,16 +178,35 @@ Instant Journal::next_deadline(Instant now) const {
   return std::min(starts_due_ > now ? starts_due_ : Instant::max(), tails_.next_release());
 }
 
+bool Journal::is_large(const Batch& batch) const { return weight_of(batch) > part_bytes_ / 16; }
+
+// Each user's first. Once the batch is full, those with large ones take turns. False if it took
+// none.
+bool Journal::take_parts(Batch& batch, bool also_large) {
+  const std::size_t count_before = part_count_;
+  auto next = pending_.upper_bound(last_large_);
+  for (std::size_t seen = 0; seen < pending_.size(); ++seen, ++next) {
+    if (next == pending_.end()) next = pending_.begin();
+    std::list<Batch>& parts = next->second.parts;
+    if (parts.empty()) continue;
+    if (is_large(parts.front())) {
+      if (!also_large || weight_of(batch) >= part_bytes_) continue;
+      last_large_ = next->first;
+    }
+    merge(batch, parts.front());
+    parts.pop_front();
+    --part_count_;
+  }
+  return part_count_ < count_before;
+}
+
 Batch Journal::take_batch() {
   Batch batch = std::move(returned_).value_or(Batch());
   returned_.reset();
   if (!batch.empty()) return batch;
-  for (auto& [user, pending] : pending_) {
-    if (pending.parts.empty()) continue;
-    merge(batch, pending.parts.front());
-    pending.parts.pop_front();
-    --part_count_;
-  }
+  // Small parts always go. They have every second commit to themselves, so that it is short.
+  const bool is_for_small = was_last_large_ && take_parts(batch, false);
+  was_last_large_ = !is_for_small && take_parts(batch, true) && is_large(batch);
   usual_changes_ = std::min(batch.changes.size(), kUsualChanges);
   return batch;
 }

@@ -24,7 +24,7 @@ class Journal {
 
   void add_entry(const Job& job, Change::Type type);
   void add_callback(const Job& job, const Blueprint& blueprint, Serial parent);
-  void add_update(const Job& job);
+  void add_update(const Job& job, std::uint64_t start_number = 0);
   void release_output(const Job& job) { tails_.release(job.serial); }
   void add_finish(Record record);
   void add_output(const Job& job, std::string_view data, Instant now);
@@ -45,7 +45,8 @@ class Journal {
   std::vector<Serial> note_failed(Batch batch, const std::string& cause);
 
   const std::string& error() const { return error_; }
-  // While so much waits, the user's durable jobs must make no more. It then takes half as much.
+  // Whether so much waits that the user's jobs must make no more. Once true, it stays so until half
+  // of that has been written.
   bool has_much_of(UserId user, bool had_much) const;
   std::size_t bytes() const;  // in memory, here
 
@@ -64,12 +65,16 @@ class Journal {
   Batch& start_part(Pending& pending);
   void add(Change change);
   void add(StoredOutput piece);
+  bool is_large(const Batch& batch) const;
+  bool take_parts(Batch& batch, bool also_large);
   static std::size_t rewritten_for(Pending& pending, Serial job);
   void count_result(UserId user, Pending& pending, std::size_t bytes);
 
   std::size_t part_bytes_ = Limits().batch_bytes;
   UserId own_user_ = 0;
   std::map<UserId, Pending> pending_;
+  UserId last_large_ = 0;
+  bool was_last_large_ = false;
   std::size_t part_count_ = 0;
   std::size_t result_bytes_ = 0;
   std::size_t usual_changes_ = 0;

@@ -13,13 +13,7 @@ namespace jobmill::engine {
 // Counted without atomic instructions, which would take a twentieth of a small job's time.
 struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_unsafe_counter> {
   // `latest` points to the lane's last copy, while there is one.
-  KeptOptions(const Options& options, KeptOptions*& latest)
-      : shared(boost::make_shared<const Options>(options)),
-        stored_bytes(options.stored_bytes()),
-        charge({block_bytes(sizeof *this) + node_bytes(sizeof options) + shared->bytes()}),
-        latest_(latest) {
-    latest_ = this;
-  }
+  KeptOptions(const Options& options, KeptOptions*& latest);
   KeptOptions(const KeptOptions&) = delete;
   KeptOptions& operator=(const KeptOptions&) = delete;
   ~KeptOptions() {
@@ -27,7 +21,10 @@ struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_uns
   }
 
   const SharedOptions shared;
+  // What they add to each job's footprint.
   const std::size_t stored_bytes;
+  const std::size_t bytes_to_come;
+  const std::size_t bytes_in_indexes;
   Charge charge;
 
  private:

@@ -10,10 +10,9 @@ Job* earlier_of(Job* job, JobQueue& queue) {
 
 }  // namespace
 
-Job* Lane::first() { return earlier_of(first_durable(), attached); }
-
-Job* Lane::first_durable() {
-  Job* job = earlier_of(nullptr, whole);
+Job* Lane::first() {
+  Job* job = earlier_of(nullptr, attached);
+  job = earlier_of(job, whole);
   job = earlier_of(job, fetched);
   job = earlier_of(job, fetching);
   return earlier_of(job, unfetched);

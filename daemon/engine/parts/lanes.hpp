@@ -2,7 +2,6 @@
 // All are made on first use, and never move or go.
 #pragma once
 
-#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
@@ -20,9 +19,11 @@ struct User {
 
   const UserId id;
   Account account;
-  Account cargo;  // what Fetching has brought for its jobs
+  // These two are not in the ledger, and only say how much of the account is of their kind.
+  Account cargo;
+  Account results;  // values that are kept for dependents, and callbacks' arguments
 
-  // Of its jobs that have room. A consumer is a callback, or a dependent that is ready.
+  // Of its jobs that have room. A consumer is a callback, or a dependent that waits for no job.
   std::size_t jobs = 0;
   std::size_t consumers = 0;
 
@@ -73,7 +74,6 @@ struct Lane {
 
   // The first of the queued jobs that are neither suspects nor kept back. Null if there is none.
   Job* first();
-  Job* first_durable();
   // Has it listed in its group.
   void note_busy();
 
@@ -91,9 +91,9 @@ struct Lane {
   bool is_listed_as_full = false;
 
   JobQueue parked;
-  // A queued job is in one of these, or is kept back in a queue of someone else's.
-  JobQueue attached;
-  JobQueue whole;  // durable, and needs nothing from the store
+  // A queued job is in one of these, or in that of a client who does not read.
+  JobQueue attached;  // and without callbacks, so that it needs the store for nothing
+  JobQueue whole;     // any other that needs no cargo
   JobQueue unfetched;
   JobQueue fetching;
   JobQueue fetched;
@@ -104,7 +104,7 @@ struct Lane {
   std::size_t jobs = 0;  // that have room
   std::size_t parked_count = 0;
   std::size_t queued = 0;
-  std::size_t held = 0;  // of those, the ones that are kept back elsewhere
+  std::size_t held = 0;  // of those, the ones that are in their client's queue
   std::size_t sent = 0;
   std::size_t in_backoff = 0;
 
@@ -117,7 +117,6 @@ struct Lane {
     return {&attached,  &whole,    &fetched,  &fetching,
             &unfetched, &suspects, &deferred, &until_restart};
   }
-  bool owns(const JobQueue* queue) { return std::ranges::count(queues(), queue) > 0; }
 };
 
 class Lanes {

@@ -11,11 +11,6 @@ std::size_t what_is_left(std::size_t whole, std::size_t taken) {
 
 std::size_t less_an_eighth(std::size_t whole) { return whole - whole / 8; }
 
-Lack lack_of(Amount wanted, Amount most) {
-  if (wanted.memory > most.memory) return Lack::kMemory;
-  return wanted.disk > most.disk ? Lack::kDisk : Lack::kNothing;
-}
-
 }  // namespace
 
 void Ledger::set_limits(const QueueLimits& limits, UserId own_user) {
@@ -30,10 +25,13 @@ std::size_t Ledger::share_of(const Account& user, std::size_t Amount::* kind,
   const std::size_t own = user.held().*kind;
   const std::size_t of_operators = operators_.held().*kind;
   const std::size_t of_others = others_.held().*kind;
-  const std::size_t left =
-      user.above() == &operators_
-          ? what_is_left(limit, of_operators - own + of_others)
-          : what_is_left(less_an_eighth(what_is_left(limit, of_operators)), of_others - own);
+  std::size_t left = 0;
+  if (user.above() == &operators_) {
+    const std::size_t outside_reserve = std::min(of_others, less_an_eighth(limit));
+    left = what_is_left(limit - outside_reserve, of_operators - own);
+  } else {
+    left = what_is_left(less_an_eighth(what_is_left(limit, of_operators)), of_others - own);
+  }
   return left - left / 4;
 }
 
@@ -42,28 +40,35 @@ Amount Ledger::share_of(const Account& user) const {
           share_of(user, &Amount::disk, limits_.max_disk)};
 }
 
-Lack Ledger::lack_for_any_lane(Amount wanted) const {
-  return lack_of(wanted, {limits_.max_bytes / 2, limits_.max_disk / 2});
+bool Ledger::fits_a_lane(Amount wanted) const {
+  return wanted.memory <= limits_.max_bytes / 2 && wanted.disk <= limits_.max_disk / 2;
 }
 
 Lack Ledger::lack_in(const Account& lane, Amount wanted) const {
   const Account& user = *lane.above();
-  const Amount share = share_of(user);
-  Amount for_lane{std::min(limits_.max_bytes / 2, less_an_eighth(share.memory)),
-                  std::min(limits_.max_disk / 2, less_an_eighth(share.disk))};
-  Amount for_user = share;
-  if (wanted.disk == 0) for_lane.disk = for_user.disk = SIZE_MAX;  // an attached job
-  const Lack of_user = lack_of(user.held() + wanted, for_user);
-  return of_user != Lack::kNothing ? of_user : lack_of(lane.held() + wanted, for_lane);
+  const auto fits = [&](std::size_t Amount::* kind, std::size_t limit) {
+    if (wanted.*kind == 0) return true;
+    const std::size_t share = share_of(user, kind, limit);
+    if (user.held().*kind + wanted.*kind > share) return false;
+    return lane.held().*kind + wanted.*kind <= std::min(limit / 2, less_an_eighth(share));
+  };
+  if (!fits(&Amount::memory, limits_.max_bytes)) return Lack::kMemory;
+  return fits(&Amount::disk, limits_.max_disk) ? Lack::kNothing : Lack::kDisk;
 }
 
 bool Ledger::is_within_share(const Account& user) const {
   return user.held().memory <= share_of(user).memory;
 }
 
-bool Ledger::is_overdrawn(const Account& user) const {
-  const Amount held{less_an_eighth(user.held().memory), less_an_eighth(user.held().disk)};
-  return lack_of(held, share_of(user)) != Lack::kNothing;
+// A share also shrinks as others take theirs, and a backlog that is then too large should drain.
+bool Ledger::is_overdrawn(const Account& user, const Account& results) const {
+  if (results.held() == Amount()) return false;
+  const Amount share = share_of(user);
+  const auto is_over = [&](std::size_t Amount::* kind) {
+    return less_an_eighth(user.held().*kind) > share.*kind &&
+           results.held().*kind > share.*kind / 8;
+  };
+  return is_over(&Amount::memory) || is_over(&Amount::disk);
 }
 
 }  // namespace jobmill::engine

@@ -85,12 +85,13 @@ class Ledger {
   Amount share_of(const Account& user) const;
 
   // A lane gets at most half of the whole, and never all of its user's share.
-  Lack lack_for_any_lane(Amount wanted) const;
+  bool fits_a_lane(Amount wanted) const;
   Lack lack_in(const Account& lane, Amount wanted) const;
 
-  // Jobs grow after they were let in. A user is overdrawn when that has gone well past the share.
+  // Jobs grow after they were let in. A user is overdrawn when results have taken that well past
+  // the share.
   bool is_within_share(const Account& user) const;
-  bool is_overdrawn(const Account& user) const;
+  bool is_overdrawn(const Account& user, const Account& results) const;
 
  private:
   std::size_t share_of(const Account& user, std::size_t Amount::* kind, std::size_t limit) const;

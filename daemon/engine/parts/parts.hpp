@@ -23,7 +23,7 @@ struct Parts {
 
   Ledger ledger;
   Lanes lanes{ledger};
-  Dependencies dependencies{table, agenda};  // jobs give their shared values back to it
+  Dependencies dependencies{ledger, table, agenda};  // jobs give their shared values back to it
   JobTable table;
   Timers timers;
   Stations stations;

@@ -33,7 +33,7 @@ void Phases::transition(Job& job, Phase to, JobQueue* queue) {
   invariant((queue != nullptr) == (to == Phase::kParked || to == Phase::kQueued),
             "exactly the parked and the queued jobs are in a queue");
 
-  count(job, -1);
+  count<-1>(job);
   if (job.queue != nullptr) job.queue->remove(job);
   timers_.clear(job);
 
@@ -41,7 +41,7 @@ void Phases::transition(Job& job, Phase to, JobQueue* queue) {
   job.phase = to;
   if (queue != nullptr) queue->push(job);
   if (to == Phase::kQueued) job.lane->note_busy();
-  count(job, +1);
+  count<+1>(job);
 }
 
 void Phases::set_state(Job& job, State state) {
@@ -67,32 +67,40 @@ void Phases::set_watched(std::optional<UserId> user, bool is_watched) {
 }
 
 // Adds the job to the counters of its phase, or takes it off them.
-void Phases::count(const Job& job, int change) {
+template <int kChange>
+void Phases::count(const Job& job) {
   Lane& lane = *job.lane;
   if (job.phase == Phase::kNew || job.phase == Phase::kGone) return;
-  if (!job.is_accepted() && job.requester != nullptr) job.requester->count_unaccepted(job, change);
+  if (!job.is_accepted() && job.requester != nullptr) job.requester->count_unaccepted(job, kChange);
   if (job.phase == Phase::kParked) {
-    lane.parked_count += change;
+    lane.parked_count += kChange;
     return;
   }
-  lane.jobs += change;
-  lane.user.jobs += change;
-  if (job.rare && is_consumer(job)) lane.user.consumers += change;
+  lane.jobs += kChange;
+  lane.user.jobs += kChange;
+  if (job.rare && is_consumer(job)) lane.user.consumers += kChange;
   if (job.phase == Phase::kQueued) {
-    lane.queued += change;
-    if (!lane.owns(job.queue)) lane.held += change;
+    lane.queued += kChange;
+    if (job.requester != nullptr && job.queue == &job.requester->held) lane.held += kChange;
   } else if (job.phase == Phase::kSent) {
-    lane.sent += change;
+    lane.sent += kChange;
     if (!counts_against_limits(job)) return;
-    sent_here_ += change;
-    lane.task.sent += change;
-    if (job.state != State::kRunning) lane.task.unstarted += change;
+    sent_here_ += kChange;
+    lane.task.sent += kChange;
+    if (job.state != State::kRunning) lane.task.unstarted += kChange;
   }
 }
 
+void Phases::note_consumer(Job& job) {
+  invariant(job.phase > Phase::kParked, "a job that waits for room can free none");
+  if (is_consumer(job)) return;
+  job.extras().is_consumer = true;
+  ++job.lane->user.consumers;
+}
+
 bool Phases::is_consumer(const Job& job) {
-  const bool is_ready = job.phase == Phase::kQueued || job.phase == Phase::kSent;
-  return job.is_callback() || (is_ready && !job.options->after.empty());
+  const Extras* extras = job.find_extras();
+  return extras != nullptr && extras->is_consumer;
 }
 
 bool Phases::counts_against_limits(const Job& job) const {

@@ -22,7 +22,8 @@ class Phases {
 
   static bool is_allowed(Phase from, Phase to);
 
-  // Whether it takes up values that others have left, and frees them when it ends.
+  // It will take up results that others have left, and waits for no job to do so.
+  static void note_consumer(Job& job);
   static bool is_consumer(const Job& job);
 
   // Nothing stands for all users.
@@ -36,7 +37,8 @@ class Phases {
   std::size_t sent_here() const { return sent_here_; }
 
  private:
-  void count(const Job& job, int change);
+  template <int kChange>
+  void count(const Job& job);
   bool counts_against_limits(const Job& job) const;
 
   Observer& observer_;

@@ -25,7 +25,9 @@ struct Requester {
 
   void count_unaccepted(const Job& job, int change) {
     const std::size_t texts = job.call_id_size + job.args_size + job.options.kept().stored_bytes;
-    unaccepted_bytes += change * (sizeof job + texts);
+    const Extras* extras = job.find_extras();
+    const std::size_t values = extras != nullptr ? extras->links.bytes_brought : 0;
+    unaccepted_bytes += change * (sizeof job + texts + values);
   }
 
   Client& client;

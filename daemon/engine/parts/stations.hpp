@@ -19,10 +19,10 @@ struct Attempt {
   Stop stop = Stop::kNone;
   bool is_held = false;  // it has been told to hold its output
   bool awaits_go = false;
-  bool start_is_journalled = false;
   bool wants_input = false;
 
-  Instant started;  // once its job is running
+  Instant started;                 // once its job is running
+  std::uint64_t start_number = 0;  // once that is in the journal
 
   // While its output is held, its timeout stands still.
   bool blocks_thread = false;

@@ -1,4 +1,5 @@
-// Each job's one timer. Only a date follows the wall clock when that is stepped.
+// Each job's one timer. Only a date follows the wall clock when that is stepped. They are kept for
+// each user, so that a million of one's that are due together do not make another's late.
 #pragma once
 
 #include "parts/lanes.hpp"
@@ -28,7 +29,7 @@ class Timers {
 
   void clear(Job& job) {
     if (!is_set(job)) return;
-    Tree& tree = tree_for(job.rare->alarm);
+    Tree& tree = tree_of(job);
     tree.erase(tree.iterator_to(*job.rare));
     if (job.rare->alarm == Alarm::kBackoff) --job.lane->in_backoff;
     job.rare->alarm = Alarm::kNone;
@@ -36,24 +37,38 @@ class Timers {
 
   static bool is_set(const Job& job) { return job.rare && job.rare->alarm != Alarm::kNone; }
 
-  // Clears one timer that is due, and gives it.
-  std::optional<TimerEntry> take_due(const Times& time) {
-    const bool date_is_due = next_date() <= time.wall;
-    if (!date_is_due && next_deadline() > time.now) return std::nullopt;
-    const Details& first = date_is_due ? *dates_.begin() : *steady_.begin();
-    const TimerEntry due{&first.job, first.alarm};
-    clear(first.job);
-    return due;
+  // Clears up to `most` of each user's timers that are due, and fires them.
+  template <typename Fire>
+  void fire_due(const Times& time, std::size_t most, Fire fire) {
+    for (auto& [user, own] : by_user_) {
+      for (std::size_t fired = 0; fired < most; ++fired) {
+        const bool date_is_due = own.next_date() <= time.wall;
+        if (!date_is_due && own.next_deadline() > time.now) break;
+        const Details& first = date_is_due ? *own.dates.begin() : *own.steady.begin();
+        const TimerEntry due{&first.job, first.alarm};
+        clear(first.job);
+        fire(due);
+      }
+    }
   }
 
   Instant next_deadline() const {
-    return steady_.empty() ? Instant::max() : Instant(Duration(steady_.begin()->timer_ticks));
+    Instant first = Instant::max();
+    for (const auto& [user, own] : by_user_) first = std::min(first, own.next_deadline());
+    return first;
   }
+
   WallTime next_date() const {
-    if (dates_.empty()) return WallTime::max();
-    return WallTime(WallTime::duration(dates_.begin()->timer_ticks));
+    WallTime first = WallTime::max();
+    for (const auto& [user, own] : by_user_) first = std::min(first, own.next_date());
+    return first;
   }
-  std::size_t size() const { return steady_.size() + dates_.size(); }
+
+  std::size_t size() const {
+    std::size_t count = 0;
+    for (const auto& [user, own] : by_user_) count += own.steady.size() + own.dates.size();
+    return count;
+  }
 
  private:
   struct TicksOf {
@@ -64,20 +79,35 @@ class Timers {
       intrusive::multiset<Details, intrusive::member_hook<Details, TimerHook, &Details::timer_hook>,
                           intrusive::key_of_value<TicksOf>>;
 
-  Tree& tree_for(Alarm alarm) { return alarm == Alarm::kDate ? dates_ : steady_; }
+  struct Trees {
+    Instant next_deadline() const {
+      return steady.empty() ? Instant::max() : Instant(Duration(steady.begin()->timer_ticks));
+    }
+    WallTime next_date() const {
+      if (dates.empty()) return WallTime::max();
+      return WallTime(WallTime::duration(dates.begin()->timer_ticks));
+    }
+
+    Tree steady;
+    Tree dates;
+  };
+
+  Tree& tree_of(const Job& job) {
+    Trees& own = by_user_[job.lane->user.id];
+    return job.rare->alarm == Alarm::kDate ? own.dates : own.steady;
+  }
 
   void insert(Job& job, Alarm alarm, std::int64_t ticks) {
     clear(job);
     Details& details = job.details();
     details.alarm = alarm;
     details.timer_ticks = ticks;
-    Tree& tree = tree_for(alarm);
+    Tree& tree = tree_of(job);
     tree.insert(tree.end(), details);
     if (alarm == Alarm::kBackoff) ++job.lane->in_backoff;
   }
 
-  Tree steady_;
-  Tree dates_;
+  std::map<UserId, Trees> by_user_;
 };
 
 }  // namespace jobmill::engine

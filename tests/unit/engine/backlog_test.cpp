@@ -29,6 +29,7 @@ class LedgerTest : public BacklogTest, public testing::WithParamInterface<Shape>
 
 TEST_P(LedgerTest, IsNeverBelowTheHeapAndNotFarAbove) {
   constexpr int kJobs = 500;
+  constexpr std::size_t kArgs = 2000;
   const Shape& shape = GetParam();
   store(1, 2, {.delay = 1h}, "first");
   commit_all();
@@ -38,7 +39,7 @@ TEST_P(LedgerTest, IsNeverBelowTheHeapAndNotFarAbove) {
   const std::size_t ledger_before = engine.memory_held();
   for (int job = 0; job < kJobs; ++job) {
     const std::string number = text_of(30) + std::to_string(job);
-    submit(1, "a", number, shape.options(number), shape.tenure, text_of(1000));
+    submit(1, "a", number, shape.options(number), shape.tenure, text_of(kArgs));
     commit_all();
     fetch();
     if (shape.fails) runner.fail(0, {.message = text_of(500)});
@@ -54,7 +55,7 @@ TEST_P(LedgerTest, IsNeverBelowTheHeapAndNotFarAbove) {
   EXPECT_LE(ledger, 2 * heap);
   const bool is_only_a_stub = shape.tenure != Tenure::kAttached && count(State::kQueued) == 0;
   if (is_only_a_stub && shape.options("1") == shape.options("2")) {
-    EXPECT_LT(heap, 1000U);
+    EXPECT_LT(heap, kArgs);
   }
 }
 
@@ -111,7 +112,8 @@ TEST_F(BacklogTest, ACommitTakesOnlySoMuchFromEachUser) {
   store(2, 2, {}, "other");
   const Batch batch = engine.take_batch();
   EXPECT_LT(batch.bytes, 6 * kMiB);
-  EXPECT_EQ(batch.changes.back().record.name, "other");
+  EXPECT_EQ(std::ranges::count(batch.changes, "other", [](auto& each) { return each.record.name; }),
+            1);
 }
 
 TEST_F(BacklogTest, ALongCascadeTakesManyRoundsAndAnotherUsersFailureOne) {
@@ -154,6 +156,30 @@ TEST_F(BacklogTest, ParentsWaitWhileTheirCallbacksOverdrawTheShare) {
   runner.window = 100;
   run_all();
   EXPECT_EQ(count(State::kSucceeded), 480U);
+}
+
+TEST_F(BacklogTest, ValuesThatNoJobCanTakeUpStopAtTheShare) {
+  constexpr std::size_t kMaxBytes = 4 * kMiB;
+  engine.set_limits({.queue = {.max_bytes = kMaxBytes}});
+  submit(1, "b", "slow", {.delay = 1h});
+  for (int job = 0; job < 100; ++job) {
+    submit(1, "b", "", {.after = {submit(1, "a", "").request_id(), "slow"}});
+  }
+  pass(0s);
+  while (!runner.attempts.empty()) {
+    runner.succeed(runner.attempts.begin()->first, text_of(kMaxBytes / 32));
+    pass(0s);
+  }
+  EXPECT_LT(engine.memory_held(), kMaxBytes / 8 * 7);
+  EXPECT_GT(count(State::kFailed), 50U);
+}
+
+TEST_F(BacklogTest, AttachedJobsWithCallbacksWaitForTheStoreAndOthersDoNot) {
+  submit(1, "a", "parent", with_callback("b"));
+  submit(1, "a", "plain");
+  engine.batch_failed(engine.take_batch(), "full");
+  pass(0s);
+  EXPECT_EQ(runner.order_of_sending, std::vector<std::string>{"plain"});
 }
 
 TEST_F(BacklogTest, AJobBlockedByItsClientLosesItsPlaceOnlyToSomeoneWhoWaits) {

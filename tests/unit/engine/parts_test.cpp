@@ -23,6 +23,12 @@ class PartsTest : public testing::Test {
     return job;
   }
 
+  Alarm fire_due(const Times& time) {
+    Alarm fired = Alarm::kNone;
+    parts.timers.fire_due(time, 1, [&fired](const TimerEntry& timer) { fired = timer.alarm; });
+    return fired;
+  }
+
   QuietObserver observer;
   Parts parts{observer};
   Task& task = parts.lanes.task("a");
@@ -94,10 +100,10 @@ TEST_F(PartsTest, ATimerEndsWithItsPhase) {
 TEST_F(PartsTest, AJobHasOneTimerAndOnlyADateFollowsTheWallClock) {
   Job& job = add_job();
   parts.timers.set(job, Alarm::kTimeout, Instant(1s));
-  EXPECT_FALSE(parts.timers.take_due({Instant(), WallTime(1h)}));
+  EXPECT_EQ(fire_due({Instant(), WallTime(1h)}), Alarm::kNone);
   parts.timers.set_date(job, WallTime(1s));
-  EXPECT_FALSE(parts.timers.take_due({Instant(1h), WallTime()}));
-  EXPECT_EQ(parts.timers.take_due({Instant(), WallTime(1s)}).value().alarm, Alarm::kDate);
+  EXPECT_EQ(fire_due({Instant(1h), WallTime()}), Alarm::kNone);
+  EXPECT_EQ(fire_due({Instant(), WallTime(1s)}), Alarm::kDate);
   EXPECT_EQ(parts.timers.size(), 0U);
 }
 

@@ -40,6 +40,10 @@ void Simulation::on_refused(JobView job, const Error& error) { note_refusal(job,
 
 void Simulation::note_refusal(JobView job, const Error& error) {
   const Serial serial = job.serial();
+  if (error.reason() == Reason::kLeftBehind) {
+    EXPECT_TRUE(disk_.is_open(serial)) << "a job went on without its client, and is not on disk";
+    return;
+  }
   Fate& fate = fates_[serial];
   EXPECT_FALSE(fate.acknowledged) << "it was refused after it was acknowledged";
   EXPECT_EQ(fate.runs, 0U) << "it was refused after it ran";

@@ -45,6 +45,7 @@ class Workload {
     const TappedVfs tapped("tapped-faulty", FaultyDisk::kName);
     auto database = open_database("/jobs.db", "id", "tapped-faulty");
     database->execute("PRAGMA wal_autocheckpoint = 12");
+    database->execute("UPDATE daemon SET running = 1; PRAGMA wal_checkpoint");
     database->execute(trial.change);
     disk.operations = 0;
     disk.fail_from = trial.fail_from;
