@@ -22,13 +22,12 @@ std::string_view limit_behind(Lack lack) {
 
 }  // namespace
 
-JobPointer Admission::make(Lane& lane, Job::Draft draft, const Options& options) const {
-  const bool moves_args =
-      draft.tenure != Tenure::kAttached && draft.args.size() > kLongestArgsInJob;
-  if (moves_args) draft.args_apart_size = draft.args.size();
+JobPointer Admission::make(Lane& lane, const Job::Draft& draft, const Options& options) const {
   JobPointer job = Job::create(lane, draft, options);
   job->created = parts_.time.wall;
-  if (moves_args) give_cargo(*job, std::make_shared<const std::string>(draft.args), {});
+  if (job->args_are_apart && !draft.args.empty()) {
+    give_cargo(*job, std::make_shared<const std::string>(draft.args), {});
+  }
   return job;
 }
 
@@ -130,7 +129,8 @@ void Admission::let_in(Job& job, Change::Type type) {
   charge(job);
   if (type == Change::Type::kReopen) return;
   job.created = parts_.time.wall;
-  if (const auto due = due_time(*job.options, job.created)) job.details().due = *due;
+  const Options& options = *job.options;
+  if (options.delay || options.at) job.details().due = *due_time(options, job.created);
 }
 
 void Admission::admit(Job& job, Change::Type type) {

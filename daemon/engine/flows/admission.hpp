@@ -11,7 +11,7 @@ class Admission {
   Admission(Parts& parts, Serial first_serial) : parts_(parts), next_serial_(first_serial) {}
 
   // The job is in no table yet, and has no serial.
-  JobPointer make(Lane& lane, Job::Draft draft, const Options& options) const;
+  JobPointer make(Lane& lane, const Job::Draft& draft, const Options& options) const;
   Job& add_new(JobPointer job);
 
   // Throws Error for a job that could never have room.

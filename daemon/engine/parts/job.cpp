@@ -59,7 +59,10 @@ Job::Job(Lane& of_lane, const Options& given)
 JobPointer Job::create(Lane& lane, const Draft& draft, const Options& options) {
   const std::string_view name = draft.name;
   const std::string_view call_id = draft.call.id;
-  const std::string_view args = draft.args_apart_size > 0 ? std::string_view() : draft.args;
+  const std::size_t args_size = std::max<std::size_t>(draft.args.size(), draft.args_apart_size);
+  const bool are_long = draft.tenure != Tenure::kAttached && args_size > kLongestArgsInJob;
+  const bool args_are_apart = are_long || draft.args_apart_size > 0;
+  const std::string_view args = args_are_apart ? std::string_view() : draft.args;
   invariant(name.size() <= UINT8_MAX, "a request_id fits its field");
   invariant(call_id.size() <= UINT16_MAX, "a call's id fits its field");
   void* memory = job_memory.take(sizeof(Job) + name.size() + call_id.size() + args.size());
@@ -71,8 +74,8 @@ JobPointer Job::create(Lane& lane, const Draft& draft, const Options& options) {
   std::copy(args.begin(), args.end(), text);
   job->name_size = static_cast<std::uint8_t>(name.size());
   job->call_id_size = static_cast<std::uint16_t>(call_id.size());
-  job->args_are_apart = draft.args_apart_size > 0;
-  job->args_size = job->args_are_apart ? draft.args_apart_size : args.size();
+  job->args_are_apart = args_are_apart;
+  job->args_size = static_cast<std::uint32_t>(args_size);
   job->batch = draft.call.batch;
   job->tenure = draft.tenure;
   job->recharge();

@@ -47,11 +47,11 @@ using TimerHook = intrusive::set_member_hook<NormalLink, intrusive::optimize_siz
 
 // Appending alone would make such a tree a list, and the first search in a backlog would walk all
 // of it. So at each round number, one searches for the serial as far back as that number is round,
-// which folds the list up as a binary counter would. This gives that serial, or nothing.
-inline std::optional<Serial> serial_to_fold_at(Serial last, Serial appended) {
-  constexpr Serial kShortestFold = 1024;
+// which folds the list up as a binary counter would. This gives that serial, or 0.
+inline Serial serial_to_fold_at(Serial last, Serial appended) {
+  constexpr Serial kShortestFold = 8192;
+  if ((last ^ appended) < kShortestFold) return 0;
   const Serial stride = std::bit_floor(last ^ appended);
-  if (stride < kShortestFold) return std::nullopt;
   return appended - appended % stride - stride;
 }
 
@@ -88,7 +88,7 @@ struct Job {
     CallTag call;
     Tenure tenure = Tenure::kDurable;
     std::string_view args;
-    std::uint32_t args_apart_size = 0;  // if not 0, `args` is not copied
+    std::uint32_t args_apart_size = 0;  // for arguments that are only on disk
   };
 
   static std::unique_ptr<Job, Deleter> create(Lane& lane, const Draft& draft,

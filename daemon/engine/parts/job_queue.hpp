@@ -23,10 +23,8 @@ class JobQueue {
     if (empty()) {
       jobs_.push_back(job);
     } else if (is_ahead(back(), job)) {
-      const auto earlier = serial_to_fold_at(back().serial, job.serial);
-      if (earlier && back().priority == job.priority) {
-        jobs_.lower_bound(Place{job.priority, *earlier}, Order());
-      }
+      const Place earlier{job.priority, serial_to_fold_at(back().serial, job.serial)};
+      if (earlier.serial != 0 && is_ahead(front(), earlier)) jobs_.lower_bound(earlier, Order());
       jobs_.push_back(job);
     } else {
       jobs_.insert(job);

@@ -22,7 +22,8 @@ Job& JobTable::add(JobPointer owned) {
   Job& job = *owned.release();
   const Serial last = by_serial_.empty() ? job.serial : by_serial_.rbegin()->serial;
   if (last <= job.serial) {
-    if (const auto earlier = serial_to_fold_at(last, job.serial)) by_serial_.lower_bound(*earlier);
+    const Serial earlier = serial_to_fold_at(last, job.serial);
+    if (earlier != 0 && earlier > by_serial_.begin()->serial) by_serial_.lower_bound(earlier);
     by_serial_.push_back(job);
   } else {
     by_serial_.insert(job);

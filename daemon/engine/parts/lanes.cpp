@@ -18,12 +18,6 @@ Job* Lane::first() {
   return earlier_of(job, unfetched);
 }
 
-void Lane::note_busy() {
-  if (is_listed_as_busy || group == nullptr) return;
-  is_listed_as_busy = true;
-  group->busy.push_back(this);
-}
-
 Task& Lanes::task(std::string_view name) {
   if (Task* known = find_task(name)) return *known;
   Task& made = tasks_[std::string(name)];

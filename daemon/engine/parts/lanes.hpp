@@ -75,7 +75,11 @@ struct Lane {
   // The first of the queued jobs that are neither suspects nor kept back. Null if there is none.
   Job* first();
   // Has it listed in its group.
-  void note_busy();
+  void note_busy() {
+    if (is_listed_as_busy || group == nullptr) return;
+    is_listed_as_busy = true;
+    group->busy.push_back(this);
+  }
 
   User& user;
   Task& task;
