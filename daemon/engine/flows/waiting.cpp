@@ -40,6 +40,7 @@ void Waiting::advance(Job& job) {
     drop_cargo(job);
     parts_.phases.set_state(job, State::kWaiting);
   } else {
+    if (job.rare && job.state != State::kQueued) job.rare->queued_at = parts_.time.wall;
     enqueue(job);
   }
 }
@@ -71,7 +72,6 @@ bool Waiting::must_wait(Job& job) {
 }
 
 void Waiting::enqueue(Job& job) {
-  if (job.rare && job.state != State::kQueued) job.rare->queued_at = parts_.time.wall;
   Lane& lane = *job.lane;
   if (Blame::is_suspect(job)) {
     drop_cargo(job);

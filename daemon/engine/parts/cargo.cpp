@@ -37,6 +37,7 @@ void give_cargo(Job& job, std::shared_ptr<const std::string> args, std::string p
 void drop_cargo(Job& job) {
   if (job.cargo() == nullptr || !job.is_durable()) return;
   job.extras().cargo.reset();
+  if (job.rare->are_only_for_cargo()) job.rare.reset();
   job.recharge();
 }
 

@@ -9,10 +9,10 @@ std::size_t Cargo::bytes() const {
   return expected_bytes + of_args + heap_bytes(prerequisites_json);
 }
 
-bool Extras::empty() const {
+bool Extras::has_nothing_but_cargo() const {
   const bool has_dependents =
       !links.durable_dependents.empty() || !links.attached_dependents.empty();
-  return !cargo && !has_dependents && links.prerequisites.empty() && input.empty() && story.empty();
+  return !has_dependents && links.prerequisites.empty() && input.empty() && story.empty();
 }
 
 std::size_t Extras::bytes() const {

@@ -61,7 +61,8 @@ struct Extras {
   Charge as_result;  // a callback's arguments
   bool is_consumer = false;
 
-  bool empty() const;
+  bool has_nothing_but_cargo() const;
+  bool empty() const { return !cargo && has_nothing_but_cargo(); }
   std::size_t bytes() const;
 };
 

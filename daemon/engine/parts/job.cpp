@@ -45,6 +45,13 @@ KeptOptions::KeptOptions(const Options& options, KeptOptions*& latest)
   latest_ = this;
 }
 
+bool Details::are_only_for_cargo() const {
+  if (job.attempts > 0 || suspicion.points > 0 || daemon_deaths > 0) return false;
+  if (is_reopened || is_cancelled || is_observed) return false;
+  const bool has_times = alarm != Alarm::kNone || due != WallTime() || queued_at != WallTime();
+  return !has_times && (!extras || extras->has_nothing_but_cargo());
+}
+
 void Job::Deleter::operator()(Job* job) const {
   const std::size_t bytes = job->own_bytes();
   job->~Job();
@@ -132,7 +139,7 @@ void Job::recharge() {
 }
 
 std::shared_ptr<History> Job::history() const {
-  if (!rare) return nullptr;
+  if (!rare || rare->are_only_for_cargo()) return nullptr;
   History history;
   if (story() != nullptr) static_cast<Story&>(history) = *story();
   if (rare->due != WallTime()) history.due = rare->due;

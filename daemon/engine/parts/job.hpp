@@ -58,6 +58,9 @@ inline Serial serial_to_fold_at(Serial last, Serial appended) {
 struct Details {
   explicit Details(Job& owner) : job(owner) {}
 
+  // Whether they are there only to carry the job's cargo.
+  bool are_only_for_cargo() const;
+
   Job& job;
   std::unique_ptr<Extras> extras;
 

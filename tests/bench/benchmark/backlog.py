@@ -77,7 +77,7 @@ def retrying(jobs: int, seconds: float) -> Sample:
 
 def report_waiting(session: Session, jobs: int) -> None:
     held = session.once("Paused", partial(paused, jobs))
-    due_later = session.once("Delayed", partial(delayed, jobs // 5))
+    due_later = session.once("Delayed", partial(delayed, jobs))
     figures = [("Jobs", "jobs", whole), ("Submitted a second", "rate", whole),
                ("Resident memory", "resident", mebibytes), ("Bytes a job", "each", whole),
                ("Peak memory while submitting", "peak", mebibytes),
@@ -86,9 +86,10 @@ def report_waiting(session: Session, jobs: int) -> None:
     rows = [[name, form(held[key]), form(due_later[key])] for name, key, form in figures]
     rows.append(["Drained a second", whole(held["drain"]), "not measured"])
     session.table("Durable jobs of 10 kB that wait", ["", "Paused", "With `delay`"], rows)
-    session.goal(f"Memory with {jobs:,} waiting jobs of 10 kB",
-                 max(held["resident"], held["resident_after"]) / MIB, most=300, unit=" MiB")
-    session.goal(f"Start with {jobs:,} waiting jobs of 10 kB", held["restart"], most=2, unit=" s")
+    for kind, sample in (("paused", held), ("delayed", due_later)):
+        most = max(sample["resident"], sample["resident_after"])
+        session.goal(f"Memory with {jobs:,} {kind} jobs", most / MIB, most=300, unit=" MiB")
+        session.goal(f"Start with {jobs:,} {kind} jobs", sample["restart"], most=2, unit=" s")
 
 
 def report_retrying(session: Session, jobs: int) -> None:

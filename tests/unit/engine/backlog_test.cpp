@@ -100,6 +100,20 @@ TEST_F(BacklogTest, OnlyTheJobsThatAreNextHaveTheirArgumentsAndOrderHolds) {
   EXPECT_EQ(runner.order_of_sending.back(), "39");
 }
 
+TEST_F(BacklogTest, AQueuedStubTakesNoMoreThanASmallJob) {
+  engine.set_paused("a", true);
+  store(1, 2);
+  commit_all();
+  const auto memory_for = [this](std::size_t args) {
+    const std::size_t before = engine.users().at(0).held.memory;
+    store(1, args);
+    commit_all();
+    return engine.users().at(0).held.memory - before;
+  };
+  EXPECT_LE(memory_for(9 * kMiB) - 9 * kMiB, 2 * kKiB) << "the first is read ahead";
+  EXPECT_LE(memory_for(10'000), memory_for(2));
+}
+
 TEST_F(BacklogTest, AJobThatCanStartAtOnceIsNotReadBack) {
   store(1, kMiB);
   commit();
