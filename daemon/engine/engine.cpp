@@ -87,7 +87,7 @@ void Engine::give_input(JobView job, Input input) {
   core_->attempts.give_input(job_of(job), std::move(input));
 }
 
-void Engine::observe(JobView job) { job_of(job).details().is_observed = true; }
+void Engine::observe(JobView job) { job_of(job).is_observed = true; }
 void Engine::refresh(JobView job) { core_->attempts.refresh(job_of(job)); }
 
 void Engine::set_watched(std::optional<UserId> user, bool is_watched) {

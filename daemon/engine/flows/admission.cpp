@@ -130,7 +130,7 @@ void Admission::let_in(Job& job, Change::Type type) {
   if (type == Change::Type::kReopen) return;
   job.created = parts_.time.wall;
   const Options& options = *job.options;
-  if (options.delay || options.at) job.details().due = *due_time(options, job.created);
+  if (options.delay || options.at) job.details().ready_at = *due_time(options, job.created);
 }
 
 void Admission::admit(Job& job, Change::Type type) {

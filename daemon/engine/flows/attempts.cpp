@@ -141,8 +141,8 @@ void Attempts::stop(Job& job, Stop reason) {
   Station& station = parts_.stations.station_of(job);
   Attempt& attempt = station[job.slot];
   const bool was_stopping = attempt.stop != Stop::kNone;
-  if (reason == Stop::kCancel && !job.is_cancelled()) {
-    job.details().is_cancelled = true;
+  if (reason == Stop::kCancel && !job.is_cancelled) {
+    job.is_cancelled = true;
     if (job.is_durable()) parts_.journal.add_update(job);  // it may take a while to end
   }
   if (reason == Stop::kCancel || !was_stopping) attempt.stop = reason;

@@ -54,7 +54,7 @@ void Commits::announce_output(const Batch& batch) {
     if (output.serial == last) continue;
     last = output.serial;
     Job* job = parts_.table.find(last);
-    if (job != nullptr && job->is_observed()) parts_.observer.on_output_stored(*job);
+    if (job != nullptr && job->is_observed) parts_.observer.on_output_stored(*job);
   }
 }
 

@@ -6,7 +6,7 @@ void Control::cancel(Job& job) {
   if (job.phase == Phase::kFinishing) return;
   if (!job.is_accepted()) {
     // It is let in, to get an outcome like any other.
-    job.details().is_cancelled = true;
+    job.is_cancelled = true;
     if (job.phase == Phase::kParked) intake_.admit(job);
   } else if (job.phase == Phase::kSent && !attempts_.recall(job)) {
     attempts_.stop(job, Stop::kCancel);

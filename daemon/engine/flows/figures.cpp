@@ -9,7 +9,7 @@ namespace {
 std::map<const Lane*, WallTime> oldest_queued(Core& core) {
   std::map<const Lane*, WallTime> oldest;
   const auto note = [&oldest](const Job& job) {
-    const WallTime since = job.rare ? std::max(job.created, job.rare->queued_at) : job.created;
+    const WallTime since = job.rare ? std::max(job.created, job.rare->ready_at) : job.created;
     WallTime& least = oldest.try_emplace(job.lane, since).first->second;
     least = std::min(least, since);
   };

@@ -105,7 +105,7 @@ Job& Intake::reopen(const Authority& authority, StoredJob stored) {
   record.history = std::make_shared<const History>(std::move(history));
 
   Job& job = restore(record, stored.last_seq);
-  job.details().is_reopened = true;
+  job.is_reopened = true;
   enter(job, stored.prerequisites, std::nullopt);
   return job;
 }
@@ -172,7 +172,7 @@ void Intake::resume_recovered() {
 }
 
 void Intake::resume(Job& job, const Recovered& recovered) {
-  if (!recovered.was_running_here || job.is_cancelled()) {
+  if (!recovered.was_running_here || job.is_cancelled) {
     waiting_.advance(job);
   } else if (auto verdict = recovered.daemon_died ? Blame::note_daemon_death(job) : std::nullopt) {
     outcomes_.fail(job, std::move(*verdict));
@@ -209,8 +209,7 @@ void Intake::enter(Job& job, const std::vector<Prerequisite>& prerequisites,
 }
 
 void Intake::admit(Job& job) {
-  const bool is_reopened = job.rare && job.rare->is_reopened;
-  admission_.admit(job, is_reopened ? Change::Type::kReopen : Change::Type::kAccept);
+  admission_.admit(job, job.is_reopened ? Change::Type::kReopen : Change::Type::kAccept);
   if (!job.is_durable()) waiting_.accept(job);
 }
 

@@ -81,7 +81,7 @@ void Outcomes::conclude(Job& job, const Outcome& outcome) {
 void Outcomes::refuse(Job& job, const Error& error) {
   invariant(!job.is_accepted(), "an accepted job is never refused");
   if (job.requester != nullptr) job.requester->client.on_refused(job, error);
-  if (job.is_observed()) parts_.observer.on_refused(job, error);
+  if (job.is_observed) parts_.observer.on_refused(job, error);
   parts_.dependencies.tell_dependents(job, {State::kCancelled});
   destroy(job);
 }

@@ -27,8 +27,6 @@ void Reports::output(Station& station, std::uint32_t slot, std::string_view data
   ++details.last_seq;
   if (job->is_durable()) parts_.journal.add_output(*job, data, parts_.time.now);
   if (job->requester == nullptr) return;
-  // A guest's output goes out only with its outcome.
-  details.output_was_seen = !is_guest(job->lane->route);
   job->requester->client.on_output(*job, details.last_seq, data);
 }
 

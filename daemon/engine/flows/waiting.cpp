@@ -7,7 +7,7 @@ namespace jobmill::engine {
 void Waiting::accept(Job& job) {
   parts_.phases.transition(job, Phase::kWaiting);
   // Its client hears of such a job only with its outcome, since any other state would be untrue.
-  if (job.rare && (job.is_cancelled() || Dependencies::failure_of(job))) {
+  if (job.is_cancelled || (job.rare && Dependencies::failure_of(job))) {
     parts_.agenda.add(job);
     return;
   }
@@ -28,7 +28,7 @@ void Waiting::accept(Job& job) {
 
 void Waiting::advance(Job& job) {
   invariant(job.phase == Phase::kWaiting, "only a waiting job advances");
-  if (job.is_cancelled()) {
+  if (job.is_cancelled) {
     outcomes_.finish(job, {State::kCancelled});
   } else if (is_orphaned(job)) {
     const char* cause = parts_.is_shutting_down ? "the daemon stopped before the job could run"
@@ -40,13 +40,13 @@ void Waiting::advance(Job& job) {
     drop_cargo(job);
     parts_.phases.set_state(job, State::kWaiting);
   } else {
-    if (job.rare && job.state != State::kQueued) job.rare->queued_at = parts_.time.wall;
+    if (job.rare && job.state != State::kQueued) job.rare->ready_at = parts_.time.wall;
     enqueue(job);
   }
 }
 
 void Waiting::on_due(Job& job) {
-  job.rare->due = {};
+  job.rare->ready_at = {};
   advance(job);
 }
 
@@ -59,7 +59,7 @@ bool Waiting::must_wait(Job& job) {
   if (!job.rare) return parts_.stations.is_stuck(job);
   const bool has_its_values = !job.options->after.empty() && !Dependencies::are_pending(job);
   if (has_its_values || job.is_callback()) Phases::note_consumer(job);
-  const WallTime due = job.rare->due;
+  const WallTime due = job.state == State::kWaiting ? job.rare->ready_at : WallTime();
   if (due > parts_.time.wall && !Timers::is_set(job)) {
     const Alarm alarm = job.rare->failures > 0 ? Alarm::kBackoff : Alarm::kDelay;
     if (due == job.options->at) {
@@ -106,7 +106,7 @@ void Waiting::after_failure(Job& job, Failure failure) {
     outcomes_.fail(job, std::move(failure));
     return;
   }
-  details.due = parts_.time.wall + std::chrono::ceil<WallTime::duration>(backoff_for(job));
+  details.ready_at = parts_.time.wall + std::chrono::ceil<WallTime::duration>(backoff_for(job));
   wait_for_next_attempt(job, State::kWaiting);
 }
 
@@ -133,8 +133,9 @@ void Waiting::after_interruption(Job& job, std::string_view cause) {
   }
   note_failure(job, failure);
   // Its client could not tell a second attempt's output from more of the first.
-  const bool cannot_start_over =
-      !job.is_durable() && (job.rare->output_was_seen || parts_.is_shutting_down);
+  // A guest's output goes out only with its outcome.
+  const bool output_was_seen = job.rare->last_seq > 0 && !is_guest(job.lane->route);
+  const bool cannot_start_over = !job.is_durable() && (output_was_seen || parts_.is_shutting_down);
   if (rerun == Rerun::kNever || cannot_start_over) {
     outcomes_.fail(job, std::move(failure));
     return;

@@ -47,8 +47,7 @@ KeptOptions::KeptOptions(const Options& options, KeptOptions*& latest)
 
 bool Details::are_only_for_cargo() const {
   if (job.attempts > 0 || suspicion.points > 0 || daemon_deaths > 0) return false;
-  if (is_reopened || is_cancelled || is_observed) return false;
-  const bool has_times = alarm != Alarm::kNone || due != WallTime() || queued_at != WallTime();
+  const bool has_times = alarm != Alarm::kNone || ready_at != WallTime();
   return !has_times && (!extras || extras->has_nothing_but_cargo());
 }
 
@@ -139,14 +138,16 @@ void Job::recharge() {
 }
 
 std::shared_ptr<History> Job::history() const {
-  if (!rare || rare->are_only_for_cargo()) return nullptr;
+  const bool has_details = rare && !rare->are_only_for_cargo();
+  if (!has_details && !is_cancelled) return nullptr;
   History history;
+  history.is_cancelled = is_cancelled;
+  if (!has_details) return std::make_shared<History>(std::move(history));
   if (story() != nullptr) static_cast<Story&>(history) = *story();
-  if (rare->due != WallTime()) history.due = rare->due;
+  if (state == State::kWaiting && rare->ready_at != WallTime()) history.due = rare->ready_at;
   history.failures = rare->failures;
   history.daemon_deaths = rare->daemon_deaths;
   history.suspicion = rare->suspicion;
-  history.is_cancelled = rare->is_cancelled;
 
   const bool end_is_not_on_disk = phase == Phase::kFinishing && !is_finished(state);
   if (end_is_not_on_disk) {
@@ -158,11 +159,11 @@ std::shared_ptr<History> Job::history() const {
 
 void Job::restore(const History& history) {
   Details& kept = details();
-  kept.due = history.due.value_or(WallTime());
+  kept.ready_at = history.due.value_or(WallTime());
   kept.failures = history.failures;
   kept.daemon_deaths = static_cast<std::uint8_t>(history.daemon_deaths);
   kept.suspicion = history.suspicion;
-  kept.is_cancelled = history.is_cancelled;
+  is_cancelled = history.is_cancelled;
   if (history.empty()) return;
   extras().story = static_cast<const Story&>(history);
   recharge();

@@ -68,18 +68,14 @@ struct Details {
   TimerHook timer_hook;
   std::int64_t timer_ticks = 0;
 
-  WallTime due;        // the epoch stands for none
-  WallTime queued_at;  // after it last waited
+  // While the job's state is `waiting`, when it is due. Afterwards, when that wait ended. The epoch
+  // stands for none.
+  WallTime ready_at;
   std::uint64_t last_seq = 0;
   std::uint32_t failures = 0;  // since it was last opened
   std::uint8_t daemon_deaths = 0;
   Suspicion suspicion;
   Alarm alarm = Alarm::kNone;
-
-  bool is_reopened = false;
-  bool is_cancelled = false;  // it is to end as soon as it can
-  bool is_observed = false;
-  bool output_was_seen = false;
 };
 
 struct Job {
@@ -106,8 +102,6 @@ struct Job {
 
   bool is_durable() const { return tenure != Tenure::kAttached; }
   bool is_accepted() const { return phase > Phase::kStoring; }
-  bool is_cancelled() const { return rare && rare->is_cancelled; }
-  bool is_observed() const { return rare && rare->is_observed; }
   bool is_callback() const { return story() != nullptr && !story()->parent.empty(); }
   bool writes_to_store() const { return is_durable() || options->has_callbacks(); }
 
@@ -154,6 +148,9 @@ struct Job {
   std::uint8_t name_size = 0;
   Tenure tenure = Tenure::kAttached;
   bool args_are_apart = false;
+  bool is_reopened = false;
+  bool is_cancelled = false;  // it is to end as soon as it can
+  bool is_observed = false;
 
  private:
   Job(Lane& of_lane, const Options& given);
@@ -162,6 +159,9 @@ struct Job {
   std::size_t own_bytes() const;
   std::shared_ptr<History> history() const;
 };
+
+// Each step up in these is 16 MiB more for a million waiting jobs.
+static_assert(sizeof(Job) <= 176 && sizeof(Details) <= 72);
 
 using JobPointer = std::unique_ptr<Job, Job::Deleter>;
 

@@ -32,7 +32,7 @@ class Phases {
     if (watched_.empty()) return false;
     return watched_.contains(std::nullopt) || watched_.contains(job.lane->user.id);
   }
-  bool is_of_interest(const Job& job) const { return is_watched(job) || job.is_observed(); }
+  bool is_of_interest(const Job& job) const { return is_watched(job) || job.is_observed; }
 
   std::size_t sent_here() const { return sent_here_; }
 
