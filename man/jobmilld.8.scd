@@ -36,6 +36,10 @@ Each wins over the settings file.
 	Check the settings and that the runner program is there, warn of grants that
 	hand over the account, and exit.
 
+*--check-backup* _file_
+	Check the structure of a file from *jobmill backup*, and exit with 0 if it is
+	sound. That command does so itself.
+
 *--restore* _file_
 	Check a file from *jobmill backup*, set the old store aside, put the file in
 	its place, and exit. Refused while a daemon runs. The next start is paused

@@ -1,10 +1,15 @@
 // backup: puts together the pieces that the daemon sends.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <array>
 #include <csignal>
 #include <filesystem>
 
 #include "base/error.hpp"
 #include "base/json_object.hpp"
+#include "base/paths.hpp"
+#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
@@ -40,6 +45,24 @@ std::optional<Message> receive_unless_interrupted(client::Connection& connection
   return std::nullopt;
 }
 
+// A copy of a damaged store must not replace the last good one. The daemon's program knows SQLite.
+void check_structure(const std::string& file) {
+  const std::string daemon = daemon_program_path();
+  if (::access(daemon.c_str(), X_OK) != 0) {
+    say("the backup is not checked for damage, since there is no " + printable(daemon));
+    return;
+  }
+  const pid_t child = spawn({.program = daemon,
+                             .argv = {daemon, "--check-backup", std::filesystem::absolute(file)},
+                             .descriptors = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}});
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) ::kill(child, SIGKILL);
+  if (status != 0 && !interrupted()) {
+    throw std::runtime_error(
+        "the copy is unsound, so the store may be damaged; no file was replaced");
+  }
+}
+
 // Gives its size. After an interrupt there is no file.
 std::size_t fetch_backup(client::Connection& connection, const std::string& name) {
   PendingFile file(name);
@@ -51,7 +74,8 @@ std::size_t fetch_backup(client::Connection& connection, const std::string& name
       if (received != static_cast<std::size_t>(message->body["bytes"].number())) {
         throw std::runtime_error("a part of the backup did not arrive");
       }
-      file.keep();
+      check_structure(file.temporary_name());
+      if (!interrupted()) file.keep();
       break;
     }
     if (message->method != "backup") continue;

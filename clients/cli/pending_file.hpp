@@ -17,6 +17,7 @@ class PendingFile {
   ~PendingFile();  // removes it, unless it was kept
 
   void write(std::int64_t offset, std::string_view bytes);
+  const std::string& temporary_name() const { return temporary_name_; }
   void keep();
 
  private:

@@ -116,6 +116,7 @@ int run(const Words& argv) {
   app::Flags flags;
   bool only_check = false;
   std::string backup;
+  std::string backup_to_check;
   bool accepts_loss = false;
   bool only_accepts_loss = false;
   bool wants_help = false;
@@ -130,9 +131,12 @@ int run(const Words& argv) {
                     [&flags](const std::string& folder) { flags.plugin_dirs.push_back(folder); });
   parser.flag("--check", "Check the settings and exit", only_check);
   parser.option("--restore", "FILE", "Replace the store with a backup and exit", backup);
+  parser.option("--check-backup", "FILE", "Check the structure of a backup and exit",
+                backup_to_check);
   parser.flag("--accept-loss", "Start on a store that lacks acknowledged work", accepts_loss);
   parser.flag("--accept-loss-only", "Let the next start do so, and exit", only_accepts_loss);
-  const std::array modes{"--check", "--restore", "--accept-loss", "--accept-loss-only"};
+  const std::array modes{"--check", "--check-backup", "--restore", "--accept-loss",
+                         "--accept-loss-only"};
   for (std::size_t first = 0; first < modes.size(); ++first) {
     for (std::size_t second = first + 1; second < modes.size(); ++second) {
       parser.exclusive(modes[first], modes[second]);
@@ -152,6 +156,10 @@ int run(const Words& argv) {
         parser.describe());
   }
   if (wants_version) return print_result("jobmilld " JOBMILL_VERSION "\n");
+  if (!backup_to_check.empty()) {
+    store::check_backup(backup_to_check);
+    return kSuccess;
+  }
   if (!backup.empty() || only_accepts_loss) return repair(flags, backup);
   return only_check ? check(flags) : serve(flags, argv, accepts_loss);
 }

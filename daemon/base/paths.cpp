@@ -42,4 +42,6 @@ std::string runner_program_path() {
   return (in_build_tree() ? program_dir() : installed_private_dir()) / kRunnerName;
 }
 
+std::string daemon_program_path() { return program_dir() / "jobmilld"; }
+
 }  // namespace jobmill

@@ -12,8 +12,9 @@ std::string own_socket_path();
 // The variable's value if that is an absolute path, or else nothing.
 std::string absolute_from_environment(const char* name);
 
-// These two are in the build tree, or installed.
+// These three are in the build tree, or installed.
 std::string shipped_plugin_dir();
 std::string runner_program_path();
+std::string daemon_program_path();
 
 }  // namespace jobmill

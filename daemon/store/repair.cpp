@@ -91,6 +91,13 @@ std::string restore_in_locked_folder(const Files& files, const Source& source) {
     copy_to_new_file(source.descriptor.get(), source.name, draft);
     check_draft(draft, source);
     ready_draft(draft);
+  } catch (const std::system_error& error) {
+    remove_draft(files);
+    const bool is_full = error.code().value() == ENOSPC;
+    throw Unusable(fmt::format(
+        "nothing was restored: {}{}", error.what(),
+        is_full ? "; to make room, first move all of the state folder's files to another volume"
+                : ""));
   } catch (const std::runtime_error& error) {
     remove_draft(files);
     throw Unusable("nothing was restored: " +
@@ -139,6 +146,15 @@ Source::Source(std::string file)
   has_log = size_of(name + "-wal").value_or(0) > 0;
 }
 
+void check_backup(const std::string& file) {
+  if (kind_of(file) != FileKind::kBackup) throw Unusable(file + " is not a backup of Jobmill");
+  try {
+    check_integrity(file);
+  } catch (const SqlError& error) {
+    throw Unusable(fmt::format("the backup is damaged ({})", error.what()));
+  }
+}
+
 std::string restore(const Files& files, const Source& source) {
   const Descriptor lock = lock_folder(files.folder);
   finish_restore(files);
@@ -162,8 +178,11 @@ std::string accept_loss(const Files& files) {
     rest = set_aside_for(damage->kind, files, later);
     loss->finding += fmt::format("; {}, and is now in {}", damage->finding, later.folder());
   }
-  return fmt::format("accepted a loss: {}. Going on from {}; what was set aside is in {}",
-                     loss->finding, rest, aside.folder());
+  return fmt::format(
+      "accepted a loss: {}. Going on from {}, so jobs that ended in what is lost may run "
+      "again. What was set aside is in {}, and takes room on the volume until you "
+      "move it",
+      loss->finding, rest, aside.folder());
 }
 
 void finish_restore(const Files& files) {

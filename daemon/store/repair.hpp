@@ -17,6 +17,10 @@ struct Source {
   bool has_log = false;  // beside it
 };
 
+// Whether all of a backup's structure is sound. It is a copy of pages, and so has any damage that
+// the store had. Throws Unusable.
+void check_backup(const std::string& file);
+
 // After a crash at any point, the next start finds either the old store or the new one.
 std::string restore(const Files& files, const Source& source);
 

@@ -279,3 +279,19 @@ def test_root_restores_for_the_owner_of_the_folder(daemon: Daemon) -> None:
     for status in (path.stat() for path in (daemon.state, *daemon.state.rglob("*"))):
         assert (status.st_uid, status.st_gid) == (nobody.pw_uid, nobody.pw_gid)
         assert status.st_mode & 0o077 == 0
+
+
+def test_a_backup_of_a_damaged_store_replaces_no_good_one(daemon: Daemon, folder: Path) -> None:
+    client = daemon.start()
+    client.result(client.send_many(2000, "run", task="echo", args="x" * 200, durable=True)[-1])
+    file = folder / "nightly"
+    assert daemon.cli("backup", file).returncode == 0
+    good = file.read_bytes()
+    with closing(sqlite3.connect(f"file:{file}?immutable=1", uri=True)) as database:
+        [(page,)] = database.execute("SELECT max(pageno) FROM dbstat WHERE name = 'finished'")
+    with (daemon.state / "jobs.db").open("r+b") as store:
+        store.seek((page - 1) * 16384)
+        store.write(b"\xa5" * 16384)
+    refused = daemon.cli("backup", file)
+    assert refused.returncode == 1 and b"damaged" in refused.stderr
+    assert file.read_bytes() == good
