@@ -14,8 +14,9 @@ std::optional<Trimmer::Part> Trimmer::choose(const Use& use, Searches& searches)
     return bytes > 0 && searches[part].spent_until <= Clock::now();
   };
   if (has(Part::kTraces, use.traces - use.bytes() / 10)) return Part::kTraces;
-  if (has(Part::kSuccesses, use.successes)) return Part::kSuccesses;
+  if (has(Part::kSuccesses, use.successes - use.bytes() / 10)) return Part::kSuccesses;
   if (has(Part::kFailures, use.failures)) return Part::kFailures;
+  if (has(Part::kSuccesses, use.successes)) return Part::kSuccesses;
   if (has(Part::kTraces, use.traces)) return Part::kTraces;
   return std::nullopt;
 }

@@ -1,6 +1,6 @@
 // Removes history before its time, when there is too much. It always takes from the user who has
-// the most: first output and errors, down to a tenth of what that user has so that the newest stay,
-// and then successes, and then the other jobs. Within each, the oldest go first.
+// the most: first output and errors, then successes, and then the other jobs, oldest first. The
+// first two keep a tenth each of what that user has, so that the newest stay.
 #pragma once
 
 #include "store/eraser.hpp"
