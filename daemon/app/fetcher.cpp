@@ -1,7 +1,5 @@
 #include "app/fetcher.hpp"
 
-#include "io/log.hpp"
-
 namespace jobmill::app {
 namespace {
 
@@ -45,8 +43,6 @@ void Fetcher::read_for(engine::UserId user, Line& line) {
   };
   line.is_reading = true;
   store_.read(party_of(user), read, [this, reading, &line](const std::string& error) {
-    static log::Throttle throttle(10, 0.1);
-    if (!error.empty()) throttle.write(log::Level::kError, error);
     hand_over(*reading, line, !error.empty());
   });
 }

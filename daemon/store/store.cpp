@@ -192,6 +192,8 @@ void Store::take_turn(Party party, Work work, AfterRead done) {
     answer([this, party, done = std::move(done), error = std::move(error)] {
       --reads_[party].out;
       start_reads(party);
+      static log::Throttle throttle(10, 0.1);
+      if (!error.empty()) throttle.write(log::Level::kError, error);
       done(error);
     });
   };
