@@ -22,7 +22,8 @@ bool ClientHandle::is_stalled() const { return requester_->is_stalled; }
 bool ClientHandle::has_jobs() const { return !requester_->jobs.empty(); }
 bool ClientHandle::has(JobView job) const { return job_of(job).requester == requester_.get(); }
 
-std::size_t ClientHandle::unaccepted_bytes() const { return requester_->unaccepted_bytes; }
+std::size_t ClientHandle::parked_bytes() const { return requester_->parked_bytes; }
+std::size_t ClientHandle::storing_bytes() const { return requester_->storing_bytes; }
 
 std::vector<JobView> ClientHandle::jobs() const {
   return {requester_->jobs.begin(), requester_->jobs.end()};

@@ -27,7 +27,8 @@ class ClientHandle {
   void disconnect();
 
   bool is_stalled() const;
-  std::size_t unaccepted_bytes() const;  // of its jobs that wait for room, or to be stored
+  std::size_t parked_bytes() const;   // of its jobs that wait for room
+  std::size_t storing_bytes() const;  // of those that wait to be stored
   bool has_jobs() const;
   bool has(JobView job) const;
   std::vector<JobView> jobs() const;

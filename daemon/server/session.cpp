@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t kSharesForUser = 8;
 constexpr std::size_t kShareWhenCrowded = 64 * kKiB;
 
+constexpr std::size_t kMostStoring = 6 * kMiB;  // a few commits' worth keeps the disk busy
+
 constexpr std::size_t kSharesForReplies = 4;
 constexpr std::size_t kLeastBeyondLimit = kMiB;
 
@@ -37,7 +39,8 @@ bool Session::flush() {
   if (sent > 0) last_progress_ = service().engine.now();
   was_active_ = true;
 
-  const std::size_t held = results_.bytes() + jobs().unaccepted_bytes() + input_bytes;
+  const std::size_t held =
+      results_.bytes() + jobs().parked_bytes() + jobs().storing_bytes() + input_bytes;
   account_.bytes += held - std::exchange(accounted_bytes_, held);
   // Once stalled, it stays so until half has been read.
   const bool was_stalled = jobs().is_stalled();
@@ -173,7 +176,8 @@ bool Session::is_full() const {
   const std::size_t limit = byte_limit();
   return results_.places_taken() + open_notifications >= service().settings.results.capacity ||
          output_.size() >= limit + std::max(limit, kLeastBeyondLimit) ||
-         jobs().unaccepted_bytes() + input_bytes >= std::max(limit, kShareWhenCrowded) ||
+         jobs().parked_bytes() + input_bytes >= std::max(limit, kShareWhenCrowded) ||
+         jobs().storing_bytes() >= std::clamp(limit, kShareWhenCrowded, kMostStoring) ||
          has_waiting_reads() || holds_calls_back();
 }
 

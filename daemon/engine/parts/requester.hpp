@@ -27,13 +27,15 @@ struct Requester {
     const std::size_t texts = job.call_id_size + job.args_size + job.options.kept().stored_bytes;
     const Extras* extras = job.find_extras();
     const std::size_t values = extras != nullptr ? extras->links.bytes_brought : 0;
-    unaccepted_bytes += change * (sizeof job + texts + values);
+    std::size_t& bytes = job.phase == Phase::kParked ? parked_bytes : storing_bytes;
+    bytes += change * (sizeof job + texts + values);
   }
 
   Client& client;
   intrusive::list<Job, intrusive::member_hook<Job, ListHook, &Job::requester_hook>> jobs;
   JobQueue held;  // its queued jobs, while it is stalled
-  std::size_t unaccepted_bytes = 0;
+  std::size_t parked_bytes = 0;
+  std::size_t storing_bytes = 0;
   bool is_stalled = false;
 };
 

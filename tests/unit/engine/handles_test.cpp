@@ -29,7 +29,7 @@ class HandlesTest : public EngineTest {
     remote->window = 2;
     pass(0s);
     EXPECT_EQ(remote->attempts.size(), 1U);
-    EXPECT_GT(connection->handle.unaccepted_bytes(), 0U);
+    EXPECT_GT(connection->handle.parked_bytes(), 0U);
   }
 
   std::unique_ptr<FakeRunner> remote = std::make_unique<FakeRunner>(
