@@ -42,6 +42,7 @@ std::string explain_hold(const std::string& cause) {
       {"client", "its caller is not reading results"},
       {"storage", "the store cannot write, or is behind"},
       {"share", "their user's share of memory or disk is used up"},
+      {"stopping", "the daemon is stopping, and keeps them for its next start"},
       {"max_threads", "its pool is at max_threads"},
       {"cpu", "its workers use all the cores they can get"},
       {"quarantine", "jobs suspected of a crash run one at a time"},

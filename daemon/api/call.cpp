@@ -28,8 +28,9 @@ void Call::check_may_open(const Caller& caller) {
   Service& service = caller.service();
   const std::size_t most =
       2 * std::max(service.settings.results.capacity, settings::Results().capacity);
-  if (caller.identity().is_operator() || service.open_calls[caller.identity().user()] < most)
+  if (caller.identity().is_operator() || service.open_calls[caller.identity().user()] < most) {
     return;
+  }
   throw Error(
       Reason::kQueueFull,
       fmt::format("you have {} calls that wait; let some end, or raise results.capacity", most));

@@ -25,7 +25,10 @@ Routine<store::Deletion> delete_all(Call& call, const engine::Filter& filter, Ra
     Pending<std::string> done(call);
     call.service().store.erase(call.user(), erase, done.giver());
     const std::string error = co_await done;
-    if (!error.empty()) throw Error(Reason::kStorage, error);
+    if (!error.empty()) {
+      throw Error(Reason::kStorage,
+                  fmt::format("it stopped after {} jobs: {}", whole.count, error));
+    }
     whole = {whole.count + step->count, whole.needed + step->needed, step->resume_at};
   }
   co_return whole;
@@ -48,8 +51,9 @@ Routine<> delete_job(Call& call, protocol::Params params) {
     throw Error(Reason::kConflict, "an unfinished job names " + quoted_name(job.request_id()) +
                                        " in 'after'; wait for that one, or cancel it");
   }
-  if (deletion.count == 0)
+  if (deletion.count == 0) {
     throw Error(Reason::kConflict, "the job has just been retried or deleted");
+  }
   call.answer(JsonObject().text("request_id", job.request_id()).scalar("count", 1).close());
 }
 

@@ -4,7 +4,14 @@ namespace jobmill::api {
 
 Error timed_out() { return {Reason::kTimeout, "not finished yet; wait again, or for longer"}; }
 
+Error not_stored(const std::string& cause) {
+  return {Reason::kStorage, "it is in force, but a restart now would undo it: " + cause};
+}
+
+void Listening::needs_store() { call_.service().events.need_store_.insert(this); }
+
 Listening::~Listening() {
+  call_.service().events.need_store_.erase(this);
   for (const Key& key : keys_) call_.service().events.waiters_.erase(key);
 }
 
@@ -62,6 +69,11 @@ void Events::on_input_taken(engine::JobView job, std::uint64_t receipt) {
 
 void Events::on_attempt_failed(engine::JobView job, const engine::Failure& failure) {
   failure_log_.write(job, failure);
+}
+
+void Events::on_commit_failed(const std::string& cause) {
+  for (Listening* listening : need_store_) listening->call_.refuse(not_stored(cause));
+  need_store_.clear();
 }
 
 void Events::tell_waiters(const Event& event) {

@@ -32,6 +32,8 @@ class Listening {
   ~Listening();
 
   void add(engine::JobView job, Listener listener);
+  // The call has given an order. Its caller is told if that cannot be stored, and the call goes on.
+  void needs_store();
 
   // Until each listener has heard enough, or its job's last event. Await it once. Throws Error at
   // the deadline.
@@ -71,16 +73,19 @@ class Events final : public engine::Observer {
   void on_refused(engine::JobView job, const Error& error) override;
   void on_output_stored(engine::JobView job) override;
   void on_attempt_failed(engine::JobView job, const engine::Failure& failure) override;
+  void on_commit_failed(const std::string& cause) override;
   void on_input_taken(engine::JobView job, std::uint64_t receipt) override;
 
   void tell_waiters(const Event& event);
 
   std::map<Listening::Key, Waiter> waiters_;
   std::uint64_t last_number_ = 0;
+  std::set<Listening*> need_store_;
   Watches watches_;
   FailureLog failure_log_;
 };
 
 Error timed_out();
+Error not_stored(const std::string& cause);  // for an order
 
 }  // namespace jobmill::api

@@ -32,8 +32,9 @@ Step ask_some(store::Reader& reader, engine::UserId user,
     step.found.own = std::make_shared<const engine::Record>(std::move(*own));
   }
   step.found.joined = question->joined;
-  if (question->joined != 0)
+  if (question->joined != 0) {
     step.found.joined_args = reader.args_apart(question->joined).value_or("null");
+  }
   return step;
 }
 

@@ -203,6 +203,7 @@ Routine<> cancel_jobs(Call& call, protocol::Params params) {
       ++count;
       if (dry_run) return true;
       ends.add(job, [](const Event&) { return false; });
+      if (job.is_durable()) ends.needs_store();
       call.engine().cancel(job);
       return count % kJobsCancelledInStep != 0;
     };

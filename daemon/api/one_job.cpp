@@ -72,6 +72,7 @@ Routine<> cancel_job(Call& call, protocol::Params params) {
     if (!record.durable) call.answer(protocol::record_json(record));
     return true;
   });
+  if (found.job->is_durable()) listening.needs_store();
   call.engine().cancel(*found.job);
   co_await listening.finish();
   if (call.is_answered()) co_return;

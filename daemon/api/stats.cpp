@@ -10,7 +10,7 @@ namespace {
 std::string_view holdup_name(engine::Holdup holdup) {
   constexpr auto kNames =
       std::to_array<std::string_view>({"", "paused", "concurrency", "rate", "plugin", "client",
-                                       "storage", "share", "quarantine", "restart"});
+                                       "storage", "share", "quarantine", "restart", "stopping"});
   return kNames.at(static_cast<std::size_t>(holdup));
 }
 
@@ -74,8 +74,9 @@ std::string text_or_null(std::string_view text) {
 }
 
 void add_counts(JsonObject& object, const TaskStats& task) {
-  for (const engine::State state : engine::kStates)
+  for (const engine::State state : engine::kStates) {
     object.scalar(name_of(state), task.counts[state]);
+  }
   object.scalar("failed_attempts", task.failed_attempts).scalar("in_backoff", task.in_backoff);
   object.scalar("stored_failures", task.stored_failures);
 }

@@ -1,5 +1,6 @@
 #include "api/waits.hpp"
 
+#include "api/events.hpp"
 #include "protocol/users.hpp"
 
 namespace jobmill::api {
@@ -60,10 +61,7 @@ Routine<> await_orders_stored(Call& call) {
   const engine::Engine& engine = call.engine();
   const std::uint64_t last = engine.task_marks_added();
   while (engine.task_marks_stored() < last) {
-    if (!engine.storage_error().empty()) {
-      throw Error(Reason::kStorage,
-                  "it is in force, but a restart now would undo it: " + engine.storage_error());
-    }
+    if (!engine.storage_error().empty()) throw not_stored(engine.storage_error());
     co_await pause_for(call, kBetweenLooks);
   }
 }

@@ -129,6 +129,7 @@ class Observer {
   virtual void on_input_taken(JobView job, std::uint64_t receipt) = 0;
 
   virtual void on_attempt_failed(JobView job, const Failure& failure) = 0;
+  virtual void on_commit_failed(const std::string& cause) = 0;
 
  protected:
   ~Observer() = default;

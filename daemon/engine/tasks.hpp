@@ -102,6 +102,7 @@ enum class Holdup {
   kShare,
   kQuarantine,
   kRestart,
+  kStopping,
 };
 
 // How many jobs are in each unfinished state, or have reached each other one.

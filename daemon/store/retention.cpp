@@ -69,8 +69,9 @@ bool Retention::trim_or_shrink(WallTime now) {
   if (excess > 0) {
     trims_for_volume_ = over_cap > over_limit;
     const bool is_far_behind = excess > books_.usage.bytes() / 16;
-    if (trimmer_.step({over_limit, over_cap}, slice_for_erasing(is_far_behind ? 3 : 1)))
+    if (trimmer_.step({over_limit, over_cap}, slice_for_erasing(is_far_behind ? 3 : 1))) {
       return true;
+    }
     no_trim_before_ = now + kAfterSetback;
   }
   if (!space_.has_much_unused()) return false;

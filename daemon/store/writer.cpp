@@ -118,8 +118,9 @@ void Writer::take_out_of_finished(const engine::Record& record) {
   }
   database_.run("DELETE FROM finished WHERE serial = ?", record.serial);
   books_.names.restore(record);
-  if (record.args_apart_size == 0)
+  if (record.args_apart_size == 0) {
     database_.run("DELETE FROM arguments WHERE job = ?", record.serial);
+  }
   if (record.history) books_.errors.add(record.user, record.serial, record.history->errors);
 }
 

@@ -95,6 +95,7 @@ def test_history_never_fills_its_volume(daemon: Daemon, small_disk: Path, size: 
 
 
 def test_the_backlog_gets_half_of_a_small_volume(daemon: Daemon, small_disk: Path) -> None:
+    daemon.install("probes")
     client = daemon.start()
     assert client.call("configure")["queue"]["max_disk"] == 24 * MIB
     with pytest.raises(Refused, match="queue.max_disk") as refusal:
@@ -103,7 +104,10 @@ def test_the_backlog_gets_half_of_a_small_volume(daemon: Daemon, small_disk: Pat
     assert refusal.value.reason == "queue_full"
     assert client.run("sleep", {"ms": 1}, durable=True)["state"] == "succeeded"
     client.call("cancel", task="echo")
-    assert client.run("echo", "x" * 4 * MIB, durable=True)["error"]["kind"] == "too_large"
+    with pytest.raises(Refused, match="an eighth of queue.max_disk"):
+        client.submit("echo", "x" * 4 * MIB)
+    outcome = client.run("raw", {"text": "1" * 1024, "times": 4096}, durable=True)
+    assert outcome["error"]["kind"] == "too_large"
 
 
 def test_when_others_fill_the_disk_nothing_is_erased(daemon: Daemon, small_disk: Path) -> None:
@@ -115,3 +119,24 @@ def test_when_others_fill_the_disk_nothing_is_erased(daemon: Daemon, small_disk:
     assert refusal.value.reason == "storage"
     assert not any(is_gone(client, job) for job in jobs)
     (small_disk / "ballast").unlink()
+
+
+def test_old_failures_do_not_push_out_new_successes(daemon: Daemon) -> None:
+    daemon.install("probes")
+    client = daemon.start({"retention": {"max_bytes": "4MiB"}})
+    for task, count in (("fail", 1000), ("echo", 20)):
+        client.result(client.send_many(count, "submit", task=task, args={"pad": "x" * 5000})[-1])
+        client.call("wait", task=task)
+        until(lambda: history(client) <= 4 * MIB)
+    assert client.call("wait", task="echo")["succeeded"] == 20
+
+
+def test_a_cancel_that_cannot_be_stored_says_so(daemon: Daemon, small_disk: Path) -> None:
+    client = daemon.start()
+    jobs = [client.submit("echo", delay=3600, tag=tag) for tag in ("one", "many")]
+    fill(small_disk)
+    for which in ({"request_id": jobs[0]}, {"tag": "many"}):
+        with pytest.raises(Refused, match="a restart now would undo it"):
+            client.call("cancel", **which)
+    (small_disk / "ballast").unlink()
+    assert client.call("wait", task="echo")["cancelled"] == 2

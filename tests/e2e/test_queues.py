@@ -298,7 +298,8 @@ def test_a_prerequisites_value_is_held_and_counted_once(
     client.send_many(50, method, task="echo", after=["big", "big"], delay=3600, tag="t")
     until(lambda: client.call("stats")["waiting"] == 50)
     stats = client.call("stats")
-    assert 2**20 < stats[figure] <= stats["queue_bytes"] + stats["queue_disk"] < 2 * 2**20
+    kept = 2**20 if method == "run" else 2 * 2**20  # on disk, its arguments stay too
+    assert kept < stats[figure] <= stats["queue_bytes"] + stats["queue_disk"] < kept + 2**20
     assert client.run("echo", after=["big"] * 1000)["error"]["kind"] == "too_large"
     client.call("cancel", tag="t")
     assert client.call("stats")[figure] == 0

@@ -88,10 +88,12 @@ Error Admission::lack_of_room(const Job& job) {
   }
   std::string cause = fmt::format("it holds {} of your jobs", full->jobs);
   if (lack != Lack::kCapacity) {
-    const Amount& held = lane.user.account.held();
-    cause = lack == Lack::kDisk ? format_size(held.disk) + " of disk"
-                                : format_size(held.memory) + " of memory";
-    cause = "your jobs take " + cause + ", which is their share";
+    const auto kind = lack == Lack::kDisk ? &Amount::disk : &Amount::memory;
+    cause = fmt::format("it has {} of {}, and all your jobs have {} of your share of {}",
+                        format_size(full->account.held().*kind),
+                        lack == Lack::kDisk ? "disk" : "memory",
+                        format_size(lane.user.account.held().*kind),
+                        format_size(parts_.ledger.share_of(lane.user.account).*kind));
   }
   return {Reason::kQueueFull,
           fmt::format("the queue for {} is full: {}; wait for room, or raise {}",

@@ -46,6 +46,7 @@ void Commits::failed(Batch batch, const std::string& cause) {
   for (const Serial serial : parts_.journal.note_failed(std::move(batch), cause)) {
     outcomes_.refuse(job_in_batch(serial), error);
   }
+  parts_.observer.on_commit_failed(cause);
 }
 
 void Commits::announce_output(const Batch& batch) {

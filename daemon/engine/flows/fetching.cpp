@@ -38,8 +38,9 @@ bool Fetching::may_fetch(const Job& job) const {
   constexpr std::size_t kMostOverdraft = 32 * kMiB;
   const Lane& lane = *job.lane;
   const std::size_t bytes = cargo_bytes(job);
-  if (parts_.turns.is_paused(lane.task))
+  if (parts_.turns.is_paused(lane.task)) {
     return bytes < kMiB && has_room_for_cargo(parts_.ledger, job);
+  }
   if (has_room_for_cargo(parts_.ledger, job)) return true;
   if (lane.sent > 0 || lane.ahead.held().memory > 0) return false;
   const std::size_t most = parts_.ledger.free_memory() + kMostOverdraft;

@@ -34,6 +34,8 @@ Holdup holdup_of(const Core& core, Lane& lane) {
   if (lane.counts[State::kQueued] == 0) return Holdup::kNone;
   if (turns.is_paused(lane.task)) return Holdup::kPaused;
   if (core.dispatch.holds_for_restart(lane)) return Holdup::kRestart;
+  if (core.parts.is_shutting_down) return Holdup::kStopping;
+  if (lane.queued + lane.sent == 0) return Holdup::kStorage;  // their outcomes wait for it
   const Station* station = serving_station(lane);
   if (station == nullptr) return Holdup::kNoExecutor;
   const Holdup limit = turns.holdup(lane, *station, core.parts.time.now);

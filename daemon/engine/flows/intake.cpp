@@ -117,7 +117,7 @@ void Intake::check_reopening(const StoredJob& stored) {
   for (const Prerequisite& needed : stored.prerequisites) {
     if (needed.state != State::kSucceeded && table.find(needed.serial) == nullptr) {
       throw Error(Reason::kConflict, "its prerequisite " + quoted_name(*id) +
-                                         " has not succeeded, or has expired; retry that one");
+                                         " has not succeeded; retry that one, unless it is gone");
     }
     ++id;
   }

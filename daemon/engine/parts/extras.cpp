@@ -5,7 +5,7 @@
 namespace jobmill::engine {
 
 std::size_t Cargo::bytes() const {
-  const std::size_t of_args = args ? node_bytes(sizeof *args) + heap_bytes(*args) : 0;
+  const std::size_t of_args = args ? node_bytes(sizeof(std::string)) + heap_bytes(*args) : 0;
   return expected_bytes + of_args + heap_bytes(prerequisites_json);
 }
 

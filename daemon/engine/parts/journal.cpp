@@ -133,8 +133,9 @@ void Journal::add(TaskMark mark) {
 void Journal::add_entry(const Job& job, Change::Type type) {
   Change change{type, job.record(!job.args_are_apart)};
   if (const Extras* extras = job.find_extras()) {
-    for (const Edge& edge : extras->links.prerequisites)
+    for (const Edge& edge : extras->links.prerequisites) {
       change.prerequisites.push_back(edge.serial);
+    }
     if (extras->cargo) change.args_apart = extras->cargo->args;
   }
   may_split(job.lane->user.id);

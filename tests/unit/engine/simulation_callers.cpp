@@ -153,8 +153,9 @@ void Simulation::cancel() {
 }
 
 void Simulation::give_input() {
-  if (const auto job = some_job())
+  if (const auto job = some_job()) {
     engine_->give_input(*job, {some_text(), one_in(4), ++last_number_});
+  }
 }
 
 void Simulation::stall() { pick(callers_).handle.set_stalled(one_in(3)); }

@@ -67,8 +67,9 @@ void Simulation::destroy_engine() {
   engine_->take_fetches();
   engine_->shrink();
   std::size_t frame = kForEngine;
-  for (const LaneFigures& lane : engine_->lane_figures())
+  for (const LaneFigures& lane : engine_->lane_figures()) {
     frame += kForLane + lane.last_error.size();
+  }
   const std::size_t charged = engine_->memory_held();
   const std::size_t before = heap_in_use();
   engine_.reset();

@@ -27,7 +27,7 @@ void make_format_1(FaultyDisk& disk) {
     database.run("INSERT INTO unfinished VALUES (?, 7, 't', NULL, 0, 2, 1, 1, NULL, ?, ?)", job,
                  R"({"errors":[{"attempt":1,"kind":"exit","message":"one"},)"
                  R"({"attempt":2,"kind":"crash","message":"tw\u0000o"}],"failures":2})",
-                 '"' + std::string(job * 1000, 'x') + '"');
+                 '"' + std::string(std::size_t{1000} * job, 'x') + '"');
     database.run("INSERT INTO output VALUES (?, 1, 1, '\"said\"')", job);
   }
 }
