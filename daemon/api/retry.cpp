@@ -92,8 +92,9 @@ class Retry {
     search->roots.assign(left.begin(), left.end());
     bool has_more = true;
     while (has_more) has_more = co_await read_store(call_, &search_on, search);
-    const auto added = left.insert(left.end(), search->found.begin(), search->found.end());
-    std::inplace_merge(left.begin(), added, left.end());
+    std::deque<engine::Serial> all;
+    std::ranges::merge(left, search->found, std::back_inserter(all));
+    left = std::move(all);
   }
 
   // Ends once these jobs have found room and are on disk.
