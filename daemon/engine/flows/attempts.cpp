@@ -57,6 +57,7 @@ void Attempts::use_rate(const Job& job, Instant time) {
   Turns::note_start(task, time);
   if (task.policy.interval < kShortestStoredInterval) return;
   task.last_start = job.started;
+  if (!parts_.journal.error().empty()) return;  // or attached jobs would pile these up
   parts_.journal.add(TaskMark{task.name, task.is_paused, task.last_start});
 }
 

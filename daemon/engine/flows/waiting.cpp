@@ -132,8 +132,8 @@ void Waiting::after_interruption(Job& job, std::string_view cause) {
     return;
   }
   note_failure(job, failure);
-  // Its client could not tell a second attempt's output from more of the first.
-  // A guest's output goes out only with its outcome.
+  // Its client could not tell a second attempt's output from more of the first. A guest's output
+  // goes out only with its outcome.
   const bool output_was_seen = job.rare->last_seq > 0 && !is_guest(job.lane->route);
   const bool cannot_start_over = !job.is_durable() && (output_was_seen || parts_.is_shutting_down);
   if (rerun == Rerun::kNever || cannot_start_over) {
