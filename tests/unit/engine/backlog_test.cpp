@@ -28,6 +28,7 @@ struct Shape {
 class LedgerTest : public BacklogTest, public testing::WithParamInterface<Shape> {};
 
 TEST_P(LedgerTest, IsNeverBelowTheHeapAndNotFarAbove) {
+  if (heap_in_use() == 0) GTEST_SKIP() << "the heap is not counted in this build";
   constexpr int kJobs = 500;
   constexpr std::size_t kArgs = 2000;
   const Shape& shape = GetParam();

@@ -9,11 +9,15 @@ namespace {
 
 std::size_t in_use = 0;  // these tests have one thread
 
-std::size_t whole_block(void* block) { return ::malloc_usable_size(block) + sizeof(std::size_t); }
-
 }  // namespace
 
 std::size_t jobmill::engine::heap_in_use() { return in_use; }
+
+#ifndef JOBMILL_HEAP_IS_NOT_COUNTED
+
+static std::size_t whole_block(void* block) {
+  return ::malloc_usable_size(block) + sizeof(std::size_t);
+}
 
 // A sanitizer defines each of these by itself, so all must be replaced.
 void* operator new(std::size_t bytes) {
@@ -33,3 +37,5 @@ void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
 }
 
 void operator delete(void* block, std::size_t /*bytes*/) noexcept { operator delete(block); }
+
+#endif

@@ -3,6 +3,13 @@
 
 #include <cstddef>
 
+// Clang's ThreadSanitizer lets nobody replace its operator new.
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define JOBMILL_HEAP_IS_NOT_COUNTED
+#endif
+#endif
+
 namespace jobmill::engine {
 
 // With the allocator's own bytes for each block.
