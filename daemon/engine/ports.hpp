@@ -103,6 +103,9 @@ class Controls {
   virtual void send_input(std::uint32_t slot, const Input& input) = 0;
   // The job ignores its orders and is given up on. This executor must end before long.
   virtual void abandon(std::uint32_t slot) = 0;
+  // How long the attempt has waited so far through the pool's fault. It extends the timeout, and is
+  // asked for only when that would otherwise fire.
+  virtual Duration time_excused(std::uint32_t /*slot*/) { return Duration::zero(); }
 
  protected:
   ~Controls() = default;

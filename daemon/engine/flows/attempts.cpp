@@ -9,6 +9,10 @@ namespace {
 constexpr Duration kForCommandToDie = std::chrono::seconds(5);
 constexpr Duration kLeastWhileClockStands = std::chrono::milliseconds(20);
 
+// With its excused time, an attempt gets at most this many times its timeout.
+constexpr int kMostTimeouts = 10;
+constexpr int kMostLooksInTimeout = 20;
+
 // A start of the daemon takes about this long, so it cannot break a faster rate.
 constexpr Duration kShortestStoredInterval = std::chrono::milliseconds(50);
 
@@ -19,6 +23,17 @@ std::optional<Instant> start_of_timeout(Station& station, const Job& job) {
   if (Controls* controls = station.abilities.controls) return controls->started_at(job.slot);
   if (job.state != State::kRunning) return std::nullopt;
   return attempt.started;
+}
+
+// How much longer an attempt may run that is `overdue` by the clock. Zero or less if it must stop.
+Duration extension_for(const Station& station, const Job& job, Duration overdue) {
+  Controls* controls = station.abilities.controls;
+  if (controls == nullptr) return Duration::zero();
+  const Duration excused = controls->time_excused(job.slot);
+  if (excused <= overdue) return Duration::zero();
+  const Duration timeout = std::min(*job.options->timeout, kLongestDuration / kMostTimeouts);
+  const Duration until_next_look = std::max(excused - overdue, timeout / kMostLooksInTimeout);
+  return std::min(until_next_look, timeout * (kMostTimeouts - 1) - overdue);
 }
 
 }  // namespace
@@ -164,6 +179,7 @@ void Attempts::check_timeout(Job& job) {
 
   Duration left = *job.options->timeout;
   if (started && *started < now) left -= now - *started - attempt.blocked_for(now);
+  if (left <= Duration::zero()) left = extension_for(station, job, -left);
   if (left <= Duration::zero()) {
     stop(job, Stop::kTimeout);
     return;

@@ -76,6 +76,36 @@ TEST_F(EngineTest, ATimeoutCountsFromTheReportedStartInAnExecutorWithoutControls
   EXPECT_TRUE(runner.attempts.at(0).orders.cancel);
 }
 
+TEST_F(EngineTest, ExcusedTimeExtendsATimeout) {
+  submit(1, "a", "", {.timeout = 20s});
+  pass(0s);
+  FakeRunner::Attempt& attempt = runner.attempts.at(0);
+  attempt.started = engine.now();
+  attempt.excused = 5s;
+  pass(19s);
+  EXPECT_EQ(runner.excuses_asked, 0);
+  pass(1s);
+  EXPECT_EQ(engine.next_deadline(), engine.now() + 5s);
+  attempt.excused += 1ms;
+  pass(5s);
+  EXPECT_FALSE(attempt.orders.cancel);
+  EXPECT_EQ(engine.next_deadline(), engine.now() + 1s);
+  pass(1s);
+  EXPECT_TRUE(attempt.orders.cancel);
+}
+
+TEST_F(EngineTest, NoExcuseGivesMoreThanTenTimeouts) {
+  submit(1, "a", "", {.timeout = 20s});
+  pass(0s);
+  FakeRunner::Attempt& attempt = runner.attempts.at(0);
+  attempt.started = engine.now();
+  attempt.excused = 1h;
+  pass(199s);
+  EXPECT_FALSE(attempt.orders.cancel);
+  pass(1s);
+  EXPECT_TRUE(attempt.orders.cancel);
+}
+
 TEST_F(EngineTest, ARateNeverBursts) {
   engine.set_policies([](std::string_view) { return TaskPolicy{.interval = 100ms}; });
   pass(1h);

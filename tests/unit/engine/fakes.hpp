@@ -22,6 +22,7 @@ class FakeRunner : public Executor, public Controls {
     bool wants_input = false;
     Orders orders;
     std::string args;
+    Duration excused{};
   };
 
   FakeRunner(Engine& engine, GroupHandle in_group, Role first_role, Place where = Place::kHere)
@@ -83,6 +84,11 @@ class FakeRunner : public Executor, public Controls {
 
   void abandon(std::uint32_t /*slot*/) override { has_stuck_job = true; }
 
+  Duration time_excused(std::uint32_t slot) override {
+    ++excuses_asked;
+    return attempts.at(slot).excused;
+  }
+
   const GroupHandle group;
   const Place place;
   Role role = Role::kNone;
@@ -93,6 +99,7 @@ class FakeRunner : public Executor, public Controls {
   std::map<std::uint32_t, Attempt> attempts;
   std::vector<std::string> order_of_sending;
   bool has_stuck_job = false;
+  int excuses_asked = 0;
   ExecutorHandle handle;
 
  private:
