@@ -106,6 +106,9 @@ class Controls {
   // How long the attempt has waited so far through the pool's fault. It extends the timeout, and is
   // asked for only when that would otherwise fire.
   virtual Duration time_excused(std::uint32_t /*slot*/) { return Duration::zero(); }
+  // It has no credit because it holds jobs that it cannot start now, but it could start those of
+  // other lanes. While this is true, send() must be able to take one more job.
+  virtual bool wants_other_lanes() const { return false; }
 
  protected:
   ~Controls() = default;

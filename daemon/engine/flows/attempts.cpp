@@ -59,11 +59,13 @@ Sending Attempts::begin(Job& job, Station& station) {
 
 void Attempts::note_start(Job& job, Instant time) {
   ++job.attempts;
-  parts_.stations.attempt_of(job).started = time;
+  Station& station = parts_.stations.station_of(job);
+  station[job.slot].started = time;
+  station.set_beyond_credit(job.slot, false);
   const Duration ago = std::clamp(parts_.time.now - time, Duration::zero(), kLongestDuration);
   job.started =
       std::max(job.created, parts_.time.wall - std::chrono::floor<WallTime::duration>(ago));
-  if (!parts_.stations.station_of(job).abilities.applies_limits) use_rate(job, time);
+  if (!station.abilities.applies_limits) use_rate(job, time);
   parts_.phases.set_state(job, State::kRunning);
 }
 

@@ -13,6 +13,7 @@ struct LaneTally {
   std::size_t queued = 0;
   std::size_t kept_back = 0;
   std::size_t sent = 0;
+  std::size_t beyond_credit = 0;
   std::size_t in_backoff = 0;
 };
 
@@ -40,6 +41,7 @@ void add_attempt(const Parts& parts, const Job& job, Tally& tally) {
   const Station& station = parts.stations.station_of(job);
   invariant(station.job_in(job.slot) == &job, "a job that is sent is in its slot");
   ++tally.lanes[job.lane].sent;
+  if (parts.stations.attempt_of(job).is_beyond_credit) ++tally.lanes[job.lane].beyond_credit;
   if (parts.stations.attempt_of(job).blocks_thread) ++tally.users[&job.lane->user].blocked_workers;
   if (station.abilities.applies_limits) return;
   ++tally.sent_here;
@@ -102,6 +104,13 @@ void compare(const Lane& lane, Tally& tally) {
   invariant(lane.queued == found.queued, "a lane counts its queued jobs");
   invariant(lane.held == found.kept_back, "a lane counts its held jobs");
   invariant(lane.sent == found.sent, "a lane counts its sent jobs");
+  Presence in_all;
+  for (const Presence& presence : lane.presences) {
+    in_all.jobs += presence.jobs;
+    in_all.beyond_credit += presence.beyond_credit;
+  }
+  invariant(in_all.jobs == found.sent, "a lane counts its jobs in each executor");
+  invariant(in_all.beyond_credit == found.beyond_credit, "a lane counts its jobs beyond credit");
   invariant(lane.in_backoff == found.in_backoff, "a lane counts its jobs in backoff");
   const TaskTally& task = tally.tasks[&lane.task];
   invariant(lane.task.sent == task.sent, "a task counts its sent and stuck jobs");

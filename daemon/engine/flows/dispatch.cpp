@@ -12,13 +12,27 @@ constexpr Duration kReorderInterval = std::chrono::milliseconds(1);
 
 constexpr int kResumedAtOnce = 256;
 
+constexpr std::size_t kMostBeyondCreditForLane = 16;
+constexpr std::size_t kMostBeyondCredit = 1024;
+
 bool can_reorder(const Station& station) {
   return station.role == Role::kServing && station.abilities.controls != nullptr;
 }
 
-bool can_take_more(const Station& station) {
+bool can_take_more(const Station& station, Credit credit) {
+  if (credit == Credit::kBeyond) {
+    if (!can_reorder(station) || station.beyond_credit() >= kMostBeyondCredit) return false;
+    return station.abilities.controls->wants_other_lanes() && !station.executor.has_credit();
+  }
   if (station.role == Role::kQuarantine && station.slots_in_use() > 0) return false;
   return station.executor.has_credit();
+}
+
+// A lane that is alone in the executor is the one whose jobs cannot start.
+bool may_go_beyond_credit(const Station& station, const Lane& lane) {
+  const Presence presence = station.presence_of(lane);
+  const bool is_alone = presence.jobs > 0 && presence.jobs == station.job_count();
+  return !is_alone && presence.beyond_credit < kMostBeyondCreditForLane;
 }
 
 }  // namespace
@@ -45,7 +59,10 @@ void Dispatch::send_in(Group& group) {
     }
   }
   for (Station* station : group.stations) {
-    if (station->role != Role::kNone) send_to(*station);
+    if (station->role == Role::kNone) continue;
+    send_to(*station, Credit::kWithin);
+    // A lane that was alone in the first pass may have company after it.
+    while (send_to(*station, Credit::kBeyond)) continue;
   }
   std::erase_if(group.busy, [this](Lane* lane) {
     if (may_resume_deferred(*lane)) next_round_ = parts_.time.now;
@@ -55,33 +72,38 @@ void Dispatch::send_in(Group& group) {
   next_round_ = std::min(next_round_, Turns::next_rate_opening(group, parts_.time.now));
 }
 
-void Dispatch::send_to(Station& station) {
-  if (!can_take_more(station)) return;
+// Gives whether it sent any job.
+bool Dispatch::send_to(Station& station, Credit credit) {
+  if (!can_take_more(station, credit)) return false;
+  bool has_sent = false;
   for (Lane* lane : station.group.busy) {
-    if (const Job* job = next_for(station, *lane)) rota_.add(*job);
+    if (const Job* job = next_for(station, *lane, credit)) rota_.add(*job);
   }
   rota_.start();
-  while (can_take_more(station)) {
+  while (can_take_more(station, credit)) {
     Lane* lane = rota_.take();
     if (lane == nullptr) break;
     // Another user's job may have taken its task's last place meanwhile.
-    Job* job = next_for(station, *lane);
+    Job* job = next_for(station, *lane, credit);
     JobQueue* holder = job != nullptr ? holder_of(parts_, *job) : nullptr;
     if (holder != nullptr) {
       keep_back(parts_, *job, *holder);
       if (steps_left_ > 0) --steps_left_;
     } else if (job != nullptr) {
       parts_.turns.take_turn(*job, station, parts_.time.now);
-      send(*job, station);
+      send(*job, station, credit);
+      has_sent = true;
     }
     const bool must_stop = holder != nullptr && steps_left_ == 0;
-    rota_.pass_on(must_stop ? nullptr : next_for(station, *lane));
+    rota_.pass_on(must_stop ? nullptr : next_for(station, *lane, credit));
   }
   rota_.clear();
+  return has_sent;
 }
 
 // What is next to be sent or kept back. Attached jobs go on while another waits for the store.
-Job* Dispatch::next_for(const Station& station, Lane& lane) const {
+Job* Dispatch::next_for(const Station& station, Lane& lane, Credit credit) const {
+  if (credit == Credit::kBeyond && !may_go_beyond_credit(station, lane)) return nullptr;
   const auto waits_for_store = [&](Job& job) {
     if (!job.writes_to_store()) return false;
     if (lane.user.store_is_behind) return true;
@@ -111,12 +133,16 @@ bool Dispatch::send_now(Job& job, Station& station) {
   if (!station.number) return false;  // it is lost
   if (job.phase != Phase::kQueued || job.lane->group != &station.group) return false;
   if (!has_cargo(job)) drop_cargo(job);
-  send(job, station);
+  send(job, station, Credit::kWithin);
   return true;
 }
 
-void Dispatch::send(Job& job, Station& station) {
-  const Sending sending = attempts_.begin(job, station);
+void Dispatch::send(Job& job, Station& station, Credit credit) {
+  Sending sending = attempts_.begin(job, station);
+  if (credit == Credit::kBeyond) {
+    station.set_beyond_credit(sending.slot, true);
+    sending.announces_start = true;  // which makes room for the lane's next
+  }
   if (auto failure = station.executor.send(job, sending)) {
     reports_.failed(station, sending.slot, std::move(*failure));
   }

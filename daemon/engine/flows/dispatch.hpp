@@ -6,6 +6,9 @@
 
 namespace jobmill::engine {
 
+// An executor that has no credit may still ask for a few jobs of other lanes.
+enum class Credit { kWithin, kBeyond };
+
 class Dispatch {
  public:
   Dispatch(Parts& parts, Waiting& waiting, Attempts& attempts, Reports& reports)
@@ -28,9 +31,9 @@ class Dispatch {
 
  private:
   void send_in(Group& group);
-  void send_to(Station& station);
-  Job* next_for(const Station& station, Lane& lane) const;
-  void send(Job& job, Station& station);
+  bool send_to(Station& station, Credit credit);
+  Job* next_for(const Station& station, Lane& lane, Credit credit) const;
+  void send(Job& job, Station& station, Credit credit);
   void reorder(Group& group);
   bool may_resume_deferred(Lane& lane) const;
   void update_hold(Job& job);

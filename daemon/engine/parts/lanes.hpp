@@ -68,6 +68,12 @@ struct Task : TaskInfo {
   WallTime last_start;  // only where the rate is slow enough to outlast a restart
 };
 
+// A lane's jobs in one executor.
+struct Presence {
+  std::uint32_t jobs = 0;
+  std::uint32_t beyond_credit = 0;  // of those, the ones sent without credit and not yet started
+};
+
 struct Lane {
   Lane(User& owner, Task& of_task, Route way)
       : user(owner), task(of_task), route(way), account(&owner.account), ahead(&owner.cargo) {}
@@ -111,6 +117,7 @@ struct Lane {
   std::size_t held = 0;  // of those, the ones that are in their client's queue
   std::size_t sent = 0;
   std::size_t in_backoff = 0;
+  std::vector<Presence> presences;  // by the executor's number; they belong to Station
 
   StateCounts counts;
   std::uint64_t failed_attempts = 0;

@@ -13,13 +13,27 @@ Attempt& Station::occupy(Job& job) {
   job.station = *number;
   free_slots_.pop_back();
   ++job_count_;
+  std::vector<Presence>& presences = job.lane->presences;
+  if (presences.size() <= job.station) presences.resize(job.station + 1);
+  ++presences[job.station].jobs;
   slots_[job.slot] = {.job = &job, .in_use = true};
   return slots_[job.slot];
 }
 
 void Station::leave(std::uint32_t slot) {
+  set_beyond_credit(slot, false);
+  --slots_[slot].job->lane->presences[*number].jobs;
   slots_[slot].job = nullptr;
   --job_count_;
+}
+
+void Station::set_beyond_credit(std::uint32_t slot, bool is_beyond) {
+  Attempt& attempt = slots_[slot];
+  if (attempt.is_beyond_credit == is_beyond) return;
+  attempt.is_beyond_credit = is_beyond;
+  const int change = is_beyond ? 1 : -1;
+  attempt.job->lane->presences[*number].beyond_credit += change;
+  beyond_credit_ += change;
 }
 
 void Station::free(std::uint32_t slot) {

@@ -20,6 +20,7 @@ struct Attempt {
   bool is_held = false;  // it has been told to hold its output
   bool awaits_go = false;
   bool wants_input = false;
+  bool is_beyond_credit = false;  // and has not started
 
   Instant started;                 // once its job is running
   std::uint64_t start_number = 0;  // once that is in the journal
@@ -43,6 +44,13 @@ struct Station {
   void leave(std::uint32_t slot);  // the job does, and the slot stays in use
   void free(std::uint32_t slot);
   void forget_slots();
+
+  // A job that is sent beyond the credit counts as such until it starts or leaves.
+  void set_beyond_credit(std::uint32_t slot, bool is_beyond);
+  std::size_t beyond_credit() const { return beyond_credit_; }
+  Presence presence_of(const Lane& lane) const {
+    return *number < lane.presences.size() ? lane.presences[*number] : Presence();
+  }
 
   Attempt& operator[](std::uint32_t slot) { return slots_[slot]; }
   Job* job_in(std::uint32_t slot) const {
@@ -72,6 +80,7 @@ struct Station {
   std::vector<Attempt> slots_;
   std::vector<std::uint32_t> free_slots_;
   std::size_t job_count_ = 0;
+  std::size_t beyond_credit_ = 0;
 };
 
 class Stations {

@@ -106,6 +106,42 @@ TEST_F(EngineTest, NoExcuseGivesMoreThanTenTimeouts) {
   EXPECT_TRUE(attempt.orders.cancel);
 }
 
+TEST_F(EngineTest, AThrottledExecutorGetsSixteenJobsOfEachLaneThatIsNotAlone) {
+  runner.window = 2;
+  runner.is_throttled = true;
+  for (int job = 0; job < 50; ++job) submit(1, "a", "");
+  pass(0s);
+  EXPECT_EQ(runner.attempts.size(), 2U);
+  EXPECT_FALSE(runner.attempts.at(0).announces_start);
+
+  for (const auto& [slot, attempt] : runner.attempts) runner.handle.started(slot);
+  for (auto& [slot, attempt] : runner.attempts) attempt.started = engine.now();
+  for (int job = 0; job < 50; ++job) submit(1, "b", "");
+  pass(0s);
+  EXPECT_EQ(runner.attempts.size(), 2U + 16 + 16);
+  EXPECT_EQ(runner.attempts.at(2).task, "b");
+  EXPECT_TRUE(runner.attempts.at(2).announces_start);
+
+  runner.handle.started(2);
+  pass(0s);
+  EXPECT_EQ(runner.attempts.size(), 2U + 16 + 17);
+  runner.succeed(3);
+  pass(0s);
+  EXPECT_EQ(runner.attempts.size(), 2U + 16 + 17);
+  runner.is_throttled = false;
+  runner.succeed(4);
+  pass(0s);
+  EXPECT_EQ(runner.attempts.size(), 2U + 16 + 16);
+}
+
+TEST_F(EngineTest, TheJobsBeyondAnExecutorsCreditAreBounded) {
+  runner.window = 0;
+  runner.is_throttled = true;
+  for (UserId job = 0; job < 2000; ++job) submit(1 + job % 100, "a", "");
+  pass(0s);
+  EXPECT_EQ(runner.attempts.size(), 1024U);
+}
+
 TEST_F(EngineTest, ARateNeverBursts) {
   engine.set_policies([](std::string_view) { return TaskPolicy{.interval = 100ms}; });
   pass(1h);

@@ -23,6 +23,7 @@ class FakeRunner : public Executor, public Controls {
     Orders orders;
     std::string args;
     Duration excused{};
+    bool announces_start = false;
   };
 
   FakeRunner(Engine& engine, GroupHandle in_group, Role first_role, Place where = Place::kHere)
@@ -58,6 +59,7 @@ class FakeRunner : public Executor, public Controls {
     if (std::exchange(rejects_next, false)) return Failure{Kind::kTooLarge, "too large", true};
     Attempt attempt{job.serial(), job.task().name, sending.awaits_go};
     attempt.args = job.args();
+    attempt.announces_start = sending.announces_start;
     EXPECT_TRUE(attempts.emplace(sending.slot, attempt).second) << "a slot was used twice";
     order_of_sending.push_back(job.request_id());
     return std::nullopt;
@@ -89,12 +91,15 @@ class FakeRunner : public Executor, public Controls {
     return attempts.at(slot).excused;
   }
 
+  bool wants_other_lanes() const override { return is_throttled; }
+
   const GroupHandle group;
   const Place place;
   Role role = Role::kNone;
   std::size_t window = 4;
   bool rejects_next = false;
   bool hides_starts = false;
+  bool is_throttled = false;
 
   std::map<std::uint32_t, Attempt> attempts;
   std::vector<std::string> order_of_sending;
