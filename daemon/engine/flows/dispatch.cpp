@@ -43,6 +43,7 @@ void Dispatch::send_all() {
   steps_left_ = parts_.limits.steps_in_round;
   // All recalls come first, since a job whose task has moved goes back to another group.
   for (Group& group : parts_.lanes.groups()) {
+    parts_.turns.note_lifted_limits(group, parts_.time.now);
     if (group.is_out_of_order) reorder(group);
   }
   for (Group& group : parts_.lanes.groups()) {
@@ -66,6 +67,7 @@ void Dispatch::send_in(Group& group) {
   }
   std::erase_if(group.busy, [this](Lane* lane) {
     if (may_resume_deferred(*lane)) next_round_ = parts_.time.now;
+    lane->was_limited = lane->queued > 0 && parts_.turns.is_limited(lane->task, parts_.time.now);
     lane->is_listed_as_busy = lane->queued > 0;
     return lane->queued == 0;
   });

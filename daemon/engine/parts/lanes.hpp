@@ -97,6 +97,8 @@ struct Lane {
   Group* group = nullptr;
   Seat* seat = nullptr;  // in that group
   std::uint64_t turn = 0;
+  std::int32_t last_priority = 0;  // of the job that it sent last
+  bool was_limited = false;        // by a pause, `concurrency` or `rate`, as the last round ended
   bool is_listed_as_busy = false;
   bool is_listed_as_full = false;
 

@@ -15,6 +15,13 @@ bool is_at_rate(const Task& task, Instant now) {
          std::cmp_greater(task.unstarted, kRateSlack / task.policy.interval);
 }
 
+// An executor starts the jobs of one lane in the order in which they came.
+bool outranks_last_sent(const Job& job) {
+  const Lane& lane = *job.lane;
+  if (job.priority > lane.group->last_priority) return true;
+  return lane.sent > 0 && job.priority > lane.last_priority;
+}
+
 }  // namespace
 
 Holdup Turns::holdup(const Lane& lane, const Station& station, Instant now) const {
@@ -31,6 +38,7 @@ void Turns::take_turn(const Job& job, const Station& station, Instant now) {
   Lane& lane = *job.lane;
   lane.turn = ++last_turn_;
   lane.seat->turn = lane.turn;
+  lane.last_priority = job.priority;
   station.group.last_lane = &lane;
   station.group.last_priority = job.priority;
 
@@ -45,7 +53,19 @@ void Turns::note_queued(const Job& job) {
   if (lane.group == nullptr) return;
   const bool has_none_ready = lane.attached.empty() && lane.whole.empty() && lane.fetched.empty();
   const bool is_newcomer = has_none_ready && lane.group->last_lane != &lane;
-  if (is_newcomer || job.priority > lane.group->last_priority) lane.group->is_out_of_order = true;
+  if (is_newcomer || outranks_last_sent(job)) lane.group->is_out_of_order = true;
+}
+
+bool Turns::is_limited(const Task& task, Instant now) const {
+  return is_paused(task) || task.sent >= task.policy.concurrency || is_at_rate(task, now);
+}
+
+void Turns::note_lifted_limits(Group& group, Instant now) const {
+  for (Lane* lane : group.busy) {
+    if (!lane->was_limited || is_limited(lane->task, now)) continue;
+    const Job* first = lane->first();
+    if (first != nullptr && outranks_last_sent(*first)) group.is_out_of_order = true;
+  }
 }
 
 void Turns::note_start(Task& task, Instant time) {

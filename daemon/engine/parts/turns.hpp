@@ -13,6 +13,10 @@ class Turns {
 
   // Notes whether the job ought to be ahead of those that were sent last.
   static void note_queued(const Job& job);
+  // The same for the first job of each lane that a limit has just let go.
+  void note_lifted_limits(Group& group, Instant now) const;
+  // By a pause, `concurrency` or `rate`.
+  bool is_limited(const Task& task, Instant now) const;
   // A job may start well after it was sent, and the next must keep its distance from that.
   static void note_start(Task& task, Instant time);
   static void note_recall(Task& task) { task.next_start -= task.policy.interval; }

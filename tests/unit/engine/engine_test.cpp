@@ -142,6 +142,49 @@ TEST_F(EngineTest, TheJobsBeyondAnExecutorsCreditAreBounded) {
   EXPECT_EQ(runner.attempts.size(), 1024U);
 }
 
+TEST_F(EngineTest, AJobGetsAheadOfItsOwnLaneThoughAHigherOneWasSentSince) {
+  submit(1, "a", "low");
+  submit(1, "a", "behind");
+  submit(2, "b", "high", {.priority = 9});
+  engine.set_paused("b", true);
+  runner.window = 1;
+  pass(0s);
+  runner.window = 2;
+  engine.set_paused("b", false);
+  runner.attempts.at(0).started = engine.now();  // so that it stays where it is
+  pass(0s);
+  ASSERT_EQ(runner.order_of_sending, (std::vector<std::string>{"low", "high"}));
+  submit(1, "a", "middle", {.priority = 5});
+  pass(0s);
+  EXPECT_TRUE(runner.attempts.at(1).recalled);
+}
+
+TEST_F(EngineTest, AnUrgentJobGetsInWhenItsLimitIsLifted) {
+  engine.set_policies(
+      [](std::string_view task) { return TaskPolicy{.concurrency = task == "a" ? 1 : SIZE_MAX}; });
+  runner.window = 2;
+  submit(1, "a", "urgent1", {.priority = 1});
+  submit(1, "a", "urgent2", {.priority = 1});
+  submit(1, "b", "plain");
+  pass(0s);
+  pass(1s);
+  EXPECT_FALSE(runner.attempts.at(1).recalled);
+  runner.succeed(0);
+  pass(0s);
+  EXPECT_TRUE(runner.attempts.at(1).recalled);
+  EXPECT_EQ(runner.order_of_sending.back(), "urgent2");
+}
+
+TEST_F(EngineTest, AnUrgentJobGetsInWhenItsTaskIsResumed) {
+  engine.set_paused("a", true);
+  submit(1, "a", "urgent", {.priority = 1});
+  submit(1, "b", "plain");
+  pass(0s);
+  engine.set_paused("a", false);
+  pass(0s);
+  EXPECT_EQ(runner.order_of_sending, (std::vector<std::string>{"plain", "urgent", "plain"}));
+}
+
 TEST_F(EngineTest, ARateNeverBursts) {
   engine.set_policies([](std::string_view) { return TaskPolicy{.interval = 100ms}; });
   pass(1h);
