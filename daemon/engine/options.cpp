@@ -63,6 +63,7 @@ void Options::drop_callback_ids() {
 std::size_t Options::bytes() const {
   std::size_t total =
       heap_bytes(tag) + heap_bytes(cwd) + heap_bytes(unique_key) + heap_bytes(after);
+  total += needs.bytes();
   for (const std::string& id : after) total += heap_bytes(id);
   for (const auto& callback : callbacks) {
     if (!callback) continue;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "engine/needs.hpp"
 
 namespace jobmill::engine {
 
@@ -36,6 +37,7 @@ struct Options {
   std::optional<Duration> delay;
   std::optional<WallTime> at;
   bool remote = false;  // some other host may run it
+  Needs needs;
   std::string tag;
   std::string cwd;
   std::string unique_key;

@@ -79,6 +79,9 @@ struct Sending {
   std::uint32_t slot = 0;  // the attempt's name until the executor reports its end
   bool announces_start = false;
   bool awaits_go = false;
+  // A line `name=value\n` for each resource that the job holds. The value is the amount, or for a
+  // listed resource the items, as in `gpu=0,1`. It lasts only for the call.
+  std::string_view shares;
 };
 
 // Something that runs jobs. It reports through its ExecutorHandle, and ends each job with one

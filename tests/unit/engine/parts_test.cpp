@@ -172,5 +172,15 @@ TEST_F(PartsTest, TwoUnexplainedDeathsMakeASuspectWhoIsPardonedOnlyOnce) {
   EXPECT_EQ(Blame::judge(job, false, {.had_one_job = true}), Blame::Verdict::kGuilty);
 }
 
+TEST(Needs, AreSortedAndMergeByName) {
+  Needs needs{{"memory", 4096}, {"gpu", 0}};
+  needs.fill_from({{"gpu", 2}, {"cpus", 0.5}});
+  EXPECT_EQ(needs, (Needs{{"cpus", 0.5}, {"gpu", 0}, {"memory", 4096}}));
+  EXPECT_EQ(needs.begin()->name, "cpus");
+  EXPECT_EQ(needs.cpus(), 0.5);
+  EXPECT_EQ(needs.memory(), 4096U);
+  EXPECT_EQ(needs.amount_of("licences"), 0);
+}
+
 }  // namespace
 }  // namespace jobmill::engine
