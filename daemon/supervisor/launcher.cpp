@@ -2,12 +2,31 @@
 
 #include <fcntl.h>
 
+#include <charconv>
+#include <numeric>
+
 #include "base/exec_task.hpp"
 #include "base/paths.hpp"
 #include "base/spawn.hpp"
 #include "link/frames.hpp"
 
 namespace jobmill::supervisor {
+namespace {
+
+// When memory runs out, the kernel should take a runner and not the daemon.
+void put_first_for_oom_killer(pid_t runner) {
+  constexpr int kLeast = 500;
+  constexpr int kMost = 1000;
+  int ours = 0;
+  const std::string text = read_file("/proc/self/oom_score_adj").value_or("");
+  std::from_chars(text.data(), text.data() + text.size(), ours);
+  const int halfway = std::midpoint(kMost, ours);  // rounds towards kMost
+  const std::string path = "/proc/" + std::to_string(runner) + "/oom_score_adj";
+  const Descriptor score(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  write_all(score.get(), std::to_string(std::max(halfway, kLeast)));
+}
+
+}  // namespace
 
 Launcher::Launcher() : program_(::open(runner_program_path().c_str(), O_RDONLY | O_CLOEXEC)) {
   if (!program_) throw_errno("cannot open " + runner_program_path());
@@ -26,10 +45,7 @@ pid_t Launcher::launch(const std::string& plugin_name, const std::array<int, 4>&
   const std::string program = "/proc/self/fd/" + std::to_string(link::kProgramDescriptor);
   const pid_t pid =
       spawn({program, {"jobmill-runner", "--serve", plugin_name}, environment, "/", descriptors});
-
-  // When memory runs out, the kernel should take a runner and not the daemon.
-  const std::string score = "/proc/" + std::to_string(pid) + "/oom_score_adj";
-  write_all(Descriptor(::open(score.c_str(), O_WRONLY | O_CLOEXEC)).get(), "500");
+  put_first_for_oom_killer(pid);
   return pid;
 }
 
