@@ -44,11 +44,21 @@ bool has_in_environment(pid_t pid, std::string_view text) {
   return environment && environment->find(text) != std::string::npos;
 }
 
+std::optional<std::string> read_variable(pid_t pid, std::string_view name) {
+  const auto environment = read_file("/proc/" + std::to_string(pid) + "/environ");
+  if (!environment) return std::nullopt;
+  const std::string start = std::string(name) + '=';
+  for (const std::string_view entry : split(*environment, '\0')) {
+    if (entry.starts_with(start)) return std::string(entry.substr(start.size()));
+  }
+  return std::nullopt;
+}
+
 std::vector<pid_t> find_families(const ProcessTest& is_root) {
   std::vector<pid_t> found;
   std::multimap<pid_t, pid_t> children;
   for (const ProcessStatus& process : list_processes()) {
-    if (process.state == 'Z' && process.threads <= 1) continue;
+    if (!is_alive(process)) continue;
     if (is_root(process)) {
       found.push_back(process.pid);
     } else {
@@ -63,11 +73,15 @@ std::vector<pid_t> find_families(const ProcessTest& is_root) {
 }
 
 void kill_families(const ProcessTest& is_root) {
+  kill_found([&is_root] { return find_families(is_root); });
+}
+
+void kill_found(const std::function<std::vector<pid_t>()>& find) {
   constexpr int kMostRounds = 100;
   std::set<pid_t> killed;
   for (int round = 0; round < kMostRounds; ++round) {
     const std::size_t before = killed.size();
-    for (const pid_t pid : find_families(is_root)) {
+    for (const pid_t pid : find()) {
       if (killed.insert(pid).second) ::kill(pid, SIGKILL);
     }
     if (killed.size() == before) return;

@@ -12,6 +12,7 @@
 #include "base/exec_task.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
+#include "census.hpp"
 
 namespace jobmill::exec {
 namespace {
@@ -59,21 +60,12 @@ pid_t start(Spawn child) {
   return spawn(child);
 }
 
-ProcessTest belongs_to(pid_t leader, const std::string& marker) {
-  return [leader, entry = marker + '\0', runner = ::getpid()](const ProcessStatus& process) {
-    if (process.session == leader) return true;
-    // The runner adopts every orphan.
-    return process.parent == runner && has_in_environment(process.pid, entry);
-  };
-}
-
 }  // namespace
 
 Process::Process(Spawn launch) {
   static std::atomic<std::uint64_t> launches = 0;
-  const std::string mark = runner_mark(::getpid()) + std::to_string(++launches);
-  marker_ = kMarkerName + ("=" + mark);
-  launch.environment[kMarkerName] = mark;
+  mark_ = runner_mark(::getpid()) + std::to_string(++launches);
+  launch.environment[kMarkerName] = mark_;
 
   if (!launch.cwd.empty() && ::access(launch.cwd.c_str(), X_OK) != 0) {
     throw_errno("cannot enter the folder " + launch.cwd);
@@ -100,15 +92,19 @@ Process::~Process() {
 }
 
 void Process::terminate_all() const {
-  for (const pid_t pid : find_families(belongs_to(pid_, marker_))) {
+  for (const pid_t pid : family()) {
     ::kill(pid, SIGTERM);
     ::kill(pid, SIGCONT);
   }
 }
 
-void Process::kill_all() const { kill_families(belongs_to(pid_, marker_)); }
+void Process::kill_all() const {
+  kill_found([this] { return family(); });
+}
 
-bool Process::any_alive() const { return !find_families(belongs_to(pid_, marker_)).empty(); }
+bool Process::any_alive() const { return !family().empty(); }
+
+std::vector<pid_t> Process::family() const { return Census::fresh()->family(pid_, mark_); }
 
 int Process::reap() {
   int status = 0;

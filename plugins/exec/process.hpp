@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/descriptor.hpp"
 #include "base/spawn.hpp"
@@ -35,9 +36,11 @@ class Process {
   Descriptor ended;  // readable once the program has ended
 
  private:
+  std::vector<pid_t> family() const;
+
   pid_t pid_ = 0;
   bool reaped_ = false;
-  std::string marker_;  // the entry in the environment by which its descendants are known
+  std::string mark_;  // the value in the environment by which its descendants are known
 };
 
 }  // namespace jobmill::exec
