@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <jobmill/task.hpp>
@@ -76,8 +77,7 @@ class Exec : public Task {
     const bool knows_end = static_cast<bool>(process.ended);
     while ((knows_end ? process.ended : process.output) && !cancelled()) pump(process, -1);
     const bool is_cut = !drain(process);
-    if (cancelled()) stop(process);
-    const int status = process.reap();
+    const int status = cancelled() ? stop(process, program) : process.reap();
     if (is_cut) log().warn(kOutputWasCut);
     if (is_cut && status != 0) note_cut_on_stderr();
     if (status != 0) fail(program, status, is_cut);
@@ -180,13 +180,18 @@ class Exec : public Task {
     held.erase(0, bytes.size());
   }
 
-  void stop(Process& process) {
+  // Gives the status with which the program ended.
+  int stop(Process& process, const std::string& program) {
     process.terminate_all();
     const auto deadline = Clock::now() + kill_grace();
     while (Clock::now() < deadline && (process.ended || process.any_alive())) {
       pump(process, kStopCheckMilliseconds);
     }
-    process.kill_all();
+    if (const auto status = process.kill_all()) return *status;
+    const std::string message = program + " (process " + std::to_string(process.pid()) +
+                                ") has not died of SIGKILL, and is left behind";
+    log().warn(message);
+    throw ExitError(message, 0, SIGKILL);
   }
 
   // A failure has no value that could say "truncated", so whoever follows the output is told there.

@@ -8,7 +8,9 @@
 #include <atomic>
 #include <csignal>
 #include <jobmill/task_base.hpp>
+#include <thread>
 
+#include "base/clock.hpp"
 #include "base/exec_task.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
@@ -16,6 +18,10 @@
 
 namespace jobmill::exec {
 namespace {
+
+// Well within the time that the daemon gives a command before it retires the runner.
+constexpr Duration kTimeToDie = std::chrono::seconds(1);
+constexpr Duration kDeathCheckInterval = std::chrono::milliseconds(2);
 
 std::string in_folder(const std::string& cwd, const std::string& path) {
   if (path.starts_with('/')) return path;
@@ -60,6 +66,17 @@ pid_t start(Spawn child) {
   return spawn(child);
 }
 
+// The runner itself reaps only orphans, and this is a worker's child.
+void reap_later(pid_t pid) {
+  try {
+    std::thread([pid] {
+      while (::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) continue;
+    }).detach();
+  } catch (const std::system_error&) {
+    return;  // it becomes an orphan when this worker ends
+  }
+}
+
 }  // namespace
 
 Process::Process(Spawn launch) {
@@ -86,9 +103,7 @@ Process::Process(Spawn launch) {
 }
 
 Process::~Process() {
-  if (reaped_) return;
-  kill_all();
-  ::waitpid(pid_, nullptr, 0);
+  if (!reaped_) kill_all();
 }
 
 void Process::terminate_all() const {
@@ -98,8 +113,19 @@ void Process::terminate_all() const {
   }
 }
 
-void Process::kill_all() const {
+std::optional<int> Process::kill_all() {
   kill_found([this] { return family(); });
+  reaped_ = true;
+  const Instant deadline = Clock::now() + kTimeToDie;
+  do {
+    int status = 0;
+    const pid_t answer = ::waitpid(pid_, &status, WNOHANG);
+    if (answer == pid_) return status;
+    if (answer < 0) return std::nullopt;
+    std::this_thread::sleep_for(kDeathCheckInterval);
+  } while (Clock::now() < deadline);
+  reap_later(pid_);
+  return std::nullopt;
 }
 
 bool Process::any_alive() const { return !family().empty(); }

@@ -24,8 +24,11 @@ class Process {
 
   // These reach descendants too, also those that left the session or lost their parent.
   void terminate_all() const;
-  void kill_all() const;
   bool any_alive() const;
+
+  // Kills them all, and reaps the program. Gives no status if it does not die soon, as when it
+  // waits for a disk or a mount that does not answer. It is then reaped whenever it does.
+  std::optional<int> kill_all();
 
   // Waits for the program itself, and gives its status as waitpid() does.
   int reap();
@@ -39,8 +42,8 @@ class Process {
   std::vector<pid_t> family() const;
 
   pid_t pid_ = 0;
-  bool reaped_ = false;
-  std::string mark_;  // the value in the environment by which its descendants are known
+  bool reaped_ = false;  // or left to be reaped later
+  std::string mark_;     // the value in the environment by which its descendants are known
 };
 
 }  // namespace jobmill::exec

@@ -1,10 +1,40 @@
 """Processes that are stopped, that cannot die, or that must all die at once."""
 
-from contextlib import suppress
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from harness import Daemon, alive, until
+from harness import Connection, Daemon, alive, until
+
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+PTRACE_O_TRACEEXIT = 0x40
+WAIT_FOR_THREADS = 0x40000000
+
+
+def ptrace(request: int, thread: int, data: int = 0) -> bool:
+    arguments = (ctypes.c_long(value) for value in (request, thread, 0, data))
+    return bool(ctypes.CDLL(None).ptrace(*arguments) == 0)
+
+
+@contextmanager
+def unable_to_die(thread: int) -> Iterator[None]:
+    """Stands in for state D: once killed, the thread halts on its way out, with its files open."""
+    if not ptrace(PTRACE_SEIZE, thread, PTRACE_O_TRACEEXIT):
+        pytest.skip("ptrace is not permitted")
+    try:
+        yield
+    finally:
+        ptrace(PTRACE_INTERRUPT, thread)  # only a halted thread can be let go
+        os.waitpid(thread, WAIT_FOR_THREADS)
+        ptrace(PTRACE_DETACH, thread)
+
+
+def exists(pid: int) -> bool:
+    """True also for a process that has not been reaped."""
+    return Path(f"/proc/{pid}").exists()
 
 
 def pids_in(file: Path, count: int) -> list[int]:
@@ -56,3 +86,18 @@ def test_cancelling_hundreds_of_commands_touches_no_other(daemon: Daemon, folder
     until(lambda: not any(alive(pid) for pid in doomed))
     assert client.runner_pid("exec") == runner and alive(bystander)
     assert client.call("cancel", request_id="b")["attempts"] == 1
+
+
+def test_a_command_that_cannot_die_costs_nobody_else(
+    daemon: Daemon, client: Connection, folder: Path
+) -> None:
+    runner = client.runner_pid("exec")
+    job = client.submit("exec", shell("echo $$ > $0; exec sleep 600", folder / "pid"))
+    [command] = pids_in(folder / "pid", 1)
+    with unable_to_die(command):
+        assert client.call("cancel", request_id=job)["state"] == "cancelled"
+        until(lambda: f"(process {command}) has not died of SIGKILL" in daemon.log())
+        assert exists(command)
+    until(lambda: not exists(command))
+    assert client.run("exec", {"argv": ["true"]})["state"] == "succeeded"
+    assert client.runner_pid("exec") == runner
