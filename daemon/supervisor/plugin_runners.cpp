@@ -14,7 +14,7 @@ constexpr Duration kMemoryCheckInterval = std::chrono::milliseconds(50);
 // Of load_timeout, so that a plugin that is only slow gets there unaided.
 constexpr int kMostDoublings = 5;
 
-// Runners with a stuck job or a leak that may finish their other jobs at the same time.
+// Stuck or leaking runners that may finish their other jobs at the same time.
 constexpr std::size_t kMostDraining = 4;
 
 }  // namespace
@@ -159,7 +159,7 @@ void PluginRunners::review_serving() {
     }
     last_death_ = context_.engine.now();
     serving_ = nullptr;
-  } else if (serving_->has_stuck_job()) {
+  } else if (serving_->is_stuck()) {
     serving_is_unfit_ = true;
   }
 }
@@ -169,7 +169,7 @@ void PluginRunners::review_quarantine() {
   if (quarantine_ != nullptr) {
     if (quarantine_->has_failed() && !quarantine_->ever_ran_job()) back_off();
     const bool idle = !needed && quarantine_->slots_in_use() == 0;
-    if (idle || quarantine_->has_failed() || quarantine_->has_stuck_job()) retire(quarantine_);
+    if (idle || quarantine_->has_failed() || quarantine_->is_stuck()) retire(quarantine_);
   }
   if (quarantine_ == nullptr && needed) {
     if (context_.engine.now() >= next_start_) {
@@ -188,7 +188,7 @@ void PluginRunners::review_processes() {
     RunnerProcess& runner = *process.runner;
     if (runner.status() >= Status::kDying) continue;
     check_memory(process);
-    process.unfit |= runner.has_stuck_job();
+    process.unfit |= runner.is_stuck();
     if (runner.status() == Status::kLoading) {
       if (process.retired || now >= process.load_deadline) {
         if (!process.retired) slow_loads_ = std::min(slow_loads_ + 1, kMostDoublings);
@@ -201,7 +201,7 @@ void PluginRunners::review_processes() {
       process.drain_deadline =
           std::min(process.drain_deadline, now + context_.settings.drain_timeout);
       if (now >= process.drain_deadline || ++draining > kMostDraining) {
-        runner.kill("its runner was retired because of a stuck job or its memory_limit", true);
+        runner.kill("its runner was retired for being stuck or over its memory_limit", true);
       }
       timer_.fire_by(process.drain_deadline);
     }

@@ -53,7 +53,7 @@ class PluginRunners {
     std::unique_ptr<RunnerProcess> runner;
     Instant load_deadline;
     bool retired = false;
-    bool unfit = false;  // it has a stuck job, or is over its memory_limit
+    bool unfit = false;  // it is stuck, or over its memory_limit
     Instant drain_deadline = Instant::max();
     Instant next_memory_check;
     std::uint64_t jobs_at_check = 0;

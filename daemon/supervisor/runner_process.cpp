@@ -37,6 +37,7 @@ RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
 RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
                              const std::string& plugin_name, Build build, Ends ends)
     : context_(context),
+      plugin_name_(plugin_name),
       build_(std::move(build)),
       table_(ends.table.get()),
       link_(context.loop, table_, ends.to_runner, ends.to_daemon, *this),
@@ -176,7 +177,7 @@ void RunnerProcess::send_input(std::uint32_t slot, const engine::Input& input) {
 }
 
 void RunnerProcess::abandon(std::uint32_t slot) {
-  has_stuck_job_ = true;
+  is_stuck_ = true;
   const pid_t thread = table_[slot].thread;
   if (::access(fmt::format("/proc/{}/task/{}", pid_, thread).c_str(), F_OK) != 0) return;
   const sched_param none{};
@@ -208,6 +209,11 @@ void RunnerProcess::on_load_failed(std::string cause, bool worth_retrying) {
 void RunnerProcess::on_report(const pool::Report& report) {
   report_ = report;
   if (reports_owed_ > 0) --reports_owed_;
+}
+
+void RunnerProcess::on_left_stopped() {
+  log::warn("plugin {}: its runner {} was stopped by a signal, and is retired", plugin_name_, pid_);
+  is_stuck_ = true;
 }
 
 }  // namespace jobmill::supervisor

@@ -9,6 +9,7 @@
 #include "supervisor/image.hpp"
 #include "supervisor/launcher.hpp"
 #include "supervisor/runner_link.hpp"
+#include "supervisor/watchdog.hpp"
 
 namespace jobmill::supervisor {
 
@@ -36,7 +37,8 @@ struct Build {
 class RunnerProcess final : private engine::Executor,
                             private engine::Controls,
                             private RunnerLink::Listener,
-                            private FrameHandler::Listener {
+                            private FrameHandler::Listener,
+                            private Watchdog::Listener {
  public:
   enum class Status { kLoading, kReady, kRefused, kDying, kDead };
 
@@ -52,7 +54,7 @@ class RunnerProcess final : private engine::Executor,
   const std::vector<TaskEntry>& tasks() const { return tasks_; }
   bool has_failed() const { return status_ == Status::kRefused || status_ == Status::kDead; }
   std::uint64_t jobs_sent() const { return sent_; }
-  bool has_stuck_job() const { return has_stuck_job_; }
+  bool is_stuck() const { return is_stuck_; }  // one of its jobs is, or it was left stopped
   bool ever_ran_job() const { return has_seen_a_start_ || frames_.has_heard_of_a_job(); }
   std::size_t job_count() const { return slots_.job_count(); }
   std::size_t slots_in_use() const { return slots_.slots_in_use(); }
@@ -64,6 +66,7 @@ class RunnerProcess final : private engine::Executor,
   bool worth_retrying() const { return worth_retrying_; }
 
   void set_role(engine::Role role) { slots_.set_role(role); }
+  void set_stopped(bool is_stopped) { watchdog_.set_stopped(is_stopped); }
   void configure(const pool::Settings& pool);
   void request_report();
   bool owes_report() const { return reports_owed_ > 0 && status_ == Status::kReady; }
@@ -109,23 +112,27 @@ class RunnerProcess final : private engine::Executor,
   void on_credit(std::uint64_t credit) override { credit_ = credit; }
   void on_report(const pool::Report& report) override;
 
+  void on_left_stopped() override;
+
   struct SlotUse {
     std::uint32_t ticket = 0;
     std::uint32_t orders_given = 0;
   };
 
   Context& context_;
+  const std::string plugin_name_;
   const Build build_;
   link::Table table_;
   RunnerLink link_;
   io::Timer last_chance_;
   pid_t pid_ = 0;
+  Watchdog watchdog_{context_.loop, pid_, *this};
   Status status_ = Status::kLoading;
   std::vector<TaskEntry> tasks_;
   std::string trouble_;
   bool worth_retrying_ = true;
   bool deliberate_ = false;
-  bool has_stuck_job_ = false;
+  bool is_stuck_ = false;
   bool has_seen_a_start_ = false;
 
   std::vector<SlotUse> uses_;

@@ -244,24 +244,38 @@ void Supervisor::watch_child(pid_t pid, std::function<void(int)> on_end) {
 
 void Supervisor::reap_children() {
   int status = 0;
-  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (const auto other = other_children_.extract(pid)) {
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+    RunnerProcess* runner = find_runner(pid);
+    if (WIFSTOPPED(status) || WIFCONTINUED(status)) {
+      if (runner != nullptr) runner->set_stopped(WIFSTOPPED(status));
+    } else if (runner != nullptr) {
+      kill_leftovers(*runner);
+      runner->bury(status);
+    } else if (const auto other = other_children_.extract(pid)) {
       other.mapped()(status);
-      continue;
     }
-    RunnerProcess* ended = nullptr;
-    std::set<pid_t> spared;
-    for (const auto& [child, on_end] : other_children_) spared.insert(child);
-    for (PluginRunners& plugin : plugins_) {
-      plugin.for_each_process([&](RunnerProcess& runner) {
-        if (runner.pid() == pid && runner.status() != RunnerProcess::Status::kDead) ended = &runner;
-        spared.insert(runner.pid());
-      });
-    }
-    if (ended == nullptr) continue;
-    orphans_.kill_those_of(pid, ended->sessions(), spared);
-    ended->bury(status);
   }
+}
+
+RunnerProcess* Supervisor::find_runner(pid_t pid) {
+  RunnerProcess* found = nullptr;
+  for (PluginRunners& plugin : plugins_) {
+    plugin.for_each_process([&](RunnerProcess& runner) {
+      if (runner.pid() == pid && runner.status() != RunnerProcess::Status::kDead) found = &runner;
+    });
+  }
+  return found;
+}
+
+void Supervisor::kill_leftovers(RunnerProcess& ended) {
+  std::set<pid_t> spared;
+  for (const auto& [child, on_end] : other_children_) spared.insert(child);
+  for (PluginRunners& plugin : plugins_) {
+    plugin.for_each_process([&](const RunnerProcess& runner) {
+      if (&runner != &ended) spared.insert(runner.pid());
+    });
+  }
+  orphans_.kill_those_of(ended.pid(), ended.sessions(), spared);
 }
 
 void Supervisor::tidy() {

@@ -74,6 +74,8 @@ class Supervisor {
   Changes review_settings() const;
   void request_reports();
   void finish_reports();
+  RunnerProcess* find_runner(pid_t pid);
+  void kill_leftovers(RunnerProcess& ended);
 
   Context context_;
   io::Errands& errands_;

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,6 +36,12 @@ def unable_to_die(thread: int) -> Iterator[None]:
 def exists(pid: int) -> bool:
     """True also for a process that has not been reaped."""
     return Path(f"/proc/{pid}").exists()
+
+
+def stop(pid: int) -> None:
+    os.kill(pid, signal.SIGSTOP)
+    until(lambda: all(") T " in stat.read_text()
+                      for stat in Path(f"/proc/{pid}/task").glob("*/stat")))
 
 
 def pids_in(file: Path, count: int) -> list[int]:
@@ -101,3 +108,37 @@ def test_a_command_that_cannot_die_costs_nobody_else(
     until(lambda: not exists(command))
     assert client.run("exec", {"argv": ["true"]})["state"] == "succeeded"
     assert client.runner_pid("exec") == runner
+
+
+def test_an_idle_runner_that_is_stopped_is_replaced(daemon: Daemon, client: Connection) -> None:
+    runner = client.runner_pid("hold")
+    stop(runner)
+    outcome = client.run("hold", timeout=30)
+    assert (outcome["state"], outcome["attempts"]) == ("succeeded", 1)
+    until(lambda: not exists(runner))
+    until(lambda: f"runner {runner} was stopped by a signal" in daemon.log())
+
+
+def test_the_jobs_of_a_stopped_runner_run_again_after_drain_timeout(
+    daemon: Daemon, folder: Path
+) -> None:
+    daemon.install("probes")
+    client = daemon.start({"drain_timeout": "100ms"})
+    job = client.submit("hold", {"gate": str(folder / "go")})
+    client.until_state(job, "running")
+    stop(client.runner_pid("hold"))
+    (folder / "go").touch()
+    outcome = client.call("wait", request_id=job)
+    assert (outcome["state"], outcome["attempts"]) == ("succeeded", 2)
+
+
+def test_a_short_stop_or_a_debugger_costs_no_runner(client: Connection) -> None:
+    continued, debugged, clock = (client.runner_pid(task) for task in ("echo", "hold", "sleep"))
+    stop(continued)
+    os.kill(continued, signal.SIGCONT)
+    stop(debugged)
+    with unable_to_die(debugged):  # which attaches as a debugger does
+        stop(clock)
+        until(lambda: not exists(clock))  # so the others have had their time too
+        assert [client.runner_pid(task) for task in ("echo", "hold")] == [continued, debugged]
+    until(lambda: not exists(debugged))  # the debugger has left it stopped
