@@ -75,6 +75,7 @@ void RunnerProcess::request_report() {
 }
 
 bool RunnerProcess::flush() {
+  if (slots_in_use() > 0) watchdog_.note_work();
   if (owes_purge_) link_.write(link::Type::kPurge, 0);
   owes_purge_ = false;
   return link_.flush();
@@ -102,6 +103,7 @@ void RunnerProcess::kill(std::string cause, bool deliberate) {
   deliberate_ |= deliberate;
   status_ = Status::kDying;
   ::kill(pid_, SIGKILL);
+  watchdog_.note_kill();
 }
 
 void RunnerProcess::bury(int wait_status) {
@@ -111,7 +113,15 @@ void RunnerProcess::bury(int wait_status) {
   trouble_ = loss.failure.message;
   status_ = Status::kDead;
   last_chance_.cancel();
+  watchdog_.note_end();
   slots_.lost(loss);
+}
+
+void RunnerProcess::bury_overdue() {
+  log::warn("plugin {}: its runner {} has not died of SIGKILL, and is left behind", plugin_name_,
+            pid_);
+  if (trouble_.empty()) trouble_ = "the runner died, but for a thread that is stuck in the kernel";
+  bury(0);  // how it ended cannot be learnt yet
 }
 
 bool RunnerProcess::has_credit() const {

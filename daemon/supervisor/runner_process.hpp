@@ -85,6 +85,11 @@ class RunnerProcess final : private engine::Executor,
   // The process has been waited for. Every job in it gets its due.
   void bury(int wait_status);
 
+  // It was killed, and has not ended in its time. None of its code can run again, so it may be
+  // buried as it is.
+  bool is_overdue() const { return watchdog_.is_overdue(); }
+  void bury_overdue();
+
  private:
   struct Ends {
     Bell to_runner;
@@ -113,6 +118,7 @@ class RunnerProcess final : private engine::Executor,
   void on_report(const pool::Report& report) override;
 
   void on_left_stopped() override;
+  void on_main_thread_ended() override { kill({}, false); }
 
   struct SlotUse {
     std::uint32_t ticket = 0;

@@ -92,6 +92,7 @@ bool Supervisor::is_settled() const {
 }
 
 bool Supervisor::review() {
+  const bool buried = bury_overdue_runners();
   const bool promoted = promote_candidates();
   if (names_were_freed_ && !in_conflict_.empty()) ask_for_scan(Scan::kChanged);
   for (PluginRunners& plugin : plugins_) plugin.review();
@@ -103,7 +104,7 @@ bool Supervisor::review() {
   }
   if (!reloads_.empty()) finish_reloads();
   if (!report_waiters_.empty()) finish_reports();
-  return promoted || fails_jobs;
+  return buried || promoted || fails_jobs;
 }
 
 bool Supervisor::flush() {
@@ -267,6 +268,20 @@ RunnerProcess* Supervisor::find_runner(pid_t pid) {
   return found;
 }
 
+bool Supervisor::bury_overdue_runners() {
+  bool buried = false;
+  for (PluginRunners& plugin : plugins_) {
+    plugin.for_each_process([&](RunnerProcess& runner) {
+      if (!runner.is_overdue()) return;
+      kill_leftovers(runner);
+      runner.bury_overdue();
+      buried = true;
+    });
+  }
+  return buried;
+}
+
+// One that is overdue still has its children. They are found through it, since it is not spared.
 void Supervisor::kill_leftovers(RunnerProcess& ended) {
   std::set<pid_t> spared;
   for (const auto& [child, on_end] : other_children_) spared.insert(child);

@@ -75,6 +75,7 @@ class Supervisor {
   void request_reports();
   void finish_reports();
   RunnerProcess* find_runner(pid_t pid);
+  bool bury_overdue_runners();
   void kill_leftovers(RunnerProcess& ended);
 
   Context context_;

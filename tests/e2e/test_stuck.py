@@ -44,6 +44,11 @@ def stop(pid: int) -> None:
                       for stat in Path(f"/proc/{pid}/task").glob("*/stat")))
 
 
+def a_thread_of(pid: int) -> int:
+    """The newest, which is a worker."""
+    return max(int(name) for name in os.listdir(f"/proc/{pid}/task") if int(name) != pid)
+
+
 def pids_in(file: Path, count: int) -> list[int]:
     """Waits until jobs have written that many there."""
     until(lambda: file.exists() and file.read_text().count("\n") >= count)
@@ -142,3 +147,35 @@ def test_a_short_stop_or_a_debugger_costs_no_runner(client: Connection) -> None:
         until(lambda: not exists(clock))  # so the others have had their time too
         assert [client.runner_pid(task) for task in ("echo", "hold")] == [continued, debugged]
     until(lambda: not exists(debugged))  # the debugger has left it stopped
+
+
+def test_a_retired_runner_that_cannot_die_holds_up_no_job(daemon: Daemon, folder: Path) -> None:
+    daemon.install("probes")
+    client = daemon.start({"kill_grace": "50ms", "drain_timeout": "100ms"})
+    runner = client.runner_pid("hold")
+    neighbour = client.submit("hold", {"gate": str(folder / "go")})
+    stuck = client.submit("spin")
+    until(lambda: client.call("stats")["running"] == 2)
+    with unable_to_die(a_thread_of(runner)):
+        assert client.call("cancel", request_id=stuck)["state"] == "cancelled"
+        until(lambda: client.call("get", request_id=neighbour)["attempts"] == 2)
+        (folder / "go").touch()
+        assert client.call("wait", request_id=neighbour)["state"] == "succeeded"
+        assert exists(runner)
+    until(lambda: not exists(runner))
+
+
+def test_a_runner_that_dies_but_for_one_thread_is_buried_with_its_commands(
+    daemon: Daemon, client: Connection, folder: Path
+) -> None:
+    runner = client.runner_pid("exec")
+    script = "test -e $0 && exit; setsid sleep 600 & echo $! > $0; echo $$ >> $0; wait"
+    job = client.submit("exec", shell(script, folder / "pids"), rerun=True)
+    commands = pids_in(folder / "pids", 2)
+    with unable_to_die(a_thread_of(runner)):
+        os.kill(runner, signal.SIGKILL)
+        outcome = client.call("wait", request_id=job)
+        assert (outcome["state"], outcome["attempts"]) == ("succeeded", 2)
+        until(lambda: not any(alive(pid) for pid in commands))
+        assert daemon.stop() == 0
+        assert f"runner {runner} has not died of SIGKILL" in daemon.log()
