@@ -47,7 +47,9 @@ void PluginRunners::follow(const Reading& file) {
 }
 
 void PluginRunners::withdraw() {
-  for (RunnerProcess** role : {&serving_, &candidate_, &quarantine_}) retire(*role);
+  retire(serving_);
+  retire(candidate_);
+  for (RunnerProcess* runner : quarantine_.remove_all()) retire(runner);
   build_.reset();
   wanted_.reset();
   tasks_.clear();
@@ -65,7 +67,7 @@ void PluginRunners::promote() {
     tasks_ = candidate_->tasks();
     ++builds_promoted_;
     error_.clear();
-    retire(quarantine_);
+    for (RunnerProcess* runner : quarantine_.remove_all()) retire(runner);
     log::info("plugin {} loaded from {}, build {}", name_, path_, build_hash());
   }
   retire(serving_);
@@ -165,19 +167,19 @@ void PluginRunners::review_serving() {
 }
 
 void PluginRunners::review_quarantine() {
-  const bool needed = build_ && group_.has_suspects();
-  if (quarantine_ != nullptr) {
-    if (quarantine_->has_failed() && !quarantine_->ever_ran_job()) back_off();
-    const bool idle = !needed && quarantine_->slots_in_use() == 0;
-    if (idle || quarantine_->has_failed() || quarantine_->is_stuck()) retire(quarantine_);
+  const Instant now = context_.engine.now();
+  const bool suspects_wait = build_ && group_.has_suspects();
+  for (RunnerProcess* runner : quarantine_.remove_spent(suspects_wait)) {
+    if (runner->has_failed() && !runner->ever_ran_job()) back_off();
+    retire(runner);
   }
-  if (quarantine_ == nullptr && needed) {
-    if (context_.engine.now() >= next_start_) {
-      quarantine_ = start(*build_, {.min_threads = {1}, .max_threads = 1});
-      if (quarantine_ != nullptr) quarantine_->set_role(engine::Role::kQuarantine);
-    } else {
-      timer_.fire_by(next_start_);
-    }
+  quarantine_.note_sendings(now);
+  if (!suspects_wait) return;
+  const Instant due = std::max(quarantine_.next_runner_due(), next_start_);
+  if (now < due) {
+    timer_.fire_by(due);
+  } else if (RunnerProcess* runner = start(*build_, {.min_threads = {1}, .max_threads = 1})) {
+    quarantine_.add(*runner);
   }
 }
 
@@ -209,7 +211,7 @@ void PluginRunners::review_processes() {
   std::erase_if(processes_, [this](const Process& process) {
     const RunnerProcess* runner = process.runner.get();
     return runner->status() == Status::kDead && runner != serving_ && runner != candidate_ &&
-           runner != quarantine_;
+           !quarantine_.contains(runner);
   });
 }
 
@@ -238,7 +240,7 @@ void PluginRunners::check_memory(Process& process) {
       serving_is_unfit_ |= &runner == serving_;
       timer_.fire_by(context_.engine.now());
     }
-    if (used > (&runner == quarantine_ ? limit : 2 * limit) && runner.job_count() > 0) {
+    if (used > (quarantine_.contains(&runner) ? limit : 2 * limit) && runner.job_count() > 0) {
       runner.kill(cause, false);
     }
   }

@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "supervisor/quarantine.hpp"
 #include "supervisor/runner_process.hpp"
 
 namespace jobmill::supervisor {
@@ -85,7 +86,7 @@ class PluginRunners {
   std::list<Process> processes_;
   RunnerProcess* serving_ = nullptr;
   RunnerProcess* candidate_ = nullptr;
-  RunnerProcess* quarantine_ = nullptr;
+  Quarantine quarantine_;
   bool serving_is_unfit_ = false;
   int slow_loads_ = 0;
   Duration backoff_{};

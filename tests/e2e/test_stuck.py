@@ -179,3 +179,21 @@ def test_a_runner_that_dies_but_for_one_thread_is_buried_with_its_commands(
         until(lambda: not any(alive(pid) for pid in commands))
         assert daemon.stop() == 0
         assert f"runner {runner} has not died of SIGKILL" in daemon.log()
+
+
+def test_long_suspects_hold_up_no_other_until_there_are_four(
+    client: Connection, folder: Path
+) -> None:
+    jobs = [client.submit("hold", {"gate": str(folder / "go")}) for _ in range(5)]
+    for _ in range(2):
+        until(lambda: client.call("stats")["running"] == 5)
+        runner = client.runner_pid("hold")
+        os.kill(runner, signal.SIGKILL)
+        until(lambda: client.runner_pid("hold") not in (0, runner))
+    until(lambda: client.call("stats")["running"] == 4)
+    assert client.run("nap", {"ms": 1500})["state"] == "succeeded"  # time for a fifth to be added
+    assert client.call("stats")["running"] == 4
+    (folder / "go").touch()
+    runners = {client.call("wait", request_id=job)["value"]["pid"] for job in jobs}
+    assert len(runners) == 4
+    until(lambda: not any(exists(pid) for pid in runners))
