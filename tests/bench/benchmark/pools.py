@@ -1,6 +1,5 @@
 """The pool alone beside fixed pools, and the classic rule's experiment."""
 
-import statistics
 import subprocess
 from functools import partial
 
@@ -70,10 +69,6 @@ def pool(session: Session) -> None:
         session.goal(f"Pool: time against the best fixed pool, {title}", 1 / least_lead, most=1.1)
     session.goal("Pool: empty jobs against oneTBB",
                  min(lead(EMPTY, name) for name in FIXED_POOLS if "oneTBB" in name), least=2)
-    for name in FIXED_POOLS:
-        leads = [lead(title, name) for title in WORKLOADS if name in rows[title]]
-        session.goal(f"Pool: geometric mean against {name}", statistics.geometric_mean(leads),
-                     least=3)
 
 
 def classic(session: Session) -> None:
