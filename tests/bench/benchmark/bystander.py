@@ -5,10 +5,12 @@ import multiprocessing
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.connection import Connection as Pipe
 
 from harness import Connection, Refused
 
+from .servers import forked
 from .session import Sample
 
 PERIOD = 0.025
@@ -49,18 +51,12 @@ def call_until_told(client: Connection, method: str, parent: Pipe) -> None:
 def bystander(client: Connection, method: str, sample: Sample) -> Iterator[None]:
     """Calls `method` meanwhile, from a process of its own, and adds the figures to `sample`."""
     ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.get_context("fork").Process(
-        target=call_until_told, args=(client, method, theirs))
-    process.start()
-    theirs.close()
-    try:
+    with forked(partial(call_until_told, client, method, theirs)):
+        theirs.close()
         ours.recv()
         yield
         if not ours.poll():  # else it has given up already
             ours.send("stop")
         waits, sample[f"{method}_unserved"] = ours.recv()
-    finally:
-        process.kill()
-        process.join()
     for name, share in (("p50", 0.5), ("p99", 0.99), ("max", 1)):
         sample[f"{method}_{name}"] = waits[math.ceil(share * len(waits)) - 1]

@@ -1,6 +1,7 @@
 """Starts Jobmill and its peers afresh for each run, on local sockets only, and loads them."""
 
 import json
+import multiprocessing
 import shutil
 import signal
 import socket
@@ -123,6 +124,18 @@ def background(*command: str | Path) -> Iterator[int]:
             yield process.pid
         finally:
             process.kill()
+
+
+@contextmanager
+def forked(function: Callable[[], None]) -> Iterator[None]:
+    """Runs it meanwhile in a process of its own, where it does not wait for this interpreter."""
+    process = multiprocessing.get_context("fork").Process(target=function)
+    process.start()
+    try:
+        yield
+    finally:
+        process.kill()
+        process.join()
 
 
 @contextmanager
