@@ -21,28 +21,35 @@ from .plots import draw_all
 from .pools import classic, pool
 from .recovery import recovery
 from .session import Session, load_record, markdown_table
+from .shape_list import DESCRIPTIONS, SHAPES
+from .shapes import shapes
 from .shell import commands, lines
 from .sweep import features, sweep
 
 SUITES = {suite.__name__: suite for suite in (
-    small, latency, large, durable, pool, classic, adaptation, memory, stored, idle, commands,
-    lines, sweep, features, recovery, cluster, backlog, fairness)}
+    small, latency, large, durable, pool, classic, adaptation, shapes, memory, stored, idle,
+    commands, lines, sweep, features, recovery, cluster, backlog, fairness)}
 GOAL_COLUMNS = ("Goal", "Target", "Measured", "Verdict")
 
 
 def parse_arguments() -> argparse.Namespace:
     listing = "".join(f"  {name:12}{suite.__doc__}\n" for name, suite in SUITES.items())
     loads = "".join(f"  {name:12}{load.__doc__}\n" for name, load in LOADS.items())
+    kinds = "".join(f"  {name:17}{text}\n" for name, text in DESCRIPTIONS.items())
     parser = argparse.ArgumentParser(
         prog="scripts/bench", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Times Jobmill beside its peers. JOBMILL_BUILD names a finished build to use.",
-        epilog=f"suites:\n{listing}\nloads:\n{loads}")
+        epilog=f"suites:\n{listing}\nloads:\n{loads}\nshapes:\n{kinds}")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: all")
     parser.add_argument("--runs", type=int, default=3, help="runs of each contender (default 3)")
     parser.add_argument("--scale", type=float, default=1, metavar="SHARE",
-                        help="run backlog and fairness at this share of their size (default 1)")
+                        help="the share of their size for backlog, fairness and shapes (default 1)")
     parser.add_argument("--load", action="append", choices=LOADS, default=[], metavar="LOAD",
                         help="run fairness beside this load only; may be repeated")
+    parser.add_argument("--shape", action="append", choices=SHAPES, default=[], metavar="SHAPE",
+                        help="run shapes on this one only; may be repeated")
+    parser.add_argument("--no-sweep", action="store_true",
+                        help="run shapes with default settings only, and no fixed sizes")
     parser.add_argument("--results", type=Path, default=BUILD / "bench-results", metavar="FOLDER",
                         help="where to keep SUITE.json, results.md and the pictures")
     parser.add_argument("--update-docs", action="store_true", help="draw into docs/images")
@@ -82,7 +89,8 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     goals, broken = [], []
     for name in arguments.suites or SUITES:
-        session = Session(arguments.runs, arguments.lock, arguments.scale, arguments.load)
+        session = Session(arguments.runs, arguments.lock, arguments.scale, arguments.load,
+                          arguments.shape, sweeps=not arguments.no_sweep)
         path = arguments.results / f"{name}.json"
         path.unlink(missing_ok=True)
         try:

@@ -72,6 +72,8 @@ class Session:
     lock: Path | None
     scale: float
     loads: Sequence[str]
+    shapes: Sequence[str]
+    sweeps: bool
     text: str = ""
     goals: list[list[str]] = field(default_factory=list)
     samples: dict[str, dict[str, list[Sample]]] = field(default_factory=dict)
