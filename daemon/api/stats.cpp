@@ -8,9 +8,9 @@ namespace jobmill::api {
 namespace {
 
 std::string_view holdup_name(engine::Holdup holdup) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"", "paused", "concurrency", "rate", "plugin", "client",
-                                       "storage", "share", "quarantine", "restart", "stopping"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"", "paused", "concurrency", "rate", "plugin", "client", "storage", "share", "quarantine",
+       "restart", "stopping", "resource"});
   return kNames.at(static_cast<std::size_t>(holdup));
 }
 

@@ -33,6 +33,8 @@ void Engine::set_policies(std::function<TaskPolicy(std::string_view)> policy_of)
   core_->parts.lanes.set_policies(std::move(policy_of));
 }
 
+void Engine::set_resources(Supplies supplies) { core_->granting.set_supplies(std::move(supplies)); }
+
 void Engine::assign_tasks(const std::map<std::string, Assignment>& assignments) {
   Lanes& lanes = core_->parts.lanes;
   lanes.for_each_task([](Task& task) { Lanes::assign(task, nullptr, 0); });
@@ -182,6 +184,11 @@ GuestLoad Engine::guest_load(std::string_view task) const {
 }
 
 const Limits& Engine::limits() const { return core_->parts.limits; }
+const Supplies& Engine::supplies() const { return core_->parts.resources.supplies(); }
+
+std::vector<ResourceFigures> Engine::resource_figures() const {
+  return core_->parts.resources.figures();
+}
 
 Amount Engine::share_of(UserId user) const {
   return core_->parts.ledger.share_of(core_->parts.lanes.user(user, Route::kLocal).account);

@@ -57,6 +57,8 @@ class Engine {
   // ---- Set-up
   void set_limits(const Limits& limits);
   void set_policies(std::function<TaskPolicy(std::string_view task)> policy_of);
+  // A queued job that needs more than there now is waits, and reserves nothing.
+  void set_resources(Supplies supplies);
   // Tasks that are not named have no group from now on.
   void assign_tasks(const std::map<std::string, Assignment>& assignments);
   void assign_remote_jobs(GroupHandle group);
@@ -140,6 +142,8 @@ class Engine {
   bool is_paused(std::string_view task) const;
   GuestLoad guest_load(std::string_view task) const;
   const Limits& limits() const;
+  const Supplies& supplies() const;
+  std::vector<ResourceFigures> resource_figures() const;
   std::vector<UserFigures> users() const;
   Amount share_of(UserId user) const;  // as things stand
   // Refreshes all jobs first.

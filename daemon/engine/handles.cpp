@@ -30,7 +30,12 @@ std::vector<JobView> ClientHandle::jobs() const {
 }
 
 bool GroupHandle::has_suspects() const {
-  const auto has_one = [](const Lane* lane) { return !lane->suspects.empty(); };
+  const auto has_one = [](const Lane* lane) {
+    const auto is_of_suspects = [](const auto& entry) {
+      return entry.second.has_suspects && !entry.second.waiting.empty();
+    };
+    return !lane->suspects.empty() || std::ranges::any_of(lane->lines.all(), is_of_suspects);
+  };
   return !group_->is_closed && std::ranges::any_of(group_->busy, has_one);
 }
 

@@ -1,4 +1,4 @@
-// How much of each resource a job must have to itself in order to start.
+// How much of each resource a job must have to itself in order to start, and how much there is.
 #pragma once
 
 #include <string>
@@ -10,6 +10,11 @@ namespace jobmill::engine {
 // The two resources that every machine has.
 inline constexpr std::string_view kCpusName = "cpus";
 inline constexpr std::string_view kMemoryName = "memory";
+
+// Amounts are counted in steps of the first, and these bounds keep that within 64 bits.
+inline constexpr double kLeastAmount = 0.001;
+inline constexpr double kMostAmount = 1e15;
+inline constexpr std::size_t kMostResources = 32;
 
 struct Need {
   std::string name;
@@ -43,5 +48,20 @@ class Needs {
  private:
   std::vector<Need> needs_;
 };
+
+// What this machine has of one resource.
+struct Supply {
+  std::string name;
+  double total = 0;
+  std::vector<std::string> items;  // of a listed resource, which has as many as its total
+
+  bool operator==(const Supply&) const = default;
+};
+
+using Supplies = std::vector<Supply>;
+
+// Throws Error for a need that could never be met.
+void check_need(const Need& need, const Supplies& supplies);
+bool can_ever_be_met(const Needs& needs, const Supplies& supplies);
 
 }  // namespace jobmill::engine

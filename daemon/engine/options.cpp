@@ -21,6 +21,7 @@ bool is_given(const Value& value) {
 }  // namespace
 
 void Options::fill_from(const Options& defaults) {
+  if (!defaults.needs.empty()) needs.fill_from(defaults.needs);
   for_each_job_option([&](const JobOption& option, auto /*form*/, auto member) {
     if (option.has(JobOption::kTaskDefault) && is_given(*member(defaults)) &&
         !is_given(*member(*this))) {
@@ -81,6 +82,7 @@ std::size_t Options::stored_bytes() const {
   for_each_job_option([&](const JobOption& /*option*/, auto /*form*/, auto member) {
     if (is_given(*member(*this))) total += kForOption;
   });
+  for (const Need& need : needs) total += kForOption + need.name.size();
   for (const std::string& id : after) total += kForLink + id.size();
   for (const auto& callback : callbacks) {
     if (!callback) continue;

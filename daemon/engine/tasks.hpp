@@ -103,6 +103,7 @@ enum class Holdup {
   kQuarantine,
   kRestart,
   kStopping,
+  kResource,
 };
 
 // How many jobs are in each unfinished state, or have reached each other one.
@@ -140,6 +141,12 @@ struct UserFigures {
   UserId user = 0;
   Amount held;
   std::size_t parked = 0;
+};
+
+struct ResourceFigures {
+  std::string name;
+  double total = 0;
+  double in_use = 0;
 };
 
 // What a host needs to judge whether one more guest would start soon.

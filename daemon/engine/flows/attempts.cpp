@@ -40,6 +40,10 @@ Duration extension_for(const Station& station, const Job& job, Duration overdue)
 
 Sending Attempts::begin(Job& job, Station& station) {
   Attempt& attempt = station.occupy(job);
+  if (!job.options->needs.empty()) {
+    attempt.share = job.lane->lines.take_share(job);
+    invariant(needs_share(job) == (attempt.share != nullptr), "a job is sent only with its share");
+  }
   parts_.phases.transition(job, Phase::kSent);
   if (Cargo* cargo = job.cargo()) cargo->tally.move_to(job.lane->user.cargo);
   if (!station.abilities.applies_limits) {
@@ -54,7 +58,8 @@ Sending Attempts::begin(Job& job, Station& station) {
   const bool has_rate = job.lane->task.policy.interval > Duration::zero();
   return {.slot = job.slot,
           .announces_start = job.is_durable() || parts_.phases.is_watched(job) || has_rate,
-          .awaits_go = attempt.awaits_go};
+          .awaits_go = attempt.awaits_go,
+          .shares = attempt.share ? attempt.share->text() : std::string_view()};
 }
 
 void Attempts::note_start(Job& job, Instant time) {
@@ -214,6 +219,7 @@ bool Attempts::recall(Job& job) {
   if (job.state == State::kRunning || abilities.controls == nullptr) return false;
   if (!abilities.controls->recall(job.slot)) return false;
   if (!abilities.applies_limits) Turns::note_recall(job.lane->task);
+  if (const auto& share = parts_.stations.attempt_of(job).share) share->return_turn();
   leave(job);
   return true;
 }

@@ -14,6 +14,7 @@ struct LaneTally {
   std::size_t kept_back = 0;
   std::size_t sent = 0;
   std::size_t beyond_credit = 0;
+  std::size_t granted = 0;
   std::size_t in_backoff = 0;
 };
 
@@ -33,6 +34,7 @@ struct Tally {
   std::map<const Task*, TaskTally> tasks;
   std::map<const User*, UserTally> users;
   std::set<const Charge*> charges;  // of jobs, and of all that they refer to
+  std::vector<const Share*> shares;
   std::size_t sent_here = 0;
   std::size_t timers = 0;
 };
@@ -40,6 +42,8 @@ struct Tally {
 void add_attempt(const Parts& parts, const Job& job, Tally& tally) {
   const Station& station = parts.stations.station_of(job);
   invariant(station.job_in(job.slot) == &job, "a job that is sent is in its slot");
+  invariant(needs_share(job) == (parts.stations.attempt_of(job).share != nullptr),
+            "a job that is sent has its share");
   ++tally.lanes[job.lane].sent;
   if (parts.stations.attempt_of(job).is_beyond_credit) ++tally.lanes[job.lane].beyond_credit;
   if (parts.stations.attempt_of(job).blocks_thread) ++tally.users[&job.lane->user].blocked_workers;
@@ -65,7 +69,14 @@ void add_queued(const Job& job, LaneTally& found) {
   invariant(job.state == State::kQueued, "a job in a queue shows as queued");
   invariant(lane.group == nullptr || lane.is_listed_as_busy, "a group knows its busy lanes");
   ++found.queued;
-  if (std::ranges::count(lane.queues(), job.queue) == 0) ++found.kept_back;
+  const std::vector<JobQueue*> queues = lane.queues();
+  if (std::ranges::count(queues, job.queue) == 0) ++found.kept_back;
+  const std::array ready{&lane.attached, &lane.whole,   &lane.unfetched,
+                         &lane.fetching, &lane.fetched, &lane.suspects};
+  const bool is_granted = lane.lines.grants().contains(job.serial);
+  invariant(is_granted == (needs_share(job) && std::ranges::count(ready, job.queue) > 0),
+            "a job with needs has its share exactly while it is ready to be sent");
+  if (is_granted) ++found.granted;
   const bool is_ahead = job.queue == &lane.fetching || job.queue == &lane.fetched;
   if (job.is_durable() && job.queue != &lane.suspects) {
     invariant((job.cargo() != nullptr) == is_ahead, "only the jobs that are next have cargo");
@@ -121,6 +132,49 @@ void compare(const Lane& lane, Tally& tally) {
   invariant(lane.user.blocked_workers == user.blocked_workers, "a user counts its blocked workers");
 }
 
+void add_grants(const Lane& lane, Tally& tally) {
+  std::map<const Line*, std::size_t> granted;
+  for (const auto& [serial, grant] : lane.lines.grants()) {
+    ++granted[grant.line];
+    tally.shares.push_back(grant.share.get());
+  }
+  invariant(lane.lines.grants().size() == tally.lanes[&lane].granted, "a grant has a queued job");
+  invariant(lane.lines.all().empty() || lane.lines.is_listed, "the lanes with lines are known");
+  for (const auto& [key, line] : lane.lines.all()) {
+    invariant(line.granted == granted[&line], "a line counts its grants");
+  }
+}
+
+void add_shares(Station& station, Tally& tally) {
+  for (std::uint32_t slot = 0; slot < station.slot_count(); ++slot) {
+    const Attempt& attempt = station[slot];
+    if (!attempt.share) continue;
+    invariant(attempt.in_use, "a free slot holds no share");
+    invariant(attempt.job != nullptr || attempt.stuck != 0, "only what may run holds a share");
+    tally.shares.push_back(attempt.share.get());
+  }
+}
+
+void audit_resources(Parts& parts, Tally& tally) {
+  for (const Lane& lane : parts.lanes.all()) add_grants(lane, tally);
+  for (Station* station : parts.stations.with_holes()) {
+    if (station != nullptr) add_shares(*station, tally);
+  }
+  std::map<const Resource*, Units> in_use;
+  std::set<std::pair<const Resource*, std::string>> items;
+  for (const Share* share : tally.shares) {
+    for (const Share::Part& part : share->parts()) {
+      in_use[part.resource] += part.amount;
+      for (const std::string& item : part.items) {
+        invariant(items.emplace(part.resource, item).second, "an item is in one share");
+      }
+    }
+  }
+  for (const auto& [name, resource] : parts.resources.all()) {
+    invariant(resource.in_use() == in_use[&resource], "a resource counts what its shares hold");
+  }
+}
+
 }  // namespace
 
 void audit_books(Parts& parts) {
@@ -140,6 +194,7 @@ void audit_books(Parts& parts) {
   invariant(charged == parts.ledger.held() + parts.ledger.parked().held(),
             "the ledger has each thing that is held once, and nothing else");
   for (const Lane& lane : parts.lanes.all()) compare(lane, tally);
+  audit_resources(parts, tally);
   invariant(parts.phases.sent_here() == tally.sent_here, "the jobs sent here are counted");
   invariant(parts.timers.size() == tally.timers, "each timer belongs to a job");
 }

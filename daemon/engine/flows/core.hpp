@@ -24,7 +24,8 @@ struct Core {
   Fetching fetching{parts, outcomes, waiting};
   Stalls stalls{parts, attempts};
   Reports reports{parts, outcomes, waiting, attempts, stalls};
-  Dispatch dispatch{parts, waiting, attempts, reports};
+  Granting granting{parts, waiting, attempts};
+  Dispatch dispatch{parts, waiting, attempts, reports, granting};
   Commits commits{parts, outcomes, waiting, attempts};
   Control control{parts, outcomes, waiting, intake, attempts, dispatch};
 

@@ -41,6 +41,8 @@ void Dispatch::send_all() {
   next_round_ = Instant::max();
   if (parts_.is_shutting_down) return;
   steps_left_ = parts_.limits.steps_in_round;
+  granting_.begin_round();
+  granting_.review();
   // All recalls come first, since a job whose task has moved goes back to another group.
   for (Group& group : parts_.lanes.groups()) {
     parts_.turns.note_lifted_limits(group, parts_.time.now);
@@ -49,7 +51,7 @@ void Dispatch::send_all() {
   for (Group& group : parts_.lanes.groups()) {
     if (!group.busy.empty()) send_in(group);
   }
-  if (steps_left_ == 0) next_round_ = parts_.time.now;
+  if (steps_left_ == 0 || granting_.wants_another_round()) next_round_ = parts_.time.now;
 }
 
 void Dispatch::send_in(Group& group) {
@@ -95,6 +97,8 @@ bool Dispatch::send_to(Station& station, Credit credit) {
       parts_.turns.take_turn(*job, station, parts_.time.now);
       send(*job, station, credit);
       has_sent = true;
+      // Jobs that rank below the lane's next must not take the rest of the credit meanwhile.
+      if (lane->lines.has_more_to_grant && lane->lines.grants().empty()) break;
     }
     const bool must_stop = holder != nullptr && steps_left_ == 0;
     rota_.pass_on(must_stop ? nullptr : next_for(station, *lane, credit));
@@ -178,6 +182,7 @@ void Dispatch::reorder(Group& group) {
   for (Station* station : group.stations) {
     if (can_reorder(*station)) attempts_.recall_all(*station);
   }
+  granting_.review();  // the recalled jobs have given up their shares
   group.is_out_of_order = false;
 }
 

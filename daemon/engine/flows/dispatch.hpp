@@ -1,6 +1,7 @@
 // Moves queued jobs to executors, and back where order or a slow reader calls for it.
 #pragma once
 
+#include "flows/granting.hpp"
 #include "flows/reports.hpp"
 #include "parts/rota.hpp"
 
@@ -11,8 +12,12 @@ enum class Credit { kWithin, kBeyond };
 
 class Dispatch {
  public:
-  Dispatch(Parts& parts, Waiting& waiting, Attempts& attempts, Reports& reports)
-      : parts_(parts), waiting_(waiting), attempts_(attempts), reports_(reports) {}
+  Dispatch(Parts& parts, Waiting& waiting, Attempts& attempts, Reports& reports, Granting& granting)
+      : parts_(parts),
+        waiting_(waiting),
+        attempts_(attempts),
+        reports_(reports),
+        granting_(granting) {}
 
   void send_all();
   // Whatever its turn, and with or without its cargo. False if the job is not queued in the
@@ -42,6 +47,7 @@ class Dispatch {
   Waiting& waiting_;
   Attempts& attempts_;
   Reports& reports_;
+  Granting& granting_;
   Rota rota_;
   std::size_t steps_left_ = 0;  // for keeping jobs back in this round
   Instant next_round_ = Instant::max();

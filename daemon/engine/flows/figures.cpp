@@ -29,6 +29,18 @@ const Station* serving_station(const Lane& lane) {
   return found != lane.group->stations.end() ? *found : nullptr;
 }
 
+// For a lane that has no job ready to be sent.
+Holdup holdup_of_the_rest(const Lane& lane) {
+  if (!lane.suspects.empty()) return Holdup::kQuarantine;
+  for (const auto& [key, line] : lane.lines.all()) {
+    if (line.waiting.empty()) continue;
+    if (line.waiting.front().writes_to_store() && lane.user.store_is_behind)
+      return Holdup::kStorage;
+    return line.has_suspects && !line.is_short ? Holdup::kQuarantine : Holdup::kResource;
+  }
+  return lane.unmeetable.empty() ? Holdup::kNone : Holdup::kResource;
+}
+
 Holdup holdup_of(const Core& core, Lane& lane) {
   const Turns& turns = core.parts.turns;
   if (lane.counts[State::kQueued] == 0) return Holdup::kNone;
@@ -43,7 +55,7 @@ Holdup holdup_of(const Core& core, Lane& lane) {
   if (lane.held > 0) return Holdup::kClient;
   if (!lane.deferred.empty()) return Holdup::kShare;
   const Job* first = lane.first();
-  if (first == nullptr) return lane.suspects.empty() ? Holdup::kNone : Holdup::kQuarantine;
+  if (first == nullptr) return holdup_of_the_rest(lane);
   if (!first->writes_to_store()) return Holdup::kNone;
   if (lane.user.store_is_behind || first->queue == &lane.fetching) return Holdup::kStorage;
   return first->queue == &lane.unfetched ? Holdup::kShare : Holdup::kNone;

@@ -38,6 +38,11 @@ void Intake::check_storage() const {
 void Intake::check(const Authority& authority, const Proposal& job, bool is_durable) {
   for_each_proposal(job, [&](const Proposal& each) {
     authority.permit(each, parts_.lanes.find_task(each.task));
+    if (each.options.remote) return;  // its needs are for its host to meet
+    for (const Need& need : each.options.needs) {
+      // One that was accepted before, maybe elsewhere, may need none of what is unknown here.
+      if (need.amount > 0 || !each.may_wait_for_task) check_need(need, parts_.resources.supplies());
+    }
   });
   if (is_durable || job.options.has_callbacks()) check_storage();
 }

@@ -142,13 +142,19 @@ void Reports::take_back_unrun(Job& job, const Attempt& attempt) {
 
 // The culprit is found, so those that fell under suspicion beside it need not run alone.
 void Reports::pardon_suspects(const Group& group) {
-  for (Lane* lane : group.busy) {
-    while (!lane->suspects.empty()) {
-      Job& job = lane->suspects.front();
+  const auto pardon_all = [this](JobQueue& suspects) {
+    while (!suspects.empty()) {
+      Job& job = suspects.front();
       Blame::pardon(job);
       parts_.phases.transition(job, Phase::kWaiting);
       drop_cargo(job);
       parts_.agenda.add(job);
+    }
+  };
+  for (Lane* lane : group.busy) {
+    pardon_all(lane->suspects);
+    for (auto& [key, line] : lane->lines.all()) {
+      if (line.has_suspects) pardon_all(line.waiting);
     }
   }
 }

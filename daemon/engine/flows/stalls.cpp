@@ -10,7 +10,13 @@ namespace {
 constexpr Duration kLongestBetweenReviews = std::chrono::seconds(1);
 
 bool may_hold_up_others(const Job& job) {
-  return has_stalled_client(job) && job.lane->task.policy.concurrency != SIZE_MAX;
+  if (!has_stalled_client(job)) return false;
+  return job.lane->task.policy.concurrency != SIZE_MAX || needs_share(job);
+}
+
+bool others_wait_for_share_of(const Attempt& attempt) {
+  const auto is_scarce = [](const Share::Part& part) { return part.resource->is_scarce; };
+  return attempt.share && std::ranges::any_of(attempt.share->parts(), is_scarce);
 }
 
 }  // namespace
@@ -32,7 +38,11 @@ void Stalls::review() {
     if (!attempt.is_blocked() || attempt.stop != Stop::kNone || !may_hold_up_others(job)) return;
     const Task& task = job.lane->task;
     const bool is_overdue = attempt.blocked_for(parts_.time.now) >= parts_.limits.longest_block;
-    if (is_overdue && !parts_.turns.is_paused(task) && others_wait_for_a_place(task)) {
+    const auto holds_up_others = [&] {
+      if (others_wait_for_share_of(attempt)) return true;
+      return !parts_.turns.is_paused(task) && others_wait_for_a_place(task);
+    };
+    if (is_overdue && holds_up_others()) {
       take_place_from(job);
     } else {
       note_blocked(job);
@@ -47,6 +57,14 @@ Job* Stalls::next_to_start(Lane& lane) {
     JobQueue* holder = holder_of(parts_, *first);
     if (holder == nullptr) return first;
     keep_back(parts_, *first, *holder);
+  }
+  for (auto& [key, line] : lane.lines.all()) {
+    while (!line.waiting.empty()) {
+      Job& first = line.waiting.front();
+      JobQueue* holder = holder_of(parts_, first);
+      if (holder == nullptr) return &first;
+      keep_back(parts_, first, *holder);
+    }
   }
   return lane.suspects.empty() ? nullptr : &lane.suspects.front();
 }

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "parts/holds.hpp"
+
 namespace jobmill::engine {
 
 void Waiting::accept(Job& job) {
@@ -73,7 +75,9 @@ bool Waiting::must_wait(Job& job) {
 
 void Waiting::enqueue(Job& job) {
   Lane& lane = *job.lane;
-  if (Blame::is_suspect(job)) {
+  if (!job.options->needs.empty() && needs_share(job)) {
+    put_in_line(job);
+  } else if (Blame::is_suspect(job)) {
     drop_cargo(job);
     parts_.phases.transition(job, Phase::kQueued, &lane.suspects);
   } else if (!needs_cargo(job)) {
@@ -89,8 +93,28 @@ void Waiting::enqueue(Job& job) {
   parts_.phases.set_state(job, State::kQueued);
 }
 
+void Waiting::put_in_line(Job& job) {
+  Lane& lane = *job.lane;
+  Line& line = lane.lines.line_for(job, Blame::is_suspect(job), parts_.resources);
+  if (!lane.lines.is_listed) parts_.lanes.needy().push_back(&lane);
+  lane.lines.is_listed = true;
+  // A job that was sent and has not started may have the share that this one should get.
+  const bool is_first = line.waiting.empty() || JobQueue::is_ahead(job, line.waiting.front());
+  if (is_first && !line.has_suspects) Turns::note_queued(job);
+  keep_back(parts_, job, line.waiting);
+}
+
+void Waiting::leave_line(Job& job) {
+  Lane& lane = *job.lane;
+  JobQueue* queue = job.writes_to_store() ? &lane.whole : &lane.attached;
+  if (needs_cargo(job)) queue = &lane.unfetched;
+  if (Blame::is_suspect(job)) queue = &lane.suspects;
+  parts_.phases.transition(job, Phase::kQueued, queue);
+}
+
+// A recall takes the cargo of a job with needs, so two of those must not recall each other.
 void Waiting::put_ahead(Job& job) {
-  Turns::note_queued(job);
+  if (!needs_share(job)) Turns::note_queued(job);
   job.cargo()->tally.move_to(job.lane->ahead);
   parts_.phases.transition(job, Phase::kQueued, &job.lane->fetched);
 }

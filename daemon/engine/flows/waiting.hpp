@@ -25,10 +25,13 @@ class Waiting {
 
   void enqueue(Job& job);
   void put_ahead(Job& job);  // for a job that has its cargo
+  // For a job that has been granted its share.
+  void leave_line(Job& job);
   // An attached job cannot wait for the next daemon, or for its task to come back.
   bool is_orphaned(const Job& job) const;
 
  private:
+  void put_in_line(Job& job);
   bool must_wait(Job& job);
   void wait_for_next_attempt(Job& job, State state);
   void note_failure(Job& job, Failure& failure);

@@ -19,6 +19,7 @@ JobQueue* holder_of(const Parts& parts, Job& job) {
 
 void keep_back(Parts& parts, Job& job, JobQueue& holder) {
   drop_cargo(job);
+  job.lane->lines.withdraw_share(job);
   parts.phases.transition(job, Phase::kQueued, &holder);
 }
 

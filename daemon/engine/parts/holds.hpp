@@ -7,6 +7,7 @@ namespace jobmill::engine {
 
 // Null for a job that may be sent.
 JobQueue* holder_of(const Parts& parts, Job& job);
+// It gives up its cargo, and its share of resources.
 void keep_back(Parts& parts, Job& job, JobQueue& holder);
 
 bool must_await_restart(const Parts& parts, Job& job);

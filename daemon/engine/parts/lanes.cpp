@@ -18,6 +18,13 @@ Job* Lane::first() {
   return earlier_of(job, unfetched);
 }
 
+std::vector<JobQueue*> Lane::queues() {
+  std::vector<JobQueue*> all{&attached, &whole,    &fetched,       &fetching,  &unfetched,
+                             &suspects, &deferred, &until_restart, &unmeetable};
+  for (auto& [key, line] : lines.all()) all.push_back(&line.waiting);
+  return all;
+}
+
 Task& Lanes::task(std::string_view name) {
   if (Task* known = find_task(name)) return *known;
   Task& made = tasks_[std::string(name)];

@@ -7,7 +7,7 @@
 #include <map>
 #include <tuple>
 
-#include "parts/job_queue.hpp"
+#include "parts/lines.hpp"
 
 namespace jobmill::engine {
 
@@ -103,7 +103,7 @@ struct Lane {
   bool is_listed_as_full = false;
 
   JobQueue parked;
-  // A queued job is in one of these, or in that of a client who does not read.
+  // A queued job is in one of these, in a line, or in that of a client who does not read.
   JobQueue attached;  // and without callbacks, so that it needs the store for nothing
   JobQueue whole;     // any other that needs no cargo
   JobQueue unfetched;
@@ -112,6 +112,8 @@ struct Lane {
   JobQueue suspects;
   JobQueue deferred;  // it would add to a share that is overdrawn
   JobQueue until_restart;
+  JobQueue unmeetable;  // it needs more than there now is
+  Lines lines;
 
   std::size_t jobs = 0;  // that have room
   std::size_t parked_count = 0;
@@ -126,10 +128,7 @@ struct Lane {
   Meter meter;
   std::string last_error;
 
-  std::array<JobQueue*, 8> queues() {
-    return {&attached,  &whole,    &fetched,  &fetching,
-            &unfetched, &suspects, &deferred, &until_restart};
-  }
+  std::vector<JobQueue*> queues();
 };
 
 class Lanes {
@@ -152,6 +151,8 @@ class Lanes {
   std::deque<Group>& groups() { return groups_; }
   // Those that have parked jobs, and some that had.
   std::vector<Lane*>& full() { return full_; }
+  // Those that have lines.
+  std::vector<Lane*>& needy() { return needy_; }
 
   template <typename Visit>
   void for_each_user(Visit visit) {
@@ -175,6 +176,7 @@ class Lanes {
   std::map<std::pair<UserId, bool>, User> users_;  // by uid, and whether they are guests
   std::deque<Lane> lanes_;
   std::vector<Lane*> full_;
+  std::vector<Lane*> needy_;
 };
 
 }  // namespace jobmill::engine

@@ -22,6 +22,7 @@ struct Parts {
   bool awaits_restart = false;
 
   Ledger ledger;
+  Resources resources;
   Lanes lanes{ledger};
   Dependencies dependencies{ledger, table, agenda};  // jobs give their shared values back to it
   JobTable table;

@@ -36,6 +36,7 @@ void Phases::transition(Job& job, Phase to, JobQueue* queue) {
   count<-1>(job);
   if (job.queue != nullptr) job.queue->remove(job);
   timers_.clear(job);
+  if (job.phase == Phase::kQueued && to == Phase::kWaiting) job.lane->lines.withdraw_share(job);
 
   if (to == Phase::kWaiting && !job.is_accepted()) ++job.lane->counts[job.state];
   job.phase = to;

@@ -24,6 +24,7 @@ void Station::leave(std::uint32_t slot) {
   set_beyond_credit(slot, false);
   --slots_[slot].job->lane->presences[*number].jobs;
   slots_[slot].job = nullptr;
+  if (slots_[slot].stuck == 0) slots_[slot].share.reset();
   --job_count_;
 }
 
@@ -40,6 +41,7 @@ void Station::free(std::uint32_t slot) {
   invariant(in_use(slot), "a slot is freed once");
   invariant(slots_[slot].job == nullptr, "a job leaves its slot before that is freed");
   slots_[slot].in_use = false;
+  slots_[slot].share.reset();
   free_slots_.push_back(slot);
 }
 

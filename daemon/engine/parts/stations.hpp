@@ -15,6 +15,7 @@ struct Attempt {
   Job* job = nullptr;
   Serial stuck = 0;  // the job that was abandoned here
   bool in_use = false;
+  std::unique_ptr<Share> share;  // until the job's code can no longer run here
 
   Stop stop = Stop::kNone;
   bool is_held = false;  // it has been told to hold its output
@@ -99,8 +100,11 @@ class Stations {
     }
   }
 
-  // An abandoned attempt still runs. So it counts against its task's `concurrency`, and its job
-  // gets no other, until it is released. That gives whether it was stuck.
+  const std::vector<Station*>& with_holes() const { return by_number_; }
+
+  // An abandoned attempt still runs. So it keeps its share, counts against its task's
+  // `concurrency`, and its job gets no other, until it is released. That gives whether it was
+  // stuck.
   void note_stuck(const Job& job);
   bool release_stuck(Serial job);
   bool is_stuck(const Job& job) const { return !stuck_.empty() && stuck_.contains(job.serial); }

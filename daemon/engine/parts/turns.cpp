@@ -64,8 +64,12 @@ void Turns::note_lifted_limits(Group& group, Instant now) const {
   for (Lane* lane : group.busy) {
     if (!lane->was_limited || is_limited(lane->task, now)) continue;
     const Job* first = lane->first();
-    if (first != nullptr && outranks_last_sent(*first)) group.is_out_of_order = true;
+    if (first != nullptr) note_let_go(*first);
   }
+}
+
+void Turns::note_let_go(const Job& job) {
+  if (outranks_last_sent(job)) job.lane->group->is_out_of_order = true;
 }
 
 void Turns::note_start(Task& task, Instant time) {

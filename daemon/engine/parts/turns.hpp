@@ -13,7 +13,9 @@ class Turns {
 
   // Notes whether the job ought to be ahead of those that were sent last.
   static void note_queued(const Job& job);
-  // The same for the first job of each lane that a limit has just let go.
+  // The same for a job that had been held back, and for the first of each lane that a limit has
+  // just let go. Only their priority counts, since these come far more often than newcomers.
+  static void note_let_go(const Job& job);
   void note_lifted_limits(Group& group, Instant now) const;
   // By a pause, `concurrency` or `rate`.
   bool is_limited(const Task& task, Instant now) const;

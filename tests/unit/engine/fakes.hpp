@@ -24,6 +24,7 @@ class FakeRunner : public Executor, public Controls {
     std::string args;
     Duration excused{};
     bool announces_start = false;
+    std::string shares;
   };
 
   FakeRunner(Engine& engine, GroupHandle in_group, Role first_role, Place where = Place::kHere)
@@ -59,6 +60,7 @@ class FakeRunner : public Executor, public Controls {
     if (std::exchange(rejects_next, false)) return Failure{Kind::kTooLarge, "too large", true};
     Attempt attempt{job.serial(), job.task().name, sending.awaits_go};
     attempt.args = job.args();
+    attempt.shares = sending.shares;
     attempt.announces_start = sending.announces_start;
     EXPECT_TRUE(attempts.emplace(sending.slot, attempt).second) << "a slot was used twice";
     order_of_sending.push_back(job.request_id());

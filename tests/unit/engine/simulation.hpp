@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 inline constexpr std::size_t kCapacity = 6;
 inline constexpr std::size_t kConcurrency = 2;  // of "narrow"
 inline constexpr Duration kInterval = 200ms;    // between starts of "rated"
+inline constexpr double kCores = 2;
 inline constexpr std::size_t kSmallQueue = 64 * kKiB;
 inline constexpr std::size_t kRemoteGroup = 2;  // those before it are local
 inline constexpr std::array<std::string_view, 3> kTasks{"plain", "narrow", "rated"};
@@ -84,6 +85,7 @@ class Simulation final : public QuietObserver {
   void stall();
   void reconnect();
   Options some_options();
+  Needs some_needs();
   std::string some_text();
   void add_prerequisite(Submission& submission);
   void enter(Submission& submission);
@@ -95,6 +97,7 @@ class Simulation final : public QuietObserver {
   void replace();
   void claim();
   void reject_next();
+  void throttle();
   void work_in(FakeRunner& runner);
   void start(FakeRunner& runner, std::uint32_t slot);
   void run_code(const FakeRunner& runner, FakeRunner::Attempt& attempt);
@@ -108,6 +111,8 @@ class Simulation final : public QuietObserver {
   void pass_time();
   void pause();
   void reconfigure();
+  void change_resources();
+  void supply(std::vector<std::string> gpus);
   void kill_daemon();
   void await_restart();
   void begin_shutdown();
@@ -124,7 +129,9 @@ class Simulation final : public QuietObserver {
   void on_attempt_failed(JobView job, const Failure& failure) override;
   void note_refusal(JobView job, const Error& error);
   void settle();
+  void come_to_rest();
   std::set<Serial> check_attempts();
+  void check_shares();
   void check_keys_and_chains(const std::vector<JobView>& jobs);
   void check_none_waits_for_nothing(const std::vector<JobView>& jobs, const std::set<Serial>& sent);
   void check_had_room(JobView job);

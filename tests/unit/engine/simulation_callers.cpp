@@ -6,6 +6,7 @@ namespace jobmill::engine::simulation {
 Options Simulation::some_options() {
   Options options{.priority = below(3), .retries = below(3), .rerun = !one_in(3)};
   options.remote = one_in(6);
+  options.needs = some_needs();
   if (one_in(4)) options.timeout = std::chrono::seconds(1 + below(3));
   if (one_in(6)) {
     options.delay = std::chrono::seconds(below(5));
@@ -17,9 +18,17 @@ Options Simulation::some_options() {
     if (!one_in(trigger == kOnFinish ? 6 : 20)) continue;
     Blueprint callback{std::string(pick(kTasks)), "{}"};
     if (one_in(4)) callback.options.unique_key = std::to_string(below(2));
+    callback.options.needs = some_needs();
     options.callbacks[trigger] = std::make_shared<Blueprint>(std::move(callback));
   }
   return options;
+}
+
+Needs Simulation::some_needs() {
+  Needs needs;
+  if (one_in(5)) needs.set("cpus", 0.5 * below(5));
+  if (one_in(5)) needs.set("gpu", 1 + below(2));
+  return needs;
 }
 
 // Each is different, and some are long enough to show in the heap.
@@ -67,7 +76,7 @@ void Simulation::add_prerequisite(Submission& submission) {
 void Simulation::submit_guest() {
   const auto namesake = some_job();
   const std::string name = namesake ? namesake->request_id() : "guest";
-  Options options;
+  Options options{.needs = some_needs()};
   if (one_in(4)) options.timeout = 1s;
   Guest guest{one_in(2), static_cast<std::uint32_t>(below(3)), one_in(4) ? "[1]" : ""};
   Submission submission{.user = static_cast<UserId>(below(2)),

@@ -1,6 +1,7 @@
 // The promises that are checked as the engine speaks, and after every event.
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "simulation.hpp"
 
 namespace jobmill::engine::simulation {
@@ -71,9 +72,19 @@ void Simulation::settle() {
   engine_->audit();
   const std::vector<JobView> jobs = all_jobs();
   const std::set<Serial> sent = check_attempts();
+  check_shares();
   check_keys_and_chains(jobs);
   const bool has_settled = engine_->next_deadline() > engine_->now();
   if (has_settled && !engine_->is_shutting_down()) check_none_waits_for_nothing(jobs, sent);
+}
+
+void Simulation::come_to_rest() {
+  constexpr int kMostRounds = 200;
+  for (int round = 0; round < kMostRounds; ++round) {
+    settle();
+    if (engine_->next_deadline() > engine_->now()) return;
+  }
+  ADD_FAILURE() << "the engine asks for round after round, though nothing happens";
 }
 
 // Gives the jobs that are in an executor.
@@ -96,6 +107,26 @@ std::set<Serial> Simulation::check_attempts() {
   }
   EXPECT_LE(narrow, kConcurrency);
   return sent;
+}
+
+// An abandoned attempt counts for as long as its runner has it.
+void Simulation::check_shares() {
+  double cpus = 0;
+  std::set<std::string_view> gpus;
+  for (const FakeRunner& runner : runners_) {
+    for (const auto& [slot, attempt] : runner.attempts) {
+      if (attempt.recalled) continue;
+      for (const std::string_view line : split(attempt.shares, '\n')) {
+        const std::string_view value = line.substr(line.find('=') + 1);
+        if (line.starts_with("cpus=")) cpus += std::stod(std::string(value));
+        if (!line.starts_with("gpu=")) continue;
+        for (const std::string_view item : split(value, ',')) {
+          EXPECT_TRUE(gpus.insert(item).second) << "two attempts have one item";
+        }
+      }
+    }
+  }
+  EXPECT_LE(cpus, kCores);
 }
 
 void Simulation::check_keys_and_chains(const std::vector<JobView>& jobs) {
@@ -128,6 +159,13 @@ void Simulation::check_none_waits_for_nothing(const std::vector<JobView>& jobs,
         std::ranges::find_if(lanes, [job](const auto& each) { return is_in_lane(job, each); });
     EXPECT_NE(lane->holdup, Holdup::kNone) << "a job waits for nothing";
     if (lane->holdup == Holdup::kShare) sight("a job held by its share");
+    if (lane->holdup != Holdup::kResource) continue;
+    sight("a job held by a resource");
+    const std::vector<ResourceFigures> resources = engine_->resource_figures();
+    const bool is_any_in_use =
+        std::ranges::any_of(resources, [](const auto& each) { return each.in_use > 0; });
+    const bool has_two_gpus = resources.size() == 2 && resources.back().total >= 2;
+    EXPECT_TRUE(is_any_in_use || !has_two_gpus) << "a job waits for a resource that is free";
   }
 }
 

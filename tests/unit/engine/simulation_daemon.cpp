@@ -21,6 +21,7 @@ void Simulation::start_daemon(bool last_one_died) {
   engine_->set_watched(std::nullopt, true);
   engine_->set_limits(limits_);
   engine_->set_policies(policy_of);
+  change_resources();
 
   groups_ = {engine_->add_group(), engine_->add_group(), engine_->add_group()};
   engine_->assign_remote_jobs(groups_[kRemoteGroup]);
@@ -146,6 +147,21 @@ void Simulation::reconfigure() {
   assign_tasks(one_in(4) ? std::nullopt : std::optional<std::size_t>(below(kRemoteGroup)));
   engine_->fail_orphans();
   engine_->shrink();
+}
+
+void Simulation::change_resources() {
+  std::vector<std::string> gpus;
+  for (const char* item : {"0", "1", "2"}) {
+    if (!one_in(4)) gpus.emplace_back(item);
+  }
+  supply(std::move(gpus));
+}
+
+void Simulation::supply(std::vector<std::string> gpus) {
+  Supplies supplies{{"cpus", kCores}};
+  const auto count = static_cast<double>(gpus.size());
+  if (count > 0) supplies.push_back({"gpu", count, std::move(gpus)});
+  engine_->set_resources(std::move(supplies));
 }
 
 void Simulation::assign_tasks(std::optional<std::size_t> group_of_narrow) {

@@ -70,6 +70,11 @@ void Simulation::run_code(const FakeRunner& runner, FakeRunner::Attempt& attempt
     EXPECT_LE(fate.runs, options.retries.value_or(0) + 1) << "it ran again without leave";
   }
   if (runner.role == Role::kQuarantine) sight("a suspect's run");
+  for (const Need& need : options.needs) {
+    const bool is_due = need.amount > 0 && runner.place == FakeRunner::Place::kHere;
+    EXPECT_EQ(attempt.shares.find(need.name) != std::string::npos, is_due) << "a share is amiss";
+    if (is_due) sight("a run with a share");
+  }
   if (is_guest(job.route())) sight("a guest's run");
 }
 
@@ -130,5 +135,6 @@ void Simulation::claim() {
 }
 
 void Simulation::reject_next() { pick(runners_).rejects_next = true; }
+void Simulation::throttle() { pick(runners_).is_throttled = one_in(2); }
 
 }  // namespace jobmill::engine::simulation

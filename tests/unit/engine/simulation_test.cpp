@@ -20,18 +20,32 @@ void Simulation::step() {
     void (Simulation::*happen)();
   };
   using Self = Simulation;
-  static constexpr std::array<Event, 22> kEvents{{
-      {70, &Self::submit},        {10, &Self::submit_guest},
-      {16, &Self::retry},         {6, &Self::run_schedule},
-      {10, &Self::cancel},        {16, &Self::give_input},
-      {8, &Self::stall},          {3, &Self::reconnect},
-      {400, &Self::work},         {14, &Self::crash},
-      {4, &Self::replace},        {10, &Self::claim},
-      {2, &Self::reject_next},    {100, &Self::use_disk},
-      {40, &Self::pass_time},     {6, &Self::pause},
-      {4, &Self::reconfigure},    {2, &Self::kill_daemon},
-      {1, &Self::begin_shutdown}, {30, &Self::continue_shutdown},
-      {100, &Self::fetch},        {4, &Self::await_restart},
+  static constexpr std::array<Event, 25> kEvents{{
+      {70, &Self::submit},
+      {10, &Self::submit_guest},
+      {16, &Self::retry},
+      {6, &Self::run_schedule},
+      {10, &Self::cancel},
+      {16, &Self::give_input},
+      {8, &Self::stall},
+      {3, &Self::reconnect},
+      {400, &Self::work},
+      {14, &Self::crash},
+      {4, &Self::replace},
+      {10, &Self::claim},
+      {2, &Self::reject_next},
+      {100, &Self::use_disk},
+      {40, &Self::pass_time},
+      {6, &Self::pause},
+      {4, &Self::reconfigure},
+      {2, &Self::kill_daemon},
+      {1, &Self::begin_shutdown},
+      {30, &Self::continue_shutdown},
+      {100, &Self::fetch},
+      {4, &Self::await_restart},
+      {4, &Self::change_resources},
+      {6, &Self::throttle},
+      {20, &Self::come_to_rest},
   }};
   int total = 0;
   for (const Event& event : kEvents) total += event.weight;
@@ -50,6 +64,7 @@ void Simulation::drain() {
   is_healthy_ = true;
   if (engine_->is_shutting_down()) kill_daemon();
   assign_tasks(0);
+  supply({"0", "1"});
   engine_->set_paused(std::nullopt, false);
   engine_->set_awaits_restart(false);
   for (Caller& caller : callers_) caller.handle.set_stalled(false);
@@ -81,7 +96,7 @@ void Simulation::drain() {
 namespace {
 
 TEST(Simulation, KeepsThePromises) {
-  constexpr unsigned kUsualSeeds = 20;
+  constexpr unsigned kUsualSeeds = 40;
   constexpr int kEventsForSeed = 2000;
   const char* wanted = std::getenv("JOBMILL_SEEDS");
   const unsigned seeds = wanted != nullptr ? std::stoul(wanted) : kUsualSeeds;
@@ -105,6 +120,8 @@ TEST(Simulation, KeepsThePromises) {
                                "a suspect's run",
                                "a guest's run",
                                "a lost host",
+                               "a job held by a resource",
+                               "a run with a share",
                                "a claim",
                                "a clean stop",
                                "a refusal by the store",
