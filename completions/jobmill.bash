@@ -20,6 +20,8 @@ _jobmill() {
     elif [[ $word == --socket || ($word == -* && $help =~ [\ ,]$word(,[a-z-]+)*\ [A-Z]) ]]; then
       ((++index))
       [[ ${COMP_WORDS[index]} == = ]] && ((++index))
+      # The shell splits NAME=AMOUNT into three words.
+      [[ $word == --need && ${COMP_WORDS[index + 1]} == = ]] && ((index += 2))
       [[ $word == --socket ]] && ((index < COMP_CWORD)) && program+=("$word" "${COMP_WORDS[index]}")
     elif [[ $word != -* && -z $command ]]; then
       command=$word

@@ -36,9 +36,13 @@
 #   batch: auto
 #   idle_timeout: 10s
 
+## What jobs can declare `needs` of. `gpu` and `licences` are examples: a list of items, and a count.
+# resources: {cpus: auto, memory: auto, gpu: [0, 1], licences: 4}
+
 ## Examples. Users other than root and the daemon's own may run only what `allow` grants them.
 # tasks:
 #   resize: {timeout: 30s, retries: 3, concurrency: 4, rate: 100/s}
+#   train: {needs: {cpus: 1, memory: 256MiB, gpu: 1}}
 #   thumbnail: {allow: {users: [www-data], groups: [jobmill]}}
 # commands:
 #   thumbnail: {argv: [vipsthumbnail, --size, "{size}", --, "{path}"]}

@@ -104,6 +104,10 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 *--priority* _n_, *--delay* _duration_, *--at* _time_, *--after* _id_
 	When it starts.
 
+*--need* _name_*=*_amount_
+	Start only with this share of a resource, such as *gpu=1*, *cpus=0.5* or
+	*memory=4GiB*. It may be repeated.
+
 *--timeout* _duration_, *--retries* _n_, *--backoff* _first_[*,*_max_]
 	The limit for one attempt, further attempts, and the wait before each.
 

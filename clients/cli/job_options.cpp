@@ -1,9 +1,11 @@
 #include "cli/job_options.hpp"
 
 #include <charconv>
+#include <cmath>
 #include <jobmill/bytes.hpp>
 
 #include "base/error.hpp"
+#include "base/json_object.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/job_arguments.hpp"
@@ -44,6 +46,17 @@ void put(ObjectText& job, Text key, Text value, form::Backoff /*form*/) {
   backoff.seconds("initial", parse_duration(value.substr(0, comma)));
   if (comma != std::string::npos) backoff.seconds("max", parse_duration(value.substr(comma + 1)));
   job.json(key, backoff.text());
+}
+
+// The daemon says which resources may have a fraction.
+std::string amount_json(std::string_view resource, std::string_view text) {
+  if (resource == "memory") return std::to_string(parse_size(text));
+  double amount = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), amount);
+  if (error != std::errc() || rest != text.end() || !std::isfinite(amount)) {
+    throw Error(quoted_name(text) + " is not a number");
+  }
+  return json_scalar(amount);
 }
 
 }  // namespace
@@ -90,6 +103,21 @@ void JobOptions::add(CommandLine& line, const Flag& flag, form::Ids /*form*/) {
   line.repeatable(
       flag.name, flag.placeholder, flag.help,
       [this, key = flag.key](const std::string& id) { options_.append(key, json_bytes(id)); });
+}
+
+void JobOptions::add(CommandLine& line, const Flag& flag, form::Amounts /*form*/) {
+  const auto take = [this, key = flag.key](const std::string& value) {
+    const std::size_t equals = value.find('=');
+    if (equals == std::string::npos || equals == 0 || !is_utf8(value)) {
+      throw Error(quoted_name(value) + " is not NAME=AMOUNT, such as gpu=1 or memory=4GiB");
+    }
+    const std::string name = value.substr(0, equals);
+    ObjectText amounts;
+    if (const JsonView earlier = options_[key]) amounts.merge(earlier);
+    options_.json(key, amounts.json(name, amount_json(name, value.substr(equals + 1))).text());
+  };
+  const std::string singular = flag.name.substr(0, flag.name.size() - 1);
+  line.repeatable(singular, flag.placeholder, flag.help, take);
 }
 
 void JobOptions::add(CommandLine& line, const Flag& flag, form::Callback /*form*/) {

@@ -34,6 +34,7 @@ class JobOptions {
   void add(CommandLine& line, const Flag& flag, form::Choice form);
   void add(CommandLine& line, const Flag& flag, form::Folder form);
   void add(CommandLine& line, const Flag& flag, form::Ids form);
+  void add(CommandLine& line, const Flag& flag, form::Amounts form);
   void add(CommandLine& line, const Flag& flag, form::Callback form);
 
   JobFolder folder_;

@@ -5,6 +5,7 @@
 #include "base/exit_codes.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
+#include "pool/cores.hpp"
 #include "protocol/users.hpp"
 #include "server/socket_file.hpp"
 
@@ -41,7 +42,13 @@ api::Reloaded refuse_reload(const std::string& cause) {
   return {.refusal = Error(message)};
 }
 
+std::size_t machine_memory() { return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE); }
+
 }  // namespace
+
+settings::Machine this_machine() {
+  return {.cpus = static_cast<double>(pool::usable_cores()), .memory = machine_memory()};
+}
 
 Daemon::Daemon(Flags flags, settings::Settings settings, const Invocation& invocation,
                Handover given)
@@ -142,6 +149,7 @@ std::size_t Daemon::max_output() const {
 
 void Daemon::apply_policies() {
   engine_.set_policies([this](std::string_view task) { return settings_.policy_of(task); });
+  engine_.set_resources(settings_.resources.on(this_machine()));
 }
 
 void Daemon::apply_settings() {

@@ -19,6 +19,9 @@
 
 namespace jobmill::app {
 
+// The cores and memory that this process may use.
+settings::Machine this_machine();
+
 class Daemon final : private api::Surroundings {
  public:
   // These throw if the daemon cannot start.

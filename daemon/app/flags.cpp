@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "app/daemon.hpp"
 #include "base/error.hpp"
 #include "protocol/users.hpp"
 #include "settings/places.hpp"
@@ -23,7 +24,8 @@ std::string Flags::config_file() const {
 
 settings::Settings Flags::load_settings(const settings::Trust& trust) const {
   const std::string file = config_file();
-  settings::Settings loaded = file.empty() ? settings::parse("", "") : settings::load(file, trust);
+  settings::Settings loaded =
+      file.empty() ? settings::parse("", "") : settings::load(file, trust, this_machine());
   if (!socket.empty()) loaded.socket.path = socket;
   if (!state_dir.empty()) loaded.state_dir = std::filesystem::absolute(state_dir);
   if (!plugin_dirs.empty()) loaded.plugin_dirs.clear();

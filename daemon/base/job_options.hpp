@@ -19,6 +19,7 @@ struct Label {};     // 1 to 255 bytes
 struct Folder {};    // an absolute path
 struct Backoff {};   // {"initial": ..., "max": ...}
 struct Ids {};       // a list of request_ids
+struct Amounts {};   // {"gpu": 1, ...}
 struct Callback {};  // a task with its arguments and options
 }  // namespace form
 
@@ -32,7 +33,7 @@ struct JobOption {
     kSettings = kTaskDefault | kSchedule,
   };
 
-  std::string_view name;  // its flag is the same, with dashes
+  std::string_view name;  // its flag is the same, with dashes, and for Amounts singular
   unsigned uses;
   std::string_view placeholder;
   std::string_view help;
@@ -65,6 +66,9 @@ void for_each_job_option(Visit&& visit) {  // NOLINT(misc-no-recursion): callbac
       [](auto& all) { return &all.at; });
   row({"cluster", kSchedule, "", "Let other hosts run it"}, form::Switch(),
       [](auto& all) { return &all.remote; });
+  row({"needs", kSettings | kHost, "NAME=AMOUNT",
+       "Start only with this much, as gpu=1; repeatable"},
+      form::Amounts(), [](auto& all) { return &all.needs; });
   row({"tag", kSettings, "NAME", "A name for a group of jobs"}, form::Label(),
       [](auto& all) { return &all.tag; });
   row({"unique_key", kSchedule | kOneJob, "KEY", "Join an unfinished job with this key"},

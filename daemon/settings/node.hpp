@@ -37,6 +37,7 @@ class Node {
   void read(const Readers& readers) const;
   void for_each_entry(const std::function<void(const std::string&, const Node&)>& visit) const;
   std::vector<Node> elements() const;
+  bool is_list() const { return value_.IsSequence(); }
 
   std::string text() const;
   std::vector<std::string> texts() const;

@@ -7,10 +7,12 @@
 namespace jobmill::settings {
 
 Environment read_env_file(const Node& node, const Trust& trust);
-Task read_task(const Node& node);
+Resources read_resources(const Node& node);
+Task read_task(const Node& node, const engine::Supplies& supplies);
 commands::Command read_command(const Node& node, const Trust& trust);
 
 // After the commands and the cluster, which its jobs are checked against.
-schedules::Schedule read_schedule(const Node& node, const Settings& settings);
+schedules::Schedule read_schedule(const Node& node, const Settings& settings,
+                                  const engine::Supplies& supplies);
 
 }  // namespace jobmill::settings

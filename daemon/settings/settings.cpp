@@ -213,7 +213,8 @@ engine::TaskPolicy Settings::policy_of(std::string_view task) const {
   return policy;
 }
 
-Settings parse(const std::string& text, const std::string& file, const Trust& trust) {
+Settings parse(const std::string& text, const std::string& file, const Trust& trust,
+               const Machine& machine) {
   const Places& places = default_places();
   Settings settings{
       .socket = {places.socket}, .state_dir = places.state_dir, .plugin_dirs = places.plugin_dirs};
@@ -222,7 +223,9 @@ Settings parse(const std::string& text, const std::string& file, const Trust& tr
     settings.sections[name] = section.outline();
     // Plugins' pools start from this one, wherever in the file it stands.
     if (name == "pool") read_pool(section, settings.pool);
+    if (name == "resources") settings.resources = read_resources(section);
   });
+  const engine::Supplies supplies = settings.resources.on(machine);
   std::optional<Node> schedules;
   root.read({
       {"socket", section_into(settings.socket, read_socket)},
@@ -238,7 +241,9 @@ Settings parse(const std::string& text, const std::string& file, const Trust& tr
       {"queue", section_into(settings.queue, read_queue)},
       {"results", section_into(settings.results, read_results)},
       {"pool", [](const Node&) {}},
-      {"tasks", named_into(settings.tasks, read_task)},
+      {"resources", [](const Node&) {}},
+      {"tasks",
+       named_into(settings.tasks, [&](const Node& node) { return read_task(node, supplies); })},
       {"commands",
        [&](const Node& node) {
          const auto read = [&trust](const Node& command) { return read_command(command, trust); };
@@ -255,14 +260,15 @@ Settings parse(const std::string& text, const std::string& file, const Trust& tr
       {"log", section_into(settings.log, read_log)},
   });
   if (schedules) {
-    named_into(settings.schedules,
-               [&](const Node& node) { return read_schedule(node, settings); })(*schedules);
+    named_into(settings.schedules, [&](const Node& node) {
+      return read_schedule(node, settings, supplies);
+    })(*schedules);
   }
   return settings;
 }
 
-Settings load(const std::string& file, const Trust& trust) {
-  return parse(trust.read(file), file, trust);
+Settings load(const std::string& file, const Trust& trust, const Machine& machine) {
+  return parse(trust.read(file), file, trust, machine);
 }
 
 void change_pool(std::string_view json, pool::Settings& pool) {

@@ -41,6 +41,21 @@ struct Task {
   std::vector<std::string> groups;
 };
 
+// What `auto` stands for under `resources`.
+struct Machine {
+  double cpus = engine::kMostAmount;
+  std::size_t memory = static_cast<std::size_t>(engine::kMostAmount);
+};
+
+struct Resources {
+  std::optional<double> cpus;  // these two are empty for `auto`
+  std::optional<std::size_t> memory;
+  engine::Supplies others;
+
+  engine::Supplies on(const Machine& machine) const;
+  bool names(std::string_view resource) const;  // with a value other than `auto`
+};
+
 struct Retention {
   Duration succeeded = std::chrono::days(7);
   Duration failed = std::chrono::days(30);
@@ -77,6 +92,7 @@ struct Settings {
   engine::QueueLimits queue;
   Results results;
   pool::Settings pool;
+  Resources resources;
   std::map<std::string, Task, std::less<>> tasks;
   std::map<std::string, commands::Command, std::less<>> commands;
   schedules::Schedules schedules;
@@ -98,9 +114,11 @@ struct Settings {
   engine::TaskPolicy policy_of(std::string_view task) const;
 };
 
-// These throw Error, with file and line. Relative paths start from the file's folder.
-Settings parse(const std::string& text, const std::string& file, const Trust& trust = {});
-Settings load(const std::string& file, const Trust& trust);
+// These throw Error, with file and line. Relative paths start from the file's folder. Needs are
+// checked against `machine`.
+Settings parse(const std::string& text, const std::string& file, const Trust& trust = {},
+               const Machine& machine = {});
+Settings load(const std::string& file, const Trust& trust, const Machine& machine = {});
 
 // Throws Error if the job could never run under these settings, whoever asks.
 void check_job(const Settings& settings, const engine::Proposal& job);

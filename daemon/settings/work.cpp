@@ -52,6 +52,18 @@ std::string json_of(const Node& node, form::Backoff /*form*/) {
   return backoff.close();
 }
 
+std::string json_of(const Node& node, form::Amounts /*form*/) {
+  JsonObject amounts;
+  node.for_each_entry([&amounts](const std::string& name, const Node& value) {
+    if (name == engine::kMemoryName) {
+      amounts.scalar(name, value.here([&value] { return value.size(); }));
+    } else {
+      amounts.raw(name, value.json());
+    }
+  });
+  return amounts.close();
+}
+
 std::string json_of(const Node& node, form::Callback /*form*/) {
   JsonObject callback;
   node.read(job_readers(callback));
@@ -75,6 +87,21 @@ Node::Readers job_readers(JsonObject& job) {
   return readers;
 }
 
+// `options` are what was read from `job`, which has the lines. A host meets a cluster job's needs.
+void check_needs(const Node& job, const engine::Options& options,
+                 const engine::Supplies& supplies) {
+  job.for_each_entry([&](const std::string& key, const Node& value) {
+    for (std::size_t trigger = 0; trigger < options.callbacks.size(); ++trigger) {
+      if (key != engine::kTriggerNames[trigger]) continue;
+      check_needs(value, options.callbacks[trigger]->options, supplies);
+    }
+    if (key != "needs" || options.remote) return;
+    value.for_each_entry([&](const std::string& name, const Node& amount) {
+      amount.here([&] { engine::check_need({name, options.needs.amount_of(name)}, supplies); });
+    });
+  });
+}
+
 Duration parse_rate(std::string_view text) {
   const auto parts = split(text, '/');
   const std::string period(parts.size() == 2 ? trimmed(parts[1]) : "");
@@ -94,7 +121,7 @@ Environment read_env_file(const Node& node, const Trust& trust) {
   return parse_env_file(trust.read(node.path()), node.path());
 }
 
-Task read_task(const Node& node) {
+Task read_task(const Node& node, const engine::Supplies& supplies) {
   Task task;
   JsonObject defaults;
   Node::Readers readers = option_readers(defaults, JobOption::kTaskDefault);
@@ -108,6 +135,7 @@ Task read_task(const Node& node) {
   };
   node.read(readers);
   task.policy.defaults = protocol::read_options(protocol::JsonReader().read(defaults.close()));
+  check_needs(node, task.policy.defaults, supplies);
   return task;
 }
 
@@ -159,7 +187,8 @@ void check_job(const Settings& settings, const engine::Proposal& job) {
   commands::fill(command->second, values);
 }
 
-schedules::Schedule read_schedule(const Node& node, const Settings& settings) {
+schedules::Schedule read_schedule(const Node& node, const Settings& settings,
+                                  const engine::Supplies& supplies) {
   std::string expression;
   std::optional<schedules::Cron> cron;
   std::optional<schedules::Zone> zone;
@@ -175,6 +204,7 @@ schedules::Schedule read_schedule(const Node& node, const Settings& settings) {
     engine::Blueprint read = protocol::read_blueprint(protocol::JsonReader().read(job.close()));
     engine::for_each_proposal({read.task, read.args, read.options},
                               [&](const engine::Proposal& each) { check_job(settings, each); });
+    check_needs(node, read.options, supplies);
     return read;
   };
   if (!zone) zone = node.here(schedules::Zone::of_system);

@@ -29,6 +29,13 @@ void decode(JsonValue stored, engine::Backoff& backoff) {
   decode(stored["max"], backoff.max);
 }
 
+void decode(JsonValue stored, engine::Needs& needs) {
+  if (!stored.is_object()) return;
+  stored.for_each_member([&needs](std::string_view name, JsonValue amount) {
+    needs.set(name, amount.number_or_zero<double>());
+  });
+}
+
 void decode(JsonValue stored, std::vector<std::string>& ids) {
   if (!stored.is_array()) return;
   stored.for_each_element([&ids](JsonValue id) { ids.push_back(id.string_or_empty()); });

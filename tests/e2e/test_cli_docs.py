@@ -56,6 +56,8 @@ def test_try_needs_no_daemon(daemon: Daemon) -> None:
     ("run sh", ["sha256"]),
     ("--json map --lines path --ordered sh", ["sha256"]),
     ("submit echo --on-f", ["--on-failure", "--on-finish"]),
+    ("run echo --ne", ["--need"]),
+    ("run --need gpu = 1 sh", ["sha256"]),
     ("restart --n", ["--now"]),
     ("list --state f", ["failed"]),
     ("list --task ec", ["echo"]),

@@ -65,6 +65,12 @@ struct OptionWriter {
         .close();
   }
 
+  std::string operator()(const engine::Needs& needs) const {
+    JsonObject amounts;
+    for (const engine::Need& need : needs) amounts.scalar(need.name, need.amount);
+    return needs.empty() ? "" : amounts.close();
+  }
+
   std::string operator()(const std::vector<std::string>& ids) const {
     std::string list;
     for (const std::string& id : ids) list.append(list.empty() ? "[" : ",").append(json_string(id));
@@ -237,7 +243,10 @@ std::vector<std::string> differing_options(const engine::Options& given,
   JsonReader given_reader(kDeepestRecord);
   JsonReader kept_reader(kDeepestRecord);
   const JsonValue others = kept_reader.read(options_json(kept));
-  given_reader.read(options_json(given))
+  // The job has its task's needs as well, which the call need not repeat.
+  engine::Options merged = given;
+  merged.needs.fill_from(kept.needs);
+  given_reader.read(options_json(merged))
       .for_each_member([&](std::string_view name, JsonValue value) {
         const JsonValue other = others[name];
         // A command that leaves `rerun` out has neither of its values.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <climits>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/job_options.hpp"
@@ -72,6 +73,32 @@ std::vector<std::string> value_of(const Param& param, form::Ids /*form*/) {
     ids.emplace_back(Param{param.name, id}.label());
   });
   return ids;
+}
+
+double amount_of(std::string_view resource, JsonValue value) {
+  const bool is_cpus = resource == engine::kCpusName;
+  double amount = -1;
+  if (value.is_number()) std::from_chars(value.raw().begin(), value.raw().end(), amount);
+  const bool is_in_range = amount >= engine::kLeastAmount && amount <= engine::kMostAmount;
+  if (amount == 0) return 0;
+  if (is_in_range && (is_cpus || amount == std::floor(amount))) return amount;
+  const char* form = resource == engine::kMemoryName ? "a whole number of bytes" : "a whole number";
+  throw Error(fmt::format("the need for {} must be {} to 1e15", quoted_name(resource),
+                          is_cpus ? "0, or from 0.001" : fmt::format("{} from 0", form)));
+}
+
+engine::Needs value_of(const Param& param, form::Amounts /*form*/) {
+  if (!param.value.is_object()) param.refuse(R"(like {"cpus": 2, "gpu": 1})");
+  engine::Needs needs;
+  std::size_t count = 0;
+  param.value.for_each_member([&](std::string_view name, JsonValue amount) {
+    if (++count > engine::kMostResources || name.empty() || name.size() > kLongestName) {
+      param.refuse(fmt::format("at most {} names of 1 to {} bytes, each with an amount",
+                               engine::kMostResources, kLongestName));
+    }
+    needs.set(name, amount_of(name, amount));
+  });
+  return needs;
 }
 
 std::shared_ptr<const engine::Blueprint> value_of(const Param& param, form::Callback /*form*/) {

@@ -29,6 +29,20 @@ TEST(Settings, TasksGetLimitsAndDefaultsAndCommandsRerunOnlyWithARetry) {
   EXPECT_EQ(settings.policy_of("d").defaults.rerun, true);
 }
 
+TEST(Settings, ResourcesAreCountsOrListsAndAutoIsTheMachines) {
+  const Settings settings = read(
+      "tasks: {t: {needs: {gpu: 1, memory: 4GiB, cpus: 0.5}}}\n"
+      "resources: {cpus: auto, memory: 8GiB, gpu: [0, b], licences: 4}");
+  EXPECT_EQ(settings.resources.cpus, std::nullopt);
+  EXPECT_EQ(settings.resources.on({.cpus = 3}),
+            (engine::Supplies{
+                {"cpus", 3}, {"memory", 8 * kGiB}, {"gpu", 2, {"0", "b"}}, {"licences", 4}}));
+  EXPECT_EQ(settings.policy_of("t").defaults.needs,
+            (engine::Needs{{"cpus", 0.5}, {"gpu", 1}, {"memory", 4 * kGiB}}));
+  EXPECT_THAT([] { parse("tasks: {t: {needs: {cpus: 4}}}", "s.yaml", {}, {.cpus = 3}); },
+              ThrowsMessage<Error>(HasSubstr("there is only 3")));
+}
+
 TEST(Settings, AFileSavedOnWindowsGivesTheSame) {
   const Settings settings = read("\xef\xbb\xbfstate_dir: here\r\n\r\nqueue:\r\n  capacity: 5");
   EXPECT_EQ(settings.state_dir, "/etc/x/here");
@@ -42,6 +56,19 @@ TEST(Settings, EachMistakeNamesItsLineAndCause) {
       {"pool: {min_threads: 9, max_threads: 3}", "above max_threads"},
       {"log: {level: info}\nlog: {}", "s.yaml:2: log: this key is given twice"},
       {"socket: {mode: '0999'}", "octal"},
+      {"resources: {cpus: 0}", "resources.cpus: must be auto, or a number"},
+      {"resources:\n  memory: lots", "s.yaml:2: resources.memory: 'lots' is not a size"},
+      {"resources: {gpu-a: 1}", "letters, digits and _"},
+      {"resources: {gpu: 1, GPU: 1}", "JOBMILL_RESOURCE_GPU"},
+      {"resources: {Memory: 1}", "JOBMILL_RESOURCE_MEMORY"},
+      {"resources: {gpu: [0, 0]}", "listed twice"},
+      {"resources: {gpu: ['0,1']}", "no comma"},
+      {"resources: {gpu: 1}\ntasks: {t: {needs: {gpu: 0.5}}}", "a whole number"},
+      {"resources: {gpu: 1}\ntasks:\n  t:\n    needs:\n      gpu: 2",
+       "s.yaml:5: tasks.t.needs.gpu: it needs 2"},
+      {"schedules:\n  s:\n    cron: '@daily'\n    task: t\n    on_finish: {task: u, needs: {cpu: "
+       "1}}",
+       "s.yaml:5: schedules.s.on_finish.needs.cpu: unknown resource 'cpu'; did you mean 'cpus'?"},
       {"tasks:\n  t:\n    retries: -1", "s.yaml:3: tasks.t.retries:"},
       {"log: {}\n---\nqueue: {}", "s.yaml:2: a second document"},
       {R"({"log": {}},)", "a second document"},
