@@ -21,6 +21,9 @@ constexpr Duration kStartCheckInterval = std::chrono::milliseconds(2);
 constexpr Duration kLongestHoarding = std::chrono::seconds(1);
 constexpr Duration kRest = std::chrono::seconds(5);
 
+// A job that needs more than this host has is offered again after this long, to any host.
+constexpr Duration kBeforeOfferingAgain = std::chrono::milliseconds(500);
+
 constexpr Duration kBeforeAnnouncing = std::chrono::milliseconds(50);
 constexpr std::size_t kDeliveriesWithoutClaim = 2;
 
@@ -169,6 +172,10 @@ void Host::on_job(Source& source, Message& message) {
     give_back(guest);
     return;
   }
+  if (!engine::can_ever_be_met(options.needs, engine_.supplies())) {
+    put_off(guest, kBeforeOfferingAgain);
+    return;
+  }
   // Its host may only have had no way to say that it is alive.
   const Duration grace = bus_.presence().certain_grace(engine_.now());
   if (delivery.count > 1 && grace > Duration::zero()) {
@@ -267,6 +274,10 @@ void Host::admit(Guest& guest) {
   const protocol::JsonValue job = json_.read(data);
   const std::string request_id = job["request_id"].string_or_empty().substr(0, UINT8_MAX);
   engine::Options options = protocol::read_options(job["options"]).for_host();
+  if (!engine::can_ever_be_met(options.needs, engine_.supplies())) {
+    give_back(guest);  // a reload came while it was being claimed
+    return;
+  }
   options.retries = 0;  // the owner's business
   engine::Guest brought{.is_our_own = guest.id.owner == streams_.identity(),
                         .earlier_attempts = guest.id.attempt - 1,

@@ -44,6 +44,15 @@ TEST_F(HostRules, AJobThatMustNotRerunStartsOnlyWithItsClaim) {
   EXPECT_EQ(runner.attempts.size(), 1U);
 }
 
+TEST_F(HostRules, AJobThatNeedsMoreThanThereIsHereIsLeftToOtherHosts) {
+  engine.set_resources({{"gpu", 1, {"7"}}});
+  deliver_job({{"needs", {{"gpu", 2}}}});
+  EXPECT_TRUE(runner.attempts.empty());
+  EXPECT_EQ(acknowledgements(), Words{R"(-NAK {"delay":500000000})"});
+  deliver_job({{"needs", {{"gpu", 1}, {"licences", 0}}}});
+  EXPECT_EQ(runner.attempts.at(0).shares, "gpu=7\n");
+}
+
 TEST_F(HostRules, RetriesAndCallbacksAreLeftToTheOwner) {
   deliver_job({{"retries", 5}, {"on_finish", {{"task", "work"}}}});
   runner.fail(0, {engine::Kind::kException, "no"});
