@@ -38,6 +38,7 @@ std::string explain_hold(const std::string& cause) {
       {"paused", "it is paused; 'jobmill resume' starts it"},
       {"concurrency", "it is at its concurrency limit"},
       {"rate", "it is at its rate limit"},
+      {"resource", "they wait for a resource that they need"},
       {"plugin", "its plugin is missing or still starting"},
       {"client", "its caller is not reading results"},
       {"storage", "the store cannot write, or is behind"},
@@ -66,6 +67,21 @@ void add_full_shares(JsonView stats, std::size_t width, Lines& lines) {
                                  " of " + size(user["max_disk"]),
                              width, Colour::kYellow));
   }
+}
+
+// Cores and memory that nobody has set or asked for would only be noise.
+void add_resources(JsonView stats, std::size_t width, Lines& lines) {
+  if (!stats["resources"]) return;
+  std::string text;
+  for (const JsonView resource : stats["resources"].elements()) {
+    if (resource["in_use"].number() == 0 && !resource["configured"].is_true()) continue;
+    const std::string name = resource["name"].string();
+    const auto shown = [&](const char* key) {
+      return name == "memory" ? size(resource[key]) : std::string(resource[key].text());
+    };
+    text += (text.empty() ? "" : ", ") + name + ' ' + shown("in_use") + " of " + shown("total");
+  }
+  if (!text.empty()) lines.push_back(labelled("in use", text, width));
 }
 
 std::vector<JsonView> busiest_first(JsonView stats) {
@@ -158,6 +174,7 @@ Lines summary_lines(JsonView stats, std::size_t width) {
                                  amount(stats["stored_failures"]) + " stored",
                              width));
   }
+  add_resources(stats, width, lines);
   add_full_shares(stats, width, lines);
   if (store["error"]) {
     lines.push_back(labelled("store", store["error"].string(), width, Colour::kRed));

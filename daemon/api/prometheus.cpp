@@ -90,6 +90,18 @@ void add_users(Families& families, const Stats& stats) {
   for (const UserStats& user : stats.users) families.add(user.history_bytes, {{"user", user.name}});
 }
 
+void add_resources(Families& families, const Stats& stats) {
+  const auto add_each = [&](double engine::ResourceFigures::* figure) {
+    for (const ResourceStats& resource : stats.resources) {
+      families.add(resource.*figure, {{"resource", resource.name}});
+    }
+  };
+  families.begin("resource_capacity", MetricType::Gauge, "How much there is of a resource.");
+  add_each(&ResourceStats::total);
+  families.begin("resource_in_use", MetricType::Gauge, "How much of it jobs hold by their needs.");
+  add_each(&ResourceStats::in_use);
+}
+
 }  // namespace
 
 std::string prometheus_text(const Stats& stats) {
@@ -107,6 +119,7 @@ std::string prometheus_text(const Stats& stats) {
   families.begin("store_up", kGauge, "Whether the store can write.").add(stats.store_error.empty());
   add_tasks(families, stats);
   add_users(families, stats);
+  add_resources(families, stats);
   families.begin("runner_memory_bytes", kGauge, "Resident memory of a plugin's runners.");
   for (const PoolStats& pool : stats.pools) families.add(pool.memory, {{"plugin", pool.plugin}});
   families.begin("workers", kGauge, "Worker threads.");

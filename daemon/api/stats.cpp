@@ -90,6 +90,14 @@ std::string user_json(const UserStats& user) {
   return object.scalar("history_bytes", user.history_bytes).close();
 }
 
+std::string resource_json(const ResourceStats& resource) {
+  JsonObject object;
+  object.text("name", resource.name).scalar("total", resource.total);
+  return object.scalar("in_use", resource.in_use)
+      .scalar("configured", resource.is_configured)
+      .close();
+}
+
 std::string task_json(const TaskStats& task) {
   JsonObject latency;
   for (const int percent : {50, 90, 99}) {
@@ -157,7 +165,7 @@ std::string stats_json(const Stats& stats) {
     cluster.scalar("outstanding", status->outstanding).scalar("running", status->running);
     object.raw("cluster", cluster.text_if_any("error", status->error).close());
   }
-  object.list("users", stats.users, user_json);
+  object.list("users", stats.users, user_json).list("resources", stats.resources, resource_json);
   if (!stats.restart.empty()) object.raw("restart", stats.restart);
   return object.list("pools", stats.pools, pool_json).list("tasks", stats.tasks, task_json).close();
 }
@@ -176,6 +184,9 @@ Stats gather_stats(Service& service, const Identity& viewer) {
     stats.store_cap = volume.cap();
   }
   for (const UserStats& user : stats.users) stats.queue = stats.queue + user.held;
+  for (const engine::ResourceFigures& resource : service.engine.resource_figures()) {
+    stats.resources.push_back({resource, service.settings.resources.names(resource.name)});
+  }
   const auto served = service.surroundings.tasks();
   std::map<std::string, TaskStats> shown;
   const auto show = [&](const std::string& name) -> TaskStats& {

@@ -36,6 +36,10 @@ struct UserStats {
   std::size_t history_bytes = 0;
 };
 
+struct ResourceStats : engine::ResourceFigures {
+  bool is_configured = false;
+};
+
 struct Stats {
   double uptime = 0;
   std::size_t connections = 0;
@@ -46,6 +50,7 @@ struct Stats {
   std::vector<TaskStats> tasks;
   std::vector<PoolStats> pools;
   std::vector<UserStats> users;
+  std::vector<ResourceStats> resources;
   std::optional<protocol::ClusterStatus> cluster;
   std::string restart;  // JSON, or empty
 };
