@@ -44,8 +44,9 @@ std::vector<std::string> read_items(const Node& node) {
                                  kLongestResourceText));
     }
     if (std::ranges::count(items, item) > 0) element.refuse(quoted_name(item) + " is listed twice");
-    if (items.size() == kMostItems)
+    if (items.size() == kMostItems) {
       element.refuse(fmt::format("a list has at most {} items", kMostItems));
+    }
     items.push_back(item);
   }
   return items;

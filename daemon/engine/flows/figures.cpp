@@ -34,8 +34,9 @@ Holdup holdup_of_the_rest(const Lane& lane) {
   if (!lane.suspects.empty()) return Holdup::kQuarantine;
   for (const auto& [key, line] : lane.lines.all()) {
     if (line.waiting.empty()) continue;
-    if (line.waiting.front().writes_to_store() && lane.user.store_is_behind)
+    if (line.waiting.front().writes_to_store() && lane.user.store_is_behind) {
       return Holdup::kStorage;
+    }
     return line.has_suspects && !line.is_short ? Holdup::kQuarantine : Holdup::kResource;
   }
   return lane.unmeetable.empty() ? Holdup::kNone : Holdup::kResource;
