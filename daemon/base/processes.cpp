@@ -14,29 +14,70 @@
 #include "base/text.hpp"
 
 namespace jobmill {
+namespace {
+
+std::vector<long> numbers_in(const std::string& path) {
+  const std::string text = read_file(path).value_or("");
+  std::vector<long> numbers;
+  for (const std::string_view word : split(trimmed(text), ' ')) {
+    if (!word.empty()) numbers.push_back(std::strtol(&word.front(), nullptr, 10));
+  }
+  return numbers;
+}
+
+}  // namespace
 
 std::optional<ProcessStatus> read_process_status(const std::string& stat_path) {
   // Positions after the name, which may itself hold spaces and parentheses.
-  enum Field { kState, kParent, kSession = 3, kThreads = 17 };
+  enum Field { kState, kParent, kSession = 3, kFaults = 7, kThreads = 17 };
   const auto text = read_file(stat_path);
   const std::size_t name_end = text ? text->rfind(") ") : std::string::npos;
   if (name_end == std::string::npos) return std::nullopt;
   const auto fields = split(std::string_view(*text).substr(name_end + 2), ' ');
   if (fields.size() <= kThreads) return std::nullopt;
   const auto number = [](std::string_view at) { return std::atoi(&at.front()); };  // NOLINT
-  return ProcessStatus{number(*text), fields[kState][0], number(fields[kParent]),
-                       number(fields[kSession]), number(fields[kThreads])};
+  return ProcessStatus{number(*text),
+                       fields[kState][0],
+                       number(fields[kParent]),
+                       number(fields[kSession]),
+                       number(fields[kThreads]),
+                       std::strtol(&fields[kFaults].front(), nullptr, 10)};
 }
 
 std::vector<ProcessStatus> list_processes() {
   std::vector<ProcessStatus> processes;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir("/proc"), ::closedir);
-  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
-    if (std::isdigit(entry->d_name[0]) == 0) continue;
-    const auto status = read_process_status(std::string("/proc/") + entry->d_name + "/stat");
+  for (const pid_t pid : numbered_entries("/proc")) {
+    const auto status = read_process_status("/proc/" + std::to_string(pid) + "/stat");
     if (status) processes.push_back(*status);
   }
   return processes;
+}
+
+std::size_t private_memory_of(pid_t pid) {
+  enum Field { kResident = 1, kBackedByFiles };
+  const auto pages = numbers_in("/proc/" + std::to_string(pid) + "/statm");
+  if (pages.size() <= kBackedByFiles) return 0;
+  return std::max(pages[kResident] - pages[kBackedByFiles], 0L) * ::getpagesize();
+}
+
+std::vector<int> numbered_entries(const std::string& folder) {
+  std::vector<int> numbers;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
+  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    if (std::isdigit(entry->d_name[0]) == 0) continue;
+    numbers.push_back(static_cast<int>(std::strtol(entry->d_name, nullptr, 10)));
+  }
+  return numbers;
+}
+
+std::vector<pid_t> children_of(const std::string& thread_folder) {
+  const auto numbers = numbers_in(thread_folder + "/children");
+  return {numbers.begin(), numbers.end()};
+}
+
+Duration time_waited_for_cores(const std::string& thread_folder) {
+  const auto nanoseconds = numbers_in(thread_folder + "/schedstat");  // running, then waiting
+  return Duration(nanoseconds.size() > 1 ? nanoseconds[1] : 0);
 }
 
 bool has_in_environment(pid_t pid, std::string_view text) {

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.hpp"
+
 namespace jobmill {
 
 struct ProcessStatus {
@@ -16,11 +18,24 @@ struct ProcessStatus {
   pid_t parent = 0;
   pid_t session = 0;
   int threads = 0;
+  long faults = 0;  // of pages, without a read from disk
 };
 
 // From the stat file of a process or a thread. Empty once it has gone.
 std::optional<ProcessStatus> read_process_status(const std::string& stat_path);
 std::vector<ProcessStatus> list_processes();
+
+// Its resident memory, less what is backed by files. Zero once it has gone.
+std::size_t private_memory_of(pid_t pid);
+
+// The processes in /proc, the threads in a process's `task` folder, and the like.
+std::vector<int> numbered_entries(const std::string& folder);
+
+// The processes that a thread has started, from its folder. Not every kernel lists them.
+std::vector<pid_t> children_of(const std::string& thread_folder);
+
+// How long a thread has waited for a core in all, from its folder. A wait counts once it is over.
+Duration time_waited_for_cores(const std::string& thread_folder);
 
 // False for one that only waits to be reaped. A main thread can end before the others.
 inline bool is_alive(const ProcessStatus& process) {
