@@ -63,6 +63,7 @@ class Exec : public Task {
     if (!checked(args, "clear_env", false)) inherit_environment();
     if (args.contains("env")) add_environment(args["env"]);
     correct_pwd();
+    add_shares();
     if (args.contains("umask")) launch_.umask = umask_in(args["umask"]);
     launch_.open_files = open_files_in(args);
     if (args.contains("stdin")) given_input_ = bytes_from_json(args["stdin"]);
@@ -72,7 +73,8 @@ class Exec : public Task {
 
   bool run() override {
     const std::string program = launch_.argv.front();
-    Process process(std::move(launch_));
+    open_wake_descriptor();
+    Process process(std::move(launch_), [this] { return wait_for_room(); });
     wait_for_process(process.pid());
     const bool knows_end = static_cast<bool>(process.ended);
     while ((knows_end ? process.ended : process.output) && !cancelled()) pump(process, -1);
@@ -107,6 +109,18 @@ class Exec : public Task {
     }
   }
 
+  // Those of a job that submitted this one are not this one's.
+  void add_shares() {
+    const std::string prefix = "JOBMILL_RESOURCE_";
+    std::erase_if(launch_.environment,
+                  [&](const auto& variable) { return variable.first.starts_with(prefix); });
+    for (const auto& [name, share] : resources()) {
+      std::string variable = prefix;
+      for (const unsigned char letter : name) variable += static_cast<char>(std::toupper(letter));
+      launch_.environment[variable] = share;
+    }
+  }
+
   void correct_pwd() {
     const auto pwd = launch_.environment.find("PWD");
     if (pwd == launch_.environment.end() || launch_.cwd.empty() || pwd->second == launch_.cwd) {
@@ -116,6 +130,17 @@ class Exec : public Task {
     if (!std::filesystem::equivalent(pwd->second, launch_.cwd, missing)) pwd->second = launch_.cwd;
   }
 
+  // Before the program starts, while a lack of descriptors can still be waited out.
+  void open_wake_descriptor() {
+    while (wake_ < 0) {
+      try {
+        wake_ = wake_descriptor();
+      } catch (const std::runtime_error&) {
+        if (!wait_for_room()) throw;
+      }
+    }
+  }
+
   // Waits for one round of events and moves what bytes it can. Gives how long it waited.
   Duration pump(Process& process, int timeout) {
     if (process.input && unwritten_.empty()) {
@@ -123,12 +148,11 @@ class Exec : public Task {
       unwritten_ = more.value_or("");
       if (!more) process.input.reset();
     }
-    const int wake = wake_descriptor();
     std::array<pollfd, 5> watched{{{process.output.get(), POLLIN},
                                    {process.errors.get(), POLLIN},
                                    {unwritten_.empty() ? -1 : process.input.get(), POLLOUT},
                                    {process.ended.get(), POLLIN},
-                                   {wake, POLLIN}}};
+                                   {wake_, POLLIN}}};
     const Instant start = Clock::now();
     if (::poll(watched.data(), watched.size(), timeout) < 0 && errno != EINTR) {
       throw_errno("cannot wait for the program");
@@ -139,7 +163,7 @@ class Exec : public Task {
     if (watched[2].revents != 0) feed(process.input);
     if (watched[3].revents != 0) process.ended.reset();
     eventfd_t count = 0;
-    if (watched[4].revents != 0) ::eventfd_read(wake, &count);
+    if (watched[4].revents != 0) ::eventfd_read(wake_, &count);
     return waited;
   }
 
@@ -214,6 +238,7 @@ class Exec : public Task {
   }
 
   Spawn launch_;
+  int wake_ = -1;
   std::string given_input_;
   std::string_view unwritten_;
   bool streams_input_ = false;

@@ -47,11 +47,16 @@ std::string find_program(const Spawn& launch) {
   throw ExitError(name + ": command not found", kNotFound);
 }
 
+bool is_passing_lack(int error) {
+  return error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
+}
+
 pid_t start(Spawn child) {
   try {
     return spawn(child);
   } catch (const std::system_error& error) {
     const int cause = error.code().value();
+    if (is_passing_lack(cause)) throw;
     if (cause == ENOENT && ::access(child.program.c_str(), F_OK) == 0) {
       throw ExitError(child.argv.front() +
                           ": its interpreter was not found; check the #! line, "
@@ -79,7 +84,7 @@ void reap_later(pid_t pid) {
 
 }  // namespace
 
-Process::Process(Spawn launch) {
+Process::Process(Spawn launch, const std::function<bool()>& wait_for_room) {
   static std::atomic<std::uint64_t> launches = 0;
   mark_ = runner_mark(::getpid()) + std::to_string(++launches);
   launch.environment[kMarkerName] = mark_;
@@ -87,19 +92,30 @@ Process::Process(Spawn launch) {
   if (!launch.cwd.empty() && ::access(launch.cwd.c_str(), X_OK) != 0) {
     throw_errno("cannot enter the folder " + launch.cwd);
   }
+  launch.program = find_program(launch);
+  if (launch.cwd.empty()) launch.cwd = "/";
+  while (pid_ == 0) {
+    try {
+      start_with_pipes(launch);
+    } catch (const std::system_error& error) {
+      if (!is_passing_lack(error.code().value())) throw;
+      if (!wait_for_room()) throw ExitError(error.what(), kNotRunnable);
+    }
+  }
+  // Without pidfd_open, as under an old kernel, the end of its output stands for its end.
+  ended.reset(static_cast<int>(::syscall(SYS_pidfd_open, pid_, 0)));
+}
+
+void Process::start_with_pipes(Spawn launch) {
   Pipe in;
   Pipe out;
   Pipe err;
-  launch.program = find_program(launch);
   launch.descriptors = {in.reading.get(), out.writing.get(), err.writing.get()};
-  if (launch.cwd.empty()) launch.cwd = "/";
   pid_ = start(std::move(launch));
   input = std::move(in.writing);
   output = std::move(out.reading);
   errors = std::move(err.reading);
   ::fcntl(input.get(), F_SETFL, O_NONBLOCK);
-  // Without pidfd_open, as under an old kernel, the end of its output stands for its end.
-  ended.reset(static_cast<int>(::syscall(SYS_pidfd_open, pid_, 0)));
 }
 
 Process::~Process() {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,7 +16,9 @@ namespace jobmill::exec {
 class Process {
  public:
   // Finds argv[0] as a shell would. Throws ExitError with its codes, 127 or 126, if it cannot run.
-  explicit Process(Spawn launch);
+  // While the kernel lacks processes, descriptors or memory, it tries again for as long as
+  // `wait_for_room` gives true.
+  Process(Spawn launch, const std::function<bool()>& wait_for_room);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -39,6 +42,7 @@ class Process {
   Descriptor ended;  // readable once the program has ended
 
  private:
+  void start_with_pipes(Spawn launch);
   std::vector<pid_t> family() const;
 
   pid_t pid_ = 0;

@@ -78,6 +78,9 @@ struct Host {
 
   // A plugin must check that this covers any later member before it uses that member.
   std::size_t size = sizeof(Host);
+
+  Text (*shares)(Job*) = nullptr;  // a line `name=value` for each resource that the job holds
+  bool (*wait_for_room)(Job*) = nullptr;
 };
 
 struct Task {

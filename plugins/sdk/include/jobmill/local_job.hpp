@@ -30,6 +30,7 @@ class LocalJob {
   std::string request_id = "local";
   std::string cwd;
   std::string prerequisites;
+  std::string shares;  // as abi::Host::shares gives them
   std::string value = "null";
   std::string error;
   bool permanent = false;
@@ -69,6 +70,8 @@ class LocalJob {
         [](Job*, std::int32_t) {},
         [](Job*) { return 1.0; },
         [](Text, void (*)(void*, const abi::Token*), void*) {},
+        sizeof(abi::Host),
+        [](Job* job) { return abi::text(of(job).shares); },
     };
     return functions;
   }

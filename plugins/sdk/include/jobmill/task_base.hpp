@@ -1,10 +1,13 @@
 // The class that tasks derive from. Include <jobmill/task.hpp> to use it.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <concepts>
+#include <cstddef>
 #include <jobmill/abi.hpp>
 #include <jobmill/json.hpp>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -141,6 +144,33 @@ class Task {
   // Says that this step waits for a child, so that the pool counts the child's use of the CPU.
   void wait_for_process(int pid) { host().wait_for_process(job(), pid); }
 
+  // The job's share of a resource that it needs: the items of a listed one, such as "0,1", or else
+  // the amount. Empty if it holds none.
+  std::string resource(const std::string& name) const {
+    const auto all = resources();
+    const auto found = all.find(name);
+    return found != all.end() ? found->second : "";
+  }
+
+  std::map<std::string, std::string> resources() const {
+    std::map<std::string, std::string> all;
+    if (!host_has(offsetof(abi::Host, shares)) || host().shares == nullptr) return all;
+    for (std::string_view rest = abi::view(host().shares(job())); !rest.empty();) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+      const std::size_t equals = line.find('=');
+      all.emplace(line.substr(0, equals), line.substr(equals + 1));
+    }
+    return all;
+  }
+
+  // For when the kernel has refused a process, a descriptor or memory. It waits a moment, in which
+  // the pool starts no more jobs and the timeout stands still. False if it is no use to try again.
+  bool wait_for_room() {
+    if (!host_has(offsetof(abi::Host, wait_for_room))) return false;
+    return host().wait_for_room != nullptr && host().wait_for_room(job());
+  }
+
   // How long a job has to stop once cancelled() is true.
   std::chrono::duration<double> kill_grace() const {
     return std::chrono::duration<double>(host().kill_grace(job()));
@@ -150,6 +180,7 @@ class Task {
   friend struct detail::Access;
 
   const abi::Host& host() const { return *binding_.host; }
+  bool host_has(std::size_t member_offset) const { return member_offset < host().size; }
   abi::Job* job() const { return binding_.job; }
   std::string_view fact(abi::Fact which) const { return abi::view(host().fact(job(), which)); }
 
