@@ -81,6 +81,7 @@ void move_bounds(pool::Settings& pool, std::uint32_t threads, int change) {
       std::clamp<std::int64_t>(present + change, 1, settings::kMostThreads));
   if (change > 0 || floor > size) pool.min_threads = {size};
   if (change < 0 || pool.max_threads < size) pool.max_threads = size;
+  if (change < 0) pool.spare_threads = 0;
 }
 
 struct Headcount {

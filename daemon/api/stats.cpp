@@ -1,6 +1,9 @@
 #include "api/stats.hpp"
 
+#include <cmath>
+
 #include "api/methods.hpp"
+#include "api/pool_reasons.hpp"
 #include "base/json_object.hpp"
 #include "protocol/users.hpp"
 
@@ -24,8 +27,7 @@ std::string_view held_by(const engine::LaneFigures& lane, const PoolStats* pool)
   }
   if (lane.holdup != Holdup::kNone) return holdup_name(lane.holdup);
   if (pool == nullptr) return holdup_name(Holdup::kNoExecutor);
-  const bool at_ceiling = pool->report.threads - pool->report.idle >= pool->settings.max_threads;
-  return at_ceiling ? "max_threads" : "cpu";
+  return holdup_in_pool(*pool, lane.task->name);
 }
 
 void add_lane(const engine::LaneFigures& lane, const std::vector<PoolStats>& pools,
@@ -41,14 +43,26 @@ void add_lane(const engine::LaneFigures& lane, const std::vector<PoolStats>& poo
   if (task.held_by.empty()) task.held_by = held_by(lane, pool != pools.end() ? &*pool : nullptr);
 }
 
-std::vector<PoolStats> serving_pools(const Service& service) {
+// Only an operator learns the names of others' programs, or of tasks that are not granted.
+std::vector<PoolStats> serving_pools(const Service& service, const Identity& viewer) {
   std::vector<PoolStats> pools;
-  for (const PluginListing& plugin : service.surroundings.plugins()) {
+  for (PluginListing& plugin : service.surroundings.plugins()) {
     if (!plugin.pid) continue;
+    for (KindListing& kind : plugin.kinds) {
+      if (!viewer.is_operator()) kind.program.clear();
+      if (!viewer.may_run(service.settings, kind.task)) kind.task.clear();
+    }
     pools.push_back({plugin.name, *plugin.pid, plugin.report, service.settings.pool_of(plugin.name),
-                     service.surroundings.memory_of(plugin.name)});
+                     service.surroundings.memory_of(plugin.name), std::move(plugin.kinds)});
   }
   return pools;
+}
+
+std::optional<pool::KindReport> seen_of(const TaskStats& task,
+                                        const std::vector<PoolStats>& pools) {
+  const auto pool = std::ranges::find(pools, task.plugin, &PoolStats::plugin);
+  const KindListing* kind = pool != pools.end() ? foremost_kind(*pool, task.name) : nullptr;
+  return kind != nullptr ? std::optional(kind->report) : std::nullopt;
 }
 
 // The name service may be slow, so a user whom nobody has asked about goes by number.
@@ -98,6 +112,13 @@ std::string resource_json(const ResourceStats& resource) {
       .close();
 }
 
+std::string uses_json(const std::optional<pool::KindReport>& seen) {
+  if (!seen) return "null";
+  JsonObject object;
+  object.scalar("cpus", std::round(seen->cores * 1000) / 1000).scalar("memory", seen->memory);
+  return object.scalar("processes", seen->processes).close();
+}
+
 std::string task_json(const TaskStats& task) {
   JsonObject latency;
   for (const int percent : {50, 90, 99}) {
@@ -108,6 +129,7 @@ std::string task_json(const TaskStats& task) {
   add_counts(object, task);
   object.scalar("rate", task.recent.rate).scalar("failure_rate", task.recent.failure_rate);
   object.raw("latency", latency.close()).scalar("oldest_wait", task.oldest_wait);
+  object.raw("uses", uses_json(task.seen));
   return object.raw("last_error", text_or_null(task.last_error))
       .raw("held_by", text_or_null(task.held_by))
       .close();
@@ -125,6 +147,7 @@ std::string pool_json(const PoolStats& pool) {
   add_workers_by_state(object, pool.report);
   object.scalar("min_threads", pool.settings.min_threads.resolve(pool.settings.tasks_per_request));
   object.scalar("max_threads", pool.settings.max_threads).scalar("memory", pool.memory);
+  object.text("why", explain(pool));
   return object.text("last_change", pool.report.last_change.data()).close();
 }
 
@@ -177,7 +200,7 @@ Stats gather_stats(Service& service, const Identity& viewer) {
               .connections = service.connections,
               .store_bytes = service.store.file_bytes(),
               .store_error = service.engine.storage_error(),
-              .pools = serving_pools(service),
+              .pools = serving_pools(service, viewer),
               .users = users_seen_by(service, viewer),
               .cluster = service.surroundings.cluster()};
   if (const store::Volume volume = service.store.volume(); volume.size != SIZE_MAX) {
@@ -207,7 +230,10 @@ Stats gather_stats(Service& service, const Identity& viewer) {
     const bool is_seen = viewer.is_operator() || user == viewer.user();
     if (is_seen && use.failed_jobs > 0) show(task).stored_failures += use.failed_jobs;
   }
-  for (auto& [name, task] : shown) stats.tasks.push_back(std::move(task));
+  for (auto& [name, task] : shown) {
+    task.seen = seen_of(task, stats.pools);
+    stats.tasks.push_back(std::move(task));
+  }
   std::erase_if(stats.pools, [&](const PoolStats& pool) {
     return std::ranges::count(stats.tasks, pool.plugin, &TaskStats::plugin) == 0;
   });

@@ -17,6 +17,7 @@ struct TaskStats {
   double oldest_wait = 0;
   std::string last_error;
   std::string_view held_by;
+  std::optional<pool::KindReport> seen;  // by its pool
 };
 
 struct PoolStats {
@@ -25,6 +26,7 @@ struct PoolStats {
   pool::Report report;
   pool::Settings settings;
   std::size_t memory = 0;
+  std::vector<KindListing> kinds;  // with no name that the viewer may not know
 };
 
 struct UserStats {

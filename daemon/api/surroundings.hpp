@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "engine/job_view.hpp"
 #include "io/loop.hpp"
+#include "pool/report.hpp"
 #include "pool/settings.hpp"
 #include "protocol/cluster_status.hpp"
 
@@ -20,12 +21,20 @@ struct TaskListing {
   std::string plugin;
 };
 
+// What a pool has seen of one task, or under `exec` of one program.
+struct KindListing {
+  std::string task;
+  std::string program;
+  pool::KindReport report;
+};
+
 // A plugin that is in service.
 struct PluginListing {
   std::string name;
   std::string build;
   std::optional<pid_t> pid;  // nothing while it has no runner
   pool::Report report;
+  std::vector<KindListing> kinds;
 };
 
 struct Reloaded {

@@ -5,7 +5,7 @@
 #include "base/exit_codes.hpp"
 #include "base/memory.hpp"
 #include "base/text.hpp"
-#include "pool/cores.hpp"
+#include "pool/limits.hpp"
 #include "protocol/users.hpp"
 #include "server/socket_file.hpp"
 
@@ -36,18 +36,26 @@ std::vector<std::string> changed_sections(const settings::Settings& before,
   return keys_of(std::map(differing.begin(), differing.end()));
 }
 
+std::vector<api::KindListing> kinds_in(const supervisor::RunnerProcess& runner) {
+  std::vector<api::KindListing> kinds;
+  for (const pool::KindReport& report : runner.kind_reports()) {
+    const supervisor::Kinds::Name* name = runner.kinds().name_of(report.kind);
+    if (name != nullptr) kinds.push_back({name->task, name->program, report});
+  }
+  return kinds;
+}
+
 api::Reloaded refuse_reload(const std::string& cause) {
   const std::string message = cause + "; the old settings stay in force";
   log::error("{}", message);
   return {.refusal = Error(message)};
 }
 
-std::size_t machine_memory() { return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE); }
-
 }  // namespace
 
 settings::Machine this_machine() {
-  return {.cpus = static_cast<double>(pool::usable_cores()), .memory = machine_memory()};
+  return {.cpus = static_cast<double>(pool::usable_cores()),
+          .memory = static_cast<std::size_t>(pool::read_supply().limit[pool::kMemory])};
 }
 
 Daemon::Daemon(Flags flags, settings::Settings settings, const Invocation& invocation,
@@ -185,6 +193,7 @@ std::vector<api::PluginListing> Daemon::plugins() const {
     if (const supervisor::RunnerProcess* runner = plugin.serving()) {
       listed.back().pid = runner->pid();
       listed.back().report = runner->report();
+      listed.back().kinds = kinds_in(*runner);
     }
   }
   return listed;

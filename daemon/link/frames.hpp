@@ -20,16 +20,17 @@ inline constexpr int kReadingBellDescriptor = 3;
 inline constexpr int kWritingBellDescriptor = 4;
 inline constexpr int kTableDescriptor = 5;
 inline constexpr int kPluginDescriptor = 6;
-inline constexpr int kProgramDescriptor = 7;
+inline constexpr int kBoardDescriptor = 7;
+inline constexpr int kProgramDescriptor = 8;
 
 inline constexpr std::size_t kMaxFrameFromRunner = kMaxLineBytes + kKiB;
 inline constexpr std::size_t kMaxMessageBytes = 4 * kKiB;
 
 enum class Type : std::uint32_t {
   // To the runner.
-  kSetup,      // pool::Settings, kill_grace, the plugin's settings as JSON
+  kSetup,      // pool::Settings, kill_grace, its row on the board, the plugin's settings as JSON
   kConfigure,  // pool::Settings, kill_grace
-  kJob,        // JobFields, request_id, cwd, prerequisites, args
+  kJob,        // JobFields, request_id, cwd, prerequisites, args, and perhaps Terms and shares
   kWake,       // the slot's orders have changed
   kPurge,      // jobs have been recalled
   kInput,      // whether it is the last, bytes
@@ -37,7 +38,9 @@ enum class Type : std::uint32_t {
   kReady,       // a text of frames, each with a task's name and description
   kLoadFailed,  // whether to try again, why
   kCredit,      // how many jobs in all the daemon may have sent
-  kReport,      // pool::Report; the daemon asks with an empty one
+  kPoolState,   // Pool::is_held(), Pool::is_stalled()
+  kReport,  // pool::Report, a text of frames with a pool::KindReport each; the daemon asks with an
+            // empty one
   kStarted,
   kOutput,    // JSON
   kProgress,  // fraction, note
@@ -49,14 +52,25 @@ enum class Type : std::uint32_t {
   kDropped,    // recalled, or stopped between steps
 };
 
+inline constexpr std::uint32_t kNoRow = UINT32_MAX;
+
 struct JobFields {
   std::uint32_t ticket;
   std::uint32_t task;
+  std::uint32_t kind;
   std::uint32_t attempt;
+  std::int32_t priority;
+  std::uint8_t seat;
   std::uint8_t announces_start;
   std::uint8_t awaits_go;
-  std::uint8_t has_timeout;
-  std::uint8_t unused = 0;
+  std::uint8_t has_terms;
+};
+
+// What only some jobs have. Zero stands for none.
+struct Terms {
+  Duration timeout;
+  double cores;
+  std::int64_t memory;
 };
 
 enum class Cause : std::uint32_t { kException, kExit, kTooLarge };

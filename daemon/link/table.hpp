@@ -21,6 +21,15 @@ inline constexpr std::uint32_t kGo = 4;    // its start is on disk
 
 inline constexpr int kOrderBits = 3;  // the bits above count the changes
 
+// The time that a job has lost through the pool's fault. The runner writes it, and only for a job
+// with a timeout.
+struct Waits {
+  std::atomic<Duration> for_pool;           // between steps, or for room to start a program
+  std::atomic<Instant> for_pool_since;      // of a wait that is not over; the epoch for none
+  std::atomic<Duration> for_cores;          // in its earlier steps
+  std::atomic<Duration> thread_had_waited;  // for cores, as this step began
+};
+
 // A ticket is new for each use of a slot, so the slot needs no resetting in between.
 class Slot {
  public:
@@ -35,6 +44,7 @@ class Slot {
   std::atomic<std::int32_t> thread;   // written by the runner: who runs its step, or zero
   std::atomic<std::int32_t> process;  // written by the runner: what its step waits for, or zero
   std::atomic<std::uint32_t> orders;  // written by the daemon
+  Waits waits;
 
  private:
   static std::uint64_t word(std::uint32_t ticket, bool is_recall) {

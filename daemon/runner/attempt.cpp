@@ -1,6 +1,7 @@
 #include "runner/attempt.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <new>
 
 #include "runner/crash.hpp"
@@ -44,17 +45,28 @@ Attempt::Attempt(Workshop& workshop, link::Frame& frame)
       request_id_(frame.take_text()),
       cwd_(frame.take_text()),
       prerequisites_(frame.take_text()),
-      args_(frame.take_text()) {
-  kind = fields_.task;
+      args_(frame.take_text()),
+      terms_(fields_.has_terms != 0 ? frame.take<link::Terms>() : link::Terms()),
+      shares_(fields_.has_terms != 0 ? frame.take_text() : std::string_view()),
+      end_of_frame_(frame.rest.end()),
+      wait_clock_(slot().waits, terms_.timeout) {
+  kind = fields_.kind;
+  priority = fields_.priority;
+  seat = fields_.seat;
+  if (fields_.has_terms == 0) return;
+  needs_cores = static_cast<pool::Load>(std::ceil(terms_.cores * pool::kWholeCore));
+  needs_memory = terms_.memory;
 }
 
 void Attempt::run() noexcept {
   if (task_ == nullptr && !begin()) {
+    pool::Pool::note_result(pool::Pool::Result::kVoid);
     end(abi::Step::kAgain);
     return;
   }
-  const abi::Task& task = workshop_.tasks[kind];
+  const abi::Task& task = workshop_.tasks[fields_.task];
   abi::Step step = abi::Step::kAgain;
+  if (wait_clock_.is_needed()) wait_clock_.take_worker();
   while (true) {
     // A wake that was meant for the slot's last job must not cut a sleep short.
     if (resume_at_ != Instant() && Clock::now() < resume_at_ && give_way()) return;
@@ -88,9 +100,11 @@ WaitingRoom& Attempt::waiting_room() {
 
 bool Attempt::begin() {
   const std::uint64_t taken = ++workshop_.taken;
-  const bool is_timed = fields_.has_timeout != 0 || fields_.announces_start != 0;
+  const bool is_timed = wait_clock_.is_needed() || fields_.announces_start != 0;
   slot().started_at.store(is_timed ? Clock::now() : coarse_now(), std::memory_order_relaxed);
+  if (wait_clock_.is_needed()) wait_clock_.begin_attempt();
   if (!slot().start(fields_.ticket)) return false;
+  is_resumed = true;  // when it next waits for a worker
   Outbox& outbox = workshop_.outbox;
   if (fields_.awaits_go != 0) {
     outbox.send(Type::kStarted, slot_);
@@ -120,6 +134,7 @@ void Attempt::await_go() {
 bool Attempt::give_way() {
   if (resume_at_ != Instant()) {
     const auto cancelled = [this] { return ordered(link::kCancel); };
+    wait_clock_.leave_worker(resume_at_);
     return waiting_room().suspend_unless(slot_, *this, resume_at_, cancelled);
   }
   if (const std::uint32_t seen = slot().orders; is_held(seen)) {
@@ -128,6 +143,7 @@ bool Attempt::give_way() {
                                          [&] { return slot().orders != seen; });
   }
   if (workshop_.pool->waiting() == 0) return false;
+  if (wait_clock_.is_needed()) wait_clock_.leave_worker(Clock::now());
   pool::Work* const self = this;
   workshop_.pool->submit({&self, 1});
   return true;
@@ -137,7 +153,7 @@ void Attempt::end(abi::Step step) {
   if (task_ != nullptr) {
     slot().thread.store(this_thread(), std::memory_order_relaxed);
     current_job = slot_ + 1;
-    workshop_.tasks[kind].destroy(task_);
+    workshop_.tasks[fields_.task].destroy(task_);
   }
   current_job = 0;
   if (has_waited_) workshop_.waiting_room.leave(slot_);
@@ -149,6 +165,7 @@ void Attempt::end(abi::Step step) {
   const bool start_was_stored = fields_.awaits_go != 0;
   destroy();
   if (failure) {
+    pool::Pool::note_result(pool::Pool::Result::kFailed);
     outbox.post(Type::kFailed, ended_slot, *failure, result);
   } else if (step == abi::Step::kDone) {
     outbox.post(Type::kSucceeded, ended_slot, result.empty() ? "null" : std::string_view(result));
@@ -162,7 +179,7 @@ void Attempt::end(abi::Step step) {
 void Attempt::destroy() {
   Workshop& workshop = workshop_;
   const std::uint32_t ended_slot = slot_;
-  const std::size_t bytes = args_.end() - reinterpret_cast<const char*>(this);
+  const std::size_t bytes = end_of_frame_ - reinterpret_cast<const char*>(this);
   this->~Attempt();
   AttemptMemory::give_back(this, ended_slot, bytes);
   ++workshop.ended;
@@ -207,6 +224,20 @@ abi::Input Attempt::read_input(abi::Text& bytes) {
   if (!input_requested_) workshop_.outbox.post(Type::kWantsInput, slot_);
   input_requested_ = true;
   return abi::Input::kNotYet;
+}
+
+bool Attempt::wait_for_room() {
+  constexpr Duration kPause = std::chrono::milliseconds(50);
+  constexpr Duration kPatience = std::chrono::seconds(10);  // with no other job that could end
+  const auto cancelled = [this] { return ordered(link::kCancel); };
+  const Instant now = Clock::now();
+  const bool others_run = pool::Pool::set_lacking(true);
+  wait_clock_.begin_wait(now);
+  waiting_room().block_until(slot_, now + kPause, cancelled);
+  wait_clock_.end_wait();
+  pool::Pool::set_lacking(false);
+  lacks_alone_since_ = others_run ? Instant::max() : std::min(lacks_alone_since_, now);
+  return !cancelled() && lacks_alone_since_ > now - kPatience;
 }
 
 const abi::Host& Attempt::host() {
@@ -254,6 +285,9 @@ const abi::Host& Attempt::host() {
       },
       [](Job* job) { return to_seconds(of(job).workshop_.kill_grace); },
       parse_tokens,
+      sizeof(abi::Host),
+      [](Job* job) { return abi::text(of(job).shares_); },
+      [](Job* job) { return of(job).wait_for_room(); },
   };
   return kHost;
 }

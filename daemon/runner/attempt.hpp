@@ -12,6 +12,7 @@
 #include "pool/pool.hpp"
 #include "runner/attempt_memory.hpp"
 #include "runner/outbox.hpp"
+#include "runner/wait_clock.hpp"
 #include "runner/waiting_room.hpp"
 
 namespace jobmill::runner {
@@ -58,6 +59,7 @@ class Attempt final : public pool::Work {
   void fail(link::FailureFields fields, std::string_view message);
   bool refuse_if_too_large(std::string_view json, std::string_view what);
   abi::Input read_input(abi::Text& bytes);
+  bool wait_for_room();
 
   Workshop& workshop_;
   const std::uint32_t slot_;
@@ -66,9 +68,14 @@ class Attempt final : public pool::Work {
   const std::string_view cwd_;
   const std::string_view prerequisites_;
   const std::string_view args_;
+  const link::Terms terms_;
+  const std::string_view shares_;
+  const char* const end_of_frame_;
+  WaitClock wait_clock_;
 
   void* task_ = nullptr;
   Instant resume_at_;
+  Instant lacks_alone_since_ = Instant::max();
   std::string result_;  // the value, or the message once it has failed
   std::optional<link::FailureFields> failure_;
   WaitingRoom::Input input_;

@@ -42,6 +42,7 @@ Runner::Runner()
           [this] { wake_main_thread(); }),
       waiting_room_([this] { wake_main_thread(); }) {
   ::close(link::kTableDescriptor);
+  ::close(link::kBoardDescriptor);
   ::close(link::kProgramDescriptor);
   for (const int kept :
        {link::kReadingBellDescriptor, link::kWritingBellDescriptor, link::kPluginDescriptor}) {
@@ -58,6 +59,7 @@ Runner::Runner()
 }
 
 void Runner::serve() {
+  pool::set_prompt(true);
   Instant tidy_at = Instant::max();
   std::vector<pool::Work*> resumed;
   while (true) {
@@ -66,6 +68,10 @@ void Runner::serve() {
     if (!hot) {
       const std::scoped_lock lock(read_mutex_);
       read_link();
+    }
+    if (ready_ && owes_pool_state_.exchange(false)) {
+      outbox_.send(link::Type::kPoolState, 0, workshop_.pool->is_held(),
+                   workshop_.pool->is_stalled());
     }
     Instant deadline = waiting_room_.resume_due(resumed);
     if (!resumed.empty()) workshop_.pool->submit(resumed);
@@ -100,8 +106,16 @@ void Runner::parking() {
   if (link_unwatched_.exchange(false)) wake_main_thread();
 }
 
-void Runner::load(const pool::Settings& pool_settings, const std::string& plugin_settings) {
+void Runner::state_changed() {
+  owes_pool_state_ = true;
+  wake_main_thread();
+}
+
+void Runner::load(const pool::Settings& pool_settings, std::uint32_t row,
+                  const std::string& plugin_settings) {
+  pool::set_prompt(false);  // or the plugin's own threads would inherit it
   try {
+    board_.confine_to(row != link::kNoRow ? std::optional(row) : std::nullopt);
     leave_working_folder();
     plugin_ = open_plugin("/proc/self/fd/" + std::to_string(link::kPluginDescriptor));
   } catch (const std::exception& error) {
@@ -114,7 +128,9 @@ void Runner::load(const pool::Settings& pool_settings, const std::string& plugin
   }
   workshop_.tasks = plugin_.tasks;
   workshop_.failure_size = plugin_.failure_size;
-  workshop_.pool = new pool::Pool(pool_settings, *this);  // lasts as long as the process
+  pool::Machine machine;
+  if (row != link::kNoRow) machine = {.board = &board_, .row = row};
+  workshop_.pool = new pool::Pool(pool_settings, *this, machine);  // lasts as long as the process
   ByteBuffer names;
   for (const abi::Task& task : workshop_.tasks) {
     link::write_frame(names, link::Type::kReady, 0, task.name, task.description);
@@ -160,7 +176,8 @@ void Runner::handle(link::Frame& frame) {
     case link::Type::kSetup: {
       const auto pool_settings = frame.take<pool::Settings>();
       workshop_.kill_grace = frame.take<Duration>();
-      std::thread(&Runner::load, this, pool_settings, std::string(frame.take_text())).detach();
+      const auto row = frame.take<std::uint32_t>();
+      std::thread(&Runner::load, this, pool_settings, row, std::string(frame.take_text())).detach();
       break;
     }
     case link::Type::kConfigure:
@@ -169,7 +186,7 @@ void Runner::handle(link::Frame& frame) {
       workshop_.kill_grace = frame.take<Duration>();
       break;
     case link::Type::kReport:
-      outbox_.send(link::Type::kReport, 0, ready_ ? workshop_.pool->report() : pool::Report());
+      report();
       break;
     case link::Type::kWake:
       waiting_room_.wake(frame.slot, arrivals_);
@@ -185,6 +202,17 @@ void Runner::handle(link::Frame& frame) {
     default:
       throw link::Corrupt("the daemon sent an unknown frame");
   }
+}
+
+void Runner::report() {
+  ByteBuffer kinds;
+  if (ready_) {
+    for (const pool::KindReport& kind : workshop_.pool->report_kinds()) {
+      link::write_frame(kinds, link::Type::kReport, 0, kind);
+    }
+  }
+  const pool::Report whole = ready_ ? workshop_.pool->report() : pool::Report();
+  outbox_.send(link::Type::kReport, 0, whole, kinds.view());
 }
 
 void Runner::purge() {
@@ -203,6 +231,7 @@ void Runner::tidy() {
   reader_.shrink();
   if (workshop_.ended == received_) workshop_.memory.clear();
   release_freed_memory();
+  if (ready_) workshop_.pool->measure_again();
 }
 
 void Runner::shut_down() {

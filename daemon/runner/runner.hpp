@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include "pool/board.hpp"
 #include "runner/attempt.hpp"
 #include "runner/plugin.hpp"
 
@@ -23,24 +24,30 @@ class Runner final : private pool::Hooks {
   void worker_stopping() override;
   void poll() override;
   void parking() override;
+  void state_changed() override;
+  bool has_suspended_work() override { return waiting_room_.has_suspended_work(); }
 
-  void load(const pool::Settings& pool_settings, const std::string& plugin_settings);
+  void load(const pool::Settings& pool_settings, std::uint32_t row,
+            const std::string& plugin_settings);
   void wake_main_thread() const;
   void sleep_until(Instant deadline, bool watches_link);
   void read_link();
   void handle(link::Frame& frame);
+  void report();
   void purge();
   void tidy();
   [[noreturn]] void shut_down();
 
   const Descriptor main_thread_event_;
   link::Table table_{link::kTableDescriptor};
+  pool::Board board_{link::kBoardDescriptor};
   Outbox outbox_;
   WaitingRoom waiting_room_;
   Workshop workshop_{table_, outbox_, waiting_room_};
   Plugin plugin_;
   std::atomic<bool> ready_ = false;  // publishes plugin_ and the workshop's pool and tasks
   std::atomic<bool> worker_polled_ = false;
+  std::atomic<bool> owes_pool_state_ = false;
   std::atomic<bool> link_unwatched_ = false;
 
   std::mutex read_mutex_;  // guards the rest

@@ -58,6 +58,11 @@ void WaitingRoom::deliver(std::uint32_t slot, Input input) {
   signal(found->second);
 }
 
+bool WaitingRoom::has_suspended_work() {
+  const std::scoped_lock lock(mutex_);
+  return !timers_.empty();
+}
+
 Instant WaitingRoom::resume_due(std::vector<pool::Work*>& resumed) {
   const Instant now = Clock::now();
   const std::scoped_lock lock(mutex_);

@@ -40,6 +40,8 @@ class WaitingRoom {
   void wake(std::uint32_t slot, std::vector<pool::Work*>& resumed);
   void deliver(std::uint32_t slot, Input input);
 
+  bool has_suspended_work();
+
   // For the main thread. Gives the next time at which to call it.
   Instant resume_due(std::vector<pool::Work*>& resumed);
 

@@ -58,7 +58,11 @@ void read_pool(const Node& node, pool::Settings& pool) {
        }},
       {"tasks_per_request", count_into(pool.tasks_per_request, kMostThreads)},
       {"min_threads", amount_into(pool.min_threads, false)},
-      {"max_threads", count_into(pool.max_threads, kMostThreads)},
+      {"max_threads",
+       [&](const Node& value) {
+         pool.max_threads = value.count(1, kMostThreads);
+         pool.spare_threads = 0;
+       }},
       {"grow_step", amount_into(pool.grow_step, true)},
       {"shrink_step", amount_into(pool.shrink_step, true)},
       {"batch",

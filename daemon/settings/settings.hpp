@@ -91,7 +91,7 @@ struct Settings {
   std::map<std::string, Plugin> plugins;
   engine::QueueLimits queue;
   Results results;
-  pool::Settings pool;
+  pool::Settings pool{.spare_threads = 64};  // until max_threads is set
   Resources resources;
   std::map<std::string, Task, std::less<>> tasks;
   std::map<std::string, commands::Command, std::less<>> commands;

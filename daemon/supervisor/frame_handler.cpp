@@ -1,5 +1,6 @@
 #include "supervisor/frame_handler.hpp"
 
+#include <cmath>
 #include <jobmill/abi.hpp>
 #include <jobmill/bytes.hpp>
 #include <set>
@@ -42,12 +43,14 @@ void FrameHandler::handle(link::Frame& frame) {
     case link::Type::kCredit:
       listener_.on_credit(frame.take<std::uint64_t>());
       break;
-    case link::Type::kReport: {
-      auto report = frame.take<pool::Report>();
-      report.last_change.back() = '\0';
-      listener_.on_report(report);
+    case link::Type::kPoolState: {
+      const bool is_held = frame.take_flag();
+      listener_.on_pool_state(is_held, frame.take_flag());
       break;
     }
+    case link::Type::kReport:
+      on_report(frame);
+      break;
     case link::Type::kReady:
       on_ready(frame.take_text());
       break;
@@ -84,6 +87,20 @@ void FrameHandler::on_ready(std::string_view entries) {
     tasks.push_back({std::string(name), std::string(entry->take_text())});
   }
   listener_.on_loaded(std::move(tasks));
+}
+
+void FrameHandler::on_report(link::Frame& frame) {
+  auto report = frame.take<pool::Report>();
+  report.last_change.back() = '\0';
+  std::vector<pool::KindReport> kinds;
+  std::string_view entries = frame.take_text();
+  while (auto entry = link::read_frame(entries, link::kMaxFrameFromRunner)) {
+    const pool::KindReport& kind = kinds.emplace_back(entry->take<pool::KindReport>());
+    if (kind.holdup > pool::Holdup::kDescriptors || !std::isfinite(kind.cores)) {
+      throw link::Corrupt("a report makes no sense");
+    }
+  }
+  listener_.on_report(report, std::move(kinds));
 }
 
 void FrameHandler::on_news(link::Frame& frame) {

@@ -6,7 +6,7 @@
 #include "engine/handles.hpp"
 #include "io/log.hpp"
 #include "link/frames.hpp"
-#include "pool/settings.hpp"
+#include "pool/report.hpp"
 #include "protocol/json_text.hpp"
 
 namespace jobmill::supervisor {
@@ -24,7 +24,8 @@ class FrameHandler {
     virtual void on_loaded(std::vector<TaskEntry> tasks) = 0;
     virtual void on_load_failed(std::string cause, bool worth_retrying) = 0;
     virtual void on_credit(std::uint64_t credit) = 0;
-    virtual void on_report(const pool::Report& report) = 0;
+    virtual void on_pool_state(bool is_held, bool is_stalled) = 0;
+    virtual void on_report(const pool::Report& report, std::vector<pool::KindReport> kinds) = 0;
 
    protected:
     ~Listener() = default;
@@ -41,6 +42,7 @@ class FrameHandler {
  private:
   void handle(link::Frame& frame);
   void on_ready(std::string_view entries);
+  void on_report(link::Frame& frame);
   void on_news(link::Frame& frame);
   void on_end(link::Frame& frame);
   void on_log(link::Frame& frame);

@@ -32,7 +32,7 @@ Launcher::Launcher() : program_(::open(runner_program_path().c_str(), O_RDONLY |
   if (!program_) throw_errno("cannot open " + runner_program_path());
 }
 
-pid_t Launcher::launch(const std::string& plugin_name, const std::array<int, 4>& inherited,
+pid_t Launcher::launch(const std::string& plugin_name, const std::array<int, 5>& inherited,
                        settings::Environment environment) const {
   for (const char* name :
        {"PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH", kOpenFilesName}) {
@@ -40,8 +40,9 @@ pid_t Launcher::launch(const std::string& plugin_name, const std::array<int, 4>&
   }
   environment.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
   const Descriptor nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-  const std::vector descriptors{nothing.get(), STDERR_FILENO, STDERR_FILENO, inherited[0],
-                                inherited[1],  inherited[2],  inherited[3],  program_.get()};
+  const std::vector descriptors{nothing.get(), STDERR_FILENO, STDERR_FILENO,
+                                inherited[0],  inherited[1],  inherited[2],
+                                inherited[3],  inherited[4],  program_.get()};
   const std::string program = "/proc/self/fd/" + std::to_string(link::kProgramDescriptor);
   const pid_t pid =
       spawn({program, {"jobmill-runner", "--serve", plugin_name}, environment, "/", descriptors});

@@ -1,4 +1,4 @@
-// Starts runner processes, with four descriptors, a session and a small environment of their own.
+// Starts runner processes, with five descriptors, a session and a small environment of their own.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ class Launcher {
 
   // `inherited` become the descriptors from link::kReadingBellDescriptor up.
   // Throws std::system_error.
-  pid_t launch(const std::string& plugin_name, const std::array<int, 4>& inherited,
+  pid_t launch(const std::string& plugin_name, const std::array<int, 5>& inherited,
                settings::Environment environment) const;
 
  private:

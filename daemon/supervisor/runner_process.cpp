@@ -5,9 +5,10 @@
 #include <csignal>
 
 #include "base/exec_task.hpp"
-#include "base/text.hpp"
+#include "base/processes.hpp"
 #include "protocol/users.hpp"
 #include "supervisor/death.hpp"
+#include "supervisor/excuses.hpp"
 
 namespace jobmill::supervisor {
 namespace {
@@ -31,7 +32,9 @@ RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
                              const std::string& plugin_name, Build build,
                              const pool::Settings& pool)
     : RunnerProcess(context, group, plugin_name, std::move(build), Ends{}) {
-  link_.write(link::Type::kSetup, 0, pool, context.settings.kill_grace, build_.settings);
+  pool_ = pool;
+  link_.write(link::Type::kSetup, 0, pool, context.settings.kill_grace,
+              place_.row().value_or(link::kNoRow), build_.settings);
 }
 
 RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
@@ -42,19 +45,15 @@ RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
       table_(ends.table.get()),
       link_(context.loop, table_, ends.to_runner, ends.to_daemon, *this),
       last_chance_(context.loop, [this] { kill("its runner closed the link", false); }),
-      pid_(context.launcher.launch(plugin_name,
-                                   {ends.to_runner.theirs.get(), ends.to_daemon.theirs.get(),
-                                    ends.table.get(), build_.image->memory.get()},
-                                   build_.environment)),
+      pid_(context.launcher.launch(
+          plugin_name,
+          {ends.to_runner.theirs.get(), ends.to_daemon.theirs.get(), ends.table.get(),
+           build_.image->memory.get(), context.budget.descriptor()},
+          build_.environment)),
       slots_(context.engine.add_executor(*this, {.controls = this, .can_be_blamed = true}, group)) {
 }
 
-std::size_t RunnerProcess::resident_bytes() const {
-  const std::string text = read_file(fmt::format("/proc/{}/statm", pid_)).value_or("");
-  const auto pages = split(text, ' ');  // size, resident, and of those backed by files
-  if (pages.size() < 3) return 0;
-  return (parse_count(pages[1]) - parse_count(pages[2])) * ::getpagesize();
-}
+std::size_t RunnerProcess::resident_bytes() const { return private_memory_of(pid_); }
 
 std::set<pid_t> RunnerProcess::sessions() {
   std::set<pid_t> found{pid_};
@@ -65,6 +64,7 @@ std::set<pid_t> RunnerProcess::sessions() {
 }
 
 void RunnerProcess::configure(const pool::Settings& pool) {
+  pool_ = pool;
   link_.write(link::Type::kConfigure, 0, pool, context_.settings.kill_grace);
 }
 
@@ -114,6 +114,7 @@ void RunnerProcess::bury(int wait_status) {
   status_ = Status::kDead;
   last_chance_.cancel();
   watchdog_.note_end();
+  place_.leave();
   slots_.lost(loss);
 }
 
@@ -124,9 +125,10 @@ void RunnerProcess::bury_overdue() {
   bury(0);  // how it ended cannot be learnt yet
 }
 
-bool RunnerProcess::has_credit() const {
-  return sent_ < credit_ && status_ == Status::kReady && slots_in_use() < table_.size() &&
-         !link_.is_backed_up();
+bool RunnerProcess::has_credit() const { return sent_ < credit_ && can_be_sent_to(); }
+
+bool RunnerProcess::can_be_sent_to() const {
+  return status_ == Status::kReady && slots_in_use() < table_.size() && !link_.is_backed_up();
 }
 
 std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
@@ -155,10 +157,24 @@ std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
   }
   const engine::GeneratedId generated(job.serial());
   const std::string_view request_id = job.name().empty() ? generated.view() : job.name();
-  const link::JobFields fields{use.ticket,         task.entry,
-                               job.attempts() + 1, sending.announces_start,
-                               sending.awaits_go,  job.options().timeout.has_value()};
-  link_.write(link::Type::kJob, sending.slot, fields, request_id, cwd, prerequisites, args);
+  const engine::Options& options = job.options();
+  const link::JobFields fields{.ticket = use.ticket,
+                               .task = task.entry,
+                               .kind = kinds_.of(job, context_.json),
+                               .attempt = job.attempts() + 1,
+                               .priority = options.priority.value_or(0),
+                               .seat = context_.budget.seat_of(job.user()),
+                               .announces_start = sending.announces_start,
+                               .awaits_go = sending.awaits_go,
+                               .has_terms = options.timeout || !options.needs.empty()};
+  if (fields.has_terms == 0) {
+    link_.write(link::Type::kJob, sending.slot, fields, request_id, cwd, prerequisites, args);
+  } else {
+    const link::Terms terms{options.timeout.value_or(Duration()), options.needs.cpus(),
+                            static_cast<std::int64_t>(options.needs.memory())};
+    link_.write(link::Type::kJob, sending.slot, fields, request_id, cwd, prerequisites, args, terms,
+                sending.shares);
+  }
   ++sent_;
   return std::nullopt;
 }
@@ -194,6 +210,11 @@ void RunnerProcess::abandon(std::uint32_t slot) {
   ::sched_setscheduler(thread, SCHED_IDLE, &none);
 }
 
+Duration RunnerProcess::time_excused(std::uint32_t slot) {
+  if (pool_.grow_when == pool::GrowWhen::kBusy) return {};  // its size is the operator's choice
+  return time_lost_by(table_[slot], pid_, place_.crowded_at(), context_.engine.now());
+}
+
 void RunnerProcess::on_closed() {
   status_ = std::max(status_, Status::kDying);
   if (!last_chance_.pending()) last_chance_.start(kTimeToDie);
@@ -206,6 +227,7 @@ void RunnerProcess::on_corrupt(const link::Corrupt& error) {
 void RunnerProcess::on_loaded(std::vector<TaskEntry> tasks) {
   if (status_ != Status::kLoading) return;
   tasks_ = std::move(tasks);
+  for (const TaskEntry& task : tasks_) kinds_.add_task(task.name);
   status_ = Status::kReady;
 }
 
@@ -216,8 +238,17 @@ void RunnerProcess::on_load_failed(std::string cause, bool worth_retrying) {
   status_ = Status::kRefused;
 }
 
-void RunnerProcess::on_report(const pool::Report& report) {
+void RunnerProcess::on_pool_state(bool is_held, bool is_stalled) {
+  is_held_ = is_held;
+  const bool was_stalled = std::exchange(is_stalled_, is_stalled);
+  if (!is_stalled || was_stalled) return;
+  stalls_.write(log::Level::kWarning, fmt::format("plugin {}: {}", plugin_name_,
+                                                  pool::describe_stall(pool_.max_threads)));
+}
+
+void RunnerProcess::on_report(const pool::Report& report, std::vector<pool::KindReport> kinds) {
   report_ = report;
+  kind_reports_ = std::move(kinds);
   if (reports_owed_ > 0) --reports_owed_;
 }
 

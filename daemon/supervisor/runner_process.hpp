@@ -5,8 +5,10 @@
 #include <set>
 
 #include "engine/engine.hpp"
+#include "supervisor/budget.hpp"
 #include "supervisor/frame_handler.hpp"
 #include "supervisor/image.hpp"
+#include "supervisor/kinds.hpp"
 #include "supervisor/launcher.hpp"
 #include "supervisor/runner_link.hpp"
 #include "supervisor/watchdog.hpp"
@@ -19,6 +21,7 @@ struct Context {
   engine::Engine& engine;
   const settings::Settings& settings;
   Launcher launcher;
+  Budget budget;
   protocol::JsonReader json;
 };
 
@@ -71,6 +74,8 @@ class RunnerProcess final : private engine::Executor,
   void request_report();
   bool owes_report() const { return reports_owed_ > 0 && status_ == Status::kReady; }
   const pool::Report& report() const { return report_; }
+  const std::vector<pool::KindReport>& kind_reports() const { return kind_reports_; }
+  const Kinds& kinds() const { return kinds_; }
 
   // True if that made room for jobs that could not be sent.
   bool flush();
@@ -107,6 +112,9 @@ class RunnerProcess final : private engine::Executor,
   void order(std::uint32_t slot, engine::Orders orders, bool wakes) override;
   void send_input(std::uint32_t slot, const engine::Input& input) override;
   void abandon(std::uint32_t slot) override;
+  Duration time_excused(std::uint32_t slot) override;
+  bool wants_other_lanes() const override { return is_held_ && can_be_sent_to(); }
+  bool can_be_sent_to() const;
 
   void on_frames(std::string_view& bytes) override { frames_.handle_all(bytes); }
   void on_corrupt(const link::Corrupt& error) override;
@@ -115,7 +123,8 @@ class RunnerProcess final : private engine::Executor,
   void on_loaded(std::vector<TaskEntry> tasks) override;
   void on_load_failed(std::string cause, bool worth_retrying) override;
   void on_credit(std::uint64_t credit) override { credit_ = credit; }
-  void on_report(const pool::Report& report) override;
+  void on_pool_state(bool is_held, bool is_stalled) override;
+  void on_report(const pool::Report& report, std::vector<pool::KindReport> kinds) override;
 
   void on_left_stopped() override;
   void on_main_thread_ended() override { kill({}, false); }
@@ -128,6 +137,7 @@ class RunnerProcess final : private engine::Executor,
   Context& context_;
   const std::string plugin_name_;
   const Build build_;
+  Budget::Place place_{context_.budget};
   link::Table table_;
   RunnerLink link_;
   io::Timer last_chance_;
@@ -146,7 +156,13 @@ class RunnerProcess final : private engine::Executor,
   std::uint64_t credit_ = 0;
   bool owes_purge_ = false;
   std::size_t reports_owed_ = 0;
+  pool::Settings pool_;
   pool::Report report_;
+  std::vector<pool::KindReport> kind_reports_;
+  Kinds kinds_;
+  bool is_held_ = false;
+  bool is_stalled_ = false;
+  log::Throttle stalls_;
 
   engine::ExecutorHandle slots_;
   FrameHandler frames_{slots_, context_.json, *this};

@@ -36,6 +36,8 @@ void Supervisor::reload(std::function<void(const Changes&)> done) {
 }
 
 void Supervisor::configure_pools() {
+  const settings::Resources& resources = context_.settings.resources;
+  context_.budget.set_limits(resources.cpus, resources.memory);
   for (PluginRunners& plugin : plugins_) plugin.configure_pool();
 }
 

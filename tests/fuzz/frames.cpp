@@ -29,7 +29,8 @@ class QuietListener final : public supervisor::FrameHandler::Listener {
   void on_loaded(std::vector<supervisor::TaskEntry> /*tasks*/) override {}
   void on_load_failed(std::string /*cause*/, bool /*worth_retrying*/) override {}
   void on_credit(std::uint64_t /*credit*/) override {}
-  void on_report(const pool::Report& report) override {
+  void on_pool_state(bool /*is_held*/, bool /*is_stalled*/) override {}
+  void on_report(const pool::Report& report, std::vector<pool::KindReport> /*kinds*/) override {
     require(report.last_change.back() == '\0');
   }
 };

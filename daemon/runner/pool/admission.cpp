@@ -1,6 +1,9 @@
 #include "pool/admission.hpp"
 
 #include <algorithm>
+#include <map>
+
+#include "base/units.hpp"
 
 namespace jobmill::pool {
 namespace {
@@ -15,76 +18,314 @@ Duration backlog_per_worker(Duration each, std::uint32_t cores) {
   return std::chrono::microseconds(200);
 }
 
+bool is_newcomer(const Line& line) { return line.running.are_all_below(line.first().priority); }
+
+// For the daemon, for other programs, and for jobs that take more than their kind did.
+std::int64_t reserve_of(Stock stock, std::int64_t limit) {
+  constexpr Amounts kLeast{16 * kMiB, 8, 16};
+  constexpr Amounts kMost{kGiB, 256, 256};
+  return std::clamp(limit / 10, kLeast[stock], kMost[stock]);
+}
+
+Use sum_of(Use use, const Use& more) {
+  use.load += more.load;
+  use.hogs += more.hogs;
+  use.short_passers += more.short_passers;
+  use.trial_passers += more.trial_passers;
+  for (const Stock stock : kStocks) {
+    use.used[stock] += more.used[stock];
+    use.held[stock] += more.held[stock];
+    use.promised[stock] += more.promised[stock];
+  }
+  return use;
+}
+
 }  // namespace
 
-std::uint32_t spare_workers(std::uint32_t cores) { return std::max(2U, cores / 4); }
-
-Claim Admission::predict(std::uint32_t kind) {
-  const Profile& known = profile(kind);
-  const Load load = known.load();
-  return {kind, load, known.is_light(), load == kWholeCore && known.computes_long()};
-}
-
-void Admission::add(const Claim& claim) {
-  Account& owner = account(claim.kind);
-  ++owner.claims;
-  owner.hogs += claim.is_hog;
-  hogs_ += claim.is_hog;
-  light_ += claim.is_light;
-  load_ += claim.load;
-}
-
-void Admission::remove(const Claim& claim) {
-  Account& owner = account(claim.kind);
-  --owner.claims;
-  owner.hogs -= claim.is_hog;
-  hogs_ -= claim.is_hog;
-  light_ -= claim.is_light;
-  load_ -= claim.load;
-}
-
-Opening Admission::find_opening(const Backlog& backlog, std::uint32_t cores) {
+Opening Admission::find_opening(const Backlog& backlog, const Crew& crew, Instant now) {
+  contenders_.clear();
   if (backlog.empty()) return {};
-  if (has_free_core(cores)) {
-    const std::uint32_t first = backlog.kinds().front();
-    return {first, std::min(room_for(first, cores), backlog.size())};
+  if (Line& first = *backlog.lines().front(); is_light(first)) {
+    const std::size_t count = judge_light(first, crew).count;
+    if (count > 0) return {&first, count};
+    if (backlog.lines().size() == 1) return {};
   }
-  if (hogs_ == 0) return {};
-  for (const std::uint32_t kind : backlog.kinds()) {
-    const std::size_t room = room_for(kind, cores + spare_for(kind, cores));
-    if (room > 0) return {kind, std::min(room, backlog.size_of(kind))};
-  }
-  return {};
+  judge_all(backlog, crew, now);
+  return choose();
 }
 
-Opening Admission::find_opening_worth_waking(const Backlog& backlog, std::uint32_t cores) {
-  Opening opening = find_opening(backlog, cores);
-  if (opening.count == 0 || !profile(opening.kind).is_light()) return opening;
-  const Duration each = profile(opening.kind).wall_time();
-  const std::size_t wanted = 1 + each * backlog.size() / backlog_per_worker(each, cores);
-  opening.count = std::min(opening.count, wanted - std::min<std::size_t>(wanted, light_));
+Opening Admission::announce(const Backlog& backlog, const Crew& crew, Instant now) {
+  const Opening opening = find_opening_worth_waking(backlog, crew, now);
+  if (has_news() || !contenders_.empty()) {
+    if (contenders_.empty()) judge_all(backlog, crew, now);
+    post(now);
+  }
   return opening;
 }
 
-Admission::Account& Admission::account(std::uint32_t kind) {
-  if (kind >= accounts_.size()) accounts_.resize(kind + 1);
-  return accounts_[kind];
+Opening Admission::find_opening_worth_waking(const Backlog& backlog, const Crew& crew,
+                                             Instant now) {
+  Opening opening = find_opening(backlog, crew, now);
+  if (opening.count == 0 || !is_light(*opening.line)) return opening;
+  const Duration each = books_.kind(opening.line->kind).profile.wall_time();
+  const std::size_t wanted = 1 + each * backlog.size() / backlog_per_worker(each, books_.cores());
+  const std::size_t at_work = std::min<std::size_t>(wanted, books_.light_claims());
+  opening.count = std::min(opening.count, wanted - at_work);
+  return opening;
 }
 
-std::size_t Admission::room_for(std::uint32_t kind, std::uint32_t cores) {
-  const Load capacity = cores * kWholeCore;
-  if (load_ >= capacity) return 0;
-  const Load each = std::max<Load>(profile(kind).load(), 1);
-  return (capacity - load_ + each - 1) / each;
+void Admission::observe(const Backlog& backlog, const Crew& crew, Observation& seen) {
+  Crew widest = crew;
+  widest.width = crew.ceiling;
+  seen.startable = find_opening_worth_waking(backlog, widest, seen.now).count;
+  seen.has_newcomer = crew.busy >= crew.width && find_opening(backlog, crew, seen.now).count > 0;
+  seen.is_awaited = books_.heavy_claims() > 0 && !neighbours_.bids().empty();
 }
 
-// The last spare worker is kept from kinds that may turn out to be hogs themselves.
-std::uint32_t Admission::spare_for(std::uint32_t kind, std::uint32_t cores) {
-  const Account& asking = account(kind);
-  if (asking.profile.computes_long()) return 0;
-  const bool doubtful = asking.hogs > 0 || (!asking.profile.is_known() && asking.claims > 0 &&
-                                            asking.profile.load() == kWholeCore);
-  return std::min(hogs_, spare_workers(cores) - (doubtful ? 1 : 0));
+bool Admission::holds_work(const Backlog& backlog, const Crew& crew, Instant now) {
+  if (backlog.empty() || crew.busy >= crew.ceiling + crew.spare) return false;
+  judge_all(backlog, crew, now);
+  return std::ranges::any_of(contenders_, [this](const Contender& contender) {
+    return contender.line != nullptr && contender.verdict.count == 0 && !is_light(*contender.line);
+  });
+}
+
+std::vector<KindReport> Admission::report(const Backlog& backlog, const Crew& crew, bool is_classic,
+                                          Instant now) {
+  std::map<std::uint32_t, Holdup> holdups;
+  const Holdup by_threads = crew.busy >= crew.ceiling ? Holdup::kCeiling : Holdup::kGrowing;
+  judge_all(backlog, crew, now);
+  for (const Contender& contender : contenders_) {
+    if (contender.line == nullptr) continue;
+    const bool has_reason = !is_classic && contender.verdict.count == 0;
+    holdups.emplace(contender.line->kind, has_reason ? contender.verdict.holdup : by_threads);
+  }
+  std::vector<KindReport> reports;
+  for (std::uint32_t number = 0; number < books_.kind_count(); ++number) {
+    const Kind& kind = books_.kind(number);
+    const auto holdup = holdups.find(number);
+    if (!kind.profile.is_known() && kind.claims == 0 && holdup == holdups.end()) continue;
+    const bool is_measured = kind.profile.is_known() && !kind.profile.is_light();
+    reports.push_back({.kind = number,
+                       .running = kind.claims,
+                       .holdup = holdup != holdups.end() ? holdup->second : Holdup::kNone,
+                       .cores = kind.profile.breadth() *
+                                (is_measured ? kind.cores : kind.profile.runnable_share()),
+                       .memory = kind.appetite.each(kMemory),
+                       .processes = kind.appetite.each(kProcesses)});
+  }
+  return reports;
+}
+
+void Admission::review(std::span<Claim* const> claims, const Backlog& backlog,
+                       const Reading& reading, Instant now) {
+  neighbours_.read(now);
+  const double runnable =
+      reading.runnable + static_cast<double>(neighbours_.use().runnable) / kWholeCore;
+  books_.review(claims, backlog, reading, runnable, now);
+  if (runnable > books_.cores() + 0.5) neighbours_.own().crowded_at = now;
+  has_posted_work_ = true;  // so that the next announcement has the reading
+}
+
+// The kernel's figure is read seldom. In between, what the pools use is followed.
+void Admission::set_supply(std::uint32_t usable_cores, Supply supply) {
+  const Board::Head& given = neighbours_.head();
+  books_.set_cores(given.cores != 0 ? given.cores.load() : usable_cores);
+  if (given.memory != 0)
+    supply.limit[kMemory] = std::min(supply.limit[kMemory], given.memory.load());
+  const Use all = sum_of(books_.use(), neighbours_.use());
+  for (const Stock stock : kStocks) {
+    const std::int64_t most = std::min(supply.limit[stock], supply.free[stock] + all.used[stock]);
+    room_.reserve[stock] = reserve_of(stock, supply.limit[stock]);
+    room_.allowance[stock] = most - room_.reserve[stock];
+  }
+}
+
+void Admission::withdraw() { neighbours_.own().posted_at = Instant(); }
+
+// It takes less time than to ask the other pools would.
+Verdict Admission::judge_light(const Line& line, const Crew& crew) {
+  Verdict verdict = judge_threads(line, crew);
+  if (verdict.count == 0) return verdict;
+  const std::uint32_t cores = books_.cores();
+  if (books_.light_claims() >= cores) return {.holdup = Holdup::kCores};
+  return {std::min({verdict.count, line.queue.size(), std::size_t{cores - books_.light_claims()}})};
+}
+
+Verdict Admission::judge_threads(const Line& line, const Crew& crew) const {
+  if (crew.busy < crew.width) return {crew.width - crew.busy};
+  if (is_newcomer(line)) {
+    // Half of the spare threads are kept from a user who has many kinds.
+    const bool has_best_case = books_.claims_of(line.first().seat) == 0 || line.running.size() > 0;
+    if (crew.busy < crew.ceiling + crew.spare / (has_best_case ? 1 : 2)) return {1};
+  }
+  return {.holdup = crew.busy >= crew.ceiling ? Holdup::kCeiling : Holdup::kGrowing};
+}
+
+// What holds a kind back, however much room the machine has.
+Verdict Admission::judge_kind(const Line& line, Instant now) {
+  constexpr Duration kAbsence = std::chrono::milliseconds(10);
+  const Kind& kind = books_.kind(line.kind);
+  if (books_.lacking() > 0 && !line.first().is_resumed) return {.holdup = Holdup::kProcesses};
+
+  const bool is_let_in = is_newcomer(line) && now - line.last_start > kAbsence;
+  const std::size_t limit = std::size_t{kind.throttle.limit(kind.claims, now)} +
+                            (is_let_in ? spare_cores(books_.cores()) : 0);
+  if (kind.claims >= limit) return {.holdup = Holdup::kThroughput};
+  if (!kind.rhythm.is_known()) return {limit - kind.claims};
+  return is_let_in || now >= kind.next_start ? Verdict{1} : Verdict{.holdup = Holdup::kCores};
+}
+
+Standing Admission::standing_of(std::uint32_t seat) const {
+  return combined(books_.standing_of(seat), neighbours_.standing_of(seat));
+}
+
+Candidate Admission::describe(const Line& line, const Standing& standing) {
+  const Work& work = line.first();
+  const Kind& kind = books_.kind(line.kind);
+  Candidate job{.load = books_.predict(work),
+                .amounts = books_.predict_amounts(work),
+                .has_declared_load = work.needs_cores != 0,
+                .may_differ = kind.profile.delegates(),
+                .has_rhythm = kind.rhythm.is_known(),
+                .running_of_kind = kind.claims,
+                .hogs_of_kind = kind.hogs,
+                .load_of_line = line.load,
+                .is_newcomer = is_newcomer(line),
+                .is_alone = line.queue.size() == 1,
+                .outranks = standing.computing == 0 || work.priority > standing.top_priority};
+  if (kind.profile.is_known()) {
+    using enum Candidate::Length;
+    job.length = kind.profile.computes_long() ? kLong : kShort;
+  }
+  return job;
+}
+
+void Admission::gather(const Backlog& backlog, Instant now) {
+  const auto rank_of = [](const Bid& bid, const Standing& user, std::uint32_t row,
+                          std::uint64_t ticket) {
+    return Rank(user.computing, user.last_start, bid.seat, -std::int64_t{bid.priority},
+                bid.last_start, row, ticket);
+  };
+  neighbours_.read(now);
+  contenders_.clear();
+  for (const auto& [bid, row] : neighbours_.bids()) {
+    contenders_.push_back({nullptr, row, bid, rank_of(bid, standing_of(bid.seat), row, 0)});
+  }
+  const std::uint32_t row = neighbours_.own_row();
+  for (Line* const line : backlog.lines()) {
+    const Work& work = line->first();
+    const Standing standing = standing_of(work.seat);
+    const Candidate job = describe(*line, standing);
+    const bool is_short = job.length == Candidate::Length::kShort && job.hogs_of_kind == 0;
+    const Bid bid{line->last_start, job.load, job.amounts, work.priority, work.seat, is_short};
+    const Rank rank = rank_of(bid, standing, row, line->queue.front().ticket);
+    contenders_.push_back({line, row, bid, rank, job});
+  }
+  if (contenders_.size() > 1) std::ranges::sort(contenders_, {}, &Contender::rank);
+}
+
+void Admission::judge_all(const Backlog& backlog, const Crew& crew, Instant now) {
+  constexpr std::size_t kMostBidders = 4 * Row::kMostBids;
+  gather(backlog, now);
+  room_.cores = books_.cores();
+  room_.use = sum_of(books_.use(), neighbours_.use());
+  bidders_.clear();
+  for (Contender& contender : contenders_) {
+    if (contender.line != nullptr) judge(contender, crew, now);
+    if (contender.bids && bidders_.size() < kMostBidders) bidders_.push_back(&contender);
+  }
+}
+
+// Work bids only for what it could use at once, so that nothing is kept free in vain.
+void Admission::judge(Contender& contender, const Crew& crew, Instant now) {
+  const Line& line = *contender.line;
+  Verdict& verdict = contender.verdict;
+  contender.bids = false;
+  if (is_light(line)) {
+    verdict = judge_light(line, crew);
+    return;
+  }
+  const auto allows = [&verdict](const Verdict& more) {
+    verdict = {std::min(verdict.count, more.count), more.holdup, more.ground};
+    return verdict.count > 0;
+  };
+  verdict = {line.queue.size()};
+  if (!allows(judge_threads(line, crew)) || !allows(judge_kind(line, now))) return;
+
+  const Room room = room_for(contender, now);
+  contender.bids = true;
+  for (const Stock stock : kStocks) {
+    if (can_never_fit(contender.job, room, stock)) contender.bid.amounts[stock] = 0;
+  }
+  if (line.first().is_resumed || allows(judge_stocks(contender.job, room))) {
+    allows(judge_cores(contender.job, room));
+  } else {
+    contender.bid.load = 0;
+    contender.bid.is_short = 0;
+  }
+}
+
+Room Admission::room_for(const Contender& contender, Instant now) const {
+  Room room = room_;
+  const bool has_slice = now < contender.line->slice_end;
+  for (const Contender* ahead : bidders_) {
+    const Bid& bid = ahead->bid;
+    for (const Stock stock : kStocks) room.amounts_ahead[stock] += bid.amounts[stock];
+    const bool is_urgent = bid.seat == contender.bid.seat && bid.priority > contender.bid.priority;
+    if (has_slice && ahead->line == nullptr && !is_urgent) continue;
+    room.load_ahead += bid.load;
+    room.short_ahead += bid.is_short;
+    room.is_urgent_ahead |= is_urgent && bid.load > 0;
+  }
+  return room;
+}
+
+// Threads are the pool's own, so its own record of turns decides who gets one.
+Opening Admission::choose() {
+  const auto turn_of = [this](const Contender& contender) {
+    const Entry& first = contender.line->queue.front();
+    return std::tuple(books_.last_turn_of(first.work->seat), -std::int64_t{first.work->priority},
+                      first.ticket);
+  };
+  const Contender* chosen = nullptr;
+  for (const Contender& contender : contenders_) {
+    if (contender.verdict.count == 0) continue;
+    if (chosen == nullptr || turn_of(contender) < turn_of(*chosen)) chosen = &contender;
+  }
+  if (chosen == nullptr) return {};
+  return {chosen->line, chosen->verdict.count, chosen->verdict.ground};
+}
+
+void Admission::post(Instant now) {
+  constexpr Duration kBetweenKnocks = std::chrono::milliseconds(2);
+  Row& row = neighbours_.own();
+  std::uint32_t count = 0;
+  bool waits_for_cores = false;
+  for (const Contender* bidder : bidders_) {
+    if (bidder->line == nullptr || count == row.bids.size()) continue;
+    row.bids[count++].store(bidder->bid);
+    waits_for_cores |= bidder->verdict.holdup == Holdup::kCores;
+  }
+  const bool begins_to_bid = row.bid_count.exchange(count, std::memory_order_relaxed) == 0;
+  row.use.store(books_.use());
+  row.posted_at.store(now, std::memory_order_relaxed);
+  has_posted_work_ = count > 0 || books_.heavy_claims() > 0;
+
+  // Others' claims may be predictions that nobody has had cause to check.
+  if (waits_for_cores && begins_to_bid && now >= next_knock_) {
+    next_knock_ = now + kBetweenKnocks;
+    neighbours_.knock_on_claimants();
+  }
+  const auto first = std::ranges::find_if(
+      bidders_, [](const Contender* bidder) { return bidder->bid.load >= kWholeCore / 2; });
+  if (first == bidders_.end() || (*first)->line != nullptr) return;
+  const bool keeps_core = std::ranges::any_of(contenders_, [](const Contender& contender) {
+    return contender.verdict.count > 0 && contender.bid.load >= kWholeCore;
+  });
+  const Load wanted = std::max((*first)->bid.load, kWholeCore);
+  const bool fits = room_.use.load + wanted - kWholeCore < room_.cores * kWholeCore;
+  if (fits && !keeps_core) neighbours_.knock((*first)->row);
 }
 
 }  // namespace jobmill::pool

@@ -1,65 +1,113 @@
-// Decides whether the cores have room for more work. Each busy worker holds a claim on them: at
-// first what its kind's profile predicts, later what the monitor has seen. Not thread-safe.
+// Chooses the work to start next. It puts the pool's lines in order with the bids of all other
+// pools, and applies the rule to each. Light work bypasses all that. No threads and no clocks, and
+// not thread-safe.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <vector>
 
-#include "pool/backlog.hpp"
-#include "pool/profile.hpp"
+#include "pool/books.hpp"
+#include "pool/neighbours.hpp"
+#include "pool/rule.hpp"
+#include "pool/sizing.hpp"
 
 namespace jobmill::pool {
 
-struct Claim {
-  std::uint32_t kind = 0;
-  Load load = 0;
-  bool is_light = false;  // its worker will be back for more in microseconds
-  bool is_hog = false;    // it keeps a core for long, so short work may pass
+// The pool's workers, and how many may be busy.
+struct Crew {
+  std::uint32_t busy = 0;
+  std::uint32_t width = 0;
+  std::uint32_t ceiling = 0;
+  std::uint32_t spare = 0;  // above the ceiling
 };
 
-// The kind to start next, and how many workers could usefully start now.
+// The line to start from next, and how many workers could usefully start now.
 struct Opening {
-  std::uint32_t kind = 0;
+  Line* line = nullptr;
   std::size_t count = 0;
+  Ground ground = Ground::kBudget;
 };
-
-// The runnable workers allowed beyond one a core, for work that passes hogs.
-std::uint32_t spare_workers(std::uint32_t cores);
 
 class Admission {
  public:
-  Profile& profile(std::uint32_t kind) { return account(kind).profile; }
-  std::uint32_t claims_of(std::uint32_t kind) { return account(kind).claims; }
+  Admission(const Board& board, std::uint32_t row, std::uint32_t cores)
+      : neighbours_(board, row), books_(neighbours_.own(), cores) {}
 
-  Claim predict(std::uint32_t kind);
-  void add(const Claim& claim);
-  void remove(const Claim& claim);
-
-  bool has_light_claims() const { return light_ > 0; }
-  bool has_free_core(std::uint32_t cores) const { return load_ < cores * kWholeCore; }
+  Books& books() { return books_; }
+  const Neighbours& neighbours() const { return neighbours_; }
 
   // For a worker that is awake anyway.
-  Opening find_opening(const Backlog& backlog, std::uint32_t cores);
+  Opening find_opening(const Backlog& backlog, const Crew& crew, Instant now);
 
   // The same, less light work that the workers already on it will finish sooner alone.
-  Opening find_opening_worth_waking(const Backlog& backlog, std::uint32_t cores);
+  Opening find_opening_worth_waking(const Backlog& backlog, const Crew& crew, Instant now);
+
+  // The same again, and it posts what the pool has and waits for. Call it after any change to
+  // either, unless nothing waits and there is no news.
+  Opening announce(const Backlog& backlog, const Crew& crew, Instant now);
+
+  bool has_news() const { return has_posted_work_ || books_.heavy_claims() > 0; }
+
+  // Fills in what could start, and whether another pool waits.
+  void observe(const Backlog& backlog, const Crew& crew, Observation& seen);
+
+  // As Pool::is_held().
+  bool holds_work(const Backlog& backlog, const Crew& crew, Instant now);
+  std::vector<KindReport> report(const Backlog& backlog, const Crew& crew, bool is_classic,
+                                 Instant now);
+
+  // Takes what the monitor has found, as Books::review() does.
+  void review(std::span<Claim* const> claims, const Backlog& backlog, const Reading& reading,
+              Instant now);
+  // The daemon's settings win over the cores, and may lower the memory.
+  void set_supply(std::uint32_t usable_cores, Supply supply);
+  void set_has_suspended_work(bool has) { room_.may_get_back = has; }
+
+  bool has_idle_core() const { return books_.use().load < books_.cores() * kWholeCore; }
+  bool is_full() const {
+    return books_.use().load + neighbours_.use().load >= books_.cores() * kWholeCore;
+  }
+
+  // Takes the pool off the board, as for the classic rule.
+  void withdraw();
 
  private:
-  struct Account {
-    Profile profile;
-    std::uint32_t claims = 0;
-    std::uint32_t hogs = 0;
+  // Users take turns, those who compute least first. Then priority counts, and then lines take
+  // turns. The least goes first.
+  using Rank = std::tuple<std::uint32_t, Instant, std::uint32_t, std::int64_t, Instant,
+                          std::uint32_t, std::uint64_t>;
+
+  struct Contender {
+    Line* line = nullptr;  // null for another pool's
+    std::uint32_t row = 0;
+    Bid bid;
+    Rank rank;
+    Candidate job;
+    Verdict verdict;
+    bool bids = true;
   };
 
-  Account& account(std::uint32_t kind);
-  std::size_t room_for(std::uint32_t kind, std::uint32_t cores);
-  std::uint32_t spare_for(std::uint32_t kind, std::uint32_t cores);
+  bool is_light(const Line& line) {
+    return books_.kind(line.kind).is_light() && !line.first().has_needs();
+  }
+  Verdict judge_light(const Line& line, const Crew& crew);
+  Verdict judge_threads(const Line& line, const Crew& crew) const;
+  Verdict judge_kind(const Line& line, Instant now);
+  Candidate describe(const Line& line, const Standing& standing);
+  Standing standing_of(std::uint32_t seat) const;
+  void gather(const Backlog& backlog, Instant now);
+  void judge_all(const Backlog& backlog, const Crew& crew, Instant now);
+  void judge(Contender& contender, const Crew& crew, Instant now);
+  Room room_for(const Contender& contender, Instant now) const;
+  Opening choose();
+  void post(Instant now);
 
-  std::vector<Account> accounts_;
-  Load load_ = 0;
-  std::uint32_t light_ = 0;
-  std::uint32_t hogs_ = 0;
+  Neighbours neighbours_;
+  Books books_;
+  Room room_{.allowance = Supply().limit};
+  std::vector<Contender> contenders_;  // as last judged, by rank
+  std::vector<const Contender*> bidders_;
+  bool has_posted_work_ = false;
+  Instant next_knock_;
 };
 
 }  // namespace jobmill::pool

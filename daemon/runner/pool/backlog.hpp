@@ -1,47 +1,79 @@
-// The work that no worker has taken: one queue for each kind, with tickets that keep the order
-// across kinds. A kind can so be let past the others without a search. Not thread-safe.
+// The work that no worker has taken: a line for each kind and seat, with tickets that keep the
+// order across lines. One can so be let past the others without a search. Not thread-safe.
 #pragma once
 
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <span>
 #include <vector>
 
-#include "pool/pool.hpp"
+#include "base/clock.hpp"
+#include "pool/priorities.hpp"
+#include "pool/work.hpp"
 
 namespace jobmill::pool {
 
+struct Entry {
+  Work* work;
+  std::uint64_t ticket;
+};
+
+struct Line {
+  const Work& first() const { return *queue.front().work; }
+
+  std::uint32_t kind = 0;
+  std::deque<Entry> queue;
+
+  // Of the work that was taken from it. Books keeps these.
+  Priorities running;
+  Load load = 0;
+  Instant last_start;
+  Instant slice_end;
+};
+
 class Backlog {
  public:
-  struct Entry {
-    Work* work;
-    std::uint64_t ticket;
-  };
+  // In place of a seat: work that goes in batches shares one line, whoever's it is.
+  static constexpr std::uint32_t kAnyone = kSeats;
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  std::size_t size_of(std::uint32_t kind) const { return queues_[kind].size(); }
 
-  // The kinds that have work, the one that has waited longest first.
-  std::span<const std::uint32_t> kinds() const { return kinds_; }
+  // Those that have work, the one that has waited longest first.
+  std::span<Line* const> lines() const { return waiting_; }
 
-  void push(std::span<Work* const> work);
+  void push(Work& work, std::uint32_t seat) {
+    const Key key{work.kind, seat};
+    if (last_pushed_ == nullptr || key != last_key_) find_line(key);
+    if (last_pushed_->queue.empty()) waiting_.push_back(last_pushed_);
+    last_pushed_->queue.push_back({&work, next_ticket_++});
+    ++size_;
+  }
 
-  // Replaces `batch` with at most `most` pieces of one of kinds(). The first kind stops short of
+  // Replaces `batch` with at most `most` pieces of one of lines(). The first line stops short of
   // passing any other.
-  void take(std::uint32_t kind, std::size_t most, std::vector<Entry>& batch);
+  void take(Line& line, std::size_t most, std::vector<Entry>& batch);
 
   // Returns the unstarted end of a batch to its old place.
-  void put_back(std::uint32_t kind, std::span<const Entry> entries);
+  void put_back(Line& line, std::span<const Entry> entries);
 
   std::vector<Work*> withdraw(const std::function<bool(const Work&)>& test);
 
- private:
-  void rank(std::uint32_t kind);
+  // Once there are many lines, drops those with nothing waiting or running.
+  void forget_idle_lines();
 
-  std::vector<std::deque<Entry>> queues_;
-  std::vector<std::uint32_t> kinds_;
+ private:
+  using Key = std::pair<std::uint32_t, std::uint32_t>;  // kind and seat
+
+  void find_line(const Key& key);
+  void rank(Line& line);
+
+  std::map<Key, Line> lines_;
+  std::vector<Line*> waiting_;
+  Line* last_pushed_ = nullptr;
+  Key last_key_;
   std::size_t size_ = 0;
   std::uint64_t next_ticket_ = 0;
 };

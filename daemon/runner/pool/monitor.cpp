@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <system_error>
 
@@ -11,10 +13,14 @@ namespace {
 constexpr Duration kAutomaticBatchPatience = std::chrono::milliseconds(1);
 constexpr Duration kFixedBatchPatience = std::chrono::milliseconds(150);
 
-constexpr Duration kHogAge = std::chrono::milliseconds(10);
 constexpr Duration kWidthLife = std::chrono::milliseconds(50);
 constexpr Duration kThreadRetry = std::chrono::milliseconds(100);
 constexpr Duration kCoreRecount = std::chrono::seconds(1);
+constexpr Duration kSupplyRecount = std::chrono::milliseconds(20);
+constexpr Duration kStall = std::chrono::seconds(5);
+
+// Most programs are gone sooner, and not worth a listing of the machine's processes.
+constexpr Duration kAgeToMeasure = std::chrono::milliseconds(5);
 constexpr std::size_t kRandomLooks = 8;
 
 const char* describe(Cause cause) {
@@ -41,6 +47,7 @@ const char* describe(Cause cause) {
 
 void Pool::State::monitor() {
   ::pthread_setname_np(::pthread_self(), "pool-monitor");
+  set_prompt(true);  // and so are the workers that it starts
   Lock lock(mutex_);
   std::optional<Duration> pause;
   bool knows_work_waits = false;  // and chose its pause for that, so it must not call itself
@@ -48,17 +55,22 @@ void Pool::State::monitor() {
     if (!departed_.empty()) join_departed(lock);
     if (stopping_ && workers_.empty() && backlog_.empty()) return;
     monitor_watching_ = pause && *pause <= kWatchInterval;
+    monitor_attentive_ = pause && *pause <= kAttentiveInterval;
     dispatch_and_unlock(lock, kMostWoken, knows_work_waits && pause);
-    monitor_wake_up_.wait(pause);
+    monitor_bell_.wait(pause);
     lock.lock();
     monitor_called_ = false;
     monitor_watching_ = true;
+    monitor_attentive_ = true;
     if (stopping_ && backlog_.empty() && parked_.size() == threads_) {
       dismiss_idle(threads_, Cause::kNone);
       pause.reset();
       continue;
     }
 
+    // It may have been woken because another pool has let go of a core.
+    dispatch_and_unlock(lock, kMostWoken, true);
+    lock.lock();
     const Observation seen = observe(lock);
     memory_.width = width_;  // narrower, if it has expired
     const Decision decision = decide(settings_, seen, memory_);
@@ -72,28 +84,33 @@ void Pool::State::monitor() {
     if (retry_threads_at_ && seen.now >= *retry_threads_at_) retry_threads_at_.reset();
     if (decision.add > 0 && !retry_threads_at_) add_workers(lock, decision.add, decision.cause);
     if (retry_threads_at_) pause = seen.work_waited ? kWatchInterval : kThreadRetry;
-    if (work_waited_ && !seen.work_waited) pause = Duration();  // it came while unlocked
+    follow_holdups(lock, seen);
+    const bool came_while_unlocked =
+        (work_waited_ && !seen.work_waited) || (has_had_claims_ && !seen.has_claims);
+    if (came_while_unlocked) pause = Duration();
   }
 }
 
 Observation Pool::State::observe(Lock& lock) {
   Observation seen{.now = Clock::now()};
-  if (work_waits() && seen.now - cores_counted_at_ > kCoreRecount) {
-    cores_counted_at_ = seen.now;
-    lock.unlock();
-    const std::uint32_t cores = machine_.count_cores();
-    lock.lock();
-    cores_ = cores;
+  if (!batched_.empty() || books_.light_claims() > 0) rescue_batches(seen.now);
+  seen.has_claims = !is_classic() && (has_had_claims_ || books_.heavy_claims() > 0);
+  has_had_claims_ = false;
+  if (seen.has_claims || (!is_classic() && !backlog_.empty())) {
+    sample(lock, seen);
+    count_supply(lock, seen.now);
   }
-  if (!batched_.empty() || admission_.has_light_claims()) rescue_batches(seen.now);
-  if (!backlog_.empty() && !is_classic()) sample(lock, seen);
 
-  seen.cores = cores_;
+  seen.cores = books_.cores();
   seen.threads = counted_threads();
   seen.busy = busy_;
   seen.work_waited = std::exchange(work_waited_, false) || work_waits();
-  seen.startable = startable();
   seen.completed = std::exchange(completed_, 0);
+  if (is_classic()) {
+    seen.startable = startable_by_classic_rule();
+  } else {
+    admission_.observe(backlog_, crew(), seen);
+  }
   for (const Worker* worker : parked_) {
     if (seen.now - worker->since < settings_.idle_timeout) {
       seen.idle_since = worker->since;
@@ -108,8 +125,8 @@ Observation Pool::State::observe(Lock& lock) {
 void Pool::State::rescue_batches(Instant now) {
   for (const auto& owned : workers_) {
     Worker& worker = *owned;
-    if (!worker.claim || now - worker.since < kAutomaticBatchPatience) continue;
-    if (worker.claim->is_light) set_claim(worker, Claim{worker.kind, worker.claim->load});
+    if (!worker.is_busy || now - worker.since < kAutomaticBatchPatience) continue;
+    if (worker.claim.is_light) books_.distrust(worker.claim, now);
     const std::size_t next = worker.next.load(std::memory_order_relaxed);
     if (worker.seen_next != next) worker.seen_moving = now;
     worker.seen_next = next;
@@ -119,72 +136,91 @@ void Pool::State::rescue_batches(Instant now) {
   }
 }
 
-// A few busy workers in rotation and, if they hold work back, those that claim a whole core.
-std::vector<Pool::State::Look> Pool::State::choose_looks() {
-  constexpr std::size_t kStride = 7919;  // a prime, as neighbours tend to sleep and wake together
-  const std::size_t most = kRandomLooks + (admission_.has_free_core(cores_) ? 0 : 2 * cores_);
-  std::vector<Look> looks;
-  std::size_t position = next_sampled_;
-  for (std::size_t left = workers_.size(); left > 0 && looks.size() < most; --left) {
-    Worker& worker = *workers_[position++ * kStride % workers_.size()];
-    if (!worker.claim || worker.claim->is_light) continue;
-    const bool is_random = looks.size() < kRandomLooks;
-    if (is_random) next_sampled_ = position % workers_.size();
-    if (is_random || worker.claim->load == kWholeCore) {
-      looks.push_back({&worker, worker.turn, worker.kind, is_random});
-    }
+void Pool::State::count_supply(Lock& lock, Instant now) {
+  if (now - supply_counted_at_ < kSupplyRecount) return;
+  supply_counted_at_ = now;
+  lock.unlock();
+  if (now - cores_counted_at_ > kCoreRecount) {
+    cores_counted_at_ = now;
+    usable_cores_ = machine_.count_cores();
   }
-  return looks;
+  const Supply supply = machine_.count_supply();
+  probe_.set_descriptor_limit(supply.limit[kDescriptors]);
+  lock.lock();
+  admission_.set_supply(usable_cores_, supply);
+}
+
+// A few busy workers in rotation and, if they may hold work back, those that claim a whole core.
+Pool::State::Round Pool::State::choose_looks(Instant now) {
+  constexpr std::size_t kStride = 7919;  // a prime, as neighbours tend to sleep and wake together
+  const std::size_t most = kRandomLooks + (admission_.is_full() ? 2 * books_.cores() : 0);
+  Round round;
+  std::size_t position = next_sampled_;
+  for (std::size_t left = workers_.size(); left > 0 && round.looks.size() < most; --left) {
+    Worker& worker = *workers_[position++ * kStride % workers_.size()];
+    if (!worker.is_busy || worker.claim.is_light) continue;
+    const bool is_random = round.looks.size() < kRandomLooks;
+    if (is_random) next_sampled_ = position % workers_.size();
+    if (!is_random && worker.claim.load < kWholeCore) continue;
+    round.turns.emplace_back(&worker, worker.turn);
+    round.looks.push_back({.thread = worker.thread,
+                           .delegate = worker.delegate.load(std::memory_order_relaxed),
+                           .faults_before = worker.faults_before.load(std::memory_order_relaxed),
+                           .is_random = is_random,
+                           .wants_all_of_family = now - worker.since >= kAgeToMeasure});
+  }
+  return round;
 }
 
 void Pool::State::sample(Lock& lock, Observation& seen) {
-  std::vector<Look> looks = choose_looks();
-  if (looks.empty()) return;
+  Round round = choose_looks(seen.now);
+  Staff staff{{::getpid(), ::gettid()}, books_.heavy_claims()};
+  for (const auto& worker : workers_) staff.threads.push_back(worker->thread);
   lock.unlock();
-  probe_.begin_round();
-  for (Look& look : looks) {
-    look.delegate = look.worker->delegate.load(std::memory_order_relaxed);
-    look.activity = probe_.look(look.worker->thread, look.delegate);
-  }
+  const Reading reading = probe_.look_at(round.looks, std::move(staff));
+  const bool has_suspended_work = hooks_.has_suspended_work();
   lock.lock();
-  for (const Look& look : looks) {
+
+  for (std::size_t index = 0; index < round.looks.size(); ++index) {
+    const Look& look = round.looks[index];
+    const auto [worker, turn] = round.turns[index];
     // A worker that has parked since says nothing about its work.
-    if (!look.worker->claim) continue;
-    const bool runnable = look.activity == Activity::kRunnable;
-    Profile& profile = admission_.profile(look.kind);
-    if (look.delegate > 0) profile.learn_delegation();
-    if (look.activity == Activity::kBlocked) profile.learn_sleep();
+    if (!worker->is_busy || worker->claim.is_light) continue;
     if (look.is_random) {
-      profile.learn_state(runnable, admission_.claims_of(look.kind));
+      books_.learn_from_sample(worker->claim.line->kind, look.sight.activity);
       ++seen.sampled;
-      seen.blocked += runnable ? 0 : 1;
-      seen.locked += look.activity == Activity::kLocked ? 1 : 0;
+      seen.blocked += is_runnable(look.sight.activity) ? 0 : 1;
     }
-    if (look.worker->turn == look.turn) seen.core_freed |= correct_claim(look, seen.now);
+    if (worker->turn == turn)
+      seen.core_freed |= books_.correct(worker->claim, look.sight, seen.now);
   }
+
+  std::vector<Claim*> claims;
+  for (const auto& worker : workers_) {
+    if (worker->is_busy && !worker->claim.is_light) claims.push_back(&worker->claim);
+  }
+  admission_.review(claims, backlog_, reading, seen.now);
+  admission_.set_has_suspended_work(has_suspended_work);
+  if (excused_ == 0) backlog_.forget_idle_lines();  // their claims still point to lines
 }
 
-// Replaces a prediction with what was seen. True if that frees a core, or soon may.
-bool Pool::State::correct_claim(const Look& look, Instant now) {
-  Worker& worker = *look.worker;
-  Profile& profile = admission_.profile(look.kind);
-  const bool runnable = look.activity == Activity::kRunnable;
-  const bool confirmed = std::exchange(worker.was_runnable, runnable) == runnable;
-  const bool held_core = worker.claim->load == kWholeCore;
-  if (runnable) {
-    const Load load = confirmed ? kWholeCore : std::max(worker.claim->load, profile.load());
-    const bool is_hog = worker.claim->is_hog || (confirmed && now - worker.since >= kHogAge);
-    set_claim(worker, Claim{.kind = look.kind, .load = load, .is_hog = is_hog});
-    return false;
-  }
-  // A family of processes cannot be read in one instant, so one look may miss the running member.
-  if (look.delegate == 0 || confirmed) set_claim(worker, Claim{look.kind, 0});
-  return held_core;
+void Pool::State::follow_holdups(Lock& lock, const Observation& seen) {
+  const bool is_held = !is_classic() && admission_.holds_work(backlog_, crew(), seen.now);
+  const bool is_stuck = !backlog_.empty() && busy_ >= ceiling_of(settings_) &&
+                        seen.completed == 0 && seen.blocked == seen.sampled;
+  stuck_since_ = is_stuck ? std::min(stuck_since_, seen.now) : Instant::max();
+  const bool is_stalled = !is_classic() && stuck_since_ <= seen.now - kStall;
+  if (is_held == is_held_ && is_stalled == is_stalled_) return;
+  is_held_ = is_held;
+  is_stalled_ = is_stalled;
+  lock.unlock();
+  hooks_.state_changed();
+  lock.lock();
 }
 
 void Pool::State::add_workers(Lock& lock, std::uint32_t count, Cause cause) {
   const std::uint32_t before = threads_;
-  for (; count > 0 && counted_threads() < ceiling_of(settings_); --count) {
+  for (; count > 0 && counted_threads() < most_threads(); --count) {
     Worker* const worker = workers_.emplace_back(std::make_unique<Worker>(*this)).get();
     ++threads_;
     lock.unlock();

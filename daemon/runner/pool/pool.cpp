@@ -8,12 +8,20 @@
 namespace jobmill::pool {
 
 Pool::State::State(const Settings& settings, Hooks& hooks, const Machine& machine)
-    : hooks_(hooks), machine_(machine), settings_(settings), cores_(machine.count_cores()) {}
+    : hooks_(hooks),
+      machine_(machine),
+      own_board_(machine.board == nullptr ? std::make_unique<Board>() : nullptr),
+      board_(own_board_ ? *own_board_ : *machine.board),
+      monitor_bell_(board_.row(machine.row).bell),
+      settings_(settings),
+      admission_(board_, machine.row, machine.count_cores()),
+      usable_cores_(books_.cores()) {}
 
 void Pool::State::start() {
   Lock lock(mutex_);
+  count_supply(lock, Clock::now());
   monitor_ = std::thread([this] { monitor(); });
-  width_ = is_classic() ? ceiling_of(settings_) : width_for(0, cores_);
+  width_ = is_classic() ? ceiling_of(settings_) : width_for(0, books_.cores());
   update_lookahead();
   add_workers(lock, floor_of(settings_), Cause::kNone);
 }
@@ -31,7 +39,10 @@ void Pool::State::submit(std::span<Work* const> work) {
   if (work.empty()) return;
   Worker* const self = this_worker && &this_worker->pool == this ? this_worker : nullptr;
   Lock lock(mutex_);
-  backlog_.push(work);
+  for (Work* const piece : work) {
+    const bool goes_in_batches = is_classic() || books_.kind(piece->kind).profile.is_light();
+    backlog_.push(*piece, goes_in_batches ? Backlog::kAnyone : piece->seat);
+  }
   has_backlog_.store(true, std::memory_order_relaxed);
   if (self) self->has_submitted = true;
   if (self && self->polling) return;  // it takes the work itself, and dispatches what it leaves
@@ -63,10 +74,11 @@ void Pool::State::configure(const Settings& settings) {
   if (settings.grow_when != settings_.grow_when) width_expiry_ = {};
   settings_ = settings;
   memory_.next_shrink = {};
-  width_ = is_classic() ? ceiling_of(settings_) : std::max(width_, width_for(0, cores_));
+  width_ = is_classic() ? ceiling_of(settings_) : std::max(width_, width_for(0, books_.cores()));
+  if (is_classic()) admission_.withdraw();
   update_lookahead();
-  if (counted_threads() > ceiling_of(settings_)) {
-    dismiss_idle(counted_threads() - ceiling_of(settings_), Cause::kCeiling);
+  if (counted_threads() > most_threads()) {
+    dismiss_idle(counted_threads() - most_threads(), Cause::kCeiling);
   } else if (counted_threads() < floor_of(settings_)) {
     add_workers(lock, floor_of(settings_) - counted_threads(), Cause::kFloor);
   }
@@ -76,44 +88,82 @@ void Pool::State::configure(const Settings& settings) {
 
 Report Pool::State::report() {
   Report report;
-  std::vector<std::pair<pid_t, pid_t>> busy;
+  std::vector<Look> looks;
   {
     const Lock lock(mutex_);
     report.threads = threads_;
     report.blocked = excused_;
     report.idle = counted_threads() - busy_;
     last_change_.copy(report.last_change.data(), report.last_change.size() - 1);
+    report.cores = books_.cores();
+    if (is_stalled_) report.stalled_for = Clock::now() - stuck_since_;
     for (const auto& worker : workers_) {
-      if (worker->claim) busy.emplace_back(worker->thread, worker->delegate.load());
+      if (!worker->is_busy) continue;
+      looks.push_back(
+          {.thread = worker->thread, .delegate = worker->delegate, .wants_all_of_family = false});
     }
   }
-  Probe probe;
-  for (const auto& [thread, delegate] : busy) {
-    ++(probe.look(thread, delegate) == Activity::kRunnable ? report.running : report.blocked);
+  Probe().look_at_each(looks);
+  for (const Look& look : looks) {
+    ++(is_runnable(look.sight.activity) ? report.running : report.blocked);
   }
   return report;
+}
+
+std::vector<KindReport> Pool::State::report_kinds() {
+  const Lock lock(mutex_);
+  return admission_.report(backlog_, crew(), is_classic(), Clock::now());
+}
+
+void Pool::State::measure_again() {
+  const Lock lock(mutex_);
+  has_had_claims_ = true;
+  call_monitor();
 }
 
 void Pool::State::set_excused(Worker& self, bool excused) {
   if (!self.running || self.excused == excused) return;
   Lock lock(mutex_);
   self.excused = excused;
+  set_busy(self, !excused);
   if (excused) {
     ++excused_;
-    set_claim(self, std::nullopt);
+    books_.remove(self.claim);
     take_back_batch(self);
   } else {
     --excused_;
-    set_claim(self, Claim{self.kind, admission_.profile(self.kind).load()});
-    if (counted_threads() > ceiling_of(settings_)) dismiss_idle(1, Cause::kCeiling);
-    if (counted_threads() == floor_of(settings_) + 1) call_monitor();  // to time the shrinking
+    books_.add(self.claim);
+    if (counted_threads() > most_threads()) dismiss_idle(1, Cause::kCeiling);
+    // To time the shrinking, or to check the claim.
+    if (counted_threads() == floor_of(settings_) + 1 || !monitor_attentive_) call_monitor();
   }
   dispatch_and_unlock(lock);
 }
 
-// How many more workers the backlog and the cores have use for.
-std::size_t Pool::State::startable() {
-  if (!is_classic()) return admission_.find_opening_worth_waking(backlog_, cores_).count;
+bool Pool::State::set_lacking(Worker& self, bool lacking) {
+  Lock lock(mutex_);
+  if (!self.is_busy) return false;
+  if (self.claim.is_light) books_.distrust(self.claim, Clock::now());
+  books_.amend(self.claim, [lacking](Claim& claim) { claim.is_lacking = lacking; });
+  // Idle threads count against the same limits.
+  const std::uint32_t above_floor =
+      counted_threads() - std::min(counted_threads(), floor_of(settings_));
+  if (lacking) dismiss_idle(above_floor, Cause::kIdle);
+  const bool others_run =
+      busy_ > books_.lacking() || admission_.neighbours().use().held[kProcesses] > 0;
+  dispatch_and_unlock(lock);
+  return others_run;
+}
+
+Crew Pool::State::crew() const {
+  const std::uint32_t ceiling = ceiling_of(settings_);
+  Crew crew{busy_, std::min(width_, ceiling), ceiling, spare_threads_of(settings_)};
+  if (retry_threads_at_)
+    crew = {busy_, std::min(crew.width, counted_threads()), counted_threads(), 0};
+  return crew;
+}
+
+std::size_t Pool::State::startable_by_classic_rule() const {
   const std::size_t batch = std::max(settings_.batch, 1U);
   return (backlog_.size() + batch - 1) / batch;
 }
@@ -123,12 +173,17 @@ std::size_t Pool::State::startable() {
 void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken, bool monitor_knows) {
   std::array<Worker*, kMostWoken> woken{};
   bool needs_monitor = false;
+  std::size_t wanted = 0;
+  if (is_classic()) {
+    wanted = std::min<std::size_t>(startable_by_classic_rule(), width_ - std::min(width_, busy_));
+  } else if (work_waits() || admission_.has_news()) {
+    wanted = admission_.announce(backlog_, crew(), Clock::now()).count;
+  }
   if (work_waits()) {
-    const std::size_t wanted = std::min<std::size_t>(startable(), width_ - std::min(width_, busy_));
     for (std::size_t count = 0; count < most_woken && searching() < wanted; ++count) {
       if (parked_.empty()) {
         needs_monitor =
-            searching() == 0 && counted_threads() < ceiling_of(settings_) && !retry_threads_at_;
+            searching() == 0 && counted_threads() < most_threads() && !retry_threads_at_;
         break;
       }
       woken.at(count) = parked_.back();
@@ -144,7 +199,7 @@ void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken, bool m
   for (Worker* const worker : woken) {
     if (worker) worker->wake_up.post();
   }
-  if (needs_monitor) monitor_wake_up_.post();
+  if (needs_monitor) monitor_bell_.ring();
 }
 
 void Pool::State::take_back_batch(Worker& worker) {
@@ -152,12 +207,12 @@ void Pool::State::take_back_batch(Worker& worker) {
   const std::size_t size = worker.batch.size();
   const std::size_t next = worker.next.exchange(size, std::memory_order_relaxed);
   if (next >= size) return;
-  backlog_.put_back(worker.kind, std::span(worker.batch).subspan(next));
+  backlog_.put_back(*worker.claim.line, std::span(worker.batch).subspan(next));
   has_backlog_.store(true, std::memory_order_relaxed);
 }
 
 void Pool::State::call_monitor() {
-  if (!monitor_called_) monitor_wake_up_.post();
+  if (!monitor_called_) monitor_bell_.ring();
   monitor_called_ = true;
 }
 
@@ -166,7 +221,7 @@ void Pool::State::update_lookahead() {
   constexpr double kLeast = 16;
   constexpr double kMost = 4096;
   const std::uint32_t ceiling = ceiling_of(settings_);
-  const double workers = std::min(std::max(busy_, cores_), ceiling);
+  const double workers = std::min(std::max(busy_, books_.cores()), ceiling);
   const double pace = recent_seconds_ > 0 ? workers * recent_pieces_ / recent_seconds_ : 0;
   // Enough for the pool to double, or for workers that started together to end together.
   const double growth = std::min(is_classic() ? threads_ : width_, ceiling) / 2.0;
@@ -192,6 +247,10 @@ std::size_t Pool::waiting() const { return state_->waiting(); }
 std::size_t Pool::lookahead() const { return state_->lookahead(); }
 void Pool::configure(const Settings& settings) { state_->configure(settings); }
 Report Pool::report() const { return state_->report(); }
+std::vector<KindReport> Pool::report_kinds() const { return state_->report_kinds(); }
+bool Pool::is_held() const { return state_->is_held(); }
+bool Pool::is_stalled() const { return state_->is_stalled(); }
+void Pool::measure_again() { state_->measure_again(); }
 
 void Pool::set_delegate(pid_t process) {
   State::Worker* const self = State::this_worker;
@@ -202,6 +261,15 @@ void Pool::set_delegate(pid_t process) {
 
 void Pool::set_excused(bool excused) {
   if (State::Worker* const self = State::this_worker) self->pool.set_excused(*self, excused);
+}
+
+bool Pool::set_lacking(bool lacking) {
+  State::Worker* const self = State::this_worker;
+  return self != nullptr && self->pool.set_lacking(*self, lacking);
+}
+
+void Pool::note_result(Result result) {
+  if (State::Worker* const self = State::this_worker) self->result = result;
 }
 
 }  // namespace jobmill::pool

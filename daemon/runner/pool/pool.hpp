@@ -11,23 +11,15 @@
 #include <span>
 #include <vector>
 
-#include "pool/cores.hpp"
+#include "pool/limits.hpp"
+#include "pool/report.hpp"
 #include "pool/settings.hpp"
 #include "pool/threads.hpp"
+#include "pool/work.hpp"
 
 namespace jobmill::pool {
 
-// One step of a job. The pool does not own it, and never touches it once run() has been called.
-class Work {
- public:
-  virtual void run() noexcept = 0;
-
-  // A small index. The pool learns how each kind behaves; in a runner it stands for the task.
-  std::uint32_t kind = 0;
-
- protected:
-  ~Work() = default;
-};
+class Board;
 
 // How a pool's owner takes part. Hooks run on workers, with no lock of the pool held.
 class Hooks {
@@ -42,6 +34,10 @@ class Hooks {
   // A worker has polled for the last time and is about to sleep.
   virtual void parking() {}
 
+  // These two run on the monitor. The first says that Pool::is_held() or is_stalled() has changed.
+  virtual void state_changed() {}
+  virtual bool has_suspended_work() { return false; }
+
  protected:
   ~Hooks() = default;
 };
@@ -49,7 +45,12 @@ class Hooks {
 // What the pool asks of the machine, so that a test can stand in for it.
 struct Machine {
   std::uint32_t (*count_cores)() = usable_cores;
+  Supply (*count_supply)() = read_supply;
   int (*start_worker)(void* (*body)(void*), void* argument) = start_thread;
+
+  // Where it meets the other pools, if there are any.
+  const Board* board = nullptr;
+  std::uint32_t row = 0;
 };
 
 class Pool {
@@ -57,7 +58,8 @@ class Pool {
   Pool(const Settings& settings, Hooks& hooks, const Machine& machine = {});
   ~Pool();  // runs what is queued, then joins the workers
 
-  // Work starts in the order given, except that short kinds may pass long computing ones.
+  // Light work starts in the order given. For the rest, seats take turns and then priority counts,
+  // and work that cannot start is passed.
   void submit(std::span<Work* const> work);
 
   // Takes back the queued work that passes the test, which must not call the pool.
@@ -72,6 +74,15 @@ class Pool {
   // they finish what they are running.
   void configure(const Settings& settings);
   Report report() const;
+  std::vector<KindReport> report_kinds() const;  // those that have been seen
+
+  // Cheap. Whether it holds work that must wait while other work could start, and whether that
+  // has waited for long behind workers that are all blocked.
+  bool is_held() const;
+  bool is_stalled() const;
+
+  // The process has given memory back, which the other pools should know.
+  void measure_again();
 
   // The rest describe the calling worker, and hold until undone or until its Work::run() returns.
 
@@ -82,6 +93,15 @@ class Pool {
 
   // It waits for something outside, maybe for ever: replace it, even above max_threads.
   static void set_excused(bool excused);
+
+  // The kernel has refused it a process or the like, and it waits to try again. No more work
+  // starts meanwhile. Gives whether other jobs run, whose end may mend that.
+  static bool set_lacking(bool lacking);
+
+  // How its work has ended, if not well. A failure may come from crowding, and work that was void
+  // teaches nothing.
+  enum class Result : std::uint8_t { kDone, kFailed, kVoid };
+  static void note_result(Result result);
 
  private:
   class State;

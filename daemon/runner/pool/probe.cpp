@@ -1,13 +1,14 @@
 #include "pool/probe.hpp"
 
-#include <dirent.h>
 #include <sched.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <algorithm>
+#include <cmath>
+#include <csignal>
 #include <cstdlib>
-#include <memory>
-#include <string>
 
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
@@ -16,28 +17,17 @@
 namespace jobmill::pool {
 namespace {
 
-std::string process_folder(pid_t process) { return "/proc/" + std::to_string(process); }
+std::string folder_of_thread(pid_t thread) { return "/proc/self/task/" + std::to_string(thread); }
 
-std::vector<pid_t> numbered_entries(const std::string& path) {
-  std::vector<pid_t> numbers;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
-  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
-    const auto number = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
-    if (number > 0) numbers.push_back(number);
-  }
-  return numbers;
+// The folder has a link for each thread, and two more.
+std::size_t count_threads() {
+  struct stat folder{};
+  return ::stat("/proc/self/task", &folder) == 0 && folder.st_nlink > 2 ? folder.st_nlink - 2 : 0;
 }
 
-// A process that has only just gone was running a moment ago.
-bool process_is_runnable(pid_t process) {
-  const std::string folder = process_folder(process);
-  const auto status = read_process_status(folder + "/stat");
-  if (!status || status->state == 'R') return true;
-  if (status->threads <= 1) return false;
-  return std::ranges::any_of(numbered_entries(folder + "/task"), [&](pid_t thread) {
-    const auto its = read_process_status(folder + "/task/" + std::to_string(thread) + "/stat");
-    return its && its->state == 'R';
-  });
+bool has_any_child() {
+  siginfo_t child{};
+  return ::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 }  // namespace
@@ -47,16 +37,63 @@ bool is_demoted(pid_t thread) {
          ::sched_getscheduler(::getpid()) != SCHED_IDLE;
 }
 
-Activity Probe::look(pid_t thread, pid_t delegate) {
-  if (delegate == Pool::kBusy) return Activity::kRunnable;
-  if (delegate > 0 && family_is_runnable(delegate)) return Activity::kRunnable;
-  const std::string folder = "/proc/self/task/" + std::to_string(thread);
+void Probe::look_at_each(std::span<Look> looks) {
+  families_.begin_round();
+  const auto has_no_delegate = [](const Look& each) { return each.delegate == 0; };
+  has_children_ = std::ranges::any_of(looks, has_no_delegate) && has_any_child();
+  for (Look& each : looks) look(each);
+}
+
+Reading Probe::look_at(std::span<Look> looks, Staff staff) {
+  look_at_each(looks);
+  const std::size_t threads = count_threads();
+  const std::size_t helpers = threads - std::min(threads, staff.threads.size());
+  const bool may_be_helped = helpers > 0 && !looks.empty();
+  const double at_work = may_be_helped ? count_runnable_helpers(staff, helpers) : 0;
+  const double beside_workers = credit_helpers(looks, at_work, staff.busy);
+
+  double sampled = 0;
+  double runnable = 0;
+  for (const Look& each : looks) {
+    sampled += each.is_random ? 1 : 0;
+    runnable += each.is_random && is_runnable(each.sight.activity) ? 1 : 0;
+  }
+  const double runnable_jobs = sampled > 0 ? staff.busy * runnable / sampled : 0;
+  return {.used = {static_cast<std::int64_t>(private_memory_of(::getpid())),
+                   static_cast<std::int64_t>(helpers), count_descriptors(staff.busy)},
+          .workers = static_cast<std::int64_t>(staff.threads.size()),
+          .runnable = runnable_jobs + beside_workers,
+          .breadth = 1 + beside_workers / std::max(runnable_jobs, 1.0)};
+}
+
+void Probe::look(Look& look) {
+  Sight& sight = look.sight;
+  if (look.delegate == Pool::kBusy) return;
+  sight.has_delegate = look.delegate > 0;
+  if (sight.has_delegate) {
+    const Families::State family = families_.read(look.delegate, look.wants_all_of_family);
+    sight.family = family.held;
+    if (family.is_runnable) return;
+  }
+  const std::string folder = folder_of_thread(look.thread);
   // Where /proc cannot be read, too many threads do less harm than jobs that never start.
   const auto status = read_process_status(folder + "/stat");
+  if (status && look.faults_before >= 0) sight.faults = status->faults - look.faults_before;
   if (status && status->state == 'R') {
-    return is_demoted(thread) ? Activity::kBlocked : Activity::kRunnable;
+    if (is_demoted(look.thread)) sight.activity = Activity::kBlocked;
+    return;
   }
-  return delegate == 0 ? kind_of_wait(folder) : Activity::kBlocked;
+  sight.activity = sight.has_delegate ? Activity::kBlocked : kind_of_wait(folder);
+  if (sight.has_delegate || !has_children_) return;
+
+  // As with system() or popen().
+  for (const pid_t child : children_of(folder)) {
+    const Families::State family = families_.read(child, true);
+    if (family.is_runnable) sight.activity = Activity::kHelped;
+    if (!sight.family) sight.family.emplace();
+    for (const Stock stock : kStocks)
+      (*sight.family)[stock] += family.held.value_or(Amounts())[stock];
+  }
 }
 
 // The file holds the number of the system call in progress, and then its arguments.
@@ -69,50 +106,65 @@ Activity Probe::kind_of_wait(const std::string& thread_folder) {
   const long call = std::strtol(text.c_str(), nullptr, 10);
   // The parent of a vfork is stopped while its child works towards exec.
   if (call == SYS_clone || call == SYS_clone3) return Activity::kRunnable;
-  if (call == SYS_wait4) {  // as in system()
+  if (call == SYS_wait4) {  // for a kernel that does not list a thread's children
     const auto child = static_cast<pid_t>(std::strtoul(&fields[1].front(), nullptr, 16));
-    return child > 0 && family_is_runnable(child) ? Activity::kRunnable : Activity::kBlocked;
+    const bool computes = child > 0 && families_.read(child, false).is_runnable;
+    return computes ? Activity::kHelped : Activity::kBlocked;
   }
   const bool locked = call == SYS_flock || (call == SYS_futex && fields[kFutexTimeout] == "0x0");
   return locked ? Activity::kLocked : Activity::kBlocked;
 }
 
-bool Probe::family_is_runnable(pid_t leader) {
-  const bool exists = ::access(process_folder(leader).c_str(), F_OK) == 0;
-  if (exists && process_is_runnable(leader)) return true;
-  if (!listed_) update_listing();
-  std::vector<pid_t> family{leader};
-  for (std::size_t next = 0; next < family.size(); ++next) {
-    const auto [first, last] = dependents_.equal_range(family[next]);
-    for (auto member = first; member != last; ++member) {
-      if (std::ranges::find(family, member->second) != family.end()) continue;
-      if (process_is_runnable(member->second)) return true;
-      family.push_back(member->second);
-    }
+// Of the threads that the plugin has started itself, from a sample.
+double Probe::count_runnable_helpers(Staff& staff, std::size_t helpers) {
+  constexpr std::size_t kMostLooks = 16;
+  const auto starting = static_cast<double>(std::ranges::count(staff.threads, 0));
+  const auto has_gone = [](pid_t thread) { return ::tgkill(::getpid(), thread, 0) != 0; };
+  if (helpers_.size() != helpers || std::ranges::any_of(helpers_, has_gone)) {
+    std::ranges::sort(staff.threads);
+    helpers_ = numbered_entries("/proc/self/task");
+    std::erase_if(helpers_,
+                  [&](pid_t thread) { return std::ranges::binary_search(staff.threads, thread); });
   }
-  // A shell is woken when its child ends, which may have been since the first look.
-  return exists && process_is_runnable(leader);
+  const std::size_t looks = std::min(helpers_.size(), kMostLooks);
+  double runnable = 0;
+  for (std::size_t count = 0; count < looks; ++count) {
+    const pid_t thread = helpers_[next_helper_++ % helpers_.size()];
+    const auto status = read_process_status(folder_of_thread(thread) + "/stat");
+    if (status && status->state == 'R') ++runnable;
+  }
+  if (runnable == 0) return 0;
+  const double estimate =
+      runnable * static_cast<double>(helpers_.size()) / static_cast<double>(looks);
+  return std::max(estimate - starting, 0.0);
 }
 
-// Not every kernel lists a process's children, so all are listed, and only the new ones are read.
-void Probe::update_listing() {
-  std::vector<ProcessStatus> current;
-  for (const pid_t pid : numbered_entries("/proc")) {
-    const auto known = std::ranges::lower_bound(processes_, pid, {}, &ProcessStatus::pid);
-    if (known != processes_.end() && known->pid == pid) {
-      current.push_back(*known);
-    } else if (const auto status = read_process_status(process_folder(pid) + "/stat")) {
-      current.push_back(*status);
+// Nothing says whom a helper works for. It is taken to be a worker that is blocked, and best one
+// that waits with no time limit, as in a join. Gives how many helpers that leaves over.
+double Probe::credit_helpers(std::span<Look> looks, double helpers, std::uint32_t busy) {
+  if (helpers == 0) {
+    uncredited_ = 0;
+    return 0;
+  }
+  const double share_seen = static_cast<double>(looks.size()) / std::max(busy, 1U);
+  double credit = helpers * std::min(share_seen, 1.0) + uncredited_;
+  for (const Activity wait : {Activity::kLocked, Activity::kBlocked}) {
+    for (Look& each : looks) {
+      if (credit < 1 || each.sight.activity != wait || each.sight.has_delegate) continue;
+      each.sight.activity = Activity::kHelped;
+      --credit;
     }
   }
-  std::ranges::sort(current, {}, &ProcessStatus::pid);
-  processes_ = std::move(current);
-  dependents_.clear();
-  for (const ProcessStatus& process : processes_) {
-    dependents_.emplace(process.parent, process.pid);
-    if (process.session != process.pid) dependents_.emplace(process.session, process.pid);
-  }
-  listed_ = true;
+  const double left_over = std::floor(credit);
+  uncredited_ = credit - left_over;
+  return left_over / std::min(share_seen, 1.0);
+}
+
+std::int64_t Probe::count_descriptors(std::uint32_t busy) const {
+  constexpr std::int64_t kManyForJob = 16;
+  constexpr std::int64_t kManyForRest = 256;
+  if (kManyForRest + kManyForJob * busy < descriptor_limit_ / 2) return 0;
+  return std::ssize(numbered_entries("/proc/self/fd"));
 }
 
 }  // namespace jobmill::pool

@@ -26,11 +26,18 @@ void Profile::learn_cpu_time(Duration cpu, Duration wall) {
   if (share > runnable_share_) runnable_share_ += (share - runnable_share_) * weight;
 }
 
-void Profile::learn_state(bool runnable, std::uint32_t peers) {
+void Profile::learn_state(bool runnable, bool is_helped, std::uint32_t peers) {
   // A few workers give few looks, and need only a rough share.
   const std::uint32_t memory = std::clamp(peers * 2, 4U, 128U);
   looks_ = std::min(looks_ + 1, memory);
   runnable_share_ += ((runnable ? 1 : 0) - runnable_share_) / (looks_ + 1);
+  helped_share_ += ((is_helped ? 1 : 0) - helped_share_) / std::min(looks_, 32U);
+}
+
+void Profile::learn_breadth(double threads) {
+  constexpr double kHardlyMore = 1.01;
+  breadth_ += (threads - breadth_) / 4;
+  if (breadth_ < kHardlyMore) breadth_ = 1;
 }
 
 void Profile::learn_sleep() {
@@ -45,12 +52,13 @@ std::size_t Profile::batch_size() const {
 }
 
 Load Profile::load() const {
-  if (delegates_) return kWholeCore;
+  if (works_by_proxy()) return load_when_runnable();
   // Work that sleeps wakes at random, so cores stay full only if some of it queues for them. With
   // the square of the share, the queue settles near the square root of the number of workers.
   constexpr double kComputing = 0.9;
   const double share = runnable_share_;
-  return share >= kComputing ? kWholeCore : static_cast<Load>(kWholeCore * share * share * 0.75);
+  if (share >= kComputing) return load_when_runnable();
+  return static_cast<Load>(kWholeCore * share * share * 0.75);
 }
 
 }  // namespace jobmill::pool

@@ -1,7 +1,6 @@
-// What an operator can set for a pool, and what a pool reports. Both cross the link as bytes.
+// What an operator can set for a pool. It crosses the link as bytes.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "base/clock.hpp"
@@ -29,15 +28,10 @@ struct Settings {
   std::uint32_t batch = 0;  // zero is automatic
   Duration idle_timeout = std::chrono::seconds(10);
 
-  bool operator==(const Settings&) const = default;
-};
+  // Threads above max_threads, for work that has none running yet.
+  std::uint32_t spare_threads = 0;
 
-struct Report {
-  std::uint32_t threads = 0;  // running + blocked + idle
-  std::uint32_t running = 0;
-  std::uint32_t blocked = 0;
-  std::uint32_t idle = 0;
-  std::array<char, 96> last_change{};  // why the size last changed, in words, ended by a NUL
+  bool operator==(const Settings&) const = default;
 };
 
 }  // namespace jobmill::pool

@@ -2,31 +2,22 @@
 
 #include <algorithm>
 
-#include "pool/admission.hpp"
+#include "pool/rule.hpp"
 
 namespace jobmill::pool {
 namespace {
 
 constexpr Duration kShortestInterval = std::chrono::microseconds(150);
-constexpr Duration kLongestInterval = std::chrono::milliseconds(20);
+constexpr Duration kLongestInterval = std::chrono::milliseconds(250);
 
 // Making threads keeps the monitor from looking, so it makes only so many between two looks.
 constexpr std::uint32_t kLargestAutomaticStep = 32;
 
-std::uint32_t choose_width(const Observation& seen, Memory& memory) {
-  if (!seen.work_waited) {
-    memory.convoy.reset();
-    memory.locked_share = 0;
-  }
-  if (seen.blocked > 0) {
-    memory.locked_share += (1.0 * seen.locked / seen.blocked - memory.locked_share) / 2;
-  }
-  if (memory.locked_share < 0.1) memory.convoy.reset();
-  if (memory.locked_share >= 0.5 && !memory.convoy) {
-    memory.convoy.emplace(seen.now, seen.busy + 1, width_for(0, seen.cores));
-  }
-  if (memory.convoy) return memory.convoy->advance(seen.now, seen.busy, seen.completed);
+std::uint32_t most_threads(const Settings& settings) {
+  return ceiling_of(settings) + spare_threads_of(settings);
+}
 
+std::uint32_t choose_width(const Observation& seen, const Memory& memory) {
   const std::uint64_t blocked =
       std::uint64_t{seen.busy} * seen.blocked / std::max(seen.sampled, 1U);
   return std::max(width_for(blocked, seen.cores), memory.width - (memory.width + 7) / 8);
@@ -39,13 +30,17 @@ void choose_growth(const Settings& settings, const Observation& seen, Decision& 
     decision.add = step > 0 ? step : std::max(settings.tasks_per_request, 1U);
     decision.cause = Cause::kAllBusy;
   } else {
-    const std::size_t wanted = std::min<std::size_t>(seen.busy + seen.startable, decision.width);
+    std::size_t wanted = std::min<std::size_t>(seen.busy + seen.startable, decision.width);
+    if (seen.has_newcomer) wanted = std::max<std::size_t>(wanted, seen.busy + 1);
     if (wanted <= seen.threads) return;
     const std::size_t missing = wanted - seen.threads;
     decision.add = step > 0 ? step : std::min<std::size_t>(missing, kLargestAutomaticStep);
     decision.cause = seen.blocked > 0 ? Cause::kBlocked : Cause::kCores;
   }
-  decision.add = std::min(decision.add, ceiling_of(settings) - seen.threads);
+  const std::uint32_t missing = ceiling_of(settings) - std::min(ceiling_of(settings), seen.threads);
+  const bool takes_spare =
+      missing == 0 && seen.has_newcomer && seen.threads < most_threads(settings);
+  decision.add = std::min(decision.add, takes_spare ? 1 : missing);
 }
 
 void choose_shrinking(const Settings& settings, const Observation& seen, Decision& decision) {
@@ -63,8 +58,8 @@ void choose_size(const Settings& settings, const Observation& seen, Decision& de
   if (seen.threads < floor_of(settings)) {
     decision.add = floor_of(settings) - seen.threads;
     decision.cause = Cause::kFloor;
-  } else if (seen.threads > ceiling_of(settings)) {
-    decision.remove = seen.threads - std::max(ceiling_of(settings), seen.busy);
+  } else if (seen.threads > most_threads(settings)) {
+    decision.remove = seen.threads - std::max(most_threads(settings), seen.busy);
     decision.cause = Cause::kCeiling;
   } else {
     choose_growth(settings, seen, decision);
@@ -75,11 +70,15 @@ void choose_size(const Settings& settings, const Observation& seen, Decision& de
 
 // Short while looking changes something, and longer each time that it does not.
 Duration choose_interval(const Observation& seen, const Decision& decision, const Memory& before) {
+  const Duration longer = before.interval * 3 / 2;
+  if (!seen.work_waited && !seen.is_awaited) {
+    if (seen.completed > 0 || before.interval < kAttentiveInterval) return kAttentiveInterval;
+    return std::min(longer, kLongestInterval);
+  }
   const bool widened = decision.width > before.width && seen.busy >= before.width;
-  if (decision.add > 0 || widened || seen.core_freed) return kShortestInterval;
-  const bool stuck = seen.completed == 0 && !decision.memory.convoy;
-  return std::clamp(before.interval * 3 / 2, kShortestInterval,
-                    stuck ? kLongestInterval : kWatchInterval);
+  if (!before.is_urgent || decision.add > 0 || widened || seen.core_freed) return kShortestInterval;
+  return std::clamp(longer, kShortestInterval,
+                    seen.completed == 0 ? kAttentiveInterval : kWatchInterval);
 }
 
 std::optional<Duration> time_to_shrink(const Settings& settings, const Observation& seen,
@@ -95,29 +94,35 @@ std::optional<Duration> time_to_shrink(const Settings& settings, const Observati
 
 std::uint32_t ceiling_of(const Settings& settings) { return std::max(settings.max_threads, 1U); }
 
+std::uint32_t spare_threads_of(const Settings& settings) {
+  return settings.grow_when == GrowWhen::kBlocked ? settings.spare_threads : 0;
+}
+
 std::uint32_t floor_of(const Settings& settings) {
   return std::clamp(settings.min_threads.resolve(settings.tasks_per_request), 1U,
                     ceiling_of(settings));
 }
 
 std::uint32_t width_for(std::uint32_t blocked, std::uint32_t cores) {
-  return cores + spare_workers(cores) + 2 * blocked;
+  return cores + spare_cores(cores) + 2 * blocked;
 }
 
 Decision decide(const Settings& settings, const Observation& seen, const Memory& memory) {
   Decision decision{.memory = memory};
   decision.width = ceiling_of(settings);
   if (settings.grow_when == GrowWhen::kBlocked) {
-    decision.width = std::min(decision.width, choose_width(seen, decision.memory));
+    decision.width = std::min(decision.width, choose_width(seen, memory));
   }
   decision.memory.width = decision.width;
   choose_size(settings, seen, decision);
 
   decision.next_look = time_to_shrink(settings, seen, decision);
   decision.memory.interval = {};
-  if (seen.work_waited) {
-    decision.memory.interval = choose_interval(seen, decision, memory);
-    decision.next_look = decision.memory.interval;
+  decision.memory.is_urgent = seen.work_waited || seen.is_awaited;
+  if (seen.work_waited || seen.has_claims) {
+    const Duration interval = choose_interval(seen, decision, memory);
+    decision.memory.interval = interval;
+    decision.next_look = std::min(decision.next_look.value_or(interval), interval);
   }
   return decision;
 }

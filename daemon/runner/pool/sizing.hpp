@@ -1,4 +1,4 @@
-// The sizing rule: a pure function from what the monitor saw to what the pool does next.
+// How many threads a pool has, and when its monitor looks: a pure function of what it saw.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "base/clock.hpp"
-#include "pool/convoy.hpp"
 #include "pool/settings.hpp"
 
 namespace jobmill::pool {
@@ -21,22 +20,24 @@ struct Observation {
   std::optional<Instant> idle_since;  // of the longest idle worker that has not expired
 
   bool work_waited = false;     // now, or at any time since the last observation
-  std::size_t startable = 0;    // workers that could start on queued work, given the cores
+  std::size_t startable = 0;    // workers that the machine has room for, on queued work
+  bool has_newcomer = false;    // some of that work may start beyond the width
   std::uint64_t completed = 0;  // since the last observation
+
+  bool has_claims = false;  // on the board, now or since the last observation
+  bool is_awaited = false;  // and another pool has work that waits
 
   // A sample of the busy workers.
   std::uint32_t sampled = 0;
   std::uint32_t blocked = 0;
-  std::uint32_t locked = 0;  // those of the blocked that wait for a lock
-  bool core_freed = false;   // a worker that was counted as computing turned out blocked
+  bool core_freed = false;  // a worker that was counted as computing turned out blocked
 };
 
 // What the rule carries from one observation to the next.
 struct Memory {
   std::uint32_t width = 0;
-  double locked_share = 0;
-  std::optional<Convoy> convoy;
   Duration interval{};
+  bool is_urgent = false;  // something waited
   Instant next_shrink;
 };
 
@@ -54,7 +55,11 @@ struct Decision {
 // While work waits and jobs complete, the monitor looks at least this often.
 inline constexpr Duration kWatchInterval = std::chrono::milliseconds(2);
 
+// While anything waits, or jobs come and go, it looks at least this often.
+inline constexpr Duration kAttentiveInterval = std::chrono::milliseconds(20);
+
 std::uint32_t ceiling_of(const Settings& settings);
+std::uint32_t spare_threads_of(const Settings& settings);
 std::uint32_t floor_of(const Settings& settings);
 
 // How many workers may be busy once `blocked` are known to block: each vouches for one more.

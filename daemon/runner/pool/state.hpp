@@ -31,30 +31,32 @@ class Pool::State {
     State& pool;
     Semaphore wake_up;
     std::atomic<pid_t> delegate = 0;
+    std::atomic<long> faults_before = -1;  // as in Look
 
     // The worker claims each piece of its batch by advancing `next`, with no lock. Under mutex_,
     // anyone may take the rest back by moving `next` to the end.
-    std::vector<Backlog::Entry> batch;
+    std::vector<Entry> batch;
     std::atomic<std::size_t> next = 0;
 
     // Guarded by mutex_.
     pthread_t handle{};
     pid_t thread = 0;
-    std::optional<Claim> claim;        // while it is busy
-    std::uint64_t turn = 0;            // counts its batches
-    Instant since;                     // when it took its batch, or parked
-    std::optional<bool> was_runnable;  // at the monitor's last look in this turn
+    Claim claim;             // for its latest batch
+    bool is_busy = false;    // and so has that claim in the books
+    std::uint64_t turn = 0;  // counts its batches
+    Instant since;           // when it took its batch, or parked
     std::size_t seen_next = 0;
     Instant seen_moving;  // when the monitor last found `next` changed
     bool dismissed = false;
 
     // Only for its own thread.
     const Work* running = nullptr;
-    std::uint32_t kind = 0;  // others read it under mutex_, which covers the write
     bool polling = false;
     bool has_submitted = false;  // in this turn
     bool excused = false;
     bool has_delegated = false;
+    Result result = Result::kDone;
+    std::optional<bool> is_prompt;  // as for set_prompt()
   };
 
   State(const Settings& settings, Hooks& hooks, const Machine& machine);
@@ -69,21 +71,22 @@ class Pool::State {
   std::size_t lookahead() const { return lookahead_.load(std::memory_order_relaxed); }
   void configure(const Settings& settings);
   Report report();
+  std::vector<KindReport> report_kinds();
+  bool is_held() const { return is_held_; }
+  bool is_stalled() const { return is_stalled_; }
+  void measure_again();
   void set_excused(Worker& self, bool excused);
+  bool set_lacking(Worker& self, bool lacking);
 
   static inline thread_local Worker* this_worker = nullptr;
 
  private:
   using Lock = std::unique_lock<BriefMutex>;
 
-  // One look of the monitor at one busy worker.
-  struct Look {
-    Worker* worker;
-    std::uint64_t turn;
-    std::uint32_t kind;
-    bool is_random;  // and so may stand for others
-    pid_t delegate = 0;
-    Activity activity = Activity::kRunnable;
+  // The workers that the monitor looks at in one round, each in the turn that it had.
+  struct Round {
+    std::vector<Look> looks;
+    std::vector<std::pair<Worker*, std::uint64_t>> turns;
   };
 
   // Methods that take a Lock release it for a while. The rest need it held.
@@ -93,7 +96,9 @@ class Pool::State {
   std::uint32_t counted_threads() const { return threads_ - excused_; }
   std::uint32_t searching() const { return counted_threads() - busy_ - parked_.size(); }
   bool work_waits() const { return !backlog_.empty() || !batched_.empty(); }
-  std::size_t startable();
+  std::uint32_t most_threads() const { return ceiling_of(settings_) + spare_threads_of(settings_); }
+  Crew crew() const;
+  std::size_t startable_by_classic_rule() const;
   static constexpr std::size_t kMostWoken = 2;
   void dispatch_and_unlock(Lock& lock, std::size_t most_woken = kMostWoken,
                            bool monitor_knows = false);
@@ -110,15 +115,16 @@ class Pool::State {
   void search(Worker& self, Lock& lock, bool may_spin);
   void park(Worker& self, Lock& lock, Instant now);
   void leave(Worker& self, Lock& lock);
-  void set_claim(Worker& worker, const std::optional<Claim>& claim);
+  void set_busy(Worker& worker, bool is_busy);
 
   // monitor.cpp
   void monitor();
   Observation observe(Lock& lock);
   void rescue_batches(Instant now);
-  std::vector<Look> choose_looks();
+  void count_supply(Lock& lock, Instant now);
+  Round choose_looks(Instant now);
   void sample(Lock& lock, Observation& seen);
-  bool correct_claim(const Look& look, Instant now);
+  void follow_holdups(Lock& lock, const Observation& seen);
   void add_workers(Lock& lock, std::uint32_t count, Cause cause);
   void dismiss_idle(std::uint32_t count, Cause cause);
   void join_departed(Lock& lock);
@@ -129,13 +135,17 @@ class Pool::State {
   std::atomic<bool> has_backlog_ = false;  // for the spinning worker to read with no lock
   std::atomic<std::size_t> lookahead_ = 0;
   Spinner spinner_;  // for the worker that set spinning_
-  Semaphore monitor_wake_up_;
+  std::atomic<bool> is_held_ = false;
+  std::atomic<bool> is_stalled_ = false;
+  const std::unique_ptr<Board> own_board_;  // if it shares with nobody
+  const Board& board_;
+  Bell& monitor_bell_;
 
   BriefMutex mutex_;  // guards all from here to the monitor's own
   Settings settings_;
-  std::uint32_t cores_;
   Backlog backlog_;
   Admission admission_;
+  Books& books_ = admission_.books();
   std::vector<std::unique_ptr<Worker>> workers_;
   std::deque<Worker*> parked_;    // the longest idle first
   std::vector<Worker*> batched_;  // those that took several pieces
@@ -151,17 +161,22 @@ class Pool::State {
   bool work_waited_ = false;
   bool spinning_ = false;
   bool stopping_ = false;
-  bool monitor_watching_ = false;  // it will look within kWatchInterval
+  bool monitor_watching_ = false;   // it will look within kWatchInterval
+  bool monitor_attentive_ = false;  // it will look within kAttentiveInterval
   bool monitor_called_ = false;
+  bool has_had_claims_ = false;  // since it last looked, other than light ones
   std::uint32_t crowd_turns_ = 0;
   std::optional<Instant> retry_threads_at_;  // after one could not be made
   Memory memory_;
+  Instant stuck_since_ = Instant::max();  // at its ceiling, with every worker blocked
   std::string last_change_ = "started";
 
   // The monitor's own.
   Probe probe_;
   std::size_t next_sampled_ = 0;
+  std::uint32_t usable_cores_;
   Instant cores_counted_at_ = Clock::now();
+  Instant supply_counted_at_;
   std::thread monitor_;
 };
 

@@ -1,9 +1,15 @@
 #include "pool/threads.hpp"
 
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <ctime>
+
+#include "base/processes.hpp"
 
 namespace jobmill::pool {
 
@@ -18,12 +24,34 @@ int start_thread(void* (*body)(void*), void* argument) {
   return error;
 }
 
-Usage thread_usage() {
+Usage thread_usage(bool with_waits) {
   timespec time{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   rusage usage{};  // its own times move only at the kernel's ticks
   ::getrusage(RUSAGE_THREAD, &usage);
-  return {std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec), usage.ru_nvcsw};
+  return {std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec), usage.ru_nvcsw,
+          usage.ru_minflt, with_waits ? time_waited_for_cores("/proc/thread-self") : Duration()};
+}
+
+void set_prompt(bool is_prompt) {
+  constexpr std::uint64_t kShortestSlice = 100'000;  // nanoseconds
+  constexpr std::uint64_t kResetOnFork = 1;
+  // As in sched_setattr(2). Older C libraries have neither this nor the calls.
+  struct {
+    std::uint32_t size;
+    std::uint32_t policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime;
+    std::uint64_t deadline;
+    std::uint64_t period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  if (attributes.policy != SCHED_OTHER) return;
+  attributes.flags &= kResetOnFork;
+  attributes.runtime = is_prompt ? kShortestSlice : 0;
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void pause_for(Duration time) {
@@ -44,17 +72,8 @@ void BriefMutex::lock_contended() {
   contenders_.fetch_sub(1, std::memory_order_relaxed);
 }
 
-void Semaphore::wait(std::optional<Duration> timeout) {
-  timespec deadline{};
-  if (timeout) {
-    const Duration end = Clock::now().time_since_epoch() + *timeout;
-    deadline = {end / std::chrono::seconds(1), (end % std::chrono::seconds(1)).count()};
-  }
-  while (true) {
-    const int result = timeout ? ::sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &deadline)
-                               : ::sem_wait(&semaphore_);
-    if (result == 0 || errno != EINTR) return;
-  }
+void Semaphore::wait() {
+  while (::sem_wait(&semaphore_) != 0 && errno == EINTR) continue;
 }
 
 }  // namespace jobmill::pool

@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <mutex>
-#include <optional>
 
 #include "base/clock.hpp"
 
@@ -20,8 +19,14 @@ int start_thread(void* (*body)(void*), void* argument);
 struct Usage {
   Duration cpu{};
   long sleeps = 0;
+  long faults = 0;
+  Duration waited{};  // for a core. It takes much longer to ask for, and not every kernel tells.
 };
-Usage thread_usage();
+Usage thread_usage(bool with_waits = false);
+
+// Asks the kernel to give the calling thread a core soon after it wakes, in short slices, or else
+// as usual. It gets no more time for that. Linux heeds it from 6.12 on.
+void set_prompt(bool is_prompt);
 
 // Passes time without a system call or a touch of shared memory.
 void pause_for(Duration time);
@@ -49,7 +54,7 @@ class Semaphore {
   ~Semaphore() { ::sem_destroy(&semaphore_); }
 
   void post() { ::sem_post(&semaphore_); }
-  void wait(std::optional<Duration> timeout = std::nullopt);
+  void wait();
 
  private:
   sem_t semaphore_{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/invariant.hpp"
 #include "pool/state.hpp"
 
 namespace jobmill::pool {
@@ -37,7 +38,7 @@ void Pool::State::serve(Worker& self) {
   bool is_hot = false;
   bool demoted = false;
   while (!self.dismissed) {
-    const bool is_unwanted = demoted || counted_threads() > ceiling_of(settings_);
+    const bool is_unwanted = demoted || counted_threads() > most_threads();
     if (!is_unwanted && take(self, now)) {
       const Instant start = std::exchange(now, run(self, lock, now));
       is_hot = now - start < kBriefTurn;
@@ -63,43 +64,60 @@ void Pool::State::serve(Worker& self) {
 
 bool Pool::State::take(Worker& self, Instant now) {
   if (backlog_.empty()) return false;
-  std::uint32_t kind = backlog_.kinds().front();
+  Opening opening{backlog_.lines().front()};
   if (!is_classic()) {
     // Work that blocked a while ago vouches for nothing now.
-    if (now > width_expiry_) width_ = std::min(width_, width_for(busy_, cores_));
-    const Opening opening = admission_.find_opening(backlog_, cores_);
-    if (opening.count == 0 || busy_ >= width_) return false;
-    kind = opening.kind;
+    if (now > width_expiry_) width_ = std::min(width_, width_for(busy_, books_.cores()));
+    opening = admission_.find_opening(backlog_, crew(), now);
+    if (opening.count == 0) return false;
   }
-  const std::size_t most =
-      settings_.batch > 0 ? settings_.batch : admission_.profile(kind).batch_size();
-  backlog_.take(kind, most, self.batch);
+  Line& line = *opening.line;
+  const Work& first = line.first();
+  std::size_t most = settings_.batch;
+  if (most == 0) most = first.has_needs() ? 1 : books_.kind(line.kind).profile.batch_size();
+  self.claim = books_.open(line, first, opening.ground, now);
+  backlog_.take(line, most, self.batch);
   has_backlog_.store(!backlog_.empty(), std::memory_order_relaxed);
   if (self.batch.size() > 1) batched_.push_back(&self);
   self.next.store(1, std::memory_order_relaxed);
-  self.kind = kind;
   self.since = now;
-  self.was_runnable.reset();
   self.seen_next = 0;
+  self.faults_before.store(-1, std::memory_order_relaxed);
   ++self.turn;
-  set_claim(self, admission_.predict(kind));
+  set_busy(self, true);
+  if (!self.claim.is_light && !is_classic()) {
+    has_had_claims_ = true;
+    if (!monitor_attentive_) call_monitor();
+  }
   return true;
 }
 
 // Runs the batch just taken and learns from it. Gives the time at which it ended.
 Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
-  const bool is_light = self.claim->is_light;
+  const bool is_light = self.claim.is_light;
+  const Profile& profile = books_.kind(self.claim.line->kind).profile;
   // Usage takes system calls. Light work has no need of it, and of a crowd a sample is enough.
   // It is counted across workers, since those that started together have had equally few turns.
-  const bool times_cpu = !is_light && (busy_ < kCrowd || ++crowd_turns_ % 8 == 0);
+  const bool is_brief = profile.is_known() && profile.wall_time() < kSuspectTurn;
+  const bool times_cpu = !is_light && (busy_ < kCrowd || !is_brief || ++crowd_turns_ % 8 == 0);
   const bool took_all = backlog_.empty();
+  const bool times_waits =
+      times_cpu && !is_classic() && (!profile.is_known() || profile.computes_long());
   self.has_submitted = false;
+  self.has_delegated = false;
+  self.result = Result::kDone;
+  // The pool's own threads and brief work must not queue in the kernel behind a crowd of the rest.
+  const bool is_prompt =
+      !is_classic() && is_brief && !profile.computes_long() && !profile.works_by_proxy();
   dispatch_and_unlock(lock);
+  if (self.is_prompt != is_prompt) set_prompt(is_prompt);
+  self.is_prompt = is_prompt;
   if (!is_light) start = Clock::now();
 
-  const Usage before = times_cpu ? thread_usage() : Usage();
+  const Usage before = times_cpu ? thread_usage(times_waits) : Usage();
+  if (times_cpu) self.faults_before.store(before.faults, std::memory_order_relaxed);
   const auto count = static_cast<std::int64_t>(run_batch(self));
-  const Usage after = times_cpu ? thread_usage() : Usage();
+  const Usage after = times_cpu ? thread_usage(times_waits) : Usage();
   const Instant end = Clock::now();
 
   // Another thread is adding light work piece by piece. Taking it so would fight it for the lock.
@@ -108,16 +126,19 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
 
   lock.lock();
   if (self.batch.size() > 1) std::erase(batched_, &self);
-  set_claim(self, std::nullopt);
-  Profile& profile = admission_.profile(self.kind);
-  if (self.has_delegated) profile.learn_delegation();
-  self.has_delegated = false;
+  set_busy(self, false);
+  Ending ending{end,
+                end - start,
+                count,
+                self.result == Result::kFailed,
+                self.has_delegated,
+                self.result == Result::kVoid && count == 1};
   if (times_cpu) {
-    // If it never slept, it spent the rest of the time waiting for a core.
-    const Duration cpu = (after.cpu - before.cpu) / count;
-    profile.learn_cpu_time(cpu, after.sleeps == before.sleeps ? cpu : (end - start) / count);
+    ending.usage = {after.cpu - before.cpu, after.sleeps != before.sleeps,
+                    after.faults - before.faults};
+    if (after.waited > Duration::zero()) ending.usage->waited = after.waited - before.waited;
   }
-  profile.learn_wall_time((end - start) / count, count);
+  books_.close(self.claim, ending);
 
   constexpr double kFading = 0.875;
   recent_seconds_ = recent_seconds_ * kFading + to_seconds(profile.wall_time() * count);
@@ -142,8 +163,10 @@ std::size_t Pool::State::run_batch(Worker& self) {
 }
 
 void Pool::State::search(Worker& self, Lock& lock, bool may_spin) {
-  const bool spins = may_spin && !spinning_ && !stopping_ && admission_.has_free_core(cores_);
+  const bool spins =
+      may_spin && !spinning_ && !stopping_ && admission_.has_idle_core() && backlog_.empty();
   spinning_ |= spins;
+  if (!is_classic() && admission_.has_news()) admission_.announce(backlog_, crew(), Clock::now());
   lock.unlock();
   const auto poll = [this] {
     hooks_.poll();
@@ -174,16 +197,10 @@ void Pool::State::leave(Worker& self, Lock& lock) {
   call_monitor();
 }
 
-void Pool::State::set_claim(Worker& worker, const std::optional<Claim>& claim) {
-  if (worker.claim) {
-    admission_.remove(*worker.claim);
-    --busy_;
-  }
-  worker.claim = claim;
-  if (claim) {
-    admission_.add(*claim);
-    ++busy_;
-  }
+void Pool::State::set_busy(Worker& worker, bool is_busy) {
+  invariant(worker.is_busy != is_busy, "a worker is counted as busy once");
+  worker.is_busy = is_busy;
+  busy_ += is_busy ? 1 : -1;
 }
 
 }  // namespace jobmill::pool

@@ -4,78 +4,166 @@
 #include <rapidcheck/gtest.h>
 
 #include <algorithm>
+#include <random>
 
 #include "support.hpp"
 
 namespace jobmill::pool {
 namespace {
 
+// Two pools on one board, with two cores between them.
 class AdmissionTest : public testing::Test {
  protected:
-  enum Kind : std::uint32_t { kLong, kLight, kSleepy, kNew };
+  enum Sort : std::uint32_t { kLong, kLight, kSleepy, kShort, kNew, kOtherNew };
   static constexpr std::uint32_t kCores = 2;
 
-  void SetUp() override {
-    admission.profile(kLong).learn_cpu_time(1s, 1s);
-    admission.profile(kLong).learn_wall_time(1s);
-    admission.profile(kLight).learn_wall_time(200ns);
-    admission.profile(kSleepy).learn_wall_time(5ms);
-    for (int look = 0; look < 100; ++look) admission.profile(kSleepy).learn_state(false, 100);
-  }
+  struct Side {
+    Side(const Board& board, std::uint32_t row) : admission(board, row, kCores) {}
 
-  void queue(Kind kind, int count) {
-    for (; count > 0; --count) {
-      Work* const work = &jobs.emplace_back(nullptr, kind);
-      backlog.push({&work, 1});
+    Profile& profile(Sort sort) { return admission.books().kind(sort).profile; }
+
+    Admission admission;
+    Backlog backlog;
+    std::deque<Claim> claims;
+    Crew crew{.width = 500, .ceiling = 500};
+  };
+
+  void SetUp() override {
+    board.head().rows_in_use = 2;
+    for (Side* side : {&ours, &theirs}) {
+      side->profile(kLong).learn_cpu_time(1s, 1s);
+      side->profile(kLong).learn_wall_time(1s);
+      side->profile(kLight).learn_wall_time(200ns);
+      side->profile(kShort).learn_wall_time(500us);
+      side->profile(kSleepy).learn_wall_time(5ms);
+      for (int look = 0; look < 100; ++look) side->profile(kSleepy).learn_state(false, false, 100);
     }
   }
-  void begin(Kind kind) { admission.add(admission.predict(kind)); }
-  Opening opening() { return admission.find_opening(backlog, kCores); }
 
-  Admission admission;
-  Backlog backlog;
+  void queue(Side& side, Sort sort, int count, std::uint8_t seat = 0, int priority = 0) {
+    for (; count > 0; --count) {
+      Job& job = jobs.emplace_back(nullptr, sort);
+      job.seat = seat;
+      job.priority = priority;
+      side.backlog.push(job, seat);
+    }
+    opening(side);
+  }
+
+  Opening opening(Side& side) {
+    return side.admission.announce(side.backlog, side.crew, now += 1us);
+  }
+
+  // Starts all that may start, and gives how many.
+  int start_all(Side& side) {
+    int count = 0;
+    std::vector<Entry> batch;
+    for (Opening next = opening(side); next.count > 0; next = opening(side), ++count) {
+      Books& books = side.admission.books();
+      side.claims.push_back(books.open(*next.line, next.line->first(), next.ground, now));
+      side.backlog.take(*next.line, 1, batch);
+    }
+    return count;
+  }
+
+  void finish_oldest(Side& side) {
+    side.admission.books().remove(side.claims.front());
+    side.claims.pop_front();
+    opening(side);
+  }
+
+  void fill_cores(Side& side) {
+    queue(side, kLong, kCores);
+    ASSERT_EQ(start_all(side), kCores);
+  }
+
+  Descriptor memory = Board::create();
+  Board board{memory.get()};
+  Side ours{board, 0};
+  Side theirs{board, 1};
+  Instant now = Instant() + 1h;
   std::deque<Job> jobs;
 };
 
 TEST_F(AdmissionTest, UnknownWorkIsTakenToCompute) {
-  queue(kNew, 100);
-  EXPECT_EQ(opening().count, kCores);
+  queue(ours, kNew, 100);
+  EXPECT_EQ(start_all(ours), kCores);
 }
 
 TEST_F(AdmissionTest, SleepyWorkFitsByTheHundredUntilItComputes) {
-  queue(kSleepy, 300);
-  EXPECT_EQ(opening().count, 300);
-  for (int job = 0; job < 10; ++job) admission.profile(kSleepy).learn_cpu_time(1ms, 1ms);
-  EXPECT_EQ(opening().count, kCores);
+  queue(ours, kSleepy, 300);
+  EXPECT_EQ(opening(ours).count, 300);
+  for (int job = 0; job < 10; ++job) ours.profile(kSleepy).learn_cpu_time(1ms, 1ms);
+  EXPECT_EQ(opening(ours).count, kCores);
 }
 
-TEST_F(AdmissionTest, ShortAndNewWorkPassHogsAndLongWorkDoesNot) {
-  begin(kLong);
-  begin(kLong);
-  queue(kLong, 5);
-  EXPECT_EQ(opening().count, 0);
-  queue(kNew, 5);
-  EXPECT_EQ(opening().kind, kNew);
-  begin(kNew);
-  EXPECT_EQ(opening().count, 0);
-  queue(kLight, 5);
-  EXPECT_EQ(opening().kind, kLight);
-  EXPECT_EQ(opening().count, 1);
+TEST_F(AdmissionTest, ShortAndNewWorkPassAnotherPoolsHogsAndLongWorkDoesNot) {
+  fill_cores(theirs);
+  queue(ours, kLong, 5);
+  EXPECT_EQ(start_all(ours), 0);
+  queue(ours, kNew, 1);
+  EXPECT_EQ(start_all(ours), 1);
+  queue(ours, kOtherNew, 5);
+  EXPECT_EQ(start_all(ours), 0);
+  queue(ours, kShort, 50);
+  EXPECT_EQ(start_all(ours), spare_cores(kCores));
+  queue(ours, kLight, 1);
+  EXPECT_EQ(start_all(ours), 1);
+}
+
+TEST_F(AdmissionTest, OnlySoManyPassHoweverManyUsersAsk) {
+  fill_cores(theirs);
+  for (std::uint8_t seat = 1; seat < 20; ++seat) queue(ours, kLong, 5, seat);
+  EXPECT_EQ(start_all(ours), 2 * spare_cores(kCores));
+}
+
+TEST_F(AdmissionTest, AFreeCoreIsLeftForTheHigherPriorityOfAnotherPool) {
+  queue(ours, kLong, kCores, 0, 9);
+  ASSERT_EQ(start_all(ours), kCores);
+  queue(ours, kLong, 5, 0, 1);
+  queue(theirs, kLong, 1, 0, 5);
+  ASSERT_EQ(start_all(theirs), 0);
+  finish_oldest(ours);
+  EXPECT_EQ(start_all(ours), 0);
+  EXPECT_EQ(start_all(theirs), 1);
+  finish_oldest(ours);
+  EXPECT_EQ(start_all(ours), 1);
+}
+
+TEST_F(AdmissionTest, APoolThatHasStoppedPostingHoldsNothingForLong) {
+  fill_cores(theirs);
+  queue(ours, kLong, 5);
+  EXPECT_EQ(start_all(ours), 0);
+  now += 3s;
+  EXPECT_EQ(start_all(ours), kCores);
+}
+
+TEST_F(AdmissionTest, ARowOfNoiseHoldsNoLightWorkAndNoOtherForLong) {
+  std::mt19937 chance(1);
+  for (int round = 0; round < 200; ++round) {
+    auto* bytes = reinterpret_cast<unsigned char*>(&board.row(1));
+    std::generate_n(bytes, sizeof(Row), [&] { return static_cast<unsigned char>(chance()); });
+    board.row(1).posted_at = now;
+    queue(ours, kLight, 1);
+    ASSERT_EQ(start_all(ours), 1);
+    queue(ours, kLong, 1);
+    now += 3s;
+    ASSERT_EQ(start_all(ours), 1);
+    while (!ours.claims.empty()) finish_oldest(ours);
+  }
 }
 
 TEST_F(AdmissionTest, LightWorkWakesOneWorker) {
-  queue(kLight, 2000);
-  EXPECT_EQ(admission.find_opening_worth_waking(backlog, kCores).count, 1);
-  begin(kLight);
-  EXPECT_EQ(admission.find_opening_worth_waking(backlog, kCores).count, 0);
+  queue(ours, kLight, 2000);
+  EXPECT_EQ(start_all(ours), 1);
 }
 
 TEST_F(AdmissionTest, BatchesAreSizedByTimeAndOneSlowOneChangesLittle) {
-  EXPECT_EQ(admission.profile(kNew).batch_size(), 1);
-  EXPECT_EQ(admission.profile(kSleepy).batch_size(), 1);
-  EXPECT_EQ(admission.profile(kLight).batch_size(), 250);
-  admission.profile(kLight).learn_wall_time(3ms);
-  EXPECT_TRUE(admission.profile(kLight).is_light());
+  EXPECT_EQ(ours.profile(kNew).batch_size(), 1);
+  EXPECT_EQ(ours.profile(kSleepy).batch_size(), 1);
+  EXPECT_EQ(ours.profile(kLight).batch_size(), 250);
+  ours.profile(kLight).learn_wall_time(3ms);
+  EXPECT_TRUE(ours.profile(kLight).is_light());
 }
 
 RC_GTEST_PROP(Backlog, GivesWorkInOrderWhateverIsPutBack, ()) {
@@ -85,18 +173,18 @@ RC_GTEST_PROP(Backlog, GivesWorkInOrderWhateverIsPutBack, ()) {
   std::ranges::transform(kinds, given.begin(),
                          [&](std::uint32_t kind) { return &jobs.emplace_back(nullptr, kind); });
   Backlog backlog;
-  backlog.push(given);
+  for (Work* work : given) backlog.push(*work, 0);
 
   std::vector<Work*> started;
-  std::vector<Backlog::Entry> batch;
+  std::vector<Entry> batch;
   while (!backlog.empty()) {
-    const std::uint32_t kind = backlog.kinds().front();
+    Line& line = *backlog.lines().front();
     const auto most = *rc::gen::inRange<std::size_t>(1, 8);
-    backlog.take(kind, most, batch);
+    backlog.take(line, most, batch);
     RC_ASSERT(batch.size() <= most);
     const auto run = *rc::gen::inRange<std::size_t>(1, batch.size() + 1);
     for (const auto& entry : std::span(batch).first(run)) started.push_back(entry.work);
-    backlog.put_back(kind, std::span(batch).subspan(run));
+    backlog.put_back(line, std::span(batch).subspan(run));
   }
   RC_ASSERT(started == given);
 }

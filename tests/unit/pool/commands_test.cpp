@@ -80,6 +80,19 @@ TEST_F(CommandsTest, AJobInSystemCountsAsItsChildDoes) {
   EXPECT_LE(most_running, 6 * kCores);
 }
 
+TEST_F(CommandsTest, AJobThatReadsFromItsChildCountsAsTheChildDoes) {
+  if (::access("/proc/thread-self/children", R_OK) != 0) GTEST_SKIP() << "the kernel lists none";
+  start();
+  submit(24, [] {
+    // NOLINTNEXTLINE(bugprone-command-processor)
+    FILE* const sum = ::popen("head -c 10000000 /dev/zero | md5sum", "re");
+    while (std::fgetc(sum) != EOF) continue;
+    EXPECT_EQ(::pclose(sum), 0);
+  });
+  ASSERT_TRUE(all_done());
+  EXPECT_LE(most_running, 6 * kCores);
+}
+
 TEST_F(CommandsTest, SleepingCommandsAllStart) {
   start();
   submit_commands(60, "sleep 600 | cat");

@@ -71,6 +71,13 @@ TEST_F(PoolTest, ComputingWorkGetsAboutOneThreadACore) {
   EXPECT_LE(most_alive, 2 * kCores);
 }
 
+TEST_F(PoolTest, WorkInAHelperThreadCountsAsComputing) {
+  start();
+  submit(60, [] { std::thread([] { compute_for(5ms); }).join(); });
+  ASSERT_TRUE(all_done());
+  EXPECT_LE(most_running, 4 * kCores);
+}
+
 TEST_F(PoolTest, DoesNotGrowWhenOthersTakeTheCpu) {
   std::vector<std::jthread> rivals(std::size_t{3} * usable_cores());
   for (std::jthread& rival : rivals) {

@@ -85,31 +85,21 @@ TEST(Sizing, AShrinkStepComesOnceEachIdleTimeout) {
   EXPECT_EQ(decide(kClassic, later, first.memory).remove, 5);
 }
 
-// The usual width over four seconds of workers that all wait for locks, `capacity` of which are
-// served at a time. Each job takes a millisecond, and none ends while fewer than `quorum` have
-// started.
-std::uint32_t width_behind_lock(std::uint32_t capacity, std::uint32_t quorum) {
-  Decision decision{.width = 2};
-  std::vector<std::uint32_t> widths;
-  for (int tick = 0; tick < 4000; ++tick) {
-    Observation seen = saturated(decision.width, decision.width, 1000);
-    seen.now += tick * 1ms;
-    seen.locked = seen.blocked;
-    seen.completed = seen.busy >= quorum ? std::min(seen.busy, capacity) : 0;
-    decision = decide({}, seen, decision.memory);
-    widths.push_back(decision.width);
-  }
-  std::ranges::sort(widths);
-  return widths[widths.size() / 2];
+TEST(Sizing, ANewcomerGetsASpareThreadAboveTheDefaultCeilingOnly) {
+  Observation seen = saturated(500, 500, 1);
+  seen.has_newcomer = true;
+  EXPECT_EQ(decide({.spare_threads = 64}, seen, {}).add, 1);
+  EXPECT_EQ(decide({}, seen, {}).add, 0);
 }
 
-TEST(Sizing, StopsWhereMoreThreadsBringNoMoreCompletions) {
-  EXPECT_EQ(width_behind_lock(1, 0), 4);
-  EXPECT_EQ(width_behind_lock(32, 0), 32);
-  EXPECT_EQ(width_behind_lock(1000, 0), 500);
+TEST(Sizing, ClaimsAreLookedAtSeldomUnlessAnotherPoolWaits) {
+  Observation seen{.now = kNoon, .cores = 2, .threads = 2, .busy = 2, .has_claims = true};
+  Decision decision;
+  for (int look = 0; look < 20; ++look) decision = decide({}, seen, decision.memory);
+  EXPECT_EQ(decision.next_look, 250ms);
+  seen.is_awaited = true;
+  EXPECT_LT(decide({}, seen, decision.memory).next_look, 1ms);
 }
-
-TEST(Sizing, KeepsGrowingWhileNothingCompletes) { EXPECT_GE(width_behind_lock(1, 300), 300); }
 
 std::uint32_t up_to(std::uint32_t most) { return *rc::gen::inRange(0U, most + 1); }
 
@@ -134,7 +124,6 @@ Observation any_observation(Instant now) {
   seen.completed = up_to(100);
   seen.sampled = up_to(seen.busy);
   seen.blocked = up_to(seen.sampled);
-  seen.locked = up_to(seen.blocked);
   return seen;
 }
 

@@ -1,0 +1,204 @@
+#include "pool/throttle.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace jobmill::pool {
+namespace {
+
+constexpr std::uint32_t kFewestInCrowd = 16;
+constexpr std::uint64_t kFewestToJudge = 16;
+constexpr Duration kShortestWindow = std::chrono::milliseconds(20);
+constexpr Duration kBriefestLull = std::chrono::milliseconds(4);
+
+// A lock is handed on at once, but a job that retries sleeps in between: SQLite for up to 100 ms.
+constexpr Duration kStallOfLock = std::chrono::milliseconds(15);
+constexpr Duration kStallOfRetries = std::chrono::milliseconds(150);
+
+// While such jobs sleep, what they wait for lies idle. So after the width is lowered, one new job
+// at a time goes on beside them. It could starve them, and may do so only for this long.
+constexpr Duration kOverlap = std::chrono::milliseconds(1500);
+
+// A narrowing that proves wrong costs a few jobs' time. So it is tried at once for jobs that take
+// many times as long as they need, and for less only after the work of many.
+constexpr double kPlainSlowness = 8;
+constexpr double kLeastSlowness = 2.5;
+constexpr double kJobLengthsToAffordTrial = 50;
+constexpr double kPlainFailureShare = 0.25;
+
+// A job this brief has waited for nothing, and so says nothing of what the others wait for.
+constexpr Duration kTooBriefToTell = std::chrono::microseconds(25);
+
+constexpr double kRateThatHolds = 0.85;
+constexpr double kFallenRate = 0.7;
+
+std::uint32_t width_with_margin(double jobs) {
+  constexpr double kMargin = 1.25;
+  return static_cast<std::uint32_t>(std::clamp(std::round(jobs * kMargin), 1.0, 1e9));
+}
+
+}  // namespace
+
+void Throttle::begin_burst(Duration idle_for) {
+  constexpr Duration kMemory = std::chrono::seconds(1);
+  lengths_.begin_burst();
+  if (idle_for < kMemory || !narrowing_) return;
+  narrowing_.reset();
+  convoy_.reset();
+}
+
+bool Throttle::note_start() {
+  ++started_since_lowered_;
+  return lengths_.note_start();
+}
+
+void Throttle::note_end(Instant started, Duration length, bool has_failed, bool was_early) {
+  last_ending_ = started + length;
+  unreviewed_ += {1, has_failed ? 1U : 0U};
+  lengths_.note_end(length, has_failed, was_early);
+  note_void(started, false);
+}
+
+void Throttle::note_void(Instant started, bool was_early) {
+  if (was_early) lengths_.undo_start();
+  if (started >= lowered_at_ && started_since_lowered_ > 0) --started_since_lowered_;
+}
+
+std::uint32_t Throttle::width() const {
+  if (convoy_) return convoy_->width();
+  return narrowing_ ? narrowing_->width : UINT32_MAX;
+}
+
+std::uint32_t Throttle::limit(std::uint32_t busy, Instant now) const {
+  const bool overlaps = narrowing_ && started_since_lowered_ == 0 && now < lowered_at_ + kOverlap;
+  return std::max(paused_at_.value_or(width()), overlaps ? busy + 1 : 0);
+}
+
+void Throttle::review(const Moment& moment) {
+  const std::uint32_t width_before = width();
+  const Endings endings = std::exchange(unreviewed_, {});
+  paused_at_.reset();
+  if (!narrowing_) follow_locks(moment);
+  if (!moment.work_waits) {
+    if (convoy_) convoy_->idle(moment.now);
+    if (!convoy_) narrowing_.reset();
+    if (narrowing_) narrowing_->stall_watch.restart(moment.now);
+  }
+  if (!moment.work_waits && (convoy_ || moment.busy < kFewestInCrowd)) {
+    in_demand_since_ = moment.now;
+    window_.reset();
+    return;
+  }
+
+  if (window_) {
+    window_->endings += endings;
+    window_->job_seconds += moment.busy * to_seconds(moment.now - window_->end);
+    window_->end = moment.now;
+  } else if (endings.all > 0) {
+    window_ = {moment.now, moment.now};
+  }
+  if (convoy_) convoy_->advance(moment.now, moment.busy, endings);
+  if (!narrowing_) {
+    if (window_ && !convoy_) consider_narrowing(moment);
+  } else if (narrowing_->stall_watch.finds_stall(moment.now, endings)) {
+    give_up_narrowing(moment.now);
+  } else if (window_) {
+    convoy_ ? check_narrow_rate(moment) : judge_trial(moment);
+  }
+  if (width() < width_before) {
+    lowered_at_ = moment.now;
+    started_since_lowered_ = 0;
+  }
+}
+
+void Throttle::follow_locks(const Moment& moment) {
+  if (moment.blocked > 0) {
+    locked_share_ += (1.0 * moment.locked / moment.blocked - locked_share_) / 2;
+  }
+  if (!moment.work_waits) locked_share_ = 0;
+  if (convoy_ && locked_share_ < 0.1) {
+    convoy_.reset();
+    window_.reset();
+  } else if (!convoy_ && locked_share_ >= 0.5) {
+    convoy_.emplace(moment.now, moment.busy + 1, moment.narrowest_for_locks, kStallOfLock);
+  }
+}
+
+// It is too soon to judge. But a crowd forms in milliseconds, and takes far longer to get rid of.
+bool Throttle::looks_crowded(const Moment& moment) const {
+  if (moment.now < next_narrowing_ || !moment.mostly_sleeps) return false;
+  if (moment.busy < kFewestInCrowd || window_->endings.all == 0) return false;
+  const Duration length = lengths_.usual();
+  const bool keeps_ending = moment.now - last_ending_ <= std::max(4 * length, kBriefestLull);
+  if (length < kTooBriefToTell || !keeps_ending) return false;
+  return moment.busy >= kPlainSlowness * window_->success_rate() * to_seconds(length);
+}
+
+void Throttle::consider_narrowing(const Moment& moment) {
+  const std::optional<Duration> unhindered = lengths_.unhindered(window_->length());
+  if (!unhindered || window_->endings.all < kFewestToJudge || window_->length() < kShortestWindow) {
+    if (looks_crowded(moment)) paused_at_ = moment.busy;
+    return;
+  }
+  const Window seen = *window_;
+  if (seen.endings.all >= 2UL * moment.busy) window_ = {moment.now, moment.now};
+  if (moment.now < next_narrowing_ || !moment.mostly_sleeps || *unhindered < kTooBriefToTell)
+    return;
+
+  const bool can_afford_doubt =
+      to_seconds(moment.now - in_demand_since_) >= kJobLengthsToAffordTrial * seen.job_length();
+  const double slowness = seen.job_length() / to_seconds(*unhindered);
+  const bool is_slow = slowness >= (can_afford_doubt ? kLeastSlowness : kPlainSlowness);
+  const bool fails =
+      !lengths_.early_job_failed() && seen.endings.failure_share() >= kPlainFailureShare;
+  const std::uint32_t width = width_with_margin(seen.success_rate() * to_seconds(*unhindered));
+  if (!(is_slow || fails) || moment.busy < kFewestInCrowd || width > moment.busy / 2) return;
+  narrowing_ = {.began = moment.now,
+                .width = width,
+                .width_before = moment.busy,
+                .rate_before = seen.success_rate(),
+                .unhindered = *unhindered,
+                .stall_watch = {moment.now, kStallOfRetries}};
+  window_.reset();
+}
+
+// The rate is judged once the crowd has gone, since until then it is partly the crowd's.
+void Throttle::judge_trial(const Moment& moment) {
+  if (moment.busy > narrowing_->width) {
+    window_.reset();
+    return;
+  }
+  if (!makes_a_round(window_->endings, window_->length(), narrowing_->width)) return;
+  const double kept = window_->success_rate() / narrowing_->rate_before;
+  window_.reset();
+  if (kept >= kRateThatHolds) {
+    convoy_.emplace(moment.now, narrowing_->width, 1, kStallOfRetries);
+    return;
+  }
+  narrowing_->width = std::max(width_with_margin(narrowing_->width / kept), narrowing_->width + 1);
+  if (narrowing_->width > narrowing_->width_before / 2) give_up_narrowing(moment.now);
+}
+
+// A rate that falls while jobs stay as quick is the machine's doing. One that falls because they
+// are slow again shows that they are of another sort, or that a few were always slow.
+void Throttle::check_narrow_rate(const Moment& moment) {
+  constexpr Duration kLongEnough = std::chrono::milliseconds(250);
+  if (window_->length() < kLongEnough || window_->endings.all < 4UL * width()) return;
+  const bool has_fallen = window_->success_rate() < kFallenRate * narrowing_->rate_before;
+  const bool is_slow = window_->job_length() >= kLeastSlowness * to_seconds(narrowing_->unhindered);
+  window_ = {moment.now, moment.now};
+  if (has_fallen && is_slow) give_up_narrowing(moment.now);
+}
+
+// The next try waits long enough that wrong ones take a small part of the time.
+void Throttle::give_up_narrowing(Instant now) {
+  constexpr int kTimesTheLoss = 20;
+  const Duration lost = convoy_ ? kStallOfRetries : now - narrowing_->began;
+  next_narrowing_ = now + kTimesTheLoss * lost;
+  narrowing_.reset();
+  convoy_.reset();
+  window_.reset();
+}
+
+}  // namespace jobmill::pool
