@@ -59,6 +59,10 @@ void print_pools(const std::vector<JsonView>& pools) {
     table.add(std::move(row));
   }
   table.print();
+  print_line("");
+  for (const JsonView pool : pools) {
+    print_line(printable(pool["plugin"].string() + ": " + pool["why"].string()));
+  }
 }
 
 void show_pools(Session& session, const ObjectText& params, bool json) {

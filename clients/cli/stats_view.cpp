@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <tuple>
 
 #include "base/text.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr std::size_t kLongestHistory = 1000;
 constexpr std::size_t kWideScreen = 110;
+constexpr std::size_t kLabelWidth = 9;
 
 std::string amount(JsonView number) { return format_amount(number.number()); }
 
@@ -28,7 +30,7 @@ std::string counts(JsonView object, std::initializer_list<const char*> keys) {
 
 std::string labelled(const char* label, const std::string& text, std::size_t width,
                      Colour colour = Colour::kNone) {
-  const std::size_t label_width = std::min<std::size_t>(9, width);
+  const std::size_t label_width = std::min(kLabelWidth, width);
   return painted(fitted(label, label_width), Colour::kBold) +
          painted(shortened(printable(text), width - label_width), colour);
 }
@@ -45,8 +47,12 @@ std::string explain_hold(const std::string& cause) {
       {"share", "their user's share of memory or disk is used up"},
       {"stopping", "the daemon is stopping, and keeps them for its next start"},
       {"max_threads", "its pool is at max_threads"},
-      {"cpu", "its workers use all the cores they can get"},
-      {"quarantine", "jobs suspected of a crash run one at a time"},
+      {"cpu", "jobs use all the cores they can get"},
+      {"throughput", "more at once have stopped finishing more"},
+      {"memory", "no more fit in memory"},
+      {"processes", "no more fit under the limit on processes"},
+      {"descriptors", "no more fit under the limit on open files"},
+      {"quarantine", "jobs suspected of a crash each run alone"},
       {"restart", "they start after the restart"},
       {"cluster", "no host has taken them yet"},
   });
@@ -82,6 +88,39 @@ void add_resources(JsonView stats, std::size_t width, Lines& lines) {
     text += (text.empty() ? "" : ", ") + name + ' ' + shown("in_use") + " of " + shown("total");
   }
   if (!text.empty()) lines.push_back(labelled("in use", text, width));
+}
+
+// Goes on over further lines, up to a few, where labelled() would cut.
+void add_wrapped(const char* label, std::string_view text, std::size_t width, Lines& lines) {
+  constexpr int kMostLines = 3;
+  std::string line;
+  int count = 1;
+  for (const std::string_view word : split(text, ' ')) {
+    const std::string longer = line + (line.empty() ? "" : " ") + std::string(word);
+    const bool fits = kLabelWidth + display_width(printable(longer)) <= width;
+    if (fits || line.empty() || count == kMostLines) {
+      line = longer;
+      continue;
+    }
+    lines.push_back(labelled(count++ == 1 ? label : "", line, width));
+    line = word;
+  }
+  lines.push_back(labelled(count == 1 ? label : "", line, width));
+}
+
+void add_busy_pools(JsonView stats, std::size_t width, Lines& lines) {
+  constexpr std::size_t kMostPools = 2;
+  if (!stats["pools"]) return;
+  const auto busy = [](JsonView pool) {
+    return pool["running"].number() + pool["blocked"].number();
+  };
+  std::vector<JsonView> pools = stats["pools"].elements();
+  std::ranges::sort(pools, {},
+                    [&](JsonView pool) { return std::pair(-busy(pool), pool["plugin"].text()); });
+  for (const JsonView pool : std::span(pools).first(std::min(pools.size(), kMostPools))) {
+    if (busy(pool) == 0 || !pool["why"]) continue;
+    add_wrapped("pool", pool["plugin"].string() + ": " + pool["why"].string(), width, lines);
+  }
 }
 
 std::vector<JsonView> busiest_first(JsonView stats) {
@@ -197,6 +236,7 @@ Lines summary_lines(JsonView stats, std::size_t width) {
                                  " queued: " + explain_hold(task["held_by"].string()),
                              width, Colour::kYellow));
   }
+  add_busy_pools(stats, width, lines);
   return lines;
 }
 

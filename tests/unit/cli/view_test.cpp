@@ -20,6 +20,9 @@ class View : public testing::Test {
 constexpr std::string_view kStats = R"({"version":"1","uptime":5,"queued":40,"threads":8,
   "store":{"ok":false,"error":"the disk is full"},
   "cluster":{"connected":false,"backlog":7,"outstanding":2,"running":0,"error":"timed out"},
+  "pools":[{"plugin":"quiet","running":0,"blocked":0,"why":"It is idle."},
+           {"plugin":"images","running":2,"blocked":0,
+            "why":"Jobs of 'resize' wait for a core. Each has been seen to use 100% of a core."}],
   "tasks":[{"name":"idle","held_by":null},
            {"name":"resize","queued":40,"held_by":"cpu","last_error":"\u001b[2J 漢字"}]})";
 
@@ -55,7 +58,14 @@ TEST_F(View, SummarySaysWhatIsWrong) {
   const Lines lines = summary_lines(JsonView(kStats), kAnyWidth);
   EXPECT_THAT(lines, Contains(HasSubstr("the disk is full")));
   EXPECT_THAT(lines, Contains(HasSubstr("not connected, 7 backlog, 2 outstanding")));
-  EXPECT_THAT(lines, Contains(HasSubstr("resize has 40 queued: its workers use all the cores")));
+  EXPECT_THAT(lines, Contains(HasSubstr("resize has 40 queued: jobs use all the cores")));
+}
+
+TEST_F(View, SummaryExplainsBusyPoolsInFull) {
+  const Lines lines = summary_lines(JsonView(kStats), 60);
+  EXPECT_THAT(lines, Contains("pool     images: Jobs of 'resize' wait for a core. Each has"));
+  EXPECT_THAT(lines, Contains("         been seen to use 100% of a core."));
+  EXPECT_THAT(lines, testing::Not(Contains(HasSubstr("idle."))));
 }
 
 TEST_F(View, FrameFitsAnyTerminal) {
