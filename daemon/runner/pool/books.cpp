@@ -46,6 +46,11 @@ double most_memory_of(const Kind& kind, bool works_through_others) {
   return works_through_others ? kPlenty : kind.heavy_claims * kind.faults * kHugePage;
 }
 
+void note_demand(Kind& kind, Instant now) {
+  const Duration idle_for = now - std::max(kind.last_end, kind.waited_at);
+  if (kind.heavy_claims == 0 && idle_for >= kGapInBacklog) kind.throttle.begin_burst(now, idle_for);
+}
+
 Amounts most_held_by(const Claim& claim, const Ending& ending) {
   constexpr std::int64_t kPage = 4 * kKiB;
   return claim.family.value_or(Amounts{ending.usage ? ending.usage->faults * kPage : 0});
@@ -192,7 +197,10 @@ void Books::review(std::span<Claim* const> claims, const Backlog& backlog, const
                    double runnable_in_all, Instant now) {
   use_.runnable = static_cast<Load>(reading.runnable * kWholeCore);
   share_of_core_ = cores_ / std::max<double>(runnable_in_all, cores_);
-  for (const Line* line : backlog.lines()) kind(line->kind).waited_at = now;
+  for (const Line* line : backlog.lines()) {
+    note_demand(kind(line->kind), now);
+    kind(line->kind).waited_at = now;
+  }
   take_census(claims, reading.used, now);
   use_.used[kProcesses] += reading.workers;
 
@@ -214,8 +222,7 @@ void Books::review(std::span<Claim* const> claims, const Backlog& backlog, const
 
 void Books::activate(std::uint32_t number, Instant now) {
   Kind& known = kinds_[number];
-  const Duration idle_for = now - std::max(known.last_end, known.waited_at);
-  if (known.heavy_claims == 0 && idle_for >= kGapInBacklog) known.throttle.begin_burst(idle_for);
+  note_demand(known, now);
   if (!known.is_active) active_kinds_.push_back(number);
   known.is_active = true;
 }

@@ -1,6 +1,7 @@
 #include "pool/convoy.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace jobmill::pool {
@@ -75,8 +76,13 @@ void Convoy::judge_round(Instant now, std::uint32_t busy) {
   const double gain = result.rate / before.rate;
   const double new_failures = result.failure_share - before.failure_share;
   if (width_ > before.width) {
-    const bool has_paid = gain >= kWorthwhileGain && new_failures <= kMostNewFailures;
-    has_paid ? try_wider(now, result, busy) : rest(now, before.width);
+    if (new_failures > kMostNewFailures) {
+      rest(now, before.width);
+    } else if (gain >= kWorthwhileGain) {
+      try_wider(now, result, busy);
+    } else {
+      rest(now, std::lround(before.width * std::max(gain, 1.0)));  // as many as brought that gain
+    }
   } else if (gain < kRateThatHolds && new_failures >= -kMostNewFailures) {
     try_wider(now, before, before.width);
   } else if (width_ > narrowest_) {

@@ -40,9 +40,10 @@ std::uint32_t width_with_margin(double jobs) {
 
 }  // namespace
 
-void Throttle::begin_burst(Duration idle_for) {
+void Throttle::begin_burst(Instant now, Duration idle_for) {
   constexpr Duration kMemory = std::chrono::seconds(1);
   lengths_.begin_burst();
+  in_demand_since_ = now;
   if (idle_for < kMemory || !narrowing_) return;
   narrowing_.reset();
   convoy_.reset();
@@ -143,13 +144,14 @@ void Throttle::consider_narrowing(const Moment& moment) {
   }
   const Window seen = *window_;
   if (seen.endings.all >= 2UL * moment.busy) window_ = {moment.now, moment.now};
-  if (moment.now < next_narrowing_ || !moment.mostly_sleeps || *unhindered < kTooBriefToTell)
+  if (moment.now < next_narrowing_ || !moment.mostly_sleeps || *unhindered < kTooBriefToTell) {
     return;
+  }
 
   const bool can_afford_doubt =
       to_seconds(moment.now - in_demand_since_) >= kJobLengthsToAffordTrial * seen.job_length();
-  const double slowness = seen.job_length() / to_seconds(*unhindered);
-  const bool is_slow = slowness >= (can_afford_doubt ? kLeastSlowness : kPlainSlowness);
+  const double enough = can_afford_doubt ? kLeastSlowness : kPlainSlowness;
+  const bool is_slow = seen.job_length() >= enough * to_seconds(*unhindered);
   const bool fails =
       !lengths_.early_job_failed() && seen.endings.failure_share() >= kPlainFailureShare;
   const std::uint32_t width = width_with_margin(seen.success_rate() * to_seconds(*unhindered));
@@ -171,13 +173,22 @@ void Throttle::judge_trial(const Moment& moment) {
   }
   if (!makes_a_round(window_->endings, window_->length(), narrowing_->width)) return;
   const double kept = window_->success_rate() / narrowing_->rate_before;
+  const bool is_slow = slowness() >= kPlainSlowness;
+  const bool was_slow = std::exchange(narrowing_->was_slow, is_slow);
   window_.reset();
-  if (kept >= kRateThatHolds) {
+  if (is_slow && was_slow) {
+    give_up_narrowing(moment.now);  // so it was not the crowd that slowed them
+  } else if (kept < kRateThatHolds) {
+    const std::uint32_t width = narrowing_->width;
+    narrowing_->width = std::max(width_with_margin(width / kept), width + 1);
+    if (narrowing_->width > narrowing_->width_before / 2) give_up_narrowing(moment.now);
+  } else if (!is_slow) {
     convoy_.emplace(moment.now, narrowing_->width, 1, kStallOfRetries);
-    return;
   }
-  narrowing_->width = std::max(width_with_margin(narrowing_->width / kept), narrowing_->width + 1);
-  if (narrowing_->width > narrowing_->width_before / 2) give_up_narrowing(moment.now);
+}
+
+double Throttle::slowness() const {
+  return window_->job_length() / to_seconds(narrowing_->unhindered);
 }
 
 // A rate that falls while jobs stay as quick is the machine's doing. One that falls because they
@@ -186,9 +197,9 @@ void Throttle::check_narrow_rate(const Moment& moment) {
   constexpr Duration kLongEnough = std::chrono::milliseconds(250);
   if (window_->length() < kLongEnough || window_->endings.all < 4UL * width()) return;
   const bool has_fallen = window_->success_rate() < kFallenRate * narrowing_->rate_before;
-  const bool is_slow = window_->job_length() >= kLeastSlowness * to_seconds(narrowing_->unhindered);
+  const bool is_slow = slowness() >= (has_fallen ? kLeastSlowness : kPlainSlowness);
   window_ = {moment.now, moment.now};
-  if (has_fallen && is_slow) give_up_narrowing(moment.now);
+  if (is_slow) give_up_narrowing(moment.now);
 }
 
 // The next try waits long enough that wrong ones take a small part of the time.

@@ -29,7 +29,7 @@ class Throttle {
   };
 
   // The kind had nothing running or waiting, so what comes may be unlike what was.
-  void begin_burst(Duration idle_for);
+  void begin_burst(Instant now, Duration idle_for);
 
   // Gives whether the job is one of the first of its burst, which note_end() is to be told.
   bool note_start();
@@ -62,9 +62,11 @@ class Throttle {
     double rate_before;
     Duration unhindered;
     StallWatch stall_watch;
+    bool was_slow = false;  // in the last round of its trial
   };
 
   std::uint32_t width() const;
+  double slowness() const;  // of the window, during a narrowing
   void follow_locks(const Moment& moment);
   bool looks_crowded(const Moment& moment) const;
   void consider_narrowing(const Moment& moment);

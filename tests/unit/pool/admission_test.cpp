@@ -139,7 +139,7 @@ TEST_F(AdmissionTest, APoolThatHasStoppedPostingHoldsNothingForLong) {
 }
 
 TEST_F(AdmissionTest, ARowOfNoiseHoldsNoLightWorkAndNoOtherForLong) {
-  std::mt19937 chance(1);
+  std::mt19937 chance(1);  // NOLINT(bugprone-random-generator-seed): the run must repeat
   for (int round = 0; round < 200; ++round) {
     auto* bytes = reinterpret_cast<unsigned char*>(&board.row(1));
     std::generate_n(bytes, sizeof(Row), [&] { return static_cast<unsigned char>(chance()); });

@@ -14,8 +14,9 @@ Model::Model(const Hardware& hardware, std::uint32_t pools, std::uint32_t seed,
              std::optional<std::uint32_t> fixed_size)
     : hardware_(hardware), fixed_size_(fixed_size), chance_(seed) {
   board_.head().rows_in_use = pools;
-  for (std::uint32_t row = 0; row < pools; ++row)
+  for (std::uint32_t row = 0; row < pools; ++row) {
     runners_.emplace_back(board_, row, hardware.cores);
+  }
 }
 
 ModelJob& Model::add(std::uint32_t pool, std::uint32_t kind, std::vector<Phase> phases,
