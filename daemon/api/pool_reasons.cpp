@@ -45,8 +45,9 @@ std::string what_each_uses(const pool::KindReport& kind) {
   constexpr double kLeastShown = 0.005;
   std::string text = kind.cores < kLeastShown ? "next to no CPU"
                                               : fmt::format("{:.0f}% of a core", 100 * kind.cores);
-  if (kind.processes > 0)
+  if (kind.processes > 0) {
     text += ", " + counted(kind.processes, "process or thread", "processes or threads");
+  }
   if (kind.memory >= std::int64_t{kMiB}) return text + " and " + format_size(kind.memory);
   return text + " and little memory";
 }

@@ -35,8 +35,9 @@ class Budget {
   void set_limits(std::optional<double> cpus, std::optional<std::size_t> memory) const;
 
   std::uint8_t seat_of(engine::UserId user) {
-    if (user != last_user_)
+    if (user != last_user_) {
       last_seat_ = seats_.try_emplace(user, seats_.size() % pool::kSeats).first->second;
+    }
     last_user_ = user;
     return last_seat_;
   }

@@ -131,8 +131,9 @@ void Admission::review(std::span<Claim* const> claims, const Backlog& backlog,
 void Admission::set_supply(std::uint32_t usable_cores, Supply supply) {
   const Board::Head& given = neighbours_.head();
   books_.set_cores(given.cores != 0 ? given.cores.load() : usable_cores);
-  if (given.memory != 0)
+  if (given.memory != 0) {
     supply.limit[kMemory] = std::min(supply.limit[kMemory], given.memory.load());
+  }
   const Use all = sum_of(books_.use(), neighbours_.use());
   for (const Stock stock : kStocks) {
     const std::int64_t most = std::min(supply.limit[stock], supply.free[stock] + all.used[stock]);

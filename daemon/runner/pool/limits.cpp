@@ -189,8 +189,9 @@ Supply Limits::supply() const {
   add_processes_of_user(supply, root_);
   for (const Group& group : pids_groups_) {
     const std::int64_t limit = limit_in(group.folder + "/pids.max");
-    if (limit < kPlenty)
+    if (limit < kPlenty) {
       tighten(supply, kProcesses, limit, count_in(group.folder + "/pids.current"));
+    }
   }
   supply.limit[kDescriptors] = soft_limit(RLIMIT_NOFILE);
   return supply;

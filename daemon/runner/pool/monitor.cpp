@@ -191,8 +191,9 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
       ++seen.sampled;
       seen.blocked += is_runnable(look.sight.activity) ? 0 : 1;
     }
-    if (worker->turn == turn)
+    if (worker->turn == turn) {
       seen.core_freed |= books_.correct(worker->claim, look.sight, seen.now);
+    }
   }
 
   std::vector<Claim*> claims;
@@ -206,8 +207,10 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
 
 void Pool::State::follow_holdups(Lock& lock, const Observation& seen) {
   const bool is_held = !is_classic() && admission_.holds_work(backlog_, crew(), seen.now);
+  // A job that polls for what it waits for is now and then seen runnable.
+  if (seen.sampled > 0) blocked_share_ += (1.0 * seen.blocked / seen.sampled - blocked_share_) / 16;
   const bool is_stuck = !backlog_.empty() && busy_ >= ceiling_of(settings_) &&
-                        seen.completed == 0 && seen.blocked == seen.sampled;
+                        seen.completed == 0 && blocked_share_ > 0.5;
   stuck_since_ = is_stuck ? std::min(stuck_since_, seen.now) : Instant::max();
   const bool is_stalled = !is_classic() && stuck_since_ <= seen.now - kStall;
   if (is_held == is_held_ && is_stalled == is_stalled_) return;

@@ -158,8 +158,9 @@ bool Pool::State::set_lacking(Worker& self, bool lacking) {
 Crew Pool::State::crew() const {
   const std::uint32_t ceiling = ceiling_of(settings_);
   Crew crew{busy_, std::min(width_, ceiling), ceiling, spare_threads_of(settings_)};
-  if (retry_threads_at_)
+  if (retry_threads_at_) {
     crew = {busy_, std::min(crew.width, counted_threads()), counted_threads(), 0};
+  }
   return crew;
 }
 

@@ -91,8 +91,9 @@ void Probe::look(Look& look) {
     const Families::State family = families_.read(child, true);
     if (family.is_runnable) sight.activity = Activity::kHelped;
     if (!sight.family) sight.family.emplace();
-    for (const Stock stock : kStocks)
+    for (const Stock stock : kStocks) {
       (*sight.family)[stock] += family.held.value_or(Amounts())[stock];
+    }
   }
 }
 

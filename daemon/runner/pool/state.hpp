@@ -168,6 +168,7 @@ class Pool::State {
   std::uint32_t crowd_turns_ = 0;
   std::optional<Instant> retry_threads_at_;  // after one could not be made
   Memory memory_;
+  double blocked_share_ = 0;              // of its busy workers, lately
   Instant stuck_since_ = Instant::max();  // at its ceiling, with every worker blocked
   std::string last_change_ = "started";
 
