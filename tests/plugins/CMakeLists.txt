@@ -8,6 +8,11 @@ foreach(version 1 2)
   target_compile_definitions(versioned${version} PRIVATE VERSION=${version})
 endforeach()
 
+foreach(name habit other_habit)
+  jobmill_add_plugin(${name} habits.cpp)
+  target_compile_definitions(${name} PRIVATE TASK_NAME="${name}")
+endforeach()
+
 jobmill_add_plugin(witness witness.cpp)
 target_compile_options(witness PRIVATE -O1)  # it reads every byte of large arguments
 

@@ -1,0 +1,187 @@
+"""All pools share one budget of cores, memory, processes and descriptors."""
+
+import os
+import shutil
+import statistics
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Connection, Daemon, Json, until
+from test_cli_support import output_of
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
+
+CORES = 2
+WITH_SPARES = CORES + 2
+ENDLESS = {"argv": ["sh", "-c", "while :; do :; done"]}
+
+
+def start(daemon: Daemon, resources: Json = None, **settings: Json) -> Connection:
+    daemon.install("habit")
+    daemon.install("other_habit")
+    return daemon.start({"resources": {"cpus": CORES, **(resources or {})}, **settings})
+
+
+def values_of(client: Connection, jobs: range) -> list[Json]:
+    results = [client.result(job) for job in jobs]
+    assert [result for result in results if result["state"] != "succeeded"] == []
+    return [result["value"] for result in results]
+
+
+def usual_crowd(values: list[Json]) -> float:
+    """How many jobs ran as each one started, itself included."""
+    return statistics.median(
+        sum(other["start"] <= job["start"] < other["end"] for other in values) for job in values
+    )
+
+
+def why(client: Connection, plugin: str) -> str:
+    pools = client.call("stats")["pools"]
+    return str(next(pool["why"] for pool in pools if pool["plugin"] == plugin))
+
+
+def until_held(client: Connection, task: str, cause: str) -> Json:
+    def held() -> Json:
+        stats = client.task_stats(task)
+        return stats["held_by"] == cause and stats
+
+    return until(held)
+
+
+def test_work_in_a_helper_thread_counts_as_computing(daemon: Daemon) -> None:
+    client = start(daemon)
+    jobs = client.send_many(80, "run", task="habit", args={"helper_ms": 20})
+    assert usual_crowd(values_of(client, jobs)) <= WITH_SPARES
+
+
+def test_computing_plugins_share_the_cores(daemon: Daemon) -> None:
+    client = start(daemon)
+    first = client.send_many(30, "run", task="habit", args={"compute_ms": 20})
+    second = client.send_many(30, "run", task="other_habit", args={"compute_ms": 20})
+    assert usual_crowd(values_of(client, first) + values_of(client, second)) <= CORES + 1
+
+
+def test_the_higher_priority_takes_the_next_core_whichever_plugin_has_it(daemon: Daemon) -> None:
+    client = start(daemon, {"cpus": 1})
+    work = {"compute_ms": 30}
+    for task in ("habit", "other_habit"):
+        client.run(task, work)  # a task that is new may pass
+    client.call("pause")
+    low = client.send_many(20, "run", task="habit", args=work)
+    high = client.send_many(20, "run", task="other_habit", args=work, priority=5)
+    client.call("resume")
+    last_high = max(value["start"] for value in values_of(client, high))
+    assert sum(value["start"] < last_high for value in values_of(client, low)) <= 5
+
+
+@pytest.mark.parametrize("options", [{"priority": 100}, {}])
+def test_a_short_command_passes_long_ones_that_fill_the_cores(
+    daemon: Daemon, options: Json
+) -> None:
+    client = start(daemon)
+    daemon.connect().send_many(10, "run", task="exec", args=ENDLESS)
+    until(lambda: client.task_stats("exec")["running"] >= CORES)
+    assert client.run("exec", {"argv": ["true"]}, **options)["state"] == "succeeded"
+    assert client.task_stats("exec")["running"] <= WITH_SPARES
+    assert "Jobs that run 'sh' wait for a core" in why(client, "exec")
+
+
+@needs_root
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("backlog", [ENDLESS, {"argv": ["sleep", "600"]}])
+def test_another_users_command_starts_beside_a_backlog(daemon: Daemon, backlog: Json) -> None:
+    client = start(daemon, socket={"mode": "0666"}, commands={"quick": {"argv": ["true"]}},
+                   tasks={"quick": {"allow": {"users": ["nobody"]}}})
+    daemon.connect().send_many(700, "run", task="exec", args=backlog)
+    filled = CORES if backlog is ENDLESS else 500
+    until(lambda: client.task_stats("exec")["running"] >= filled)
+    other = daemon.connect_as("nobody")
+    assert other.run("quick")["state"] == "succeeded"
+    assert client.run("exec", {"argv": ["true"]}, priority=100)["state"] == "succeeded"
+    assert why(other, "exec").startswith("Other users' jobs wait")
+
+
+def test_time_lost_to_our_own_crowd_extends_a_timeout(daemon: Daemon) -> None:
+    daemon.wrapper = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    client = start(daemon, {"cpus": 1})
+    # All start while they sleep, and then need twice their timeout to compute on one core.
+    work = {"sleep_ms": 300, "compute_ms": 80}
+    jobs = client.send_many(50, "run", task="habit", args=work, timeout=2)
+    assert max(value["end"] - value["start"] for value in values_of(client, jobs)) > 2
+
+
+def test_a_job_that_is_slow_by_itself_still_times_out_in_a_crowd(daemon: Daemon) -> None:
+    client = start(daemon)
+    daemon.connect().send_many(10, "run", task="exec", args=ENDLESS)
+    result = client.run("exec", {"argv": ["sleep", "600"]}, timeout=0.2, priority=1)
+    assert result["error"]["kind"] == "timeout"
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("task", ["habit", "exec"])
+def test_as_many_start_as_fit_in_memory(daemon: Daemon, folder: Path, task: str) -> None:
+    each = 50 * 2**20
+    client = start(daemon, {"memory": 12 * each})
+    gate = folder / "go"
+    args: Json = {"hold_bytes": each, "gate": str(gate)}
+    if task == "exec":
+        wait = f"while not os.path.exists('{gate}'): time.sleep(0.05)"
+        args = {"argv": [sys.executable, "-Sc", f"import os, time\nheld = b'x' * {each}\n{wait}"]}
+    jobs = client.send_many(30, "run", task=task, args=args)
+    until(lambda: client.task_stats(task)["running"] >= 7)
+    stats = until_held(client, task, "memory")
+    assert stats["running"] <= 12
+    assert stats["uses"]["memory"] >= 0.8 * each
+    assert client.run("echo")["state"] == "succeeded"
+    gate.touch()
+    values_of(client, jobs)
+
+
+def test_jobs_that_queue_for_a_lock_are_kept_few(daemon: Daemon) -> None:
+    client = start(daemon)
+    daemon.connect().send_many(20_000, "run", task="habit", args={"locked_ms": 1})
+    until_held(client, "habit", "throughput")
+    until(lambda: "more at once finished no more" in why(client, "habit"))
+
+
+@needs_root
+@pytest.mark.unsanitized
+def test_commands_wait_under_a_limit_on_processes(daemon: Daemon, folder: Path) -> None:
+    user = 60_000 + os.getpid() % 4000  # the limit counts all processes of the user
+    daemon.build = folder / "build"
+    for part in ("bin", "plugins"):
+        shutil.copytree(BUILD / part, daemon.build / part)
+    os.chown(folder, user, user)
+    daemon.wrapper = ["prlimit", "--nproc=100", "setpriv", f"--reuid={user}", f"--regid={user}",
+                      "--clear-groups"]
+    client = daemon.start({}, cwd=folder)
+    jobs = client.send_many(200, "run", task="exec", args={"argv": ["sleep", "0.3"]})
+    until_held(client, "exec", "processes")
+    values_of(client, jobs)
+
+
+def test_commands_wait_under_a_limit_on_open_files(daemon: Daemon) -> None:
+    daemon.wrapper = ["prlimit", "--nofile=200"]
+    client = daemon.start({})
+    values_of(client, client.send_many(200, "run", task="exec", args={"argv": ["sleep", "0.3"]}))
+
+
+def test_a_pool_that_is_stuck_at_its_ceiling_says_so(daemon: Daemon, folder: Path) -> None:
+    client = start(daemon, pool={"max_threads": 2})
+    jobs = client.send_many(3, "run", task="habit", args={"gate": str(folder / "go")})
+    until(lambda: "they are deadlocked" in daemon.log())
+    assert "habit: Stuck for" in output_of(daemon, "top")
+    (folder / "go").touch()
+    values_of(client, jobs)
+    until(lambda: why(client, "habit").startswith("It is idle"))
+
+
+def test_a_job_learns_which_items_it_was_given(daemon: Daemon) -> None:
+    client = start(daemon, {"gpu": [3, 5]})
+    assert client.run("habit", needs={"gpu": 2})["value"]["gpu"] == "3,5"
+    assert client.run("habit")["value"]["gpu"] == ""
+    show = ["printenv", "JOBMILL_RESOURCE_GPU"]
+    assert output_of(daemon, "exec", "--need", "gpu=2", "--", *show) == "3,5"
+    inherited = {**daemon.environment, "JOBMILL_RESOURCE_GPU": "9"}
+    assert daemon.cli("exec", "--", *show, env=inherited).stdout == b""
