@@ -30,6 +30,9 @@ constexpr double kPlainFailureShare = 0.25;
 // A job this brief has waited for nothing, and so says nothing of what the others wait for.
 constexpr Duration kTooBriefToTell = std::chrono::microseconds(25);
 
+// A rate that is low for less than this proves nothing: a database may just have synced.
+constexpr Duration kHiccup = std::chrono::milliseconds(60);
+
 constexpr double kRateThatHolds = 0.85;
 constexpr double kFallenRate = 0.7;
 
@@ -167,12 +170,15 @@ void Throttle::consider_narrowing(const Moment& moment) {
 
 // The rate is judged once the crowd has gone, since until then it is partly the crowd's.
 void Throttle::judge_trial(const Moment& moment) {
-  if (moment.busy > narrowing_->width) {
+  const bool has_stragglers =
+      moment.busy > started_since_lowered_ && moment.now < lowered_at_ + 2 * kOverlap;
+  if (moment.busy > narrowing_->width || has_stragglers) {
     window_.reset();
     return;
   }
   if (!makes_a_round(window_->endings, window_->length(), narrowing_->width)) return;
   const double kept = window_->success_rate() / narrowing_->rate_before;
+  if (kept < kRateThatHolds && window_->length() < kHiccup) return;
   const bool is_slow = slowness() >= kPlainSlowness;
   const bool was_slow = std::exchange(narrowing_->was_slow, is_slow);
   window_.reset();
