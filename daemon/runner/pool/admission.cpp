@@ -24,7 +24,8 @@ bool is_newcomer(const Line& line) { return line.running.are_all_below(line.firs
 std::int64_t reserve_of(Stock stock, std::int64_t limit) {
   constexpr Amounts kLeast{16 * kMiB, 8, 16};
   constexpr Amounts kMost{kGiB, 256, 256};
-  return std::clamp(limit / 10, kLeast[stock], kMost[stock]);
+  constexpr Amounts kParts{16, 10, 10};
+  return std::clamp(limit / kParts[stock], kLeast[stock], kMost[stock]);
 }
 
 Use sum_of(Use use, const Use& more) {
