@@ -99,21 +99,20 @@ def time_short_jobs(shape: Shape, folder: Path, seconds: float) -> Sample:
     if COMMANDS in shape.plugins:
         # Only a named command can be granted without granting every program.
         settings["commands"] = {"nothing": {"argv": ["true"]}}
-        ours, theirs = {"task": "exec", "args": {"argv": ["true"]}}, "nothing"
+        short = "nothing"
     else:
-        theirs = f"{shape.plugins[0]}_started"
-        ours = {"task": theirs}
+        short = f"{shape.plugins[0]}_started"
     is_root = os.geteuid() == 0
     if is_root:
-        settings.update(socket={"mode": "0666"}, tasks={theirs: {"allow": {"users": [BYSTANDER]}}})
+        settings.update(socket={"mode": "0666"}, tasks={short: {"allow": {"users": [BYSTANDER]}}})
     sample: Sample = {}
     with daemon_for(shape, folder, settings) as server:
         daemon = server.daemon
-        callers = [Caller(daemon.connect(), ours),
+        callers = [Caller(daemon.connect(), {"task": short}),
                    Caller(daemon.connect(), {"task": f"{OTHER_PLUGIN}_started"})]
         if is_root:
             daemon.folder.chmod(0o755)
-            callers.append(Caller(daemon.connect_as(BYSTANDER), {"task": theirs}))
+            callers.append(Caller(daemon.connect_as(BYSTANDER), {"task": short}))
         # The backlog connects after the fork, so that closing its socket ends the connection.
         with short_jobs(dict(zip(SHORT_JOBS, callers)), sample):
             run_backlog(server, shape, seconds)
