@@ -67,12 +67,26 @@ Opening Admission::announce(const Backlog& backlog, const Crew& crew, Instant no
 Opening Admission::find_opening_worth_waking(const Backlog& backlog, const Crew& crew,
                                              Instant now) {
   Opening opening = find_opening(backlog, crew, now);
-  if (opening.count == 0 || !is_light(*opening.line)) return opening;
-  const Duration each = books_.kind(opening.line->kind).profile.wall_time();
-  const std::size_t wanted = 1 + each * backlog.size() / backlog_per_worker(each, books_.cores());
-  const std::size_t at_work = std::min<std::size_t>(wanted, books_.light_claims());
-  opening.count = std::min(opening.count, wanted - at_work);
+  if (opening.count > 0 && is_light(*opening.line)) {
+    opening.count = std::min(opening.count, light_workers_missing(*opening.line, backlog));
+  }
   return opening;
+}
+
+std::optional<std::size_t> Admission::count_for_light_work(const Backlog& backlog,
+                                                           const Crew& crew) {
+  if (has_news() || backlog.lines().size() > 1) return std::nullopt;
+  if (backlog.empty()) return 0;
+  const Line& line = *backlog.lines().front();
+  if (!is_light(line)) return std::nullopt;
+  const std::size_t missing = light_workers_missing(line, backlog);
+  return missing == 0 ? 0 : std::min(missing, judge_light(line, crew).count);
+}
+
+std::size_t Admission::light_workers_missing(const Line& line, const Backlog& backlog) {
+  const Duration each = books_.kind(line.kind).profile.wall_time();
+  const std::size_t wanted = 1 + each * backlog.size() / backlog_per_worker(each, books_.cores());
+  return wanted - std::min<std::size_t>(wanted, books_.light_claims());
 }
 
 void Admission::observe(const Backlog& backlog, const Crew& crew, Observation& seen) {

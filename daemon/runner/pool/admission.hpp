@@ -45,6 +45,10 @@ class Admission {
   // either, unless nothing waits and there is no news.
   Opening announce(const Backlog& backlog, const Crew& crew, Instant now);
 
+  // The count that announce() would give, where there is only light work and so nothing to post.
+  // It spares the caller a look at the clock, which costs as much as such a job.
+  std::optional<std::size_t> count_for_light_work(const Backlog& backlog, const Crew& crew);
+
   bool has_news() const { return has_posted_work_ || books_.heavy_claims() > 0; }
 
   // Fills in what could start, and whether another pool waits.
@@ -89,6 +93,7 @@ class Admission {
   bool is_light(const Line& line) {
     return books_.kind(line.kind).is_light() && !line.first().has_needs();
   }
+  std::size_t light_workers_missing(const Line& line, const Backlog& backlog);
   Verdict judge_light(const Line& line, const Crew& crew);
   Verdict judge_threads(const Line& line, const Crew& crew) const;
   Verdict judge_kind(const Line& line, Instant now);

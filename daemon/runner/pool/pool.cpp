@@ -177,7 +177,9 @@ void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken, bool m
   std::size_t wanted = 0;
   if (is_classic()) {
     wanted = std::min<std::size_t>(startable_by_classic_rule(), width_ - std::min(width_, busy_));
-  } else if (work_waits() || admission_.has_news()) {
+  } else if (const auto count = admission_.count_for_light_work(backlog_, crew())) {
+    wanted = *count;
+  } else {
     wanted = admission_.announce(backlog_, crew(), Clock::now()).count;
   }
   if (work_waits()) {

@@ -12,6 +12,7 @@ namespace {
 constexpr Duration kBriefTurn = std::chrono::microseconds(500);
 
 constexpr std::uint32_t kCrowd = 64;
+constexpr Duration kTinyTurn = std::chrono::microseconds(100);
 constexpr Duration kGathering = std::chrono::microseconds(20);
 
 // A thread is demoted for being stuck, which no shorter turn can have been.
@@ -95,20 +96,22 @@ bool Pool::State::take(Worker& self, Instant now) {
 // Runs the batch just taken and learns from it. Gives the time at which it ended.
 Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   const bool is_light = self.claim.is_light;
-  const Profile& profile = books_.kind(self.claim.line->kind).profile;
-  // Usage takes system calls. Light work has no need of it, and of a crowd a sample is enough.
+  const Kind& kind = books_.kind(self.claim.line->kind);
+  const Profile& profile = kind.profile;
+  // Usage takes system calls. Light work has no need of it, and of many jobs a sample is enough.
   // It is counted across workers, since those that started together have had equally few turns.
   const bool is_brief = profile.is_known() && profile.wall_time() < kSuspectTurn;
-  const bool times_cpu = !is_light && (busy_ < kCrowd || !is_brief || ++crowd_turns_ % 8 == 0);
+  const bool is_one_of_many = is_brief && (busy_ >= kCrowd || profile.wall_time() < kTinyTurn);
+  const bool times_cpu = !is_light && (!is_one_of_many || ++crowd_turns_ % 8 == 0);
   const bool took_all = backlog_.empty();
   const bool times_waits =
       times_cpu && !is_classic() && (!profile.is_known() || profile.computes_long());
   self.has_submitted = false;
   self.has_delegated = false;
   self.result = Result::kDone;
-  // The pool's own threads and brief work must not queue in the kernel behind a crowd of the rest.
-  const bool is_prompt =
-      !is_classic() && is_brief && !profile.computes_long() && !profile.works_by_proxy();
+  // Brief work must not queue in the kernel behind a crowd, unless it is a crowd itself.
+  const bool is_prompt = !is_classic() && is_brief && !profile.computes_long() &&
+                         !profile.works_by_proxy() && kind.claims <= books_.cores();
   dispatch_and_unlock(lock);
   if (self.is_prompt != is_prompt) set_prompt(is_prompt);
   self.is_prompt = is_prompt;
