@@ -13,6 +13,7 @@ struct Options {
   nlohmann::json prerequisites = nlohmann::json::array();
   std::string cwd = std::filesystem::current_path();
   int cancel_after_steps = INT_MAX;
+  std::map<std::string, std::string> resources{};  // as Task::resources() gives them
 };
 
 struct Run {
@@ -66,6 +67,7 @@ inline Run run(std::string_view task_name, const nlohmann::json& args = nlohmann
   detail::Recorder job(result, options.cancel_after_steps);
   job.cwd = options.cwd;
   job.prerequisites = options.prerequisites.dump();
+  for (const auto& [name, share] : options.resources) job.shares += name + "=" + share + "\n";
   result.succeeded = job.run(*task, dump_exact(args));
   jobmill::detail::stop_plugin();
   result.value = nlohmann::json::parse(job.value);
