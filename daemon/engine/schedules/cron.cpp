@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace jobmill::schedules {
 namespace {
@@ -16,6 +17,7 @@ constexpr int kHoursPerDay = 24;
 constexpr int kMinutesPerHour = 60;
 constexpr int kDaysPerWeek = 7;
 constexpr std::chrono::days kOneDay(1);
+constexpr int kLastDay = 0;  // the bit for L, among the days of the month
 
 struct FieldKind {
   std::string_view what;
@@ -46,6 +48,10 @@ int parse_value(std::string_view text, const FieldKind& kind) {
 std::bitset<64> parse_field(std::string_view text, const FieldKind& kind) {
   std::bitset<64> values;
   for (const std::string_view item : split(text, ',')) {
+    if (&kind == &kDay && item == "l") {
+      values.set(kLastDay);
+      continue;
+    }
     const std::size_t slash = item.find('/');
     const std::string_view range = item.substr(0, slash);
     const bool stepped = slash != std::string_view::npos;
@@ -65,6 +71,16 @@ std::bitset<64> parse_field(std::string_view text, const FieldKind& kind) {
     for (int value = first; value <= last; value += step) values.set(value);
   }
   return values;
+}
+
+std::chrono::seconds parse_interval(std::string_view text) {
+  const Duration interval = parse_duration(text);
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(interval);
+  if (seconds != interval || interval == Duration::zero()) {
+    throw Error("@every takes a whole number of seconds, such as 30s or 90m, and not " +
+                quoted_name(text));
+  }
+  return seconds;
 }
 
 std::string normalised(std::string_view text) {
@@ -106,12 +122,23 @@ struct Offsets {
 }  // namespace
 
 Cron::Cron(std::string_view text) {
+  constexpr std::string_view kEvery = "@every ";
   const std::string expression = normalised(text);
+  if (expression.starts_with(kEvery)) {
+    interval_ = parse_interval(trimmed(std::string_view(expression).substr(kEvery.size())));
+    is_periodic_ = true;
+  } else {
+    read_fields(expression, text);
+  }
+}
+
+void Cron::read_fields(std::string_view expression, std::string_view as_written) {
   auto fields = split(expression, ' ');
   std::erase(fields, "");
   if (fields.size() != 5) {
-    throw Error(quoted_name(text) +
-                " needs five fields (minute hour day month weekday), or a name such as @daily");
+    throw Error(quoted_name(as_written) +
+                " needs five fields (minute hour day month weekday), a name such as @daily, or an "
+                "interval such as @every 30s");
   }
   minutes_ = parse_field(fields[0], kMinute);
   hours_ = parse_field(fields[1], kHour);
@@ -127,19 +154,23 @@ Cron::Cron(std::string_view text) {
   // Dates and weekdays repeat together every 28 years.
   constexpr std::chrono::sys_days kCycleEnd = std::chrono::year(2028) / 1 / 1;
   for (std::chrono::sys_days day = std::chrono::year(2000) / 1 / 1; !matches(day); day += kOneDay) {
-    if (day == kCycleEnd) throw Error(quoted_name(text) + " names a date that never comes");
+    if (day == kCycleEnd) throw Error(quoted_name(as_written) + " names a date that never comes");
   }
 }
 
 bool Cron::matches(std::chrono::sys_days day) const {
   const std::chrono::year_month_day calendar(day);
-  const bool date = days_[static_cast<unsigned>(calendar.day())];
+  const bool is_last = calendar.month() != std::chrono::year_month_day(day + kOneDay).month();
+  const bool date = days_[static_cast<unsigned>(calendar.day())] || (is_last && days_[kLastDay]);
   const bool weekday = weekdays_[std::chrono::weekday(day).c_encoding()];
   return months_[static_cast<unsigned>(calendar.month())] &&
          (either_day_ ? date || weekday : date && weekday);
 }
 
 WallTime Cron::next_after(WallTime time, const Zone& zone) const {
+  // Counted from the epoch, so that neither a restart nor a slow run shifts the times.
+  if (interval_) return WallTime((time.time_since_epoch() / *interval_ + 1) * *interval_);
+
   // The zone's date may lag UTC's, and clocks can go back across midnight, so days may overlap.
   for (auto day = std::chrono::floor<std::chrono::days>(time) - 2 * kOneDay;; day += kOneDay) {
     const WallTime first = first_in(day, time, zone);

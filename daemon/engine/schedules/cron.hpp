@@ -1,7 +1,8 @@
-// Five-field cron expressions, and the times at which they fire.
+// Five-field cron expressions or `@every`, and the times at which they fire.
 #pragma once
 
 #include <bitset>
+#include <optional>
 #include <string_view>
 
 #include "base/clock.hpp"
@@ -24,9 +25,11 @@ class Cron {
  private:
   using Field = std::bitset<64>;
 
+  void read_fields(std::string_view expression, std::string_view as_written);
   bool matches(std::chrono::sys_days day) const;
   WallTime first_in(std::chrono::sys_days day, WallTime after, const Zone& zone) const;
 
+  std::optional<std::chrono::seconds> interval_;  // in place of the fields
   Field minutes_;
   Field hours_;
   Field days_;

@@ -44,9 +44,34 @@ TEST(Cron, ReadsNamesRangesStepsAndNicknames) {
   EXPECT_EQ(runs("0 0 5 * 7", friday, 2), (Times{"2027-01-03 00:00 UTC", "2027-01-05 00:00 UTC"}));
 }
 
+TEST(Cron, LIsTheLastDayOfEachMonth) {
+  EXPECT_EQ(runs("0 23 L * *", cctz::civil_second(2028, 1, 1), 3, "Asia/Tokyo"),
+            (Times{"2028-01-31 23:00 JST", "2028-02-29 23:00 JST", "2028-03-31 23:00 JST"}));
+  EXPECT_EQ(runs("0 0 15,L feb *", cctz::civil_second(2027, 1, 1), 2),
+            (Times{"2027-02-15 00:00 UTC", "2027-02-28 00:00 UTC"}));
+}
+
+TEST(Cron, AStepStartsAgainInEachMonthAndAStarMakesBothDayFieldsCount) {
+  EXPECT_EQ(runs("0 0 */10 * *", cctz::civil_second(2027, 1, 20), 3),
+            (Times{"2027-01-21 00:00 UTC", "2027-01-31 00:00 UTC", "2027-02-01 00:00 UTC"}));
+  EXPECT_EQ(runs("0 0 */2 * mon", cctz::civil_second(2027, 1, 1), 2),
+            (Times{"2027-01-11 00:00 UTC", "2027-01-25 00:00 UTC"}));
+  EXPECT_EQ(runs("0 0 1-31/2 * mon", cctz::civil_second(2027, 1, 1), 2),
+            (Times{"2027-01-03 00:00 UTC", "2027-01-04 00:00 UTC"}));
+}
+
+TEST(Cron, AnIntervalKeepsToRealTimeWheneverItIsAsked) {
+  const Times expected{"2027-03-28 01:00 CET", "2027-03-28 03:30 CEST", "2027-03-28 05:00 CEST"};
+  for (const int minute : {0, 59}) {
+    EXPECT_EQ(runs("@every 90m", cctz::civil_second(2027, 3, 28, 0, minute), 3, "Europe/Paris"),
+              expected);
+  }
+}
+
 TEST(Cron, RefusesWhatCannotRun) {
   for (const char* bad : {"", "* * * *", "60 * * * *", "*/0 * * * *", "5-1 * * * *", "0 0 30 2 *",
-                          "@reboot", "1, * * * *"}) {
+                          "@reboot", "1, * * * *", "L * * * *", "0 0 * * L", "0 0 1-L * *",
+                          "@every", "@every 0s", "@every 500ms", "@every soon"}) {
     EXPECT_THROW(Cron{bad}, Error) << bad;
   }
 }
