@@ -104,6 +104,9 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 *--priority* _n_, *--delay* _duration_, *--at* _time_, *--after* _id_
 	When it starts.
 
+*--expires* _duration_|_time_
+	Start no attempt after this. The job then fails as *expired*.
+
 *--need* _name_*=*_amount_
 	Start only with this share of a resource, such as *gpu=1*, *cpus=0.5* or
 	*memory=4GiB*. It may be repeated.

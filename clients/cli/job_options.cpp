@@ -40,6 +40,11 @@ void put(ObjectText& job, Text key, Text value, form::Limit /*form*/) {
 void put(ObjectText& job, Text key, Text value, form::Time /*form*/) { job.bytes(key, value); }
 void put(ObjectText& job, Text key, Text value, form::Label /*form*/) { job.bytes(key, value); }
 
+void put(ObjectText& job, Text key, Text value, form::Deadline /*form*/) {
+  const bool is_time = value.find_first_of("-:", 1) != std::string::npos;
+  is_time ? put(job, key, value, form::Time()) : put(job, key, value, form::Seconds());
+}
+
 void put(ObjectText& job, Text key, Text value, form::Backoff /*form*/) {
   const std::size_t comma = value.find(',');
   ObjectText backoff;

@@ -13,6 +13,7 @@ struct Count {};     // not negative
 struct Seconds {};   // a duration
 struct Limit {};     // a duration of more than zero
 struct Time {};      // RFC 3339
+struct Deadline {};  // either of those two
 struct Choice {};    // true, false or left out
 struct Switch {};    // off if left out
 struct Label {};     // 1 to 255 bytes
@@ -64,6 +65,8 @@ void for_each_job_option(Visit&& visit) {  // NOLINT(misc-no-recursion): callbac
       [](auto& all) { return &all.delay; });
   row({"at", 0, "TIME", "Start at this RFC 3339 time"}, form::Time(),
       [](auto& all) { return &all.at; });
+  row({"expires", kSettings, "WHEN", "Start no attempt after this long, or this time"},
+      form::Deadline(), [](auto& all) { return &all.expires; });
   row({"cluster", kSchedule, "", "Let other hosts run it"}, form::Switch(),
       [](auto& all) { return &all.remote; });
   row({"needs", kSettings | kHost, "NAME=AMOUNT",

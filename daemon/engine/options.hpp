@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -20,6 +21,9 @@ struct Backoff {
 
   bool operator==(const Backoff&) const = default;
 };
+
+// After this long, or at this time.
+using Deadline = std::variant<Duration, WallTime>;
 
 enum Trigger { kOnSuccess, kOnFailure, kOnFinish };
 inline constexpr std::array<std::string_view, 3> kTriggerNames{"on_success", "on_failure",
@@ -36,6 +40,7 @@ struct Options {
   std::optional<bool> rerun;
   std::optional<Duration> delay;
   std::optional<WallTime> at;
+  std::optional<Deadline> expires;
   bool remote = false;  // some other host may run it
   Needs needs;
   std::string tag;

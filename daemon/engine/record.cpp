@@ -65,7 +65,7 @@ std::size_t Failure::bytes() const {
 
 bool Story::empty() const {
   const bool has_texts = !parent.empty() || !schedule.empty() || !host.empty();
-  return !has_texts && !failure && !progress && errors.empty() && callbacks.empty();
+  return !has_texts && !failure && !progress && !retried && errors.empty() && callbacks.empty();
 }
 
 std::size_t Story::bytes() const {

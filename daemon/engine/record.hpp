@@ -28,9 +28,10 @@ enum class Kind : std::uint8_t {
   kDependency,
   kExit,
   kTooLarge,
+  kExpired,
 };
-inline constexpr std::array<std::string_view, 7> kKindNames{
-    "exception", "crash", "timeout", "interrupted", "dependency", "exit", "too_large"};
+inline constexpr std::array<std::string_view, 8> kKindNames{
+    "exception", "crash", "timeout", "interrupted", "dependency", "exit", "too_large", "expired"};
 inline std::string_view name_of(Kind kind) { return kKindNames[static_cast<int>(kind)]; }
 
 struct Failure {
@@ -69,6 +70,7 @@ struct Story {
   std::vector<std::string> callbacks;
   std::string schedule;  // whose chain it belongs to
   std::string host;
+  std::optional<WallTime> retried;  // if its `expires` counts from then
 
   bool empty() const;
   std::size_t bytes() const;  // beside its own

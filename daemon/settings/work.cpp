@@ -40,6 +40,11 @@ std::string json_of(const Node& node, form::Folder /*form*/) { return json_bytes
 std::string json_of(const Node& node, form::Choice /*form*/) { return fmt::to_string(node.flag()); }
 std::string json_of(const Node& node, form::Switch /*form*/) { return fmt::to_string(node.flag()); }
 
+// A fixed time would make no sense for jobs that are yet to come.
+std::string json_of(const Node& node, form::Deadline /*form*/) {
+  return json_of(node, form::Seconds());
+}
+
 std::string json_of(const Node& node, form::Backoff /*form*/) {
   JsonObject backoff;
   Node::Readers readers;

@@ -24,6 +24,14 @@ void decode(JsonValue stored, WallTime& time) {
 }
 void decode(JsonValue stored, std::string& text) { text = protocol::Param{"text", stored}.bytes(); }
 
+void decode(JsonValue stored, engine::Deadline& deadline) {
+  if (stored.is_string()) {
+    decode(stored, deadline.emplace<WallTime>());
+  } else {
+    decode(stored, deadline.emplace<Duration>());
+  }
+}
+
 void decode(JsonValue stored, engine::Backoff& backoff) {
   decode(stored["initial"], backoff.initial);
   decode(stored["max"], backoff.max);
@@ -82,6 +90,7 @@ engine::History decode_history(JsonValue object) {
     history.failure = read_failure(error);
   }
   decode(object["due_at"], history.due);
+  decode(object["retried_at"], history.retried);
   if (const JsonValue progress = object["progress"]; progress.present()) {
     history.progress = {progress["fraction"].number_or_zero<double>(),
                         progress["note"].string_or_empty()};

@@ -58,6 +58,10 @@ struct OptionWriter {
     return text.empty() ? "" : json_bytes(text);
   }
 
+  std::string operator()(const engine::Deadline& deadline) const {
+    return std::visit(*this, deadline);
+  }
+
   std::string operator()(const engine::Backoff& backoff) const {
     return JsonObject()
         .raw("initial", (*this)(backoff.initial))
@@ -114,6 +118,7 @@ void add_history(JsonObject& object, const engine::History& history, Errors erro
     object.list("errors", history.errors, attempt_error_json);
   }
   if (history.due) object.text("due_at", format_time(*history.due));
+  if (history.retried) object.text("retried_at", format_time(*history.retried));
   if (history.progress) {
     object.raw("progress", JsonObject()
                                .scalar("fraction", history.progress->fraction)

@@ -42,6 +42,11 @@ Duration value_of(const Param& param, form::Limit /*form*/) {
   return limit;
 }
 
+engine::Deadline value_of(const Param& param, form::Deadline /*form*/) {
+  if (param.value.is_string()) return param.time();
+  return value_of(param, form::Limit());
+}
+
 engine::Backoff value_of(const Param& param, form::Backoff /*form*/) {
   if (!param.value.is_object()) param.refuse(R"(like {"initial": 1, "max": 300})");
   Params fields(param.value);

@@ -7,6 +7,7 @@ namespace {
 
 // A command gets TERM, then KILL after kill_grace, and needs a moment more to die of it.
 constexpr Duration kForCommandToDie = std::chrono::seconds(5);
+constexpr Duration kSoon = std::chrono::milliseconds(1);
 constexpr Duration kLeastWhileClockStands = std::chrono::milliseconds(20);
 
 // With its excused time, an attempt gets at most this many times its timeout.
@@ -39,6 +40,7 @@ Duration extension_for(const Station& station, const Job& job, Duration overdue)
 }  // namespace
 
 Sending Attempts::begin(Job& job, Station& station) {
+  invariant(!waiting_.has_expired(job), "no job is sent once it has expired");
   Attempt& attempt = station.occupy(job);
   if (!job.options->needs.empty()) {
     attempt.share = job.lane->lines.take_share(job);
@@ -51,9 +53,7 @@ Sending Attempts::begin(Job& job, Station& station) {
       attempt.awaits_go = parts_.blame.needs_careful_start(job) || !JobView(job).reruns_freely();
     }
     parts_.blame.note_sent(job);
-    if (const auto& timeout = job.options->timeout) {
-      parts_.timers.set(job, Alarm::kTimeout, parts_.time.now + *timeout);
-    }
+    if (job.options->timeout || job.options->expires) set_alarm(job, job.options->timeout);
   }
   const bool has_rate = job.lane->task.policy.interval > Duration::zero();
   return {.slot = job.slot,
@@ -193,7 +193,27 @@ void Attempts::check_timeout(Job& job) {
   }
   const bool clock_runs = started && !attempt.is_blocked();
   const Duration wait = clock_runs ? left : std::max(left, kLeastWhileClockStands);
-  parts_.timers.set(job, Alarm::kTimeout, now + wait);
+  set_alarm(job, wait);
+}
+
+// Until a job is known to have started, its expiry may come before the next look at its timeout.
+void Attempts::set_alarm(Job& job, std::optional<Duration> until_timeout) {
+  const bool may_expire = job.options->expires && job.state != State::kRunning;
+  if (may_expire && (!until_timeout || job.expiry() - parts_.time.wall < *until_timeout)) {
+    parts_.timers.set_expiry(job);
+  } else if (until_timeout) {
+    parts_.timers.set(job, Alarm::kTimeout, parts_.time.now + *until_timeout);
+  }
+}
+
+void Attempts::check_expiry(Job& job) {
+  if (recall(job)) {
+    waiting_.advance(job);
+    return;
+  }
+  // It has started in time, or is about to, and has only its timeout to keep.
+  refresh(job);
+  if (job.options->timeout) parts_.timers.set(job, Alarm::kTimeout, parts_.time.now + kSoon);
 }
 
 void Attempts::abandon(Job& job) {

@@ -26,6 +26,7 @@ class Attempts {
 
   void stop(Job& job, Stop reason);
   void check_timeout(Job& job);
+  void check_expiry(Job& job);
   void abandon(Job& job);
 
   // These two leave the job in Phase::kWaiting, and its slot in use. recall() is false if the job
@@ -41,6 +42,7 @@ class Attempts {
   void forsake(Station& station);
 
  private:
+  void set_alarm(Job& job, std::optional<Duration> until_timeout);
   void use_rate(const Job& job, Instant time);
   void end_blocking(Job& job, Attempt& attempt);
   void send_orders(const Job& job, bool wakes);

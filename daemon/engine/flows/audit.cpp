@@ -99,6 +99,9 @@ void add_job(const Parts& parts, const Job& job, Tally& tally) {
   if (job.is_accepted()) ++lane.counts[job.state];
   if (job.phase == Phase::kQueued) add_queued(job, lane);
   if (job.phase == Phase::kSent) add_attempt(parts, job, tally);
+  if (job.phase == Phase::kQueued && job.options->expires) {
+    invariant(job.rare && job.rare->alarm == Alarm::kExpiry, "a queued job awaits its expiry");
+  }
   if (Timers::is_set(job)) ++tally.timers;
   if (job.rare && job.rare->alarm == Alarm::kBackoff) ++lane.in_backoff;
   if (const Extras* extras = job.find_extras()) add_links(extras->links, tally);

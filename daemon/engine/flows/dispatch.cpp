@@ -125,7 +125,8 @@ Job* Dispatch::next_for(const Station& station, Lane& lane, Credit credit) const
     job = &lane.suspects.front();
     if (waits_for_store(*job) || parts_.blame.must_wait(*job)) return nullptr;
   }
-  if (job == nullptr) return nullptr;
+  // The timer of one that has expired is due, and ends it in one of the next rounds.
+  if (job == nullptr || waiting_.has_expired(*job)) return nullptr;
   return parts_.turns.holdup(lane, station, parts_.time.now) == Holdup::kNone ? job : nullptr;
 }
 

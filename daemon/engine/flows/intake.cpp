@@ -37,7 +37,12 @@ void Intake::check_storage() const {
 
 void Intake::check(const Authority& authority, const Proposal& job, bool is_durable) {
   for_each_proposal(job, [&](const Proposal& each) {
-    authority.permit(each, parts_.lanes.find_task(each.task));
+    const Task* task = parts_.lanes.find_task(each.task);
+    authority.permit(each, task);
+    const bool expires = each.options.expires || (task != nullptr && task->policy.defaults.expires);
+    if (each.options.remote && expires) {
+      throw Error("a cluster job cannot have 'expires', since it cannot be taken back from a host");
+    }
     if (each.options.remote) return;  // its needs are for its host to meet
     for (const Need& need : each.options.needs) {
       // One that was accepted before, maybe elsewhere, may need none of what is unknown here.
@@ -57,6 +62,7 @@ Job& Intake::submit(const Authority& authority, Requester& requester, Submission
         is_durable);
   Task& task = parts_.lanes.task(submission.task);
   task.policy.complete(options);
+  if (submission.guest != nullptr) options.expires.reset();
   if (parts_.awaits_restart && !is_durable && task.policy.rerun_of(options) != Rerun::kFreely) {
     throw Error(Reason::kShuttingDown,
                 "the daemon is about to restart, and starts no job that cannot run again; make "
@@ -105,6 +111,7 @@ Job& Intake::reopen(const Authority& authority, StoredJob stored) {
   history.failures = 0;
   history.daemon_deaths = 0;
   history.is_cancelled = false;
+  if (record.options->expires) history.retried = parts_.time.wall;
   // A backoff is over, but a time that the job was given still holds.
   history.due = std::min(history.due, Admission::due_time(*record.options, record.created));
   record.history = std::make_shared<const History>(std::move(history));
@@ -125,6 +132,12 @@ void Intake::check_reopening(const StoredJob& stored) {
                                          " has not succeeded; retry that one, unless it is gone");
     }
     ++id;
+  }
+
+  const std::optional<Deadline>& expires = record.options->expires;
+  const WallTime* last_time = expires ? std::get_if<WallTime>(&*expires) : nullptr;
+  if (last_time != nullptr && *last_time <= parts_.time.wall) {
+    throw Error(Reason::kConflict, "the time in its 'expires' has passed; submit it anew");
   }
 
   const Job* rival = table.find(record.user, record.request_id());

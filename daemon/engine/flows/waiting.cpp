@@ -9,7 +9,7 @@ namespace jobmill::engine {
 void Waiting::accept(Job& job) {
   parts_.phases.transition(job, Phase::kWaiting);
   // Its client hears of such a job only with its outcome, since any other state would be untrue.
-  if (job.is_cancelled || (job.rare && Dependencies::failure_of(job))) {
+  if (job.is_cancelled || has_expired(job) || (job.rare && Dependencies::failure_of(job))) {
     parts_.agenda.add(job);
     return;
   }
@@ -38,6 +38,8 @@ void Waiting::advance(Job& job) {
     outcomes_.fail(job, {Kind::kInterrupted, cause});
   } else if (auto failure = Dependencies::failure_of(job)) {
     outcomes_.fail(job, std::move(*failure));
+  } else if (has_expired(job)) {
+    expire(job);
   } else if (must_wait(job)) {
     drop_cargo(job);
     parts_.phases.set_state(job, State::kWaiting);
@@ -56,8 +58,23 @@ bool Waiting::is_orphaned(const Job& job) const {
   return !job.is_durable() && (parts_.is_shutting_down || job.lane->group == nullptr);
 }
 
-// Sets the job's timer if its time has not come.
+void Waiting::expire(Job& job) {
+  const char* cause =
+      job.attempts == 0 ? "it expired before it could start" : "it expired before its next attempt";
+  outcomes_.fail(job, {Kind::kExpired, cause});
+}
+
+// Sets the job's timer for whichever comes first: its time, or its expiry.
 bool Waiting::must_wait(Job& job) {
+  if (!job.options->expires) return is_held_back(job);
+  if (job.rare && job.rare->alarm == Alarm::kExpiry) parts_.timers.clear(job);
+  if (!is_held_back(job)) return false;
+  if (!Timers::is_set(job) || job.expiry() <= job.rare->ready_at) parts_.timers.set_expiry(job);
+  return true;
+}
+
+// Sets the job's timer if its time has not come.
+bool Waiting::is_held_back(Job& job) {
   if (!job.rare) return parts_.stations.is_stuck(job);
   const bool has_its_values = !job.options->after.empty() && !Dependencies::are_pending(job);
   if (has_its_values || job.is_callback()) Phases::note_consumer(job);

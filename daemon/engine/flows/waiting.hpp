@@ -18,6 +18,7 @@ class Waiting {
   // The rest take a job in Phase::kWaiting as far as it can go, which may be to its end.
   void advance(Job& job);
   void on_due(Job& job);
+  void expire(Job& job);  // also for one that is queued
   // The job's own failure, which uses a retry.
   void after_failure(Job& job, Failure failure);
   // It was cut short through no fault of its own.
@@ -29,10 +30,12 @@ class Waiting {
   void leave_line(Job& job);
   // An attached job cannot wait for the next daemon, or for its task to come back.
   bool is_orphaned(const Job& job) const;
+  bool has_expired(const Job& job) const { return job.expiry() <= parts_.time.wall; }
 
  private:
   void put_in_line(Job& job);
   bool must_wait(Job& job);
+  bool is_held_back(Job& job);
   void wait_for_next_attempt(Job& job, State state);
   void note_failure(Job& job, Failure& failure);
   Duration backoff_for(const Job& job);

@@ -16,7 +16,8 @@ constexpr std::size_t kForNumbersOnDisk = 64;
 // A job is let in only if it has room to wait, to fail and to be followed by its callbacks.
 std::size_t bytes_to_come_with(const Options& options) {
   std::size_t total = 0;
-  if (options.delay || options.at || options.timeout || options.retries > 0U) total = kForDetails;
+  const bool has_timer = options.delay || options.at || options.timeout || options.expires;
+  if (has_timer || options.retries > 0U) total = kForDetails;
   if (options.remote || !options.after.empty()) {
     total = kForDetails + kForExtras + block_bytes(options.after.size() * sizeof(Edge));
   }
@@ -100,6 +101,13 @@ std::string_view Job::args() const {
 
 std::string Job::request_id() const {
   return std::string(name_size > 0 ? name() : GeneratedId(serial).view());
+}
+
+WallTime Job::given_expiry() const {
+  const Duration* length = std::get_if<Duration>(&*options->expires);
+  if (length == nullptr) return std::get<WallTime>(*options->expires);
+  const WallTime from = story() != nullptr ? story()->retried.value_or(created) : created;
+  return from + std::chrono::ceil<WallTime::duration>(*length);
 }
 
 Details& Job::details() {

@@ -35,6 +35,7 @@ enum class Alarm : std::uint8_t {
   kDelay,
   kDate,
   kBackoff,
+  kExpiry,
   kTimeout,
   kKillGrace,
 };
@@ -105,6 +106,9 @@ struct Job {
   bool is_callback() const { return story() != nullptr && !story()->parent.empty(); }
   bool writes_to_store() const { return is_durable() || options->has_callbacks(); }
 
+  // No attempt starts from then on. The greatest time stands for never.
+  WallTime expiry() const { return options->expires ? given_expiry() : WallTime::max(); }
+
   // These two make what is not there yet.
   Details& details();
   Extras& extras();
@@ -156,6 +160,7 @@ struct Job {
   Job(Lane& of_lane, const Options& given);
 
   const char* text() const { return reinterpret_cast<const char*>(this + 1); }
+  WallTime given_expiry() const;
   std::size_t own_bytes() const;
   std::shared_ptr<History> history() const;
 };

@@ -43,6 +43,7 @@ void Phases::transition(Job& job, Phase to, JobQueue* queue) {
   if (queue != nullptr) queue->push(job);
   if (to == Phase::kQueued) job.lane->note_busy();
   count<+1>(job);
+  if (to == Phase::kQueued && job.options->expires) timers_.set_expiry(job);
 }
 
 void Phases::set_state(Job& job, State state) {

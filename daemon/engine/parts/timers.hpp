@@ -1,5 +1,6 @@
-// Each job's one timer. Only a date follows the wall clock when that is stepped. They are kept for
-// each user, so that a million of one's that are due together do not make another's late.
+// Each job's one timer. Only a date or an expiry follows the wall clock when that is stepped. They
+// are kept for each user, so that a million of one's that are due together do not make another's
+// late.
 #pragma once
 
 #include "parts/lanes.hpp"
@@ -19,12 +20,16 @@ struct TimerEntry {
 class Timers {
  public:
   void set(Job& job, Alarm alarm, Instant time) {
-    invariant(alarm != Alarm::kDate, "a date is a time on the wall clock");
+    invariant(!is_on_wall_clock(alarm), "this alarm is for a time on the steady clock");
     insert(job, alarm, time.time_since_epoch().count());
   }
 
   void set_date(Job& job, WallTime date) {
     insert(job, Alarm::kDate, date.time_since_epoch().count());
+  }
+
+  void set_expiry(Job& job) {
+    insert(job, Alarm::kExpiry, job.expiry().time_since_epoch().count());
   }
 
   void clear(Job& job) {
@@ -92,9 +97,13 @@ class Timers {
     Tree dates;
   };
 
+  static bool is_on_wall_clock(Alarm alarm) {
+    return alarm == Alarm::kDate || alarm == Alarm::kExpiry;
+  }
+
   Tree& tree_of(const Job& job) {
     Trees& own = by_user_[job.lane->user.id];
-    return job.rare->alarm == Alarm::kDate ? own.dates : own.steady;
+    return is_on_wall_clock(job.rare->alarm) ? own.dates : own.steady;
   }
 
   void insert(Job& job, Alarm alarm, std::int64_t ticks) {

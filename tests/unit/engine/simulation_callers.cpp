@@ -13,6 +13,7 @@ Options Simulation::some_options() {
   } else if (one_in(10)) {
     options.at = engine_->wall() + std::chrono::seconds(below(5) - 1);
   }
+  if (!options.remote && one_in(6)) options.expires = std::chrono::seconds(1 + below(6));
   if (one_in(5)) options.unique_key = std::to_string(below(2));
   for (const Trigger trigger : {kOnSuccess, kOnFailure, kOnFinish}) {
     if (!one_in(trigger == kOnFinish ? 6 : 20)) continue;
