@@ -123,7 +123,10 @@ Process::~Process() {
 }
 
 void Process::terminate_all() const {
-  for (const pid_t pid : family()) {
+  // With no descriptor to spare, the census finds nobody.
+  std::vector<pid_t> members = family();
+  if (!reaped_ && std::ranges::count(members, pid_) == 0) members.push_back(pid_);
+  for (const pid_t pid : members) {
     ::kill(pid, SIGTERM);
     ::kill(pid, SIGCONT);
   }
@@ -131,6 +134,7 @@ void Process::terminate_all() const {
 
 std::optional<int> Process::kill_all() {
   kill_found([this] { return family(); });
+  if (!reaped_) ::kill(-pid_, SIGKILL);  // its group, which takes no census
   reaped_ = true;
   const Instant deadline = Clock::now() + kTimeToDie;
   do {
