@@ -87,7 +87,7 @@ void add_resources(JsonView stats, std::size_t width, Lines& lines) {
     };
     text += (text.empty() ? "" : ", ") + name + ' ' + shown("in_use") + " of " + shown("total");
   }
-  if (!text.empty()) lines.push_back(labelled("in use", text, width));
+  if (!text.empty()) lines.push_back(labelled("needs", text, width));
 }
 
 // Goes on over further lines, up to a few, where labelled() would cut.

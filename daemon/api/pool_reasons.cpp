@@ -41,6 +41,26 @@ std::string why_they_wait(const PoolStats& pool, const pool::KindReport& kind) {
   return "are starting, and the pool grows while its workers block";
 }
 
+std::string_view name_of(Holdup holdup) {
+  switch (holdup) {
+    case Holdup::kCeiling:
+      return "max_threads";
+    case Holdup::kThroughput:
+      return "throughput";
+    case Holdup::kMemory:
+      return "memory";
+    case Holdup::kProcesses:
+      return "processes";
+    case Holdup::kDescriptors:
+      return "descriptors";
+    case Holdup::kCores:
+    case Holdup::kGrowing:
+    case Holdup::kNone:
+      break;
+  }
+  return "cpu";
+}
+
 std::string what_each_uses(const pool::KindReport& kind) {
   constexpr double kLeastShown = 0.005;
   std::string text = kind.cores < kLeastShown ? "next to no CPU"
@@ -74,12 +94,8 @@ const KindListing* foremost_kind(const PoolStats& pool, std::optional<std::strin
 }
 
 std::string_view holdup_in_pool(const PoolStats& pool, std::string_view task) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"cpu", "cpu", "max_threads", "cpu", "throughput", "memory", "processes", "descriptors"});
   const KindListing* kind = foremost_kind(pool, task);
-  if (kind != nullptr && kind->report.holdup != Holdup::kNone) {
-    return kNames.at(static_cast<std::size_t>(kind->report.holdup));
-  }
+  if (kind != nullptr && kind->report.holdup != Holdup::kNone) return name_of(kind->report.holdup);
   const bool at_ceiling = pool.report.threads - pool.report.idle >= pool.settings.max_threads;
   return at_ceiling ? "max_threads" : "cpu";
 }
@@ -94,7 +110,7 @@ std::string explain(const PoolStats& pool) {
     return why_idle(pool);
   }
   const std::string state = kind->report.holdup == Holdup::kNone
-                                ? "all have a worker"
+                                ? "get a worker as soon as they may start"
                                 : why_they_wait(pool, kind->report);
   if (pool.settings.grow_when == pool::GrowWhen::kBusy) {
     return fmt::format("{} {}. It grows whenever all workers are busy.", jobs_of(*kind),

@@ -28,6 +28,7 @@ struct Waits {
   std::atomic<Instant> for_pool_since;      // of a wait that is not over; the epoch for none
   std::atomic<Duration> for_cores;          // in its earlier steps
   std::atomic<Duration> thread_had_waited;  // for cores, as this step began
+  std::atomic<Duration> seen_waiting;       // for cores in all, by the pool's estimate
 };
 
 // A ticket is new for each use of a slot, so the slot needs no resetting in between.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/processes.hpp"
+#include "pool/pool.hpp"
 
 namespace jobmill::runner {
 namespace {
@@ -20,11 +21,13 @@ void WaitClock::begin_attempt() {
   waits_.for_pool.store({}, kRelaxed);
   waits_.for_pool_since.store({}, kRelaxed);
   waits_.for_cores.store({}, kRelaxed);
+  waits_.seen_waiting.store({}, kRelaxed);
 }
 
 void WaitClock::take_worker() {
   if (!is_needed()) return;
   waits_.thread_had_waited.store(thread_has_waited(), kRelaxed);
+  pool::Pool::set_wait_meter(waits_.seen_waiting);
   end_wait();
 }
 

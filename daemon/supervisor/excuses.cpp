@@ -39,7 +39,8 @@ Duration wait_for_cores(const link::Slot& slot, pid_t runner) {
     waited += sane(in_all - sane(slot.waits.thread_had_waited));
   }
   if (const pid_t program = slot.process; program > 1) waited += longest_wait_in_family(program);
-  return waited;
+  // The kernel's count is exact, but misses a task's own threads and children that have ended.
+  return std::max(waited, sane(slot.waits.seen_waiting));
 }
 
 }  // namespace

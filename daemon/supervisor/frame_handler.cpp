@@ -96,7 +96,9 @@ void FrameHandler::on_report(link::Frame& frame) {
   std::string_view entries = frame.take_text();
   while (auto entry = link::read_frame(entries, link::kMaxFrameFromRunner)) {
     const pool::KindReport& kind = kinds.emplace_back(entry->take<pool::KindReport>());
-    if (kind.holdup > pool::Holdup::kDescriptors || !std::isfinite(kind.cores)) {
+    constexpr double kMostCores = 1e9;
+    const bool has_cores = kind.cores >= 0 && kind.cores <= kMostCores;
+    if (kind.holdup > pool::Holdup::kDescriptors || !has_cores) {
       throw link::Corrupt("a report makes no sense");
     }
   }

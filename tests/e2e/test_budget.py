@@ -1,5 +1,6 @@
 """All pools share one budget of cores, memory, processes and descriptors."""
 
+import fcntl
 import os
 import shutil
 import statistics
@@ -12,6 +13,7 @@ from test_cli_support import output_of
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 
+MIB = 2**20
 CORES = 2
 WITH_SPARES = CORES + 2
 ENDLESS = {"argv": ["sh", "-c", "while :; do :; done"]}
@@ -75,7 +77,7 @@ def test_the_higher_priority_takes_the_next_core_whichever_plugin_has_it(daemon:
     assert sum(value["start"] < last_high for value in values_of(client, low)) <= 5
 
 
-@pytest.mark.parametrize("options", [{"priority": 100}, {}])
+@pytest.mark.parametrize("options", [{"priority": 100}, {"needs": {"cpus": 0.1}}, {}])
 def test_a_short_command_passes_long_ones_that_fill_the_cores(
     daemon: Daemon, options: Json
 ) -> None:
@@ -111,6 +113,15 @@ def test_time_lost_to_our_own_crowd_extends_a_timeout(daemon: Daemon) -> None:
     assert max(value["end"] - value["start"] for value in values_of(client, jobs)) > 2
 
 
+def test_the_waits_of_a_pipelines_earlier_programs_count_too(daemon: Daemon) -> None:
+    daemon.wrapper = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    client = start(daemon, {"cpus": 1})
+    step = "perl -e '1 while (times)[0] + (times)[1] < 0.02'"
+    script = "; ".join(["sleep 1", *[step] * 5])
+    jobs = client.send_many(40, "run", task="exec", args={"argv": ["sh", "-c", script]}, timeout=3)
+    values_of(client, jobs)
+
+
 def test_a_job_that_is_slow_by_itself_still_times_out_in_a_crowd(daemon: Daemon) -> None:
     client = start(daemon)
     daemon.connect().send_many(10, "run", task="exec", args=ENDLESS)
@@ -121,7 +132,7 @@ def test_a_job_that_is_slow_by_itself_still_times_out_in_a_crowd(daemon: Daemon)
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("task", ["habit", "exec"])
 def test_as_many_start_as_fit_in_memory(daemon: Daemon, folder: Path, task: str) -> None:
-    each = 50 * 2**20
+    each = 50 * MIB
     client = start(daemon, {"memory": 12 * each})
     gate = folder / "go"
     args: Json = {"hold_bytes": each, "gate": str(gate)}
@@ -136,6 +147,39 @@ def test_as_many_start_as_fit_in_memory(daemon: Daemon, folder: Path, task: str)
     assert client.run("echo")["state"] == "succeeded"
     gate.touch()
     values_of(client, jobs)
+
+
+@pytest.mark.unsanitized
+def test_needs_may_add_up_to_all_the_memory(daemon: Daemon, folder: Path) -> None:
+    client = start(daemon, {"memory": "600MiB"})
+    args = {"gate": str(folder / "never")}
+    client.send_many(5, "run", task="habit", args=args, needs={"memory": 200 * MIB})
+    until(lambda: client.task_stats("habit")["running"] == 3)
+
+
+@pytest.mark.unsanitized
+def test_a_job_that_needs_all_the_memory_waits_for_those_that_hold_some(
+    daemon: Daemon, folder: Path
+) -> None:
+    client = start(daemon, {"memory": "400MiB"})
+    holder = client.send("run", task="habit",
+                         args={"hold_bytes": 250 * MIB, "gate": str(folder / "go")})
+    until(lambda: (client.task_stats("habit")["uses"] or {}).get("memory", 0) >= 100 * MIB)
+    large = client.send("run", task="other_habit", needs={"memory": 400 * MIB})
+    until_held(client, "other_habit", "memory")
+    (folder / "go").touch()
+    assert client.result(large)["value"]["start"] > client.result(holder)["value"]["end"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("options", [{}, {"needs": {"memory": MIB}}])
+def test_small_jobs_are_not_judged_for_long_by_large_ones_before_them(
+    daemon: Daemon, folder: Path, options: Json
+) -> None:
+    client = start(daemon, {"memory": "400MiB"})
+    client.run("habit", {"hold_bytes": 250 * MIB, "sleep_ms": 200})
+    client.send_many(30, "run", task="habit", args={"gate": str(folder / "never")}, **options)
+    until(lambda: client.task_stats("habit")["running"] == 30)
 
 
 def test_jobs_that_queue_for_a_lock_are_kept_few(daemon: Daemon) -> None:
@@ -156,8 +200,11 @@ def test_commands_wait_under_a_limit_on_processes(daemon: Daemon, folder: Path) 
     daemon.wrapper = ["prlimit", "--nproc=100", "setpriv", f"--reuid={user}", f"--regid={user}",
                       "--clear-groups"]
     client = daemon.start({}, cwd=folder)
-    jobs = client.send_many(200, "run", task="exec", args={"argv": ["sleep", "0.3"]})
-    until_held(client, "exec", "processes")
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        waiter = [sys.executable, "-Sc", "import fcntl; fcntl.flock(open('lock'), fcntl.LOCK_SH)"]
+        jobs = client.send_many(200, "run", task="exec", args={"argv": waiter}, cwd=str(folder))
+        until_held(client, "exec", "processes")
     values_of(client, jobs)
 
 

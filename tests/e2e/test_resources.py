@@ -140,7 +140,7 @@ def test_the_command_line_adds_to_the_tasks_needs_and_shows_them(daemon: Daemon)
 def test_stats_say_nothing_of_resources_that_nobody_uses(daemon: Daemon) -> None:
     client = daemon.start()
     assert [each["name"] for each in client.call("stats")["resources"]] == ["cpus", "memory"]
-    assert b"in use" not in daemon.cli("stats").stdout
+    assert b"\nneeds" not in daemon.cli("stats").stdout
 
 
 def test_a_backlog_with_needs_drains(daemon: Daemon) -> None:

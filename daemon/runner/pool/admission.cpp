@@ -28,6 +28,12 @@ std::int64_t reserve_of(Stock stock, std::int64_t limit) {
   return std::clamp(limit / kParts[stock], kLeast[stock], kMost[stock]);
 }
 
+// The first refusal gives the cause.
+Verdict both(const Verdict& first, const Verdict& second) {
+  if (first.count == 0) return first;
+  return {std::min(first.count, second.count), second.holdup, second.ground};
+}
+
 Use sum_of(Use use, const Use& more) {
   use.load += more.load;
   use.hogs += more.hogs;
@@ -146,15 +152,20 @@ void Admission::review(std::span<Claim* const> claims, const Backlog& backlog,
 void Admission::set_supply(std::uint32_t usable_cores, Supply supply) {
   const Board::Head& given = neighbours_.head();
   books_.set_cores(given.cores != 0 ? given.cores.load() : usable_cores);
-  if (given.memory != 0) {
-    supply.limit[kMemory] = std::min(supply.limit[kMemory], given.memory.load());
-  }
   const Use all = sum_of(books_.use(), neighbours_.use());
   for (const Stock stock : kStocks) {
     const std::int64_t most = std::min(supply.limit[stock], supply.free[stock] + all.used[stock]);
     room_.reserve[stock] = reserve_of(stock, supply.limit[stock]);
     room_.allowance[stock] = most - room_.reserve[stock];
   }
+  room_.more_for_needs = 0;
+  const std::int64_t setting = given.memory;
+  if (setting == 0) return;
+  const std::int64_t by_kernel = room_.allowance[kMemory];
+  room_.reserve[kMemory] = reserve_of(kMemory, std::min(setting, supply.limit[kMemory]));
+  room_.allowance[kMemory] = std::min(by_kernel, setting - room_.reserve[kMemory]);
+  const std::int64_t for_needs = std::min(by_kernel, setting + room_.reserve[kMemory]);
+  room_.more_for_needs = for_needs - room_.allowance[kMemory];
 }
 
 void Admission::withdraw() { neighbours_.own().posted_at = Instant(); }
@@ -189,7 +200,8 @@ Verdict Admission::judge_kind(const Line& line, Instant now) {
                             (is_let_in ? spare_cores(books_.cores()) : 0);
   if (kind.claims >= limit) return {.holdup = Holdup::kThroughput};
   if (!kind.rhythm.is_known()) return {limit - kind.claims};
-  return is_let_in || now >= kind.next_start ? Verdict{1} : Verdict{.holdup = Holdup::kCores};
+  const bool is_its_time = now >= kind.next_start || kind.claims < books_.cores();
+  return is_let_in || is_its_time ? Verdict{1} : Verdict{.holdup = Holdup::kCores};
 }
 
 Standing Admission::standing_of(std::uint32_t seat) const {
@@ -202,6 +214,7 @@ Candidate Admission::describe(const Line& line, const Standing& standing) {
   Candidate job{.load = books_.predict(work),
                 .amounts = books_.predict_amounts(work),
                 .has_declared_load = work.needs_cores != 0,
+                .has_declared_memory = work.needs_memory != 0,
                 .may_differ = kind.profile.delegates(),
                 .has_rhythm = kind.rhythm.is_known(),
                 .running_of_kind = kind.claims,
@@ -262,24 +275,19 @@ void Admission::judge(Contender& contender, const Crew& crew, Instant now) {
     verdict = judge_light(line, crew);
     return;
   }
-  const auto allows = [&verdict](const Verdict& more) {
-    verdict = {std::min(verdict.count, more.count), more.holdup, more.ground};
-    return verdict.count > 0;
-  };
-  verdict = {line.queue.size()};
-  if (!allows(judge_threads(line, crew)) || !allows(judge_kind(line, now))) return;
+  verdict = both({line.queue.size()}, both(judge_threads(line, crew), judge_kind(line, now)));
+  if (verdict.count == 0) return;
 
   const Room room = room_for(contender, now);
   contender.bids = true;
-  for (const Stock stock : kStocks) {
-    if (can_never_fit(contender.job, room, stock)) contender.bid.amounts[stock] = 0;
-  }
-  if (line.first().is_resumed || allows(judge_stocks(contender.job, room))) {
-    allows(judge_cores(contender.job, room));
-  } else {
+  contender.bid.amounts = bid_for(contender.job, room);
+  if (!line.first().is_resumed) verdict = both(verdict, judge_stocks(contender.job, room));
+  if (verdict.count == 0) {
     contender.bid.load = 0;
     contender.bid.is_short = 0;
+    return;
   }
+  verdict = both(verdict, judge_cores(contender.job, room));
 }
 
 Room Admission::room_for(const Contender& contender, Instant now) const {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "pool/amounts.hpp"
 
@@ -14,21 +15,26 @@ class Appetite {
   struct Census {
     Amounts held{};
     std::uint32_t jobs = 0;
-    std::uint32_t settled = 0;  // those that have had time to take what they want
-    std::uint32_t overdue = 0;  // those that have run for much longer than usual
+    std::uint32_t settled = 0;   // those that have had time to take what they want
+    std::uint32_t declared = 0;  // those that said what memory they need, and teach nothing of it
+    std::uint32_t overdue = 0;   // those that have run for much longer than usual
   };
+
+  // The most that one job has held, where that is known.
+  using Bounds = std::array<std::optional<std::int64_t>, kStocks.size()>;
 
   void learn(const Census& census);
 
-  // One of `jobs` has ended. What was seen long ago counts for a little less, unless this one may
-  // have held as much.
-  void fade(std::uint32_t jobs, const Amounts& at_most);
+  // One of `jobs` has ended, having held no more than this. The peak fades towards that: slowly,
+  // or fast if it is far less.
+  void fade(std::uint32_t jobs, const Bounds& at_most);
 
   const Amounts& held() const { return census_.held; }
   std::int64_t each(Stock stock) const { return std::max(peak_[stock], lately_[stock]); }
 
-  // What this many running jobs will take beyond what was seen held.
-  std::int64_t yet_to_take(Stock stock, std::uint32_t jobs) const;
+  // What this many running jobs will take beyond what was seen held, beside some that have
+  // declared so much in all.
+  std::int64_t yet_to_take(Stock stock, std::uint32_t jobs, std::int64_t declared) const;
 
  private:
   Census census_;

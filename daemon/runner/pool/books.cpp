@@ -51,9 +51,18 @@ void note_demand(Kind& kind, Instant now) {
   if (kind.heavy_claims == 0 && idle_for >= kGapInBacklog) kind.throttle.begin_burst(now, idle_for);
 }
 
-Amounts most_held_by(const Claim& claim, const Ending& ending) {
+void note_family(Claim& claim, const Amounts& held) {
+  claim.family = held;
+  for (const Stock stock : kStocks) {
+    claim.most_of_family[stock] = std::max(claim.most_of_family[stock], held[stock]);
+  }
+}
+
+Appetite::Bounds most_held_by(const Claim& claim, const Ending& ending) {
   constexpr std::int64_t kPage = 4 * kKiB;
-  return claim.family.value_or(Amounts{ending.usage ? ending.usage->faults * kPage : 0});
+  if (claim.family) return {claim.most_of_family[kMemory], claim.most_of_family[kProcesses]};
+  if (!ending.usage || ending.has_delegated) return {};
+  return {ending.usage->faults * kPage};
 }
 
 }  // namespace
@@ -72,7 +81,7 @@ Load Books::predict(const Work& work) {
 Amounts Books::predict_amounts(const Work& work) {
   if (work.is_resumed) return {};
   const Appetite& appetite = kind(work.kind).appetite;
-  return {std::max(appetite.each(kMemory), work.needs_memory),
+  return {work.needs_memory != 0 ? work.needs_memory : appetite.each(kMemory),
           appetite.each(kProcesses) + 1,  // with its worker
           appetite.each(kDescriptors)};
 }
@@ -93,6 +102,7 @@ Claim Books::open(Line& line, const Work& work, Ground ground, Instant now) {
     claim.has_rhythm = known.rhythm.is_known() && work.needs_cores == 0;
     claim.is_hog = claim.has_rhythm || (claim.load >= kWholeCore && known.profile.computes_long());
     if (claim.has_rhythm) {
+      if (known.claims < cores_) known.next_start = std::min(known.next_start, now);
       known.next_start =
           std::max(known.next_start, now - kPaceSlack) + known.rhythm.between_starts(cores_);
     }
@@ -153,12 +163,14 @@ bool Books::correct(Claim& claim, const Sight& sight, Instant now) {
   Profile& profile = known.profile;
   const bool runnable = is_runnable(sight.activity);
   if (sight.has_delegate) profile.learn_delegation();
-  if (sight.family) claim.family = sight.family;
+  if (sight.family) note_family(claim, *sight.family);
   if (sight.faults) known.faults = std::max(known.faults, static_cast<double>(*sight.faults));
 
   const Duration unseen = now - std::exchange(claim.seen_at, now);
   if (runnable) {
-    claim.computing += from_seconds(to_seconds(unseen) * share_of_core_);
+    const Duration on_core = from_seconds(to_seconds(unseen) * share_of_core_);
+    claim.computing += on_core;
+    claim.waiting += unseen - on_core;
   } else {
     claim.asleep += unseen;
   }
@@ -170,19 +182,19 @@ bool Books::correct(Claim& claim, const Sight& sight, Instant now) {
     claim.has_rhythm = false;
     known.rhythm.doubt();
   }
-  if (claim.has_rhythm || claim.declared_load != 0) {
+  if (claim.has_rhythm || claim.declared_load >= kWholeCore) {
     claim.is_hog |= now - claim.since >= kHogAge;
   } else if (runnable) {
     claim.load = confirmed ? profile.load_when_runnable() : std::max(claim.load, profile.load());
     claim.is_hog |= confirmed && now - claim.since >= kHogAge;
   } else if (confirmed || !profile.works_by_proxy()) {
-    claim.load = 0;
+    claim.load = claim.declared_load;
     claim.is_hog = false;
     claim.ground = Ground::kBudget;
   }
   if (claim.is_hog && claim.ground == Ground::kShort) claim.ground = Ground::kTrial;
   add(claim);
-  return held_core && !runnable && claim.declared_load == 0;
+  return held_core && !runnable && claim.declared_load < kWholeCore;
 }
 
 void Books::learn_from_sample(std::uint32_t kind_number, Activity activity) {
@@ -249,6 +261,7 @@ void Books::take_census(std::span<Claim* const> claims, const Amounts& used, Ins
     Appetite::Census& census = censuses[claim->line->kind];
     ++census.jobs;
     census.settled += has_settled(*claim, profile, now) ? 1 : 0;
+    census.declared += claim->declared_memory != 0 ? 1 : 0;
     census.overdue += is_overdue(*claim, profile, now) ? 1 : 0;
     if (!claim->family) continue;
     for (const Stock stock : kStocks) {
@@ -292,6 +305,7 @@ void Books::count(const Claim& claim, int change) {
 
   heavy_claims_ += change;
   known.heavy_claims += change;
+  if (claim.declared_memory != 0) known.declaring_claims += change;
   known.declared_memory += change * claim.declared_memory;
   update_promise(known);
   if (claim.is_lacking) lacking_ += change;
@@ -314,11 +328,12 @@ void Books::count(const Claim& claim, int change) {
 
 void Books::update_promise(Kind& kind) {
   for (const Stock stock : kStocks) {
-    std::int64_t promised = kind.appetite.yet_to_take(stock, kind.heavy_claims);
-    if (stock == kMemory) {
-      promised = std::max(promised, kind.declared_memory - kind.appetite.held()[stock]);
-    }
-    use_.promised[stock] += promised - std::exchange(kind.promised[stock], promised);
+    const bool is_memory = stock == kMemory;
+    const std::uint32_t jobs = kind.heavy_claims - (is_memory ? kind.declaring_claims : 0);
+    const std::int64_t promised =
+        kind.appetite.yet_to_take(stock, jobs, is_memory ? kind.declared_memory : 0);
+    use_.promised[stock] += promised - kind.promised[stock];
+    kind.promised[stock] = promised;
   }
 }
 

@@ -26,6 +26,7 @@ struct Kind {
   std::uint32_t claims = 0;
   std::uint32_t heavy_claims = 0;  // all but the light ones
   std::uint32_t hogs = 0;
+  std::uint32_t declaring_claims = 0;  // of memory
   std::int64_t declared_memory = 0;
   Amounts promised{};
   Instant next_start;  // by its rhythm

@@ -51,8 +51,10 @@ struct Claim {
   Instant seen_at;
   std::optional<bool> was_runnable;
   Duration computing{};
+  Duration waiting{};  // for a core
   Duration asleep{};
   std::optional<Amounts> family;
+  Amounts most_of_family{};
 };
 
 }  // namespace jobmill::pool

@@ -67,7 +67,11 @@ void Convoy::judge_round(Instant now, std::uint32_t busy) {
     } else if (now >= *rest_end_) {
       rest_end_.reset();
       // So that a gain that was only luck does not last.
-      width_ > narrowest_ ? try_narrower(now, result) : try_wider(now, result, busy);
+      if (width_ > narrowest_) {
+        try_narrower(now, result);
+      } else {
+        try_wider(now, result, busy);
+      }
     }
     return;
   }

@@ -191,8 +191,11 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
       ++seen.sampled;
       seen.blocked += is_runnable(look.sight.activity) ? 0 : 1;
     }
-    if (worker->turn == turn) {
-      seen.core_freed |= books_.correct(worker->claim, look.sight, seen.now);
+    if (worker->turn != turn) continue;
+    const Duration had_waited = worker->claim.waiting;
+    seen.core_freed |= books_.correct(worker->claim, look.sight, seen.now);
+    if (auto* meter = worker->wait_meter.load(std::memory_order_relaxed)) {
+      meter->store(meter->load() + worker->claim.waiting - had_waited);
     }
   }
 

@@ -1,5 +1,7 @@
 #include "pool/neighbours.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace jobmill::pool {
@@ -15,6 +17,12 @@ void add_shared(Amounts& sum, const Amounts& theirs) {
   }
 }
 
+bool is_credible(const Amounts& used) {
+  constexpr std::int64_t kMostProcesses = 1 << 22;  // the kernel's PID_MAX_LIMIT
+  static const std::int64_t all_memory = ::sysconf(_SC_PHYS_PAGES) * ::getpagesize();
+  return used[kMemory] <= all_memory && used[kProcesses] <= kMostProcesses;
+}
+
 }  // namespace
 
 void Neighbours::read(Instant now) {
@@ -27,8 +35,10 @@ void Neighbours::read(Instant now) {
     const Instant posted_at = row.posted_at.load(std::memory_order_relaxed);
     if (number == own_row_ || posted_at == Instant()) continue;
     const Use theirs = row.use.load();
-    add_shared(use_.used, theirs.used);  // an idle runner keeps its memory
-    if (posted_at < now - kLifeOfPost || posted_at > now + kLifeOfPost) continue;
+    const bool has_lapsed = posted_at < now - kLifeOfPost || posted_at > now + kLifeOfPost;
+    // An idle runner keeps its memory.
+    if (!has_lapsed || is_credible(theirs.used)) add_shared(use_.used, theirs.used);
+    if (has_lapsed) continue;
 
     live_rows_.push_back(number);
     use_.load += theirs.load;
@@ -40,9 +50,11 @@ void Neighbours::read(Instant now) {
     add_shared(use_.promised, theirs.promised);
     const std::size_t count = row.bid_count.load(std::memory_order_relaxed);
     for (const Posted<Bid>& posted : std::span(row.bids).first(std::min(count, Row::kMostBids))) {
-      Bid bid = posted.load();
+      const Bid theirs_as_posted = posted.load();
+      Bid bid = theirs_as_posted;
       bid.seat %= kSeats;
-      add_shared(bid.amounts, std::exchange(bid.amounts, {}));
+      bid.amounts = {};
+      add_shared(bid.amounts, theirs_as_posted.amounts);
       bids_.push_back({bid, number});
     }
   }

@@ -196,7 +196,8 @@ void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken, bool m
       work_waited_ = true;
       needs_monitor |= !monitor_watching_ && !monitor_knows;
     }
-    needs_monitor = needs_monitor && !std::exchange(monitor_called_, true);
+    needs_monitor = needs_monitor && !monitor_called_;
+    monitor_called_ |= needs_monitor;
   }
   lock.unlock();
   for (Worker* const worker : woken) {
@@ -260,6 +261,11 @@ void Pool::set_delegate(pid_t process) {
   if (!self || !self->running) return;
   self->delegate.store(process, std::memory_order_relaxed);
   self->has_delegated |= process > 0;
+}
+
+void Pool::set_wait_meter(std::atomic<Duration>& meter) {
+  State::Worker* const self = State::this_worker;
+  if (self && self->running) self->wait_meter.store(&meter, std::memory_order_relaxed);
 }
 
 void Pool::set_excused(bool excused) {

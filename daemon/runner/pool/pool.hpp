@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -90,6 +91,10 @@ class Pool {
   // kBusy counts it as running whatever it does. Zero undoes either.
   static constexpr pid_t kBusy = -1;
   static void set_delegate(pid_t process);
+
+  // The monitor adds to this its estimate of the work's waits for a core, which also covers those
+  // of its threads and programs. The meter must outlast the pool.
+  static void set_wait_meter(std::atomic<Duration>& meter);
 
   // It waits for something outside, maybe for ever: replace it, even above max_threads.
   static void set_excused(bool excused);

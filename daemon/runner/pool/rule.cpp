@@ -24,22 +24,44 @@ bool is_small(const Candidate& job, const Room& room, Stock stock) {
   return job.is_newcomer && job.amounts[stock] <= room.reserve[stock] / 4;
 }
 
+std::int64_t free_for(const Candidate& job, const Room& room, Stock stock) {
+  const bool has_more = stock == kMemory && job.has_declared_memory;
+  return room.allowance[stock] + (has_more ? room.more_for_needs : 0) - room.use.used[stock];
+}
+
+// With all other jobs gone.
+std::int64_t most_ever_free(const Candidate& job, const Room& room, Stock stock) {
+  return free_for(job, room, stock) + room.use.held[stock];
+}
+
+// What was learnt may be wrong, so a job that can never fit still runs once it has the stock to
+// itself.
+bool may_run_alone(const Candidate& job, const Room& room, Stock stock) {
+  if (job.amounts[stock] <= most_ever_free(job, room, stock) || room.may_get_back) return false;
+  if (job.running_of_kind > 0 && is_small(job, room, stock)) return false;
+  return room.use.held[stock] + room.use.promised[stock] <= room.reserve[stock] / 2;
+}
+
 std::size_t how_many_fit(const Candidate& job, const Room& room, Stock stock) {
   const std::int64_t each = job.amounts[stock];
   if (each == 0 && job.is_newcomer) return SIZE_MAX;
-  const std::int64_t free = room.allowance[stock] - room.use.used[stock];
+  const std::int64_t free = free_for(job, room, stock);
   const std::int64_t unclaimed = free - room.use.promised[stock] - room.amounts_ahead[stock];
   if (unclaimed > 0 && unclaimed >= each) return unclaimed / std::max<std::int64_t>(each, 1);
   if (is_small(job, room, stock) && free + room.reserve[stock] / 2 >= each) return 1;
+  return may_run_alone(job, room, stock) ? 1 : 0;
+}
 
-  // To wait would not help, and what was learnt may be wrong. So it runs with no other of its kind.
-  const bool is_only_hope = job.running_of_kind == 0 && !room.may_get_back;
-  return is_only_hope && can_never_fit(job, room, stock) ? 1 : 0;
+// As others end, those that passed move into the budget.
+std::uint64_t on_trial_above_budget(const Room& room) {
+  const Load excess = room.use.load - std::min(room.use.load, room.cores * kWholeCore);
+  return std::min(room.use.trial_passers, (excess + kWholeCore / 2) / kWholeCore);
 }
 
 bool may_pass_as_short(const Candidate& job, const Room& room) {
   if (job.length != Candidate::Length::kShort || job.hogs_of_kind > 0) return false;
   const std::uint32_t spare = spare_cores(room.cores);
+  if (on_trial_above_budget(room) >= 3 * spare) return false;  // too many have proved long
   if (job.is_alone && job.is_newcomer) return room.use.short_passers < 2 * spare;
   return room.use.hogs > 0 && room.use.short_passers + room.short_ahead < spare;
 }
@@ -57,19 +79,21 @@ std::uint32_t places_on_trial(const Candidate& job, const Room& room) {
 }
 
 bool may_pass_on_trial(const Candidate& job, const Room& room) {
-  const Load budget = room.cores * kWholeCore;
-  if (room.use.hogs == 0 || room.use.load < budget) return false;
-  // As others end, those that passed move into the budget.
-  const std::uint64_t above = (room.use.load - budget + kWholeCore / 2) / kWholeCore;
-  return std::min(room.use.trial_passers, above) < places_on_trial(job, room);
+  if (room.use.hogs == 0 || room.use.load < room.cores * kWholeCore) return false;
+  return on_trial_above_budget(room) < places_on_trial(job, room);
 }
 
 }  // namespace
 
 std::uint32_t spare_cores(std::uint32_t cores) { return std::max(2U, cores / 4); }
 
-bool can_never_fit(const Candidate& job, const Room& room, Stock stock) {
-  return job.amounts[stock] > room.allowance[stock] - room.use.used[stock] + room.use.held[stock];
+Amounts bid_for(const Candidate& job, const Room& room) {
+  Amounts bid = job.amounts;
+  for (const Stock stock : kStocks) {
+    const std::int64_t most = std::max<std::int64_t>(most_ever_free(job, room, stock), 0);
+    if (bid[stock] > most) bid[stock] = room.may_get_back ? 0 : most;
+  }
+  return bid;
 }
 
 Verdict judge_stocks(const Candidate& job, const Room& room) {
@@ -84,9 +108,10 @@ Verdict judge_stocks(const Candidate& job, const Room& room) {
 Verdict judge_cores(const Candidate& job, const Room& room) {
   const Load budget = room.cores * kWholeCore;
   Load taken = room.use.load + room.load_ahead;
-  if (job.has_declared_load && job.load > kWholeCore) taken += job.load - kWholeCore;
+  const bool needs_several = job.has_declared_load && job.load > kWholeCore;
+  if (needs_several) taken += job.load - kWholeCore;
   if (taken < budget) return {how_many(budget - taken, job.load)};
-  if (job.has_declared_load) return {.holdup = Holdup::kCores};
+  if (needs_several) return {.holdup = Holdup::kCores};
 
   const bool mostly_sleeps = job.load < kLoadForAnyLine && !job.has_rhythm;
   if (mostly_sleeps && job.load_of_line < kLoadForAnyLine) {

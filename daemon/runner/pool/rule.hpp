@@ -15,6 +15,7 @@ struct Candidate {
   Load load = 0;
   Amounts amounts{};
   bool has_declared_load = false;
+  bool has_declared_memory = false;
 
   enum class Length : std::uint8_t { kUnknown, kShort, kLong };
   Length length = Length::kUnknown;  // of its computing
@@ -33,8 +34,9 @@ struct Candidate {
 struct Room {
   std::uint32_t cores = 1;
   Use use;
-  Amounts allowance{};        // the most that may be used
-  Amounts reserve{};          // beyond that, for the unforeseen
+  Amounts allowance{};              // the most that may be used
+  Amounts reserve{};                // beyond that, for the unforeseen
+  std::int64_t more_for_needs = 0;  // of memory, so that needs can add up to all of the setting
   bool may_get_back = false;  // jobs that are between two steps hold what `use.held` does not show
 
   // Wanted by waiting work that outranks the candidate.
@@ -56,7 +58,7 @@ std::uint32_t spare_cores(std::uint32_t cores);
 Verdict judge_stocks(const Candidate& job, const Room& room);
 Verdict judge_cores(const Candidate& job, const Room& room);
 
-// Not even with all other jobs gone would there be enough of this for it.
-bool can_never_fit(const Candidate& job, const Room& room, Stock stock);
+// What others should leave for it while it waits. That is no more than they could give back.
+Amounts bid_for(const Candidate& job, const Room& room);
 
 }  // namespace jobmill::pool

@@ -31,6 +31,7 @@ class Pool::State {
     State& pool;
     Semaphore wake_up;
     std::atomic<pid_t> delegate = 0;
+    std::atomic<std::atomic<Duration>*> wait_meter = nullptr;
     std::atomic<long> faults_before = -1;  // as in Look
 
     // The worker claims each piece of its batch by advancing `next`, with no lock. Under mutex_,

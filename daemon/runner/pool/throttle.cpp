@@ -95,6 +95,10 @@ void Throttle::review(const Moment& moment) {
     return;
   }
 
+  // The jobs that have just widened it have had no time to end, so they would all look slow.
+  if (window_ && !narrowing_ && window_->length() >= kShortestWindow) {
+    if (moment.busy > 2 * window_->mean_busy()) window_.reset();
+  }
   if (window_) {
     window_->endings += endings;
     window_->job_seconds += moment.busy * to_seconds(moment.now - window_->end);
@@ -107,8 +111,10 @@ void Throttle::review(const Moment& moment) {
     if (window_ && !convoy_) consider_narrowing(moment);
   } else if (narrowing_->stall_watch.finds_stall(moment.now, endings)) {
     give_up_narrowing(moment.now);
+  } else if (window_ && convoy_) {
+    check_narrow_rate(moment);
   } else if (window_) {
-    convoy_ ? check_narrow_rate(moment) : judge_trial(moment);
+    judge_trial(moment);
   }
   if (width() < width_before) {
     lowered_at_ = moment.now;

@@ -51,6 +51,7 @@ class Throttle {
 
     Duration length() const { return end - start; }
     double success_rate() const { return endings.rate(length()) * (1 - endings.failure_share()); }
+    double mean_busy() const { return job_seconds / to_seconds(length()); }
     double job_length() const { return job_seconds / static_cast<double>(endings.all); }
   };
 

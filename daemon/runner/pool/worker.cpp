@@ -159,6 +159,7 @@ std::size_t Pool::State::run_batch(Worker& self) {
     self.running = work;
     work->run();
     self.delegate.store(0, std::memory_order_relaxed);
+    self.wait_meter.store(nullptr, std::memory_order_relaxed);
     if (self.excused) set_excused(self, false);
   } while (done < size && self.next.fetch_add(1, std::memory_order_relaxed) < size);
   self.running = nullptr;

@@ -197,6 +197,44 @@ TEST_P(ModelTest, UsersGetEqualSharesHoweverManyPoolsTheyUse) {
   EXPECT_NEAR(others, 100, 20);
 }
 
+TEST_P(ModelTest, KindsThatWereShortAndTurnLongPassOnlySoFar) {
+  run([](Model& machine, std::mt19937& chance) {
+    for (std::uint32_t job = 0; job < 60; ++job) {
+      machine.add(0, job % 20, {{kCompute, 200us}}, job * 5ms);
+    }
+    for (std::uint32_t kind = 0; kind < 20; ++kind) {
+      machine.add(0, kind, {{kCompute, around(500ms, chance)}}, 1s + kind * 30ms);
+    }
+  });
+  EXPECT_LE(model->most_runnable, hardware.cores + 5 * spare_cores(hardware.cores));
+}
+
+TEST_P(ModelTest, JobsWithLongPhasesAreNotPacedBesideAnIdleCore) {
+  run([](Model& machine, std::mt19937& chance) {
+    for (int job = 0; job < 8; ++job) {
+      machine.add(0, 0, {{kSleep, 400ms}, {kCompute, around(1s, chance)}}, job < 6 ? 0s : 10s);
+    }
+  });
+  EXPECT_LT(model->jobs().back().wait(), 10ms);
+}
+
+TEST_P(ModelTest, JobsThatDeclareTooLittleOfACoreCountForWhatTheyUse) {
+  run([](Model& machine, std::mt19937& chance) {
+    for (int job = 0; job < 100; ++job) {
+      machine.add(0, 0, {{kCompute, around(50ms, chance)}}).needs_cores = kWholeCore / 1000;
+    }
+  });
+  EXPECT_LE(usual(model->runnable_by_tick), hardware.cores + spare_cores(hardware.cores));
+}
+
+TEST_P(ModelTest, AStreamThatSwellsIsNotTakenForACrowd) {
+  const auto fill = [](Model& machine, std::mt19937& /*chance*/) {
+    for (int job = 0; job < 300; ++job) machine.add(0, 0, {{kSleep, 200ms}}, job * 10ms);
+    for (int job = 0; job < 5000; ++job) machine.add(0, 0, {{kSleep, 200ms}}, 3s);
+  };
+  EXPECT_LT(run(fill, {500}), 1.05);
+}
+
 TEST_P(ModelTest, AJobThatNeedsAllCoresIsNotStarved) {
   pools = 2;
   hardware.cores = 4;
