@@ -42,7 +42,11 @@ void put(ObjectText& job, Text key, Text value, form::Label /*form*/) { job.byte
 
 void put(ObjectText& job, Text key, Text value, form::Deadline /*form*/) {
   const bool is_time = value.find_first_of("-:", 1) != std::string::npos;
-  is_time ? put(job, key, value, form::Time()) : put(job, key, value, form::Seconds());
+  if (is_time) {
+    put(job, key, value, form::Time());
+  } else {
+    put(job, key, value, form::Seconds());
+  }
 }
 
 void put(ObjectText& job, Text key, Text value, form::Backoff /*form*/) {

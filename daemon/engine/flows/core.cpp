@@ -33,8 +33,10 @@ void Core::fire(const TimerEntry& timer) {
     attempts.check_timeout(job);
   } else if (timer.alarm == Alarm::kKillGrace) {
     attempts.abandon(job);
+  } else if (timer.alarm == Alarm::kExpiry && job.phase == Phase::kSent) {
+    attempts.check_expiry(job);
   } else if (timer.alarm == Alarm::kExpiry) {
-    job.phase == Phase::kSent ? attempts.check_expiry(job) : waiting.expire(job);
+    waiting.expire(job);
   } else {
     waiting.on_due(job);
   }
