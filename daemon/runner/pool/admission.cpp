@@ -28,6 +28,11 @@ std::int64_t reserve_of(Stock stock, std::int64_t limit) {
   return std::clamp(limit / kParts[stock], kLeast[stock], kMost[stock]);
 }
 
+Crew widest(Crew crew) {
+  crew.width = crew.ceiling;
+  return crew;
+}
+
 // The first refusal gives the cause.
 Verdict both(const Verdict& first, const Verdict& second) {
   if (first.count == 0) return first;
@@ -96,9 +101,7 @@ std::size_t Admission::light_workers_missing(const Line& line, const Backlog& ba
 }
 
 void Admission::observe(const Backlog& backlog, const Crew& crew, Observation& seen) {
-  Crew widest = crew;
-  widest.width = crew.ceiling;
-  seen.startable = find_opening_worth_waking(backlog, widest, seen.now).count;
+  seen.startable = find_opening_worth_waking(backlog, widest(crew), seen.now).count;
   seen.has_newcomer = crew.busy >= crew.width && find_opening(backlog, crew, seen.now).count > 0;
   seen.is_awaited = books_.heavy_claims() > 0 && !neighbours_.bids().empty();
 }
@@ -115,7 +118,7 @@ std::vector<KindReport> Admission::report(const Backlog& backlog, const Crew& cr
                                           Instant now) {
   std::map<std::uint32_t, Holdup> holdups;
   const Holdup by_threads = crew.busy >= crew.ceiling ? Holdup::kCeiling : Holdup::kGrowing;
-  judge_all(backlog, crew, now);
+  judge_all(backlog, widest(crew), now);  // or a lack of threads would hide its own cause
   for (const Contender& contender : contenders_) {
     if (contender.line == nullptr) continue;
     const bool has_reason = !is_classic && contender.verdict.count == 0;
