@@ -28,7 +28,7 @@ class Habit : public jobmill::Task {
   bool run() override {
     static std::mutex shared;
     const double start = seconds_on(CLOCK_MONOTONIC);
-    const std::string held(args_.value("hold_bytes", 0UL), 'x');
+    [[maybe_unused]] const std::string held(args_.value("hold_bytes", 0UL), 'x');
     std::this_thread::sleep_for(std::chrono::milliseconds(args_.value("sleep_ms", 0)));
     compute(args_.value("compute_ms", 0.0));
     if (args_.contains("helper_ms")) std::thread(compute, args_["helper_ms"].get<double>()).join();

@@ -60,7 +60,7 @@ std::uint64_t on_trial_above_budget(const Room& room) {
 
 bool may_pass_as_short(const Candidate& job, const Room& room) {
   if (job.length != Candidate::Length::kShort || job.hogs_of_kind > 0) return false;
-  const std::uint32_t spare = spare_cores(room.cores);
+  const std::uint64_t spare = spare_cores(room.cores);
   if (on_trial_above_budget(room) >= 3 * spare) return false;  // too many have proved long
   if (job.is_alone && job.is_newcomer) return room.use.short_passers < 2 * spare;
   return room.use.hogs > 0 && room.use.short_passers + room.short_ahead < spare;

@@ -67,7 +67,9 @@ inline Run run(std::string_view task_name, const nlohmann::json& args = nlohmann
   detail::Recorder job(result, options.cancel_after_steps);
   job.cwd = options.cwd;
   job.prerequisites = options.prerequisites.dump();
-  for (const auto& [name, share] : options.resources) job.shares += name + "=" + share + "\n";
+  for (const auto& [name, share] : options.resources) {
+    job.shares.append(name).append("=").append(share).append("\n");
+  }
   result.succeeded = job.run(*task, dump_exact(args));
   jobmill::detail::stop_plugin();
   result.value = nlohmann::json::parse(job.value);
