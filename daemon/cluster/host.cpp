@@ -380,6 +380,9 @@ void Host::conclude(Guest& guest, const engine::Outcome& outcome) {
       failure != nullptr ? protocol::failure_json(*failure) : std::string(outcome.value);
   body.raw(failure != nullptr ? "error" : "value", result);
   if (failure != nullptr && failure->permanent) body.scalar("permanent", true);
+  if (failure != nullptr && failure->retry_after) {
+    body.scalar("retry_after", to_seconds(*failure->retry_after));
+  }
   // It comes beside `permanent`, so that an owner of an older release does not rerun the job.
   const bool was_interrupted = failure != nullptr && failure->kind == engine::Kind::kInterrupted;
   if (was_interrupted && guest.rerun == engine::Rerun::kWithRetry) body.scalar("uses_retry", true);

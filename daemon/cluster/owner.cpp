@@ -196,6 +196,10 @@ void Owner::apply_outcome(std::uint32_t slot, protocol::JsonValue outcome) {
   engine::Failure failure = protocol::read_failure(outcome["error"]);
   const bool uses_retry = outcome["uses_retry"].present();
   failure.permanent = outcome["permanent"].present() && !uses_retry;
+  if (const protocol::JsonValue wait = outcome["retry_after"]; wait.present()) {
+    const auto seconds = wait.number_or_zero<double>();
+    failure.retry_after = from_seconds(std::clamp(seconds, 0.0, to_seconds(kLongestDuration)));
+  }
   if (uses_retry) {
     slots_.failed(slot, std::move(failure));
     return;

@@ -44,6 +44,7 @@ struct Failure {
   std::string prerequisite;
   std::uint32_t attempt = 0;
   std::string hint;
+  std::optional<Duration> retry_after;  // in place of the backoff
 
   // Also puts it at the end of the message's first line.
   void set_hint(std::string_view text);

@@ -80,6 +80,7 @@ struct FailureFields {
   std::uint32_t permanent;
   std::int32_t exit_code;
   std::int32_t signal;
+  double retry_after;  // seconds, or zero
 };
 
 struct Header {

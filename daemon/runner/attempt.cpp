@@ -252,7 +252,7 @@ const abi::Host& Attempt::host() {
       [](Job* job, const abi::Failure* theirs) {
         const auto failure = copy_from_plugin<abi::Failure>(theirs, of(job).workshop_.failure_size);
         const auto cause = failure.is_exit ? link::Cause::kExit : link::Cause::kException;
-        of(job).fail({cause, failure.permanent, failure.exit_code, failure.signal},
+        of(job).fail({cause, failure.permanent, failure.exit_code, failure.signal, failure.retry_after},
                      view(failure.message));
       },
       [](Job* job, Text json) { of(job).emit(view(json)); },

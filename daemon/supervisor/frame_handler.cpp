@@ -28,6 +28,9 @@ engine::Failure take_failure(link::Frame& frame) {
                           .permanent = fields.permanent != 0,
                           .exit_code = fields.exit_code,
                           .signal = fields.signal};
+  if (fields.retry_after > 0) {
+    failure.retry_after = from_seconds(std::min(fields.retry_after, to_seconds(kLongestDuration)));
+  }
   failure.set_hint(settings::sandbox_hint(failure.message));
   return failure;
 }

@@ -19,6 +19,7 @@ struct Failure {
   std::int32_t exit_code;
   std::int32_t signal;
 #ifdef GROWN
+  double retry_after = 0;
   std::int64_t unknown = -1;
 #endif
 };

@@ -147,7 +147,8 @@ void Waiting::after_failure(Job& job, Failure failure) {
     outcomes_.fail(job, std::move(failure));
     return;
   }
-  details.ready_at = parts_.time.wall + std::chrono::ceil<WallTime::duration>(backoff_for(job));
+  const Duration wait = failure.retry_after ? *failure.retry_after : backoff_for(job);
+  details.ready_at = parts_.time.wall + std::chrono::ceil<WallTime::duration>(wait);
   wait_for_next_attempt(job, State::kWaiting);
 }
 

@@ -34,6 +34,7 @@ struct Failure {
   bool is_exit;  // a command ended with one of the two below
   std::int32_t exit_code;
   std::int32_t signal;
+  double retry_after = 0;  // seconds, in place of the backoff
 };
 
 // Parsed JSON is a row of these. An object has a string before each value, and ends as an array

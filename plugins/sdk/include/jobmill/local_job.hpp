@@ -34,6 +34,7 @@ class LocalJob {
   std::string value = "null";
   std::string error;
   bool permanent = false;
+  double retry_after = 0;
   int steps = 0;
 
  protected:
@@ -54,6 +55,7 @@ class LocalJob {
         [](Job* job, const abi::Failure* failure) {
           of(job).error = view(failure->message);
           of(job).permanent = failure->permanent;
+          of(job).retry_after = failure->retry_after;
         },
         [](Job* job, Text json) { of(job).on_output(view(json)); },
         [](Job* job, double fraction, Text note) { of(job).on_progress(fraction, view(note)); },

@@ -54,6 +54,9 @@ inline void report_current_exception(Binding binding) {
     throw;
   } catch (const ExitError& error) {
     failure = {failure.message, false, true, error.exit_code, error.signal};
+  } catch (const RetryAfter& error) {
+    constexpr double kAtOnce = 1e-9;  // since zero stands for none
+    failure.retry_after = std::max(kAtOnce, error.delay.count());
   } catch (const PermanentError&) {
     failure.permanent = true;
   } catch (...) {
@@ -96,8 +99,23 @@ void* create_task(const abi::Host* host, abi::Job* job, abi::Text args) noexcept
   }
 }
 
+// Tells this_job() whose step the thread runs.
+class Stepping {
+ public:
+  explicit Stepping(Task& task) : outer_(std::exchange(current, &task)) {}
+  Stepping(const Stepping&) = delete;
+  Stepping& operator=(const Stepping&) = delete;
+  ~Stepping() { current = outer_; }
+
+  static inline thread_local Task* current = nullptr;
+
+ private:
+  Task* const outer_;
+};
+
 inline abi::Step step_task(void* pointer) noexcept {
   Task& task = static_cast<Instance*>(pointer)->task();
+  const Stepping stepping(task);
   try {
     return task.run() ? abi::Step::kDone : abi::Step::kAgain;
   } catch (...) {
@@ -168,6 +186,13 @@ inline const char* start_plugin(abi::Text settings) noexcept {
 inline void stop_plugin() noexcept { registry().state.reset(); }
 
 }  // namespace detail
+
+// The job whose step this thread runs, for a plain function. Pass it on to any helper thread.
+inline Task& this_job() {
+  Task* const task = detail::Stepping::current;
+  if (task == nullptr) throw std::logic_error("this_job() needs the thread that runs a job's step");
+  return *task;
+}
 
 // The object that JOBMILL_PLUGIN made. Workers share it, so it must be safe across threads.
 template <typename State>

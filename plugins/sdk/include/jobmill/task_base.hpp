@@ -25,6 +25,16 @@ class PermanentError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Fails the attempt, which uses a retry. The next one starts after `wait`, whatever the backoff.
+class RetryAfter : public std::runtime_error {
+ public:
+  explicit RetryAfter(std::chrono::duration<double> wait,
+                      const std::string& message = "it asked to be tried again later")
+      : std::runtime_error(message), delay(wait) {}
+
+  std::chrono::duration<double> delay;
+};
+
 // Fails the attempt with the kind `exit`, for a task that runs a program.
 class ExitError : public std::runtime_error {
  public:

@@ -21,6 +21,7 @@ struct Run {
   nlohmann::json value;
   std::string error;
   bool permanent = false;
+  std::chrono::duration<double> retry_after{};  // from RetryAfter
   int steps = 0;
   std::vector<nlohmann::json> output;
   std::vector<double> progress;
@@ -75,6 +76,7 @@ inline Run run(std::string_view task_name, const nlohmann::json& args = nlohmann
   result.value = nlohmann::json::parse(job.value);
   result.error = job.error;
   result.permanent = job.permanent;
+  result.retry_after = std::chrono::duration<double>(job.retry_after);
   result.steps = job.steps;
   return result;
 }
