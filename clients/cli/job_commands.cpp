@@ -51,8 +51,39 @@ int for_each_id(const Words& ids, const std::function<int(const std::string&)>& 
   return code;
 }
 
-int replay(Session& session, ObjectText params, bool json) {
+// Says on stderr where each attempt's output begins, for a job that has had more than one.
+class AttemptMarks {
+ public:
+  explicit AttemptMarks(Reply record) : record_(std::move(record)) {}
+
+  void mark_up_to(std::size_t attempt) {
+    if (attempt <= marked_ || std::max(attempt, known_attempts()) < 2) return;
+    for (const JsonView error : record_["errors"].elements()) {
+      const auto failed = static_cast<std::size_t>(error["attempt"].number());
+      if (failed <= marked_ || failed > attempt) continue;
+      mark(failed, describe_attempt(error));
+    }
+    if (marked_ == attempt) return;
+    mark(attempt, attempt == known_attempts() ? format_local_time(record_["started_at"]) : "");
+  }
+
+  std::size_t known_attempts() const {
+    return static_cast<std::size_t>(record_["attempts"].number());
+  }
+
+ private:
+  void mark(std::size_t attempt, const std::string& detail) {
+    marked_ = attempt;
+    say("attempt " + std::to_string(attempt) + (detail.empty() ? "" : ", ") + detail);
+  }
+
+  const Reply record_;
+  std::size_t marked_ = 0;
+};
+
+int replay(Session& session, ObjectText params, AttemptMarks marks, bool json) {
   const auto show = [&](const Message& message) {
+    if (!json) marks.mark_up_to(static_cast<std::size_t>(message.body["attempt"].number()));
     show_notification(message, json);
     if (message.method == "output") params.json("after_seq", message.body["seq"].text());
   };
@@ -62,6 +93,7 @@ int replay(Session& session, ObjectText params, bool json) {
   } else {
     call();
   }
+  if (!json) marks.mark_up_to(marks.known_attempts());
   show_status("");
   return kSuccess;
 }
@@ -129,7 +161,9 @@ int logs_command(CommandLine& line) {
   Selection selection(line);
   Session session(line);
   return for_each_id(selection.ids(session), [&](const std::string& id) {
-    return replay(session, selection.naming(id).merge(JsonView(options.text())), line.json());
+    ObjectText params = selection.naming(id);
+    AttemptMarks marks(session.call("get", params));
+    return replay(session, params.merge(JsonView(options.text())), std::move(marks), line.json());
   });
 }
 

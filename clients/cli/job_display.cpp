@@ -1,7 +1,9 @@
 #include "cli/job_display.hpp"
 
 #include "base/exec_task.hpp"
+#include "base/rfc3339.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "cli/formats.hpp"
 
 namespace jobmill::cli {
@@ -63,6 +65,14 @@ void print_indented(std::string_view lines, Stream stream) {
 
 std::string describe_error(JsonView error) {
   return error ? error["kind"].string() + ": " + headline_of(error) : "";
+}
+
+std::string describe_attempt(JsonView error) {
+  const auto started = parse_rfc3339(error["started_at"].string());
+  const auto finished = parse_rfc3339(error["finished_at"].string());
+  if (!started || !finished) return describe_error(error);
+  return format_local_time(error["started_at"]) + ", failed after " +
+         format_duration(*finished - *started) + ": " + describe_error(error);
 }
 
 std::string describe_failure(JsonView outcome) {

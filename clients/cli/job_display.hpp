@@ -27,6 +27,9 @@ bool succeeded(JsonView outcome);
 // "kind: message", or nothing where there is no error.
 std::string describe_error(JsonView error);
 
+// For an entry of a record's `errors`: its times, and then the same.
+std::string describe_attempt(JsonView error);
+
 // "failed (timeout): ..." or "was cancelled".
 std::string describe_failure(JsonView outcome);
 // What those two leave out: a backtrace, or the end of a program's stderr.

@@ -31,7 +31,7 @@ void print_record(JsonView record) {
       show_details(value, Stream::kOut);
     } else if (key == "errors") {
       for (const JsonView error : value.elements()) {
-        print_field("attempt " + error["attempt"].string(), describe_error(error));
+        print_field("attempt " + error["attempt"].string(), describe_attempt(error));
       }
     } else if (key == "progress") {
       print_field(key, describe_progress(value));

@@ -73,7 +73,7 @@ std::size_t Story::bytes() const {
   total += heap_bytes(errors) + heap_bytes(callbacks);
   if (failure) total += failure->bytes();
   if (progress) total += heap_bytes(progress->note);
-  for (const Failure& error : errors) total += error.bytes();
+  for (const FailedAttempt& error : errors) total += heap_bytes(error.message);
   for (const std::string& id : callbacks) total += heap_bytes(id);
   return total;
 }

@@ -51,6 +51,15 @@ struct Failure {
   std::size_t bytes() const;  // beside its own
 };
 
+// An attempt that failed. The epoch stands for a time that was not kept.
+struct FailedAttempt {
+  std::uint32_t attempt = 0;
+  Kind kind = Kind::kException;
+  std::string message;
+  WallTime started;
+  WallTime finished;
+};
+
 struct Outcome {
   State state = State::kCancelled;
   std::string_view value;            // JSON, if it succeeded
@@ -64,8 +73,8 @@ struct Progress {
 
 // The texts that a job gathers on its way. Most have none.
 struct Story {
-  std::optional<Failure> failure;  // the one it ended with
-  std::vector<Failure> errors;     // of its latest failed attempts; the store may have earlier ones
+  std::optional<Failure> failure;     // the one it ended with
+  std::vector<FailedAttempt> errors;  // the latest; the store may have earlier ones
   std::optional<Progress> progress;
   std::string parent;
   std::vector<std::string> callbacks;

@@ -58,6 +58,15 @@ void decode(JsonValue stored, std::shared_ptr<const engine::Blueprint>& callback
                         .options = decode_options(stored)});
 }
 
+void decode(JsonValue stored, engine::FailedAttempt& error) {
+  engine::Failure failure = read_failure(stored);
+  error.kind = failure.kind;
+  error.message = std::move(failure.message);
+  decode(stored["attempt"], error.attempt);
+  decode(stored["started_at"], error.started);
+  decode(stored["finished_at"], error.finished);
+}
+
 template <typename Value>
 void decode(JsonValue stored, std::optional<Value>& value) {
   if (stored.present()) decode(stored, value.emplace());
@@ -96,8 +105,7 @@ engine::History decode_history(JsonValue object) {
                         progress["note"].string_or_empty()};
   }
   if (const JsonValue errors = object["errors"]; errors.is_array()) {
-    errors.for_each_element(
-        [&](JsonValue error) { history.errors.push_back(read_failure(error)); });
+    errors.for_each_element([&](JsonValue error) { decode(error, history.errors.emplace_back()); });
   }
   decode(object["callbacks"], history.callbacks);
   return history;

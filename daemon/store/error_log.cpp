@@ -14,10 +14,10 @@ std::size_t error_bytes(std::size_t message) {
 }  // namespace
 
 void ErrorLog::add(engine::UserId user, engine::Serial job,
-                   const std::vector<engine::Failure>& errors) {
-  for (const engine::Failure& error : errors) {
-    database_.run("INSERT OR IGNORE INTO errors VALUES (?, ?, ?, ?)", job, error.attempt,
-                  error.kind, error.message);
+                   const std::vector<engine::FailedAttempt>& errors) {
+  for (const engine::FailedAttempt& error : errors) {
+    database_.run("INSERT OR IGNORE INTO errors VALUES (?, ?, ?, ?, ?, ?)", job, error.attempt,
+                  error.kind, error.started, error.finished, error.message);
     if (database_.changes() > 0) usage_.count_trace(user, error_bytes(error.message.size()), +1);
   }
   if (!errors.empty() && errors.back().attempt > engine::kErrorsKept) {

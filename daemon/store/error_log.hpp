@@ -11,7 +11,8 @@ class ErrorLog {
   ErrorLog(Connection& database, Usage& usage) : database_(database), usage_(usage) {}
 
   // It passes over those that are there, and keeps the last engine::kErrorsKept.
-  void add(engine::UserId user, engine::Serial job, const std::vector<engine::Failure>& errors);
+  void add(engine::UserId user, engine::Serial job,
+           const std::vector<engine::FailedAttempt>& errors);
   // Gives about how many bytes went.
   std::size_t erase(engine::UserId user, engine::Serial job, std::uint32_t up_to = UINT32_MAX);
 

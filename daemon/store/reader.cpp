@@ -131,17 +131,17 @@ void Reader::complete(engine::Record& record, std::size_t most) {
 // Those that the record has are the latest, and may be in rows too.
 void Reader::add_errors(engine::Record& record) {
   if (!record.history || record.attempts == 0) return;
-  const std::vector<engine::Failure>& own = record.history->errors;
+  const std::vector<engine::FailedAttempt>& own = record.history->errors;
   const std::uint32_t below = own.empty() ? record.attempts + 1 : own.front().attempt;
-  std::vector<engine::Failure> errors;
-  for (Query rows = database_.query("SELECT kind, message, attempt FROM errors WHERE job = ? AND "
-                                    "attempt < ? ORDER BY attempt",
-                                    record.serial, below);
-       rows.step();) {
-    const auto kind = std::min<std::size_t>(rows.integer(0), engine::kKindNames.size() - 1);
-    errors.push_back({.kind = static_cast<engine::Kind>(kind),
-                      .message = std::string(rows.text(1)),
-                      .attempt = static_cast<std::uint32_t>(rows.integer(2))});
+  std::vector<engine::FailedAttempt> errors;
+  Query rows = database_.query(
+      "SELECT attempt, kind, message, started, finished FROM errors "
+      "WHERE job = ? AND attempt < ? ORDER BY attempt",
+      record.serial, below);
+  while (rows.step()) {
+    const auto kind = std::min<std::size_t>(rows.integer(1), engine::kKindNames.size() - 1);
+    errors.push_back({static_cast<std::uint32_t>(rows.integer(0)), static_cast<engine::Kind>(kind),
+                      std::string(rows.text(2)), rows.time(3), rows.time(4)});
   }
   if (errors.empty()) return;
   errors.insert(errors.end(), own.begin(), own.end());

@@ -50,7 +50,7 @@ CREATE TABLE unfinished (
   created INTEGER, started INTEGER, options TEXT, history TEXT, args TEXT, args_size INTEGER);
 CREATE TABLE arguments (job INTEGER PRIMARY KEY, args TEXT);
 CREATE TABLE errors (
-  job INTEGER, attempt INTEGER, kind INTEGER, message TEXT,
+  job INTEGER, attempt INTEGER, kind INTEGER, started INTEGER, finished INTEGER, message TEXT,
   PRIMARY KEY (job, attempt)) WITHOUT ROWID;
 CREATE TABLE usage (
   user INTEGER, task TEXT, successes INTEGER, failures INTEGER, traces INTEGER, failed_jobs INTEGER,

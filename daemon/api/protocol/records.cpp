@@ -104,12 +104,13 @@ void add_options(JsonObject& object, const engine::Options& options, Audience au
   });
 }
 
-std::string attempt_error_json(const engine::Failure& failure) {
-  return JsonObject()
-      .scalar("attempt", failure.attempt)
-      .text("kind", name_of(failure.kind))
-      .text("message", failure.message)
-      .close();
+std::string attempt_error_json(const engine::FailedAttempt& error) {
+  JsonObject object;
+  object.scalar("attempt", error.attempt).text("kind", name_of(error.kind));
+  object.text("message", error.message);
+  if (error.started != WallTime()) object.text("started_at", format_time(error.started));
+  if (error.finished != WallTime()) object.text("finished_at", format_time(error.finished));
+  return object.close();
 }
 
 void add_history(JsonObject& object, const engine::History& history, Errors errors) {
@@ -219,7 +220,6 @@ engine::Failure read_failure(JsonValue object) {
           .signal = object["signal"].number_or_zero<int>(),
           .backtrace = object["backtrace"].string_or_empty(),
           .prerequisite = object["prerequisite"].string_or_empty(),
-          .attempt = object["attempt"].number_or_zero<std::uint32_t>(),
           .hint = object["hint"].string_or_empty()};
 }
 

@@ -34,9 +34,9 @@ void Commits::committed(const Batch& batch) {
 
 void Commits::forget_stored_errors(Job& job, const Record& stored) {
   if (!stored.history || stored.history->errors.empty() || job.story() == nullptr) return;
-  std::vector<Failure>& errors = job.story()->errors;
+  std::vector<FailedAttempt>& errors = job.story()->errors;
   const std::uint32_t last = stored.history->errors.back().attempt;
-  std::erase_if(errors, [last](const Failure& error) { return error.attempt <= last; });
+  std::erase_if(errors, [last](const FailedAttempt& error) { return error.attempt <= last; });
   errors.shrink_to_fit();
   job.recharge();
 }

@@ -158,7 +158,7 @@ void Waiting::wait_for_next_attempt(Job& job, State state) {
   Story& story = job.extras().story;
   story.progress.reset();
   if (!job.is_durable() && !parts_.ledger.is_within_share(job.lane->user.account)) {
-    story.errors = std::vector<Failure>();
+    story.errors = std::vector<FailedAttempt>();
   }
   job.recharge();
   parts_.phases.set_state(job, state);
@@ -191,7 +191,7 @@ void Waiting::note_failure(Job& job, Failure& failure) {
   ++job.lane->failed_attempts;
   auto& errors = job.extras().story.errors;
   if (errors.size() == kErrorsKept) errors.erase(errors.begin());
-  errors.push_back({.kind = failure.kind, .message = failure.message, .attempt = job.attempts});
+  errors.push_back({job.attempts, failure.kind, failure.message, job.started, parts_.time.wall});
 }
 
 // It doubles with each failure, less up to half as jitter.
