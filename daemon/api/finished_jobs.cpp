@@ -74,7 +74,9 @@ class Gathering {
     if (!job || !job->is_durable()) return;
     ends_.add(*job, [this, id](const Event& event) {
       if (event.outcome == nullptr) return false;
-      const std::string_view value = event.outcome->value;
+      const engine::Failure* failure = event.outcome->failure;
+      const std::string error = failure != nullptr ? failure_json(*failure) : "";
+      const std::string_view value = failure != nullptr ? error : event.outcome->value;
       value_bytes_ += value.size();
       const bool keeps_value = wants_values_ && value_bytes_ <= engine::kMostPrerequisiteBytes;
       found.others[id] = {event.job.serial(), event.outcome->state, event.job.attempts(),

@@ -20,6 +20,8 @@ Submitter::Submitter(Caller& caller, protocol::JsonValue params, bool detaches)
 std::vector<std::string_view> Submitter::other_ids() const {
   std::vector<std::string_view> ids = request_.options.callback_ids();
   ids.insert(ids.end(), request_.options.after.begin(), request_.options.after.end());
+  ids.insert(ids.end(), request_.options.after_finished.begin(),
+             request_.options.after_finished.end());
   return ids;
 }
 
@@ -38,7 +40,7 @@ bool Submitter::is_in_doubt(std::string_view id) const {
 
 bool Submitter::needs_store() const {
   if (!request_.request_id.empty() && is_in_doubt(request_.request_id)) return true;
-  if (request_.options.after.empty() && !request_.options.has_callbacks()) return false;
+  if (!request_.options.has_prerequisites() && !request_.options.has_callbacks()) return false;
   return std::ranges::any_of(other_ids(), [this](std::string_view id) { return is_in_doubt(id); });
 }
 
@@ -65,7 +67,9 @@ std::optional<Joined> Submitter::submit(const engine::CallTag& tag, const Finish
                                 .tenure = tenure(),
                                 .admit_timeout = request_.admit_timeout,
                                 .call = tag};
-  for (const std::string& id : options.after) submission.prerequisites.push_back(prerequisite(id));
+  for (std::size_t place = 0; place < options.prerequisite_count(); ++place) {
+    submission.prerequisites.push_back(prerequisite(options.prerequisite_id(place)));
+  }
   engine_.submit(gate, caller_.jobs(), submission);
   return std::nullopt;
 }
@@ -78,7 +82,8 @@ engine::Tenure Submitter::tenure() const {
 // A call that joins by its key is held to the same rules as one that makes the job.
 void Submitter::check_permitted(const Gate& gate) const {
   using Gains = engine::Proposal::Gains;
-  const Gains gains = request_.options.after.empty() ? Gains::kNothing : Gains::kPrerequisites;
+  const Gains gains =
+      request_.options.has_prerequisites() ? Gains::kPrerequisites : Gains::kNothing;
   engine::for_each_proposal(
       {request_.task, request_.args, request_.options, gains},
       [&](const engine::Proposal& each) { gate.permit(each, engine_.find_task(each.task)); });

@@ -2,7 +2,6 @@
 
 #include "base/json_object.hpp"
 #include "protocol/params.hpp"
-#include "protocol/records.hpp"
 #include "protocol/users.hpp"
 
 namespace jobmill::api {
@@ -105,7 +104,7 @@ void Watches::tell(Watch& watch, engine::JobView job, const engine::Failure* fai
   params.text("state", name_of(job.state())).scalar("attempts", job.attempts());
   params.text("at", protocol::format_time(watch.caller->service().engine.wall()));
   params.text_if_any("tag", job.options().tag);
-  if (failure != nullptr) params.raw("error", protocol::failure_json(*failure));
+  if (failure != nullptr) params.raw("error", failure_json(*failure));
   watch.caller->notify("job", params.close());
 }
 

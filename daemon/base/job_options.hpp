@@ -80,6 +80,8 @@ void for_each_job_option(Visit&& visit) {  // NOLINT(misc-no-recursion): callbac
       form::Folder(), [](auto& all) { return &all.cwd; });
   row({"after", 0, "ID", "Start once this job has succeeded; repeatable"}, form::Ids(),
       [](auto& all) { return &all.after; });
+  row({"after_finished", 0, "ID", "The same, whatever its outcome"}, form::Ids(),
+      [](auto& all) { return &all.after_finished; });
   row({"on_success", kSchedule, "JOB", "Run next: a task, or job options as JSON"},
       form::Callback(), [](auto& all) { return &all.callbacks[0]; });
   row({"on_failure", kSchedule, "JOB", "The same, after a failure"}, form::Callback(),

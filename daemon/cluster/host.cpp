@@ -377,7 +377,7 @@ void Host::conclude(Guest& guest, const engine::Outcome& outcome) {
   JsonObject body;
   body.text("id", guest.id.text()).text("host", name_);
   const std::string result =
-      failure != nullptr ? protocol::failure_json(*failure) : std::string(outcome.value);
+      failure != nullptr ? failure_json(*failure) : std::string(outcome.value);
   body.raw(failure != nullptr ? "error" : "value", result);
   if (failure != nullptr && failure->permanent) body.scalar("permanent", true);
   if (failure != nullptr && failure->retry_after) {

@@ -10,7 +10,8 @@ std::size_t Change::bytes() const {
   if (record.history) total += node_bytes(sizeof(History)) + record.history->bytes();
   if (type == Type::kUpdate) return total;
   if (type != Type::kFinish) total += record.args_apart_size;
-  const bool has_long_options = !record.options->after.empty() || record.options->has_callbacks();
+  const bool has_long_options =
+      record.options->has_prerequisites() || record.options->has_callbacks();
   return total + (has_long_options ? record.options->stored_bytes() : record.options->cwd.size());
 }
 

@@ -80,7 +80,7 @@ struct Fetch {
   Serial serial = 0;
   UserId user = 0;
   bool wants_args = false;
-  SharedOptions options;  // for the ids in `after`
+  SharedOptions options;  // for its prerequisites' ids
 
   std::shared_ptr<const std::string> args;
   std::string prerequisites_json;

@@ -29,7 +29,7 @@ struct Submission {
   Tenure tenure = Tenure::kAttached;
   std::optional<Duration> admit_timeout;
   CallTag call;
-  std::vector<Prerequisite> prerequisites;  // one for each id in `after`
+  std::vector<Prerequisite> prerequisites;  // in the order of the options
   Guest* guest = nullptr;
 };
 

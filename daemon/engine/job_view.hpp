@@ -50,7 +50,7 @@ class JobView {
 
   // Copies the arguments only if asked. The store may have more of a durable job.
   Record record(bool with_args = true) const;
-  // The outcomes of the jobs in `after` as a JSON list, if there are any and it is sent.
+  // The outcomes of its prerequisites as a JSON list, if there are any and it is sent.
   std::string prerequisites_json() const;
   // No filter matches a guest.
   bool matches(const Filter& filter) const { return !is_guest(route()) && filter.matches(facts()); }

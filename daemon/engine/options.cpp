@@ -62,10 +62,11 @@ void Options::drop_callback_ids() {
 }
 
 std::size_t Options::bytes() const {
-  std::size_t total =
-      heap_bytes(tag) + heap_bytes(cwd) + heap_bytes(unique_key) + heap_bytes(after);
-  total += needs.bytes();
-  for (const std::string& id : after) total += heap_bytes(id);
+  std::size_t total = heap_bytes(tag) + heap_bytes(cwd) + heap_bytes(unique_key);
+  total += needs.bytes() + heap_bytes(after) + heap_bytes(after_finished);
+  for (std::size_t place = 0; place < prerequisite_count(); ++place) {
+    total += heap_bytes(prerequisite_id(place));
+  }
   for (const auto& callback : callbacks) {
     if (!callback) continue;
     total += node_bytes(sizeof(Blueprint)) + callback->options.bytes();
@@ -83,7 +84,9 @@ std::size_t Options::stored_bytes() const {
     if (is_given(*member(*this))) total += kForOption;
   });
   for (const Need& need : needs) total += kForOption + need.name.size();
-  for (const std::string& id : after) total += kForLink + id.size();
+  for (std::size_t place = 0; place < prerequisite_count(); ++place) {
+    total += kForLink + prerequisite_id(place).size();
+  }
   for (const auto& callback : callbacks) {
     if (!callback) continue;
     total += callback->task.size() + callback->args.size() + callback->request_id.size();

@@ -47,6 +47,7 @@ struct Options {
   std::string cwd;
   std::string unique_key;
   std::vector<std::string> after;
+  std::vector<std::string> after_finished;
   std::array<std::shared_ptr<const Blueprint>, kTriggerNames.size()> callbacks;
 
   bool operator==(const Options&) const = default;
@@ -56,6 +57,14 @@ struct Options {
 
   // Those that matter where the job runs.
   Options for_host() const;
+
+  // The prerequisites are the jobs in `after`, and then those in `after_finished`.
+  bool has_prerequisites() const { return !after.empty() || !after_finished.empty(); }
+  std::size_t prerequisite_count() const { return after.size() + after_finished.size(); }
+  bool needs_success_of(std::size_t place) const { return place < after.size(); }
+  const std::string& prerequisite_id(std::size_t place) const {
+    return needs_success_of(place) ? after[place] : after_finished[place - after.size()];
+  }
 
   bool has_callbacks() const {
     return callbacks[kOnSuccess] || callbacks[kOnFailure] || callbacks[kOnFinish];

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <jobmill/bytes.hpp>
 
+#include "base/json_object.hpp"
 #include "base/text.hpp"
 #include "engine/sizes.hpp"
 
@@ -78,12 +79,25 @@ std::size_t Story::bytes() const {
   return total;
 }
 
-void append_prerequisite(std::string& list, std::string_view request_id, std::uint32_t attempts,
-                         std::string_view value) {
-  list += list.empty() ? '[' : ',';
-  fmt::format_to(std::back_inserter(list),
-                 R"({{"request_id":{},"state":"succeeded","attempts":{},"value":{}}})",
-                 json_string(request_id), attempts, value);
+std::string failure_json(const Failure& failure) {
+  JsonObject object;
+  object.text("kind", name_of(failure.kind)).text("message", failure.message);
+  if (failure.exit_code != 0) object.scalar("exit_code", failure.exit_code);
+  if (failure.signal != 0) object.scalar("signal", failure.signal);
+  object.text_if_any("backtrace", failure.backtrace).text_if_any("hint", failure.hint);
+  return object.text_if_any("prerequisite", failure.prerequisite).close();
+}
+
+void append_outcome(std::string& list, std::string_view request_id, State state,
+                    std::uint32_t attempts, std::string_view detail) {
+  list.append(list.empty() ? "[" : ",").append(R"({"request_id":)");
+  append_json_string(list, request_id);
+  list.append(R"(,"state":")").append(name_of(state));
+  list.append(R"(","attempts":)").append(std::to_string(attempts));
+  if (!detail.empty()) {
+    list.append(state == State::kSucceeded ? R"(,"value":)" : R"(,"error":)").append(detail);
+  }
+  list += '}';
 }
 
 Failure values_too_large() {

@@ -130,19 +130,22 @@ struct Record {
 
 inline constexpr std::size_t kMostPrerequisiteBytes = 256 * kMiB;  // of values, for one job
 
-// A job named in `after`. All but the serial counts only once it has finished.
+// A job that another waits for. All but the serial counts only once it has finished.
 struct Prerequisite {
   Serial serial = 0;
   State state = State::kWaiting;
   std::uint32_t attempts = 0;
-  std::shared_ptr<const std::string> value;  // only an attached job needs it
+  std::shared_ptr<const std::string> value;  // or the error; only an attached job needs it
   std::size_t value_size = 0;
   std::size_t bytes_on_disk = 0;
 };
 
-// Adds a success to the JSON list that a dependent reads. The list lacks its closing bracket.
-void append_prerequisite(std::string& list, std::string_view request_id, std::uint32_t attempts,
-                         std::string_view value);
+std::string failure_json(const Failure& failure);
+
+// Adds to a JSON list of outcomes, which lacks its closing bracket. `detail` is the value or the
+// error, if there is one.
+void append_outcome(std::string& list, std::string_view request_id, State state,
+                    std::uint32_t attempts, std::string_view detail);
 Failure values_too_large();
 
 // A job read from the store to be run.

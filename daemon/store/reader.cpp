@@ -161,7 +161,7 @@ bool Reader::fetch(engine::Fetch& fetch, Slice& slice) {
       slice.count(args->size());
       fetch.args = std::make_shared<const std::string>(std::move(*args));
     }
-    return fetch.options->after.empty() || fetch_values(fetch, slice);
+    return !fetch.options->has_prerequisites() || fetch_values(fetch, slice);
   } catch (const SqlError& error) {
     if (error.code != SQLITE_CORRUPT) throw;
     fetch.failure = lost_on_disk(fmt::format("what the job needs ({})", error.what()));
@@ -170,26 +170,56 @@ bool Reader::fetch(engine::Fetch& fetch, Slice& slice) {
 }
 
 bool Reader::fetch_values(engine::Fetch& fetch, Slice& slice) {
-  const std::vector<std::string>& ids = fetch.options->after;
+  const engine::Options& options = *fetch.options;
   Query rows = database_.query(
-      "SELECT state, attempts, value FROM links LEFT JOIN finished ON serial = prerequisite "
+      "SELECT serial, state, attempts, value, prerequisite "
+      "FROM links LEFT JOIN finished ON serial = prerequisite "
       "WHERE job = ? AND place >= ? ORDER BY place",
       fetch.serial, fetch.prerequisites_read);
-  while (fetch.prerequisites_read < ids.size()) {
-    const std::string& id = ids[fetch.prerequisites_read];
-    if (!rows.step() || state_from(rows.integer(0)) != engine::State::kSucceeded) {
+  std::string& list = fetch.prerequisites_json;
+  for (std::size_t& place = fetch.prerequisites_read; place < options.prerequisite_count();
+       ++place) {
+    if (slice.is_over()) return false;
+    const std::string& id = options.prerequisite_id(place);
+    const bool has_link = rows.step();
+    const bool has_ended = has_link && !rows.is_null(0);
+    const bool has_succeeded =
+        has_ended && state_from(rows.integer(1)) == engine::State::kSucceeded;
+    if (!has_link || (options.needs_success_of(place) && !has_succeeded)) {
       fetch.failure = {.kind = engine::Kind::kDependency,
                        .message = "its prerequisite " + quoted_name(id) + " has expired",
                        .prerequisite = id};
       return true;
     }
-    engine::append_prerequisite(fetch.prerequisites_json, id, rows.integer(1), rows.text(2));
-    ++fetch.prerequisites_read;
-    slice.count(rows.text(2).size());
-    if (slice.is_over() && fetch.prerequisites_read < ids.size()) return false;
+    const std::size_t size_before = list.size();
+    if (has_ended) {
+      append_outcome(list, id, rows);
+    } else {
+      // Since it ended it has been reopened, unless it was refused and so was never stored.
+      const bool is_open =
+          database_.number("SELECT 1 FROM unfinished WHERE serial = ?", rows.integer(4)) != 0;
+      engine::append_outcome(list, id,
+                             is_open ? engine::State::kWaiting : engine::State::kCancelled, 0, "");
+    }
+    slice.count(list.size() - size_before);
   }
-  fetch.prerequisites_json += ']';
+  list += ']';
   return true;
+}
+
+// The row starts with a finished job's serial, state, attempts and value.
+void Reader::append_outcome(std::string& list, std::string_view request_id, const Query& row) {
+  const engine::State state = state_from(row.integer(1));
+  const std::string error = state == engine::State::kFailed ? error_of(row.integer(0)) : "";
+  engine::append_outcome(list, request_id, state, row.integer(2),
+                         error.empty() ? row.text(3) : error);
+}
+
+std::string Reader::error_of(engine::Serial failed) {
+  Query row = database_.query("SELECT history FROM finished WHERE serial = ?", failed);
+  if (!row.step() || row.is_null(0)) return "";
+  const protocol::JsonValue error = json_.read(row.text(0))["error"];
+  return error.present() ? std::string(error.raw()) : "";
 }
 
 engine::Prerequisite Reader::as_prerequisite(engine::Serial serial, bool with_value) {
@@ -199,6 +229,9 @@ engine::Prerequisite Reader::as_prerequisite(engine::Serial serial, bool with_va
   if (!row.step()) return {serial};
   engine::Prerequisite found{serial, state_from(row.integer(0)),
                              static_cast<std::uint32_t>(row.integer(1))};
+  if (found.state == engine::State::kFailed && with_value) {
+    found.value = std::make_shared<const std::string>(error_of(serial));
+  }
   if (found.state != engine::State::kSucceeded) return found;
   found.bytes_on_disk = row.integer(2);
   if (with_value) {
@@ -211,7 +244,7 @@ engine::Prerequisite Reader::as_prerequisite(engine::Serial serial, bool with_va
 }
 
 void Reader::add_links(engine::StoredJob& job) {
-  const std::size_t count = job.record.options->after.size();
+  const std::size_t count = job.record.options->prerequisite_count();
   if (count == 0) return;
   Query links = database_.query("SELECT prerequisite FROM links WHERE job = ? ORDER BY place",
                                 job.record.serial);

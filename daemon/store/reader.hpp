@@ -92,6 +92,8 @@ class Reader {
   void add_errors(engine::Record& record);
   void add_links(engine::StoredJob& job);
   bool fetch_values(engine::Fetch& fetch, Slice& slice);
+  void append_outcome(std::string& list, std::string_view request_id, const Query& row);
+  std::string error_of(engine::Serial failed);
   std::uint64_t last_seq(engine::Serial serial);
 
   Connection& database_;

@@ -202,15 +202,6 @@ std::string callback_args(std::string_view given, const engine::Record& parent) 
   return rewritten(reader.read(given), all_but_job).raw("job", record).close();
 }
 
-std::string failure_json(const engine::Failure& failure) {
-  JsonObject object;
-  object.text("kind", name_of(failure.kind)).text("message", failure.message);
-  if (failure.exit_code != 0) object.scalar("exit_code", failure.exit_code);
-  if (failure.signal != 0) object.scalar("signal", failure.signal);
-  object.text_if_any("backtrace", failure.backtrace).text_if_any("hint", failure.hint);
-  return object.text_if_any("prerequisite", failure.prerequisite).close();
-}
-
 engine::Failure read_failure(JsonValue object) {
   const auto kind = std::ranges::find(engine::kKindNames, object["kind"].string_or_empty());
   const bool known = kind != engine::kKindNames.end();

@@ -19,7 +19,6 @@ std::string record_json(const engine::Record& record, bool brief = false);
 // without end, that record names its callbacks only by task, and a large one loses its own `job`.
 std::string callback_args(std::string_view given, const engine::Record& parent);
 
-std::string failure_json(const engine::Failure& failure);
 engine::Failure read_failure(JsonValue object);
 
 std::string options_json(const engine::Options& options);

@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include "base/json_object.hpp"
-#include "protocol/records.hpp"
 
 namespace jobmill::protocol {
 namespace {

@@ -73,7 +73,8 @@ std::vector<std::string> value_of(const Param& param, form::Ids /*form*/) {
   std::vector<std::string> ids;
   param.value.for_each_element([&](JsonValue id) {
     if (ids.size() == kMostPrerequisites) {
-      throw Error(Reason::kTooLarge, fmt::format("'after' may name {} jobs", kMostPrerequisites));
+      throw Error(Reason::kTooLarge,
+                  fmt::format("'{}' may name {} jobs", param.name, kMostPrerequisites));
     }
     ids.emplace_back(Param{param.name, id}.label());
   });
@@ -206,8 +207,10 @@ engine::Options read_options(JsonValue object) {
 engine::Blueprint read_blueprint(JsonValue object) {
   JobRequest request;
   read_job_request(object, request);
-  if (request.admit_timeout || request.durable == false || !request.options.after.empty()) {
-    throw Error("a callback or a schedule is durable, and has no 'after' or 'admit_timeout'");
+  if (request.admit_timeout || request.durable == false || request.options.has_prerequisites()) {
+    throw Error(
+        "a callback or a schedule is durable, and has no 'after', 'after_finished' or "
+        "'admit_timeout'");
   }
   return {std::string(request.task), std::string(request.args), std::string(request.request_id),
           std::move(request.options)};

@@ -11,8 +11,8 @@ namespace {
 
 Proposal::Gains gains_of(const Options& options, const Guest* guest = nullptr) {
   const bool is_given_some = guest != nullptr && !guest->prerequisites_json.empty();
-  return is_given_some || !options.after.empty() ? Proposal::Gains::kPrerequisites
-                                                 : Proposal::Gains::kNothing;
+  return is_given_some || options.has_prerequisites() ? Proposal::Gains::kPrerequisites
+                                                      : Proposal::Gains::kNothing;
 }
 
 Route route_of(const Submission& submission) {
@@ -125,15 +125,14 @@ Job& Intake::reopen(const Authority& authority, StoredJob stored) {
 void Intake::check_reopening(const StoredJob& stored) {
   const Record& record = stored.record;
   JobTable& table = parts_.table;
-  auto id = record.options->after.begin();
-  for (const Prerequisite& needed : stored.prerequisites) {
+  for (std::size_t place = 0; place < record.options->after.size(); ++place) {
+    const Prerequisite& needed = stored.prerequisites[place];
     if (needed.state != State::kSucceeded && table.find(needed.serial) == nullptr) {
-      throw Error(Reason::kConflict, "its prerequisite " + quoted_name(*id) +
+      throw Error(Reason::kConflict, "its prerequisite " +
+                                         quoted_name(record.options->after[place]) +
                                          " has not succeeded; retry that one, unless it is gone");
     }
-    ++id;
   }
-
   const std::optional<Deadline>& expires = record.options->expires;
   const WallTime* last_time = expires ? std::get_if<WallTime>(&*expires) : nullptr;
   if (last_time != nullptr && *last_time <= parts_.time.wall) {

@@ -76,7 +76,7 @@ bool Waiting::must_wait(Job& job) {
 // Sets the job's timer if its time has not come.
 bool Waiting::is_held_back(Job& job) {
   if (!job.rare) return parts_.stations.is_stuck(job);
-  const bool has_its_values = !job.options->after.empty() && !Dependencies::are_pending(job);
+  const bool has_its_values = job.options->has_prerequisites() && !Dependencies::are_pending(job);
   if (has_its_values || job.is_callback()) Phases::note_consumer(job);
   const WallTime due = job.state == State::kWaiting ? job.rare->ready_at : WallTime();
   if (due > parts_.time.wall && !Timers::is_set(job)) {

@@ -18,7 +18,7 @@ std::size_t cargo_bytes(const Job& job) {
   constexpr std::size_t kForPrerequisite = 2 * kLongestArgsInJob;
   const Extras* extras = job.find_extras();
   const std::size_t values = extras != nullptr ? extras->links.value_bytes : 0;
-  return kForAny + job.args_size + job.options->after.size() * kForPrerequisite +
+  return kForAny + job.args_size + job.options->prerequisite_count() * kForPrerequisite +
          std::min(values, kMostPrerequisiteBytes);
 }
 

@@ -8,13 +8,13 @@
 namespace jobmill::engine {
 
 inline bool needs_cargo(const Job& job) {
-  return job.args_are_apart || (job.is_durable() && !job.options->after.empty());
+  return job.args_are_apart || (job.is_durable() && job.options->has_prerequisites());
 }
 
 inline bool has_cargo(const Job& job) {
   const Cargo* cargo = job.cargo();
   if (cargo == nullptr || cargo->is_on_its_way()) return false;
-  return job.options->after.empty() || !cargo->prerequisites_json.empty();
+  return !job.options->has_prerequisites() || !cargo->prerequisites_json.empty();
 }
 
 inline bool can_be_sent(const Job& job) { return !needs_cargo(job) || has_cargo(job); }

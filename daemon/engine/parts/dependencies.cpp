@@ -6,9 +6,24 @@
 
 namespace jobmill::engine {
 
+namespace {
+
+bool needs_success(const Edge& edge) {
+  const Job& job = *edge.dependent;
+  return job.options->needs_success_of(&edge - job.find_extras()->links.prerequisites.data());
+}
+
+Edges& list_for(const Edge& edge, Links& of_prerequisite) {
+  if (!edge.dependent->is_durable()) return of_prerequisite.attached_dependents;
+  return needs_success(edge) ? of_prerequisite.durable_dependents
+                             : of_prerequisite.patient_dependents;
+}
+
+}  // namespace
+
 void Dependencies::link(Job& job, const std::vector<Prerequisite>& prerequisites) {
   if (prerequisites.empty()) return;
-  invariant(prerequisites.size() == job.options->after.size(), "each id in `after` has its job");
+  invariant(prerequisites.size() == job.options->prerequisite_count(), "each id has its job");
   Links& links = job.extras().links;
   links.prerequisites.resize(prerequisites.size());
   links.unfinished = prerequisites.size();
@@ -18,8 +33,7 @@ void Dependencies::link(Job& job, const std::vector<Prerequisite>& prerequisites
     edge->dependent = &job;
     edge->serial = given.serial;
     if (Job* other = table_.find(given.serial)) {
-      Links& theirs = other->extras().links;
-      (job.is_durable() ? theirs.durable_dependents : theirs.attached_dependents).push_back(*edge);
+      list_for(*edge, other->extras().links).push_back(*edge);
       other->recharge();
     } else if (!is_finished(given.state)) {
       settle_edge(*edge, State::kCancelled, 0, nullptr);  // it was refused, or has expired
@@ -39,7 +53,8 @@ void Dependencies::settle_edge(Edge& edge, State state, std::uint32_t attempts,
   --links.unfinished;
   if (value) links.value_bytes += value->size;
   if (value && value->is_dropped) links.lacks_value = true;
-  if (state != State::kSucceeded && links.first_bad == nullptr) links.first_bad = &edge;
+  const bool is_bad = state != State::kSucceeded && needs_success(edge);
+  if (is_bad && links.first_bad == nullptr) links.first_bad = &edge;
   edge.state = state;
   edge.attempts = attempts;
   edge.value = std::move(value);
@@ -48,6 +63,8 @@ void Dependencies::settle_edge(Edge& edge, State state, std::uint32_t attempts,
 void Dependencies::tell_dependents(Job& job, const Outcome& outcome, Whom whom) {
   if (!has_dependents(job)) return;
   User& user = job.lane->user;
+  const std::string error = outcome.failure != nullptr ? failure_json(*outcome.failure) : "";
+  const std::string_view detail = outcome.failure != nullptr ? error : outcome.value;
   const Prerequisite ended{.serial = job.serial,
                            .state = outcome.state,
                            .value_size = outcome.value.size(),
@@ -55,7 +72,7 @@ void Dependencies::tell_dependents(Job& job, const Outcome& outcome, Whom whom) 
   const auto tell = [&](Edges& edges, Place place) {
     if (edges.empty()) return;
     Tidings tidings{.state = outcome.state, .attempts = job.attempts};
-    tidings.value = share(user, ended, place, outcome.value);
+    tidings.value = share(user, ended, place, detail);
     if (tidings.value && outcome.value.size() > kLongestArgsInJob && !has_room_for_more(user)) {
       const auto dropped = std::make_shared<SharedValue>();
       dropped->is_dropped = true;
@@ -67,7 +84,9 @@ void Dependencies::tell_dependents(Job& job, const Outcome& outcome, Whom whom) 
   };
   Links& links = job.extras().links;
   tell(links.durable_dependents, Place::kDisk);
-  if (whom == Whom::kAll) tell(links.attached_dependents, Place::kMemory);
+  if (whom == Whom::kDurable) return;
+  tell(links.patient_dependents, Place::kDisk);
+  tell(links.attached_dependents, Place::kMemory);
 }
 
 void Dependencies::tell_next(Tidings& tidings) {
@@ -104,8 +123,7 @@ bool Dependencies::are_pending(const Job& job) {
 
 bool Dependencies::has_dependents(const Job& job) {
   const Extras* extras = job.find_extras();
-  if (extras == nullptr) return false;
-  return !extras->links.durable_dependents.empty() || !extras->links.attached_dependents.empty();
+  return extras != nullptr && extras->links.has_dependents();
 }
 
 std::optional<Failure> Dependencies::failure_of(const Job& job) {
@@ -131,12 +149,13 @@ std::optional<Failure> Dependencies::failure_of(const Job& job) {
 
 std::string Dependencies::outcomes_json(const Job& job) {
   if (const Cargo* cargo = job.cargo()) return cargo->prerequisites_json;
-  if (job.is_durable() || job.options->after.empty()) return {};
+  if (job.is_durable() || !job.options->has_prerequisites()) return {};
   std::string json;
-  auto id = job.options->after.begin();
+  std::size_t place = 0;
   for (const Edge& edge : job.find_extras()->links.prerequisites) {
-    append_prerequisite(json, *id, edge.attempts, edge.value->text);
-    ++id;
+    const std::string_view detail = edge.value ? edge.value->text : std::string_view();
+    append_outcome(json, job.options->prerequisite_id(place), edge.state, edge.attempts, detail);
+    ++place;
   }
   return json + ']';
 }
@@ -151,7 +170,7 @@ bool Dependencies::has_room_for_more(const User& user) const {
 std::shared_ptr<const SharedValue> Dependencies::share(User& user, const Prerequisite& job,
                                                        Place place, std::string_view text) {
   const std::size_t size = std::max(text.size(), job.value_size);
-  if (job.state != State::kSucceeded) return nullptr;
+  if (job.state != State::kSucceeded && (place == Place::kDisk || text.empty())) return nullptr;
   const bool is_small = size <= kLongestArgsInJob && job.bytes_on_disk <= kKiB;
   if (place == Place::kDisk && is_small) return nullptr;
   const std::pair key(job.serial, place);

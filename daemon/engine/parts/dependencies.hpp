@@ -1,4 +1,4 @@
-// The links between a job and those that it names in `after`, and the values that pass along them.
+// The links between a job and its prerequisites, and the values that pass along them.
 // An attached dependent holds those in memory. A durable one only keeps them on disk.
 #pragma once
 
@@ -12,7 +12,7 @@ namespace jobmill::engine {
 
 // One serves all dependents of a kind, and is charged for as long as any holds it.
 struct SharedValue {
-  std::string text;  // empty if it is on disk
+  std::string text;  // the value or the error; empty if it is on disk
   std::size_t size = 0;
   bool is_dropped = false;  // for lack of room
   Charge charge;

@@ -10,9 +10,7 @@ std::size_t Cargo::bytes() const {
 }
 
 bool Extras::has_nothing_but_cargo() const {
-  const bool has_dependents =
-      !links.durable_dependents.empty() || !links.attached_dependents.empty();
-  return !has_dependents && links.prerequisites.empty() && input.empty() && story.empty();
+  return !links.has_dependents() && links.prerequisites.empty() && input.empty() && story.empty();
 }
 
 std::size_t Extras::bytes() const {

@@ -15,7 +15,7 @@ struct Job;
 struct SharedValue;
 struct Cascade;
 
-// A job's link to one that it names in `after`. Until it has been told the outcome it is in a list,
+// A job's link to one of its prerequisites. Until it has been told the outcome it is in a list,
 // which it leaves by itself when its job goes.
 struct Edge : intrusive::list_base_hook<intrusive::link_mode<intrusive::auto_unlink>> {
   Job* dependent = nullptr;
@@ -39,6 +39,12 @@ struct Links {
 
   Edges durable_dependents;
   Edges attached_dependents;
+  Edges patient_dependents;  // durable ones that start after any outcome, once that is on disk
+
+  bool has_dependents() const {
+    return !durable_dependents.empty() || !attached_dependents.empty() ||
+           !patient_dependents.empty();
+  }
 };
 
 // What a job needs only in order to run. A durable job's comes from the store, and is dropped

@@ -18,8 +18,8 @@ std::size_t bytes_to_come_with(const Options& options) {
   std::size_t total = 0;
   const bool has_timer = options.delay || options.at || options.timeout || options.expires;
   if (has_timer || options.retries > 0U) total = kForDetails;
-  if (options.remote || !options.after.empty()) {
-    total = kForDetails + kForExtras + block_bytes(options.after.size() * sizeof(Edge));
+  if (options.remote || options.has_prerequisites()) {
+    total = kForDetails + kForExtras + block_bytes(options.prerequisite_count() * sizeof(Edge));
   }
   for (const auto& callback : options.callbacks) {
     if (callback) total += block_bytes(sizeof(Job)) + kForDetails + kForExtras;

@@ -69,9 +69,12 @@ class FakeDisk {
   Fetch filled(Fetch fetch) const {
     const Row& row = rows_.at(fetch.serial);
     if (fetch.wants_args) fetch.args = std::make_shared<const std::string>(row.record.args);
-    for (const Serial needed : row.prerequisites) {
-      EXPECT_EQ(state_of(needed), State::kSucceeded) << "a value was wanted before it was stored";
-      append_prerequisite(fetch.prerequisites_json, "id", 1, rows_.at(needed).record.value);
+    for (std::size_t place = 0; place < row.prerequisites.size(); ++place) {
+      const Prerequisite ended = as_prerequisite(row.prerequisites[place]);
+      EXPECT_TRUE(ended.state == State::kSucceeded || !fetch.options->needs_success_of(place))
+          << "a value was wanted before it was stored";
+      append_outcome(fetch.prerequisites_json, "id", ended.state, 1,
+                     ended.value ? *ended.value : "");
     }
     return fetch;
   }

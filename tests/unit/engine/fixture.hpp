@@ -16,12 +16,13 @@ class EngineTest : public testing::Test {
     pass(0s);
   }
 
-  // The jobs in `after` must be unfinished.
+  // Its prerequisites must be unfinished.
   JobView submit(UserId user, std::string_view task, std::string_view name, Options options = {},
                  Tenure tenure = Tenure::kAttached, std::string_view args = "{}") {
     Submission submission{user, task, name, args, &options, tenure};
-    for (const std::string& id : options.after) {
-      submission.prerequisites.push_back({engine.find(user, id)->serial()});
+    for (std::size_t place = 0; place < options.prerequisite_count(); ++place) {
+      submission.prerequisites.push_back(
+          {engine.find(user, options.prerequisite_id(place))->serial()});
     }
     return engine.submit(authority, client, submission);
   }

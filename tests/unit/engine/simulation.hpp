@@ -28,6 +28,7 @@ struct Fate {
   std::optional<State> outcome;
   std::uint64_t last_seq = 0;
   std::uint64_t last_receipt = 0;
+  bool was_reopened = false;
 };
 
 // The names of the rare things that have happened, to show that the events reach them.
@@ -87,7 +88,7 @@ class Simulation final : public QuietObserver {
   Options some_options();
   Needs some_needs();
   std::string some_text();
-  void add_prerequisite(Submission& submission);
+  void add_prerequisite(Submission& submission, std::vector<std::string>& ids);
   void enter(Submission& submission);
   std::optional<Serial> some_finished_job();
 

@@ -54,22 +54,23 @@ void Simulation::submit() {
     return;
   }
   if (one_in(2)) submission.admit_timeout = std::chrono::seconds(below(2));
-  while (one_in(4)) add_prerequisite(submission);
+  while (one_in(4)) add_prerequisite(submission, options.after);
+  while (one_in(8)) add_prerequisite(submission, options.after_finished);
   enter(submission);
 }
 
-void Simulation::add_prerequisite(Submission& submission) {
+void Simulation::add_prerequisite(Submission& submission, std::vector<std::string>& ids) {
   if (one_in(4)) {
     const auto finished = some_finished_job();
     if (!finished) return;
-    submission.options->after.push_back(disk_.rows().at(*finished).record.request_id());
+    ids.push_back(disk_.rows().at(*finished).record.request_id());
     submission.prerequisites.push_back(disk_.as_prerequisite(*finished));
     return;
   }
   const auto other = some_job();
   if (!other || is_guest(other->route())) return;
   if (submission.tenure != Tenure::kAttached && !other->is_durable()) return;
-  submission.options->after.push_back(other->request_id());
+  ids.push_back(other->request_id());
   submission.prerequisites.push_back({other->serial()});
 }
 
@@ -129,7 +130,7 @@ void Simulation::retry() {
     EXPECT_FALSE(is_in_memory) << "a job was reopened twice";
     check_was_permitted(job);
     engine_->observe(job);
-    fates_[*serial] = {};
+    fates_[*serial] = {.was_reopened = true};
     sight("a reopened job");
   } catch (const Error&) {
     EXPECT_EQ(engine_->find(*serial).has_value(), is_in_memory) << "a refusal left a job behind";

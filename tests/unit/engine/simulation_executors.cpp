@@ -53,16 +53,22 @@ void Simulation::run_code(const FakeRunner& runner, FakeRunner::Attempt& attempt
   ++fate.runs;
   EXPECT_FALSE(fate.refused) << "it ran though it was refused";
   EXPECT_FALSE(fate.outcome) << "it ran after its end";
-  for (const Serial needed : prerequisites_[attempt.serial]) {
-    EXPECT_EQ(fates_[needed].outcome, State::kSucceeded) << "it ran before its prerequisite";
-    sight("a dependent's run");
-  }
-
   const JobView job = engine_->find(attempt.serial).value();
   const Options& options = job.options();
+  std::size_t place = 0;
+  for (const Serial serial : prerequisites_[attempt.serial]) {
+    const Fate& needed = fates_[serial];
+    if (options.needs_success_of(place++)) {
+      EXPECT_EQ(needed.outcome, State::kSucceeded) << "it ran before its prerequisite";
+      sight("a dependent's run");
+    } else {
+      EXPECT_TRUE(needed.was_reopened || !engine_->find(serial)) << "it ran before the other's end";
+      if (needed.outcome == State::kFailed) sight("a run after a failure");
+    }
+  }
   EXPECT_TRUE(!job.is_durable() || disk_.is_open(job.serial())) << "it ran before it was on disk";
   EXPECT_TRUE(!options.at || *options.at <= engine_->wall()) << "it ran before its time";
-  EXPECT_TRUE(options.after.empty() || !job.prerequisites_json().empty());
+  EXPECT_TRUE(!options.has_prerequisites() || !job.prerequisites_json().empty());
   if (job.is_durable()) {
     EXPECT_EQ(attempt.args, disk_.rows().at(job.serial()).record.args) << "its arguments changed";
   }
@@ -128,7 +134,7 @@ void Simulation::claim() {
   if (!job || engine_->is_shutting_down()) return;
   const Route route = job->route();
   // An executor claims only a job whose outcome it has, and then needs none of its cargo.
-  if (job->args().empty() || !job->options().after.empty()) return;
+  if (job->args().empty() || job->options().has_prerequisites()) return;
   if (!runners_.front().handle.claim(*job)) return;
   EXPECT_EQ(route, Route::kRemote) << "a job of another group was claimed";
   sight("a claim");

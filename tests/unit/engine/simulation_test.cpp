@@ -117,6 +117,7 @@ TEST(Simulation, KeepsThePromises) {
                                "a schedule's run",
                                "a skipped run",
                                "a dependent's run",
+                               "a run after a failure",
                                "a suspect's run",
                                "a guest's run",
                                "a lost host",
