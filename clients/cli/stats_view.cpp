@@ -52,6 +52,7 @@ std::string explain_hold(const std::string& cause) {
       {"memory", "no more fit in memory"},
       {"processes", "no more fit under the limit on processes"},
       {"descriptors", "no more fit under the limit on open files"},
+      {"key", "their keys are at a limit, or wait for an earlier job"},
       {"quarantine", "jobs suspected of a crash each run alone"},
       {"restart", "they start after the restart"},
       {"cluster", "no host has taken them yet"},

@@ -13,7 +13,7 @@ namespace {
 std::string_view holdup_name(engine::Holdup holdup) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"", "paused", "concurrency", "rate", "plugin", "client", "storage", "share", "quarantine",
-       "restart", "stopping", "resource"});
+       "restart", "stopping", "resource", "key"});
   return kNames.at(static_cast<std::size_t>(holdup));
 }
 

@@ -104,6 +104,7 @@ void Daemon::recover() {
     log::info("{} paused; `jobmill resume` undoes that",
               mark.task.empty() ? "all tasks are" : quoted_name(mark.task) + " is");
   }
+  store_.for_each_key_mark([this](const engine::KeyMark& mark) { engine_.recover(mark); });
   store_.start([&](const engine::StoredJob& job) {
     if (count % kJobsBetweenNotices == 0) {
       Systemd::extend_timeout(kTimeForRecoveryStep, fmt::format("Recovered {} jobs so far", count));

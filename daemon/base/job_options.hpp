@@ -74,6 +74,8 @@ void for_each_job_option(Visit&& visit) {  // NOLINT(misc-no-recursion): callbac
       form::Amounts(), [](auto& all) { return &all.needs; });
   row({"tag", kSettings, "NAME", "A name for a group of jobs"}, form::Label(),
       [](auto& all) { return &all.tag; });
+  row({"key", kSchedule, "KEY", "Whose job it is; a task's keys take turns"}, form::Label(),
+      [](auto& all) { return &all.key; });
   row({"unique_key", kSchedule | kOneJob, "KEY", "Join an unfinished job with this key"},
       form::Label(), [](auto& all) { return &all.unique_key; });
   row({"cwd", kSettings | kHost, "FOLDER", "Where relative paths start; default here"},

@@ -59,19 +59,32 @@ struct TaskMark {
   WallTime last_start;
 };
 
+// What a key has used up of its rate. It may be forgotten from `next_start` on.
+struct KeyMark {
+  UserId user = 0;
+  std::string task;
+  std::string key;
+  WallTime last_start;
+  WallTime next_start;
+
+  std::size_t bytes() const { return sizeof *this + task.size() + key.size() + kBytesPerOutput; }
+};
+
 struct Batch {
   std::vector<Change> changes;
   std::vector<StoredOutput> output;
   std::vector<ScheduleMark> marks;
   std::vector<TaskMark> task_marks;
-  std::size_t bytes = 0;            // of changes and output
+  std::vector<KeyMark> key_marks;
+  std::size_t bytes = 0;            // of changes, output and keys' marks
   std::size_t rewritten_bytes = 0;  // a guess at the pages with older rows that it changes
 
   // For each user, how much of those two is not for new jobs.
   std::vector<std::pair<UserId, std::size_t>> result_bytes;
 
   bool empty() const {
-    return changes.empty() && output.empty() && marks.empty() && task_marks.empty();
+    return changes.empty() && output.empty() && marks.empty() && task_marks.empty() &&
+           key_marks.empty();
   }
 };
 

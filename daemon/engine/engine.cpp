@@ -30,7 +30,7 @@ void Engine::set_limits(const Limits& limits) {
 }
 
 void Engine::set_policies(std::function<TaskPolicy(std::string_view)> policy_of) {
-  core_->parts.lanes.set_policies(std::move(policy_of));
+  core_->control.set_policies(std::move(policy_of));
 }
 
 void Engine::set_resources(Supplies supplies) { core_->granting.set_supplies(std::move(supplies)); }
@@ -79,6 +79,7 @@ void Engine::recover(const StoredJob& stored, bool daemon_died) {
 }
 
 void Engine::recover(const TaskMark& mark) { core_->control.restore(mark); }
+void Engine::recover(const KeyMark& mark) { core_->control.restore(mark); }
 
 // ---- Commands
 
@@ -104,7 +105,11 @@ void Engine::set_awaits_restart(bool awaits) { core_->dispatch.set_awaits_restar
 void Engine::begin_shutdown() { core_->control.begin_shutdown(); }
 void Engine::close_intake() { core_->parts.stores_in_shutdown = false; }
 void Engine::stop_running_jobs() { core_->control.stop_running_jobs(); }
-void Engine::shrink() { core_->parts.table.shrink(); }
+
+void Engine::shrink() {
+  core_->parts.table.shrink();
+  for (Lane& lane : core_->parts.lanes.all()) lane.keys.rehash(0);
+}
 
 // ---- The store
 

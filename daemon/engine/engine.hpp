@@ -80,6 +80,7 @@ class Engine {
   // did not stop cleanly.
   void recover(const StoredJob& stored, bool daemon_died);
   void recover(const TaskMark& mark);  // after set_policies()
+  void recover(const KeyMark& mark);   // likewise
 
   // ---- Commands
   void cancel(JobView job);

@@ -62,7 +62,7 @@ void Options::drop_callback_ids() {
 }
 
 std::size_t Options::bytes() const {
-  std::size_t total = heap_bytes(tag) + heap_bytes(cwd) + heap_bytes(unique_key);
+  std::size_t total = heap_bytes(tag) + heap_bytes(cwd) + heap_bytes(key) + heap_bytes(unique_key);
   total += needs.bytes() + heap_bytes(after) + heap_bytes(after_finished);
   for (std::size_t place = 0; place < prerequisite_count(); ++place) {
     total += heap_bytes(prerequisite_id(place));
@@ -79,7 +79,7 @@ std::size_t Options::bytes() const {
 std::size_t Options::stored_bytes() const {
   constexpr std::size_t kForOption = 24;
   constexpr std::size_t kForLink = 64;
-  std::size_t total = tag.size() + cwd.size() + unique_key.size();
+  std::size_t total = tag.size() + cwd.size() + key.size() + unique_key.size();
   for_each_job_option([&](const JobOption& /*option*/, auto /*form*/, auto member) {
     if (is_given(*member(*this))) total += kForOption;
   });

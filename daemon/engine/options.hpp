@@ -45,6 +45,7 @@ struct Options {
   Needs needs;
   std::string tag;
   std::string cwd;
+  std::string key;
   std::string unique_key;
   std::vector<std::string> after;
   std::vector<std::string> after_finished;

@@ -43,10 +43,21 @@ struct Amount {
 // Whether a job that is cut short through no fault of its own runs again.
 enum class Rerun { kFreely, kWithRetry, kNever };
 
+// The limits for each key, among one user's jobs of a task.
+struct KeyPolicy {
+  std::size_t concurrency = SIZE_MAX;
+  Duration interval{};
+  bool is_ordered = false;
+
+  bool has_limits() const { return *this != KeyPolicy(); }
+  bool operator==(const KeyPolicy&) const = default;
+};
+
 struct TaskPolicy {
   Options defaults;
   std::size_t concurrency = SIZE_MAX;
   Duration interval{};  // between starts, from `rate`
+  KeyPolicy per_key;
   bool is_command = false;
 
   // Whose `cwd` its jobs run in. Many programs load code from their folder, so by default an
@@ -104,6 +115,7 @@ enum class Holdup {
   kRestart,
   kStopping,
   kResource,
+  kKey,
 };
 
 // How many jobs are in each unfinished state, or have reached each other one.

@@ -120,6 +120,19 @@ Duration parse_rate(std::string_view text) {
   return length / static_cast<int>(starts);
 }
 
+engine::KeyPolicy read_key_policy(const Node& node) {
+  engine::KeyPolicy policy;
+  node.read({
+      {"concurrency", [&](const Node& value) { policy.concurrency = value.count(1, INT32_MAX); }},
+      {"rate", [&](const Node& value) { policy.interval = parse_rate(value.text()); }},
+      {"ordered", [&](const Node& value) { policy.is_ordered = value.flag(); }},
+  });
+  if (policy.is_ordered && policy.concurrency != 1 && policy.concurrency != SIZE_MAX) {
+    node.refuse("an ordered key runs one job at a time; leave concurrency out");
+  }
+  return policy;
+}
+
 }  // namespace
 
 Environment read_env_file(const Node& node, const Trust& trust) {
@@ -134,6 +147,7 @@ Task read_task(const Node& node, const engine::Supplies& supplies) {
     task.policy.concurrency = value.count(1, INT32_MAX);
   };
   readers["rate"] = [&](const Node& value) { task.policy.interval = parse_rate(value.text()); };
+  readers["per_key"] = [&](const Node& value) { task.policy.per_key = read_key_policy(value); };
   readers["allow"] = [&](const Node& value) {
     value.read({{"users", [&](const Node& names) { task.users = names.texts(); }},
                 {"groups", [&](const Node& names) { task.groups = names.texts(); }}});

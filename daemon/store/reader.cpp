@@ -284,6 +284,14 @@ std::vector<engine::TaskMark> Reader::task_marks() {
   return marks;
 }
 
+void Reader::for_each_key_mark(const std::function<void(const engine::KeyMark&)>& visit) {
+  Query rows = database_.query("SELECT user, task, key, last_start, next_start FROM key_starts");
+  while (rows.step()) {
+    visit({static_cast<engine::UserId>(rows.integer(0)), std::string(rows.text(1)),
+           std::string(rows.text(2)), rows.time(3), rows.time(4)});
+  }
+}
+
 std::vector<engine::ScheduleMark> Reader::schedule_marks() {
   std::vector<engine::ScheduleMark> marks;
   Query rows =

@@ -56,6 +56,9 @@ CREATE TABLE usage (
   user INTEGER, task TEXT, successes INTEGER, failures INTEGER, traces INTEGER, failed_jobs INTEGER,
   PRIMARY KEY (user, task)) WITHOUT ROWID;
 CREATE TABLE tasks (name TEXT PRIMARY KEY, paused INTEGER, last_start INTEGER);
+CREATE TABLE key_starts (
+  next_start INTEGER, user INTEGER, task TEXT, key TEXT, last_start INTEGER,
+  PRIMARY KEY (next_start, user, task, key)) WITHOUT ROWID;
 CREATE TABLE daemon (identity TEXT, running INTEGER, writes INTEGER);
 )";
 

@@ -39,6 +39,11 @@ class Store {
 
   const Opening& opening() const { return opening_; }
 
+  // Only before start(). There may be too many to keep in the Opening.
+  void for_each_key_mark(const std::function<void(const engine::KeyMark&)>& visit) {
+    if (database_) database_->reader.for_each_key_mark(visit);
+  }
+
   // Gives the unfinished jobs to `recover`, then starts the thread.
   void start(const std::function<void(const engine::StoredJob&)>& recover);
 

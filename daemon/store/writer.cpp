@@ -82,6 +82,7 @@ void Writer::apply(const engine::Batch& batch) {
   insert("finished", kFinishedColumns, finished, &Writer::bind_finished);
   for (const engine::Record* record : finished) books_.names.add(*record);
   write_marks(batch);
+  write_key_marks(batch.key_marks);
   forget_texts();
 }
 
@@ -105,6 +106,19 @@ void Writer::write_marks(const engine::Batch& batch) {
       database_.run("DELETE FROM tasks WHERE name = ?", mark.task);
     }
   }
+}
+
+// They are in order of time, so they are appended at one end and go at the other.
+void Writer::write_key_marks(const std::vector<engine::KeyMark>& marks) {
+  if (marks.empty()) return;
+  for (const engine::KeyMark& mark : marks) {
+    database_.run("INSERT OR IGNORE INTO key_starts VALUES (?, ?, ?, ?, ?)", mark.next_start,
+                  mark.user, mark.task, mark.key, mark.last_start);
+  }
+  database_.run(
+      "DELETE FROM key_starts WHERE next_start <= (SELECT max(next_start) FROM ("
+      "SELECT next_start FROM key_starts WHERE next_start <= ? ORDER BY next_start LIMIT ?))",
+      marks.back().last_start, 2 * marks.size());
 }
 
 // It may have been erased since it was read.

@@ -31,6 +31,7 @@ class Writer {
   void prepare_to_accept(const engine::Change& change);
   void take_out_of_finished(const engine::Record& record);
   void write_marks(const engine::Batch& batch);
+  void write_key_marks(const std::vector<engine::KeyMark>& marks);
   void insert(std::string_view table, std::size_t columns,
               std::span<const engine::Record* const> records,
               void (Writer::*bind_row)(Query&, const engine::Record&));

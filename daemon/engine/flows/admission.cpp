@@ -15,6 +15,12 @@ Amount wanted_by(const Job& job) {
   return job.charge.amount() + (has_own_options ? options.amount() : Amount());
 }
 
+bool is_first_of_key(const Job& job) {
+  const Key* key = job.key();
+  if (key == nullptr || key->jobs > 0) return false;
+  return job.phase == Phase::kParked || key->parked == 0;
+}
+
 std::string_view limit_behind(Lack lack) {
   if (lack == Lack::kCapacity) return "queue.capacity";
   return lack == Lack::kDisk ? "queue.max_disk" : "queue.max_bytes";
@@ -49,26 +55,31 @@ void Admission::check_size(const Job& job) const {
   check(wanted.disk, limits.max_disk, 8, "an eighth of queue.max_disk");
 }
 
-bool Admission::has_room_at_once(Job& job) { return job.lane->parked.empty() && has_room(job); }
+bool Admission::has_room_at_once(Job& job) {
+  const JobQueue& parked = job.lane->parked;
+  const bool is_next = parked.empty() || (is_first_of_key(job) && !is_first_of_key(parked.front()));
+  return is_next && has_room(job);
+}
 
 bool Admission::has_room(Job& job) {
   if (shortage_for(job).lack != Lack::kNothing) return false;
   return !parts_.dependencies.has_parked_prerequisite(job);
 }
 
-Lack Admission::lack_in(const Lane& lane, Amount wanted) const {
-  if (lane.jobs >= parts_.ledger.limits().capacity) return Lack::kCapacity;
+Lack Admission::lack_in(const Lane& lane, Amount wanted, Leeway leeway) const {
+  if (lane.jobs >= with_leeway(parts_.ledger.limits().capacity, leeway)) return Lack::kCapacity;
   // What only parked jobs hold, such as values, is never given back unless one of those goes in.
   if (lane.user.jobs == 0) return Lack::kNothing;
   // After a limit was lowered, a job that no longer fits at all goes into an empty lane.
   if (lane.jobs == 0 && !parts_.ledger.fits_a_lane(wanted)) return Lack::kNothing;
-  return parts_.ledger.lack_in(lane.account, wanted);
+  return parts_.ledger.lack_in(lane.account, wanted, leeway);
 }
 
 // Callbacks never wait for room, so their parent does.
 Admission::Shortage Admission::shortage_for(const Job& job) {
   const Amount wanted = wanted_by(job);
-  const Lack own = lack_in(*job.lane, wanted);
+  const Lack own =
+      lack_in(*job.lane, wanted, is_first_of_key(job) ? Leeway::kForNewKey : Leeway::kNone);
   if (own != Lack::kNothing || !job.options->has_callbacks()) return {own, job.lane};
   for (const auto& callback : job.options->callbacks) {
     if (!callback) continue;
@@ -121,6 +132,11 @@ void Admission::charge(Job& job) {
   Charge& options = job.options.kept().charge;
   if (options.account() != &account) options.move_to(account);
   job.priority = job.options->priority.value_or(0);
+  if (Key* key = job.key()) {
+    if (key->policy().is_ordered) key->order.insert(key->order.end(), job.serial);
+  } else {
+    job.lane->give_round(job);  // and keeps it, so that it finds its old place after any wait
+  }
   if (!job.is_callback()) return;
   job.extras().as_result.resize({.disk = job.charge.amount().disk});
   job.extras().as_result.move_to(job.lane->user.results);

@@ -44,7 +44,7 @@ class Admission {
     const Lane* lane = nullptr;
   };
 
-  Lack lack_in(const Lane& lane, Amount wanted) const;
+  Lack lack_in(const Lane& lane, Amount wanted, Leeway leeway = Leeway::kNone) const;
   Shortage shortage_for(const Job& job);
   Job& spawn(UserId user, const Blueprint& blueprint, std::uint32_t args_apart_size, Story origin);
   void let_in(Job& job, Change::Type type);

@@ -55,7 +55,16 @@ Sending Attempts::begin(Job& job, Station& station) {
     parts_.blame.note_sent(job);
     if (job.options->timeout || job.options->expires) set_alarm(job, job.options->timeout);
   }
-  const bool has_rate = job.lane->task.policy.interval > Duration::zero();
+  bool has_rate = job.lane->task.policy.interval > Duration::zero();
+  if (Key* key = job.key()) {
+    const KeyPolicy& limits = key->policy();
+    if (limits.is_ordered) key->turn = job.serial;
+    if (limits.interval > Duration::zero()) {
+      has_rate = true;
+      key->note_send(limits.interval, parts_.time.now);
+      parts_.keys.rest_until_next_start(*key);
+    }
+  }
   return {.slot = job.slot,
           .announces_start = job.is_durable() || parts_.phases.is_watched(job) || has_rate,
           .awaits_go = attempt.awaits_go,
@@ -71,16 +80,29 @@ void Attempts::note_start(Job& job, Instant time) {
   job.started =
       std::max(job.created, parts_.time.wall - std::chrono::floor<WallTime::duration>(ago));
   if (!station.abilities.applies_limits) use_rate(job, time);
+  if (job.key() != nullptr) use_rate_of_key(job, time);
   parts_.phases.set_state(job, State::kRunning);
 }
 
 void Attempts::use_rate(const Job& job, Instant time) {
   Task& task = job.lane->task;
-  Turns::note_start(task, time);
+  task.note_start(task.policy.interval, time);
   if (task.policy.interval < kShortestStoredInterval) return;
   task.last_start = job.started;
   if (!parts_.journal.error().empty()) return;  // or attached jobs would pile these up
   parts_.journal.add(TaskMark{task.name, task.is_paused, task.last_start});
+}
+
+void Attempts::use_rate_of_key(const Job& job, Instant time) {
+  Key& key = *job.key();
+  const Duration interval = key.policy().interval;
+  if (interval == Duration::zero()) return;
+  key.note_start(interval, time);
+  parts_.keys.rest_until_next_start(key);
+  if (interval < kShortestStoredInterval || !parts_.journal.error().empty()) return;
+  const WallTime next_start = job.started + std::chrono::ceil<WallTime::duration>(interval);
+  parts_.journal.add(
+      KeyMark{key.lane.user.id, key.lane.task.name, key.name, job.started, next_start});
 }
 
 void Attempts::refresh(Job& job) {
@@ -238,7 +260,8 @@ bool Attempts::recall(Job& job) {
   const Abilities& abilities = parts_.stations.station_of(job).abilities;
   if (job.state == State::kRunning || abilities.controls == nullptr) return false;
   if (!abilities.controls->recall(job.slot)) return false;
-  if (!abilities.applies_limits) Turns::note_recall(job.lane->task);
+  if (!abilities.applies_limits) job.lane->task.note_recall(job.lane->task.policy.interval);
+  if (Key* key = job.key()) key->note_recall(key->policy().interval);
   if (const auto& share = parts_.stations.attempt_of(job).share) share->return_turn();
   leave(job);
   return true;
@@ -272,7 +295,9 @@ void Attempts::end_stopped(Job& job, Stop reason, std::string_view hint) {
 
 void Attempts::release_stuck(const Attempt& attempt) {
   if (attempt.stuck == 0) return;
-  if (!parts_.stations.release_stuck(attempt.stuck)) return;
+  const auto stuck = parts_.stations.release_stuck(attempt.stuck);
+  if (!stuck) return;
+  if (stuck->key) parts_.keys.note_change(*stuck->key);
   if (const Job* job = parts_.table.find(attempt.stuck)) parts_.agenda.add(*job);
 }
 

@@ -44,6 +44,7 @@ class Attempts {
  private:
   void set_alarm(Job& job, std::optional<Duration> until_timeout);
   void use_rate(const Job& job, Instant time);
+  void use_rate_of_key(const Job& job, Instant time);
   void end_blocking(Job& job, Attempt& attempt);
   void send_orders(const Job& job, bool wakes);
 

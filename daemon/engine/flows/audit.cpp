@@ -12,6 +12,7 @@ struct LaneTally {
   std::size_t parked = 0;
   std::size_t queued = 0;
   std::size_t kept_back = 0;
+  std::size_t held_by_key = 0;
   std::size_t sent = 0;
   std::size_t beyond_credit = 0;
   std::size_t granted = 0;
@@ -19,6 +20,14 @@ struct LaneTally {
 };
 
 struct TaskTally {
+  std::size_t sent = 0;
+  std::size_t unstarted = 0;
+};
+
+struct KeyTally {
+  std::size_t parked = 0;
+  std::size_t jobs = 0;
+  std::size_t ready = 0;
   std::size_t sent = 0;
   std::size_t unstarted = 0;
 };
@@ -33,6 +42,7 @@ struct Tally {
   std::map<const Lane*, LaneTally> lanes;
   std::map<const Task*, TaskTally> tasks;
   std::map<const User*, UserTally> users;
+  std::map<const Key*, KeyTally> keys;
   std::set<const Charge*> charges;  // of jobs, and of all that they refer to
   std::vector<const Share*> shares;
   std::size_t sent_here = 0;
@@ -70,7 +80,11 @@ void add_queued(const Job& job, LaneTally& found) {
   invariant(lane.group == nullptr || lane.is_listed_as_busy, "a group knows its busy lanes");
   ++found.queued;
   const std::vector<JobQueue*> queues = lane.queues();
-  if (std::ranges::count(queues, job.queue) == 0) ++found.kept_back;
+  if (job.key() != nullptr && job.queue == &job.key()->waiting) {
+    ++found.held_by_key;
+  } else if (std::ranges::count(queues, job.queue) == 0) {
+    ++found.kept_back;
+  }
   const std::array ready{&lane.attached, &lane.whole,   &lane.unfetched,
                          &lane.fetching, &lane.fetched, &lane.suspects};
   const bool is_granted = lane.lines.grants().contains(job.serial);
@@ -81,6 +95,26 @@ void add_queued(const Job& job, LaneTally& found) {
   if (job.is_durable() && job.queue != &lane.suspects) {
     invariant((job.cargo() != nullptr) == is_ahead, "only the jobs that are next have cargo");
   }
+}
+
+void add_to_key(const Job& job, KeyTally& found) {
+  const Key& key = *job.key();
+  const bool has_room = job.phase != Phase::kParked;
+  invariant(key.order.contains(job.serial) == (has_room && key.policy().is_ordered),
+            "an ordered key knows its jobs");
+  ++(has_room ? found.jobs : found.parked);
+  if (job.phase == Phase::kQueued && !job.lane->keeps_back(job)) ++found.ready;
+  if (job.phase == Phase::kSent) ++found.sent;
+  if (job.phase == Phase::kSent && job.state != State::kRunning) ++found.unstarted;
+}
+
+void compare(const Key& key, const KeyTally& found) {
+  invariant(key.parked == found.parked && key.jobs == found.jobs, "a key counts its jobs");
+  invariant(key.ready == found.ready, "a key counts the jobs that it has let through");
+  invariant(key.sent == found.sent && key.unstarted == found.unstarted,
+            "a key counts its sent jobs");
+  invariant(key.order.size() <= found.jobs, "an ordered key forgets the jobs that have ended");
+  invariant(key.turn == 0 || key.order.contains(key.turn), "a key's turn ends with its job");
 }
 
 void add_job(const Parts& parts, const Job& job, Tally& tally) {
@@ -96,6 +130,7 @@ void add_job(const Parts& parts, const Job& job, Tally& tally) {
     ++user.jobs;
     if (Phases::is_consumer(job)) ++user.consumers;
   }
+  if (job.key() != nullptr) add_to_key(job, tally.keys[job.key()]);
   if (job.is_accepted()) ++lane.counts[job.state];
   if (job.phase == Phase::kQueued) add_queued(job, lane);
   if (job.phase == Phase::kSent) add_attempt(parts, job, tally);
@@ -117,6 +152,8 @@ void compare(const Lane& lane, Tally& tally) {
   invariant(found.parked == 0 || lane.is_listed_as_full, "the lanes with parked jobs are known");
   invariant(lane.queued == found.queued, "a lane counts its queued jobs");
   invariant(lane.held == found.kept_back, "a lane counts its held jobs");
+  invariant(lane.held_by_key == found.held_by_key, "a lane counts the jobs that keys hold");
+  for (const Key* key : lane.keys) compare(*key, tally.keys[key]);
   invariant(lane.sent == found.sent, "a lane counts its sent jobs");
   Presence in_all;
   for (const Presence& presence : lane.presences) {
@@ -185,7 +222,11 @@ void audit_books(Parts& parts) {
   for (Job* job = parts.table.next_above(0); job != nullptr; job = parts.table.after(*job)) {
     add_job(parts, *job, tally);
   }
-  for (const auto& [serial, task] : parts.stations.stuck()) ++tally.tasks[task].sent;
+  for (const auto& [serial, stuck] : parts.stations.stuck()) {
+    ++tally.tasks[stuck.task].sent;
+    ++tally.keys[stuck.key.get()].sent;
+  }
+  for (const auto& [time, rest] : parts.keys.rests()) tally.charges.insert(&rest.charge);
   for (const auto& [user, items] : parts.agenda.items()) {
     for (const Tidings& tidings : items.tidings) {
       if (tidings.value) tally.charges.insert(&tidings.value->charge);

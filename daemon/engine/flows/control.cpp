@@ -58,6 +58,40 @@ void Control::restore(const TaskMark& mark) {
   if (ago < task.policy.interval) task.next_start = parts_.time.now + task.policy.interval - ago;
 }
 
+void Control::restore(const KeyMark& mark) {
+  Task& task = parts_.lanes.task(mark.task);
+  const Duration ago = std::max<Duration>(parts_.time.wall - mark.last_start, {});
+  if (ago >= task.policy.per_key.interval) return;
+  const KeyPointer key =
+      Key::find_or_add(parts_.lanes.lane(mark.user, task, Route::kLocal), mark.key);
+  key->next_start = std::max(key->next_start, parts_.time.now + task.policy.per_key.interval - ago);
+  parts_.keys.rest_until_next_start(*key);
+}
+
+void Control::set_policies(std::function<TaskPolicy(std::string_view)> policy_of) {
+  for (const Task* task : parts_.lanes.set_policies(std::move(policy_of))) {
+    parts_.keys.end_rests_of(*task);
+    renew_order(*task);
+    for (const auto& [whose, lane] : task->lanes) {
+      for (Key* key : lane->keys) parts_.keys.note_change(*key);
+    }
+  }
+}
+
+void Control::renew_order(const Task& task) {
+  JobTable& table = parts_.table;
+  for (Job* job = table.next_above(0); job != nullptr; job = table.after(*job)) {
+    Key* key = job->key();
+    if (key == nullptr || &job->lane->task != &task || job->phase == Phase::kParked) continue;
+    if (task.policy.per_key.is_ordered) {
+      key->order.insert(job->serial);
+    } else {
+      key->order.clear();
+      key->turn = 0;
+    }
+  }
+}
+
 void Control::fail_orphans() {
   JobTable& table = parts_.table;
   for (Job* job = table.next_above(0); job != nullptr; job = table.after(*job)) {

@@ -21,12 +21,16 @@ class Control {
   void cancel_if_unstarted(Job& job);
   void disconnect(Requester& requester);
   void set_paused(Task* task, bool paused);  // null for all
+  void set_policies(std::function<TaskPolicy(std::string_view)> policy_of);
   void restore(const TaskMark& mark);
+  void restore(const KeyMark& mark);
   void fail_orphans();
   void begin_shutdown();
   void stop_running_jobs();
 
  private:
+  void renew_order(const Task& task);
+
   Parts& parts_;
   Outcomes& outcomes_;
   Waiting& waiting_;

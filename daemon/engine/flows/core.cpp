@@ -11,6 +11,7 @@ void Core::settle() {
   dispatch.follow_store();
   parts.agenda.work(most_steps, [this](Agenda::Items& items) { take_step(items); });
   while (intake.admit_parked()) continue;
+  waiting.review_keys();
 
   const std::size_t held_before = parts.ledger.held().memory;
   dispatch.send_all();
@@ -22,7 +23,7 @@ Instant Core::next_deadline() const {
   const Instant now = parts.time.now;
   if (has_work_left() || parts.timers.next_date() <= parts.time.wall) return now;
   return std::min({parts.timers.next_deadline(), parts.journal.next_deadline(now),
-                   stalls.next_review(), dispatch.next_deadline()});
+                   parts.keys.next_deadline(now), stalls.next_review(), dispatch.next_deadline()});
 }
 
 void Core::fire(const TimerEntry& timer) {

@@ -39,7 +39,8 @@ Holdup holdup_of_the_rest(const Lane& lane) {
     }
     return line.has_suspects && !line.is_short ? Holdup::kQuarantine : Holdup::kResource;
   }
-  return lane.unmeetable.empty() ? Holdup::kNone : Holdup::kResource;
+  if (!lane.unmeetable.empty()) return Holdup::kResource;
+  return lane.held_by_key > 0 ? Holdup::kKey : Holdup::kNone;
 }
 
 Holdup holdup_of(const Core& core, Lane& lane) {

@@ -20,6 +20,21 @@ Route route_of(const Submission& submission) {
   return submission.guest->is_our_own ? Route::kReturning : Route::kGuest;
 }
 
+// Since it was last opened.
+bool has_begun(const Record& record) {
+  return record.state != State::kWaiting || (record.history && record.history->failures > 0);
+}
+
+void check_fits_cluster(const Options& options, const TaskPolicy& policy) {
+  if (options.expires || policy.defaults.expires) {
+    throw Error("a cluster job cannot have 'expires', since it cannot be taken back from a host");
+  }
+  if (!options.key.empty() && policy.per_key.has_limits()) {
+    throw Error(
+        "a cluster job cannot have a 'key' under 'per_key', since hosts start jobs on their own");
+  }
+}
+
 }  // namespace
 
 void Intake::check_accepting(bool durable) const {
@@ -39,11 +54,10 @@ void Intake::check(const Authority& authority, const Proposal& job, bool is_dura
   for_each_proposal(job, [&](const Proposal& each) {
     const Task* task = parts_.lanes.find_task(each.task);
     authority.permit(each, task);
-    const bool expires = each.options.expires || (task != nullptr && task->policy.defaults.expires);
-    if (each.options.remote && expires) {
-      throw Error("a cluster job cannot have 'expires', since it cannot be taken back from a host");
+    if (each.options.remote) {
+      check_fits_cluster(each.options, parts_.lanes.task(each.task).policy);
+      return;  // its needs are for its host to meet
     }
-    if (each.options.remote) return;  // its needs are for its host to meet
     for (const Need& need : each.options.needs) {
       // One that was accepted before, maybe elsewhere, may need none of what is unknown here.
       if (need.amount > 0 || !each.may_wait_for_task) check_need(need, parts_.resources.supplies());
@@ -165,8 +179,11 @@ Job* Intake::run_schedule(const Authority& authority, UserId user, const std::st
 void Intake::recover(const StoredJob& stored, bool daemon_died) {
   Job& job = restore(stored.record, stored.last_seq);
   parts_.dependencies.link(job, stored.prerequisites);
-  Admission::charge(job);
   parts_.phases.transition(job, Phase::kWaiting);
+  Admission::charge(job);
+  if (Key* key = job.key(); key != nullptr && key->turn == 0 && has_begun(stored.record)) {
+    if (key->policy().is_ordered) key->turn = job.serial;
+  }
   if (daemon_died) parts_.blame.note_recovered(job.serial);
 
   const bool was_running_here =

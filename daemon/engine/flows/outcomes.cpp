@@ -87,6 +87,11 @@ void Outcomes::refuse(Job& job, const Error& error) {
 }
 
 void Outcomes::destroy(Job& job) {
+  // Only now, or a crash could have this job run again after the next one.
+  if (Key* key = job.key()) {
+    key->order.erase(job.serial);
+    if (key->turn == job.serial) key->turn = 0;
+  }
   parts_.phases.transition(job, Phase::kGone);
   if (job.requester != nullptr) job.requester->detach(job);
   parts_.table.destroy(job);

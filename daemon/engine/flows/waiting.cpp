@@ -92,7 +92,9 @@ bool Waiting::is_held_back(Job& job) {
 
 void Waiting::enqueue(Job& job) {
   Lane& lane = *job.lane;
-  if (!job.options->needs.empty() && needs_share(job)) {
+  if (job.key() != nullptr && !pass_key(job, *job.key())) {
+    keep_back(parts_, job, job.key()->waiting);
+  } else if (!job.options->needs.empty() && needs_share(job)) {
     put_in_line(job);
   } else if (Blame::is_suspect(job)) {
     drop_cargo(job);
@@ -108,6 +110,26 @@ void Waiting::enqueue(Job& job) {
     parts_.phases.transition(job, Phase::kQueued, &lane.unfetched);
   }
   parts_.phases.set_state(job, State::kQueued);
+}
+
+// A job that was only taken back, or kept back by something else, keeps its round.
+bool Waiting::pass_key(Job& job, Key& key) {
+  if (!key.lets_through(job, parts_.time.now)) return false;
+  if (job.state == State::kWaiting || job.queue == &key.waiting) job.lane->give_round(job);
+  key.last_priority = job.priority;
+  return true;
+}
+
+void Waiting::review_keys() {
+  for (std::size_t steps = 0; steps < parts_.limits.steps_in_round; ++steps) {
+    const KeyPointer key = parts_.keys.take_next(parts_.time.now);
+    if (!key) return;
+    if (key->waiting.empty()) continue;
+    Job* next =
+        key->policy().is_ordered ? parts_.table.find(key->next_in_order()) : &key->waiting.front();
+    // That lists the key again, for the job after it.
+    if (next->queue == &key->waiting && key->lets_through(*next, parts_.time.now)) enqueue(*next);
+  }
 }
 
 void Waiting::put_in_line(Job& job) {

@@ -26,6 +26,8 @@ class Waiting {
 
   void enqueue(Job& job);
   void put_ahead(Job& job);  // for a job that has its cargo
+  // Lets the jobs go on whose keys now have a place for them.
+  void review_keys();
   // For a job that has been granted its share.
   void leave_line(Job& job);
   // An attached job cannot wait for the next daemon, or for its task to come back.
@@ -33,6 +35,7 @@ class Waiting {
   bool has_expired(const Job& job) const { return job.expiry() <= parts_.time.wall; }
 
  private:
+  bool pass_key(Job& job, Key& key);
   void put_in_line(Job& job);
   bool must_wait(Job& job);
   bool is_held_back(Job& job);

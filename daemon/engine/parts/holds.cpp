@@ -14,7 +14,9 @@ JobQueue* holder_of(const Parts& parts, Job& job) {
   Lane& lane = *job.lane;
   if (must_await_restart(parts, job)) return &lane.until_restart;
   if (has_stalled_client(job)) return &job.requester->held;
-  return must_defer(parts, lane.user) && leaves_results(job) ? &lane.deferred : nullptr;
+  if (must_defer(parts, lane.user) && leaves_results(job)) return &lane.deferred;
+  Key* key = job.key();
+  return key != nullptr && key->holds_back(job, parts.time.now) ? &key->waiting : nullptr;
 }
 
 void keep_back(Parts& parts, Job& job, JobQueue& holder) {

@@ -27,11 +27,13 @@ std::size_t bytes_to_come_with(const Options& options) {
   return total;
 }
 
-// What JobTable takes to find a job by its key, and by its callbacks' ids.
+// What it takes to find a job by its keys, and by its callbacks' ids.
 std::size_t bytes_in_indexes_with(const Options& options) {
   constexpr std::size_t kForEntry = node_bytes(3 * sizeof(std::string_view));
   const std::size_t for_key = options.unique_key.empty() ? 0 : kForEntry;
-  return for_key + (options.has_callbacks() ? kForEntry * options.callback_ids().size() : 0);
+  const std::size_t for_order = options.key.empty() ? 0 : node_bytes(sizeof(Serial));
+  return for_key + for_order +
+         (options.has_callbacks() ? kForEntry * options.callback_ids().size() : 0);
 }
 
 }  // namespace
@@ -41,9 +43,14 @@ KeptOptions::KeptOptions(const Options& options, KeptOptions*& latest)
       stored_bytes(options.stored_bytes()),
       bytes_to_come(bytes_to_come_with(options)),
       bytes_in_indexes(bytes_in_indexes_with(options)),
-      charge({block_bytes(sizeof *this) + node_bytes(sizeof options) + shared->bytes()}),
+      charge({block_bytes(sizeof *this) + node_bytes(sizeof options) + shared->bytes() +
+              (options.key.empty() ? 0 : Key::bytes_for(options.key))}),
       latest_(latest) {
   latest_ = this;
+}
+
+KeptOptions::~KeptOptions() {
+  if (latest_ == this) latest_ = nullptr;
 }
 
 bool Details::are_only_for_cargo() const {
@@ -61,7 +68,10 @@ void Job::Deleter::operator()(Job* job) const {
 void Job::release_spare_memory() { job_memory.clear(); }
 
 Job::Job(Lane& of_lane, const Options& given)
-    : lane(&of_lane), options(given, of_lane.last_options) {}
+    : lane(&of_lane), options(given, of_lane.last_options) {
+  if (!given.key.empty() && key() == nullptr)
+    options.kept().key = Key::find_or_add(of_lane, given.key);
+}
 
 JobPointer Job::create(Lane& lane, const Draft& draft, const Options& options) {
   const std::string_view name = draft.name;
@@ -72,29 +82,38 @@ JobPointer Job::create(Lane& lane, const Draft& draft, const Options& options) {
   const std::string_view args = args_are_apart ? std::string_view() : draft.args;
   invariant(name.size() <= UINT8_MAX, "a request_id fits its field");
   invariant(call_id.size() <= UINT16_MAX, "a call's id fits its field");
-  void* memory = job_memory.take(sizeof(Job) + name.size() + call_id.size() + args.size());
+  const std::size_t batch_size = draft.call.batch != 0 ? sizeof draft.call.batch : 0;
+  void* memory =
+      job_memory.take(sizeof(Job) + name.size() + call_id.size() + batch_size + args.size());
   JobPointer job(new (memory) Job(lane, options));
 
   char* text = static_cast<char*>(memory) + sizeof(Job);
   text = std::copy(name.begin(), name.end(), text);
   text = std::copy(call_id.begin(), call_id.end(), text);
-  std::copy(args.begin(), args.end(), text);
+  if (batch_size > 0) std::memcpy(text, &draft.call.batch, sizeof draft.call.batch);
+  std::copy(args.begin(), args.end(), text + batch_size);
   job->name_size = static_cast<std::uint8_t>(name.size());
   job->call_id_size = static_cast<std::uint16_t>(call_id.size());
   job->args_are_apart = args_are_apart;
   job->args_size = static_cast<std::uint32_t>(args_size);
-  job->batch = draft.call.batch;
+  job->is_in_batch = batch_size > 0;
   job->tenure = draft.tenure;
   job->recharge();
   return job;
 }
 
 std::size_t Job::own_bytes() const {
-  return sizeof(Job) + name_size + call_id_size + (args_are_apart ? 0 : args_size);
+  return sizeof(Job) + bytes_before_args() + (args_are_apart ? 0 : args_size);
+}
+
+CallTag Job::call() const {
+  CallTag tag{{text() + name_size, call_id_size}};
+  if (is_in_batch) std::memcpy(&tag.batch, tag.id.end(), sizeof tag.batch);
+  return tag;
 }
 
 std::string_view Job::args() const {
-  if (!args_are_apart) return {text() + name_size + call_id_size, args_size};
+  if (!args_are_apart) return {text() + bytes_before_args(), args_size};
   const Cargo* at_hand = cargo();
   return at_hand != nullptr && at_hand->args ? *at_hand->args : std::string_view();
 }

@@ -40,6 +40,13 @@ enum class Alarm : std::uint8_t {
   kKillGrace,
 };
 
+// Keys take turns by giving their jobs one round after another, since a queue is in order of round.
+// The jobs without a key count as one more key. The numbers wrap around.
+using Round = std::uint32_t;
+inline bool is_earlier(Round round, Round other) {
+  return static_cast<std::int32_t>(round - other) < 0;
+}
+
 // For splay trees: jobs mostly come and go in order, which costs those no rebalancing.
 using NormalLink = intrusive::link_mode<intrusive::normal_link>;
 using TreeHook = intrusive::bs_set_member_hook<NormalLink>;
@@ -97,10 +104,11 @@ struct Job {
 
   // The request_id if the caller chose it, or else empty.
   std::string_view name() const { return {text(), name_size}; }
-  CallTag call() const { return {{text() + name_size, call_id_size}, batch}; }
+  CallTag call() const;
   std::string_view args() const;
   std::string request_id() const;
 
+  Key* key() const { return options.kept().key.get(); }
   bool is_durable() const { return tenure != Tenure::kAttached; }
   bool is_accepted() const { return phase > Phase::kStoring; }
   bool is_callback() const { return story() != nullptr && !story()->parent.empty(); }
@@ -146,20 +154,24 @@ struct Job {
   Phase phase = Phase::kNew;
   State state = State::kWaiting;
 
-  std::uint32_t batch = 0;
+  Round round = 0;
   std::uint32_t args_size = 0;
   std::uint16_t call_id_size = 0;
   std::uint8_t name_size = 0;
   Tenure tenure = Tenure::kAttached;
   bool args_are_apart = false;
-  bool is_reopened = false;
   bool is_cancelled = false;  // it is to end as soon as it can
   bool is_observed = false;
+  bool is_reopened : 1 = false;
+  bool is_in_batch : 1 = false;  // whose number follows its call's id
 
  private:
   Job(Lane& of_lane, const Options& given);
 
   const char* text() const { return reinterpret_cast<const char*>(this + 1); }
+  std::size_t bytes_before_args() const {
+    return name_size + call_id_size + (is_in_batch ? sizeof(CallTag::batch) : 0);
+  }
   WallTime given_expiry() const;
   std::size_t own_bytes() const;
   std::shared_ptr<History> history() const;

@@ -37,6 +37,7 @@ void merge(Batch& batch, Batch& part) {
   move_behind(batch.output, part.output);
   move_behind(batch.marks, part.marks);
   move_behind(batch.task_marks, part.task_marks);
+  move_behind(batch.key_marks, part.key_marks);
   move_behind(batch.result_bytes, part.result_bytes);
   batch.bytes += part.bytes;
   batch.rewritten_bytes += part.rewritten_bytes;
@@ -54,7 +55,8 @@ void take_out_new_jobs(Batch& batch, std::vector<Serial>& serials) {
 std::size_t memory_of(const Batch& batch) {
   const std::size_t spare_changes = batch.changes.capacity() - batch.changes.size();
   return node_bytes(sizeof batch) + batch.bytes + spare_changes * sizeof(Change) +
-         heap_bytes(batch.output) + heap_bytes(batch.marks) + heap_bytes(batch.task_marks);
+         heap_bytes(batch.output) + heap_bytes(batch.marks) + heap_bytes(batch.task_marks) +
+         heap_bytes(batch.key_marks);
 }
 
 }  // namespace
@@ -128,6 +130,15 @@ void Journal::add(StoredOutput piece) {
 void Journal::add(TaskMark mark) {
   open_part(pending_[own_user_]).task_marks.push_back(std::move(mark));
   ++task_marks_added_;
+}
+
+void Journal::add(KeyMark mark) {
+  may_split(mark.user);
+  Pending& pending = pending_[mark.user];
+  Batch& part = open_part(pending);
+  part.bytes += mark.bytes();
+  count_result(mark.user, pending, mark.bytes());
+  part.key_marks.push_back(std::move(mark));
 }
 
 void Journal::add_entry(const Job& job, Change::Type type) {

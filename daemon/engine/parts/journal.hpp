@@ -30,6 +30,7 @@ class Journal {
   void add_output(const Job& job, std::string_view data, Instant now);
   void add(ScheduleMark mark) { open_part(pending_[own_user_]).marks.push_back(std::move(mark)); }
   void add(TaskMark mark);
+  void add(KeyMark mark);
 
   // Short jobs end before their start is worth a write, so it is only noted at first.
   void note_start(const Job& job, Instant now);

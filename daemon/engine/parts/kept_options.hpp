@@ -10,15 +10,16 @@
 
 namespace jobmill::engine {
 
+struct Key;
+using KeyPointer = boost::intrusive_ptr<Key>;
+
 // Counted without atomic instructions, which would take a twentieth of a small job's time.
 struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_unsafe_counter> {
   // `latest` points to the lane's last copy, while there is one.
   KeptOptions(const Options& options, KeptOptions*& latest);
   KeptOptions(const KeptOptions&) = delete;
   KeptOptions& operator=(const KeptOptions&) = delete;
-  ~KeptOptions() {
-    if (latest_ == this) latest_ = nullptr;
-  }
+  ~KeptOptions();
 
   const SharedOptions shared;
   // What they add to each job's footprint.
@@ -26,6 +27,7 @@ struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_uns
   const std::size_t bytes_to_come;
   const std::size_t bytes_in_indexes;
   Charge charge;
+  KeyPointer key;  // if they name one
 
  private:
   KeptOptions*& latest_;

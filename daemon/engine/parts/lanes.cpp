@@ -1,5 +1,7 @@
 #include "parts/lanes.hpp"
 
+#include "parts/requester.hpp"
+
 namespace jobmill::engine {
 namespace {
 
@@ -16,6 +18,35 @@ Job* Lane::first() {
   job = earlier_of(job, fetched);
   job = earlier_of(job, fetching);
   return earlier_of(job, unfetched);
+}
+
+Round Lane::current_round(std::int32_t priority) {
+  std::optional<Round> earliest;
+  const auto look_at = [&](JobQueue& queue) {
+    const Job* job = queue.first_with(priority);
+    if (job != nullptr && (!earliest || is_earlier(job->round, *earliest))) earliest = job->round;
+  };
+  for (JobQueue* queue : {&attached, &whole, &fetched, &fetching, &unfetched}) look_at(*queue);
+  for (auto& [key, line] : lines.all()) look_at(line.waiting);
+  return earliest.value_or(last_sent_round);
+}
+
+void Lane::give_round(Job& job) {
+  Key* key = job.key();
+  Round& last = key != nullptr ? key->last_round : last_keyless_round;
+  if (keyed_jobs > 0) {
+    const Round current = current_round(job.priority);
+    const bool has_others = key != nullptr ? key->ready > 0 : jobs - keyed_jobs > 1;
+    if (!has_others || is_earlier(last, current)) last = current;
+  }
+  job.round = ++last;
+}
+
+bool Lane::keeps_back(const Job& job) const {
+  const JobQueue* queue = job.queue;
+  if (queue == &deferred || queue == &until_restart || queue == &unmeetable) return true;
+  if (job.requester != nullptr && queue == &job.requester->held) return true;
+  return job.key() != nullptr && queue == &job.key()->waiting;
 }
 
 std::vector<JobQueue*> Lane::queues() {
@@ -53,13 +84,16 @@ Lane& Lanes::lane(UserId id, Task& task, Route route) {
   return lane;
 }
 
-void Lanes::set_policies(std::function<TaskPolicy(std::string_view)> policy_of) {
+std::vector<Task*> Lanes::set_policies(std::function<TaskPolicy(std::string_view)> policy_of) {
+  std::vector<Task*> changed;
   policy_of_ = std::move(policy_of);
   for (auto& [name, task] : tasks_) {
     TaskPolicy policy = policy_of_(name);
     if (policy.interval != task.policy.interval) task.next_start = {};
+    if (policy.per_key != task.policy.per_key) changed.push_back(&task);
     task.policy = std::move(policy);
   }
+  return changed;
 }
 
 void Lanes::assign(Task& task, Group* group, std::uint32_t entry) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include "parts/key.hpp"
 #include "parts/lines.hpp"
 
 namespace jobmill::engine {
@@ -56,15 +57,10 @@ struct Group {
   Instant reorder_after;
 };
 
-struct Task : TaskInfo {
+struct Task : TaskInfo, Pace {
   Group* group = nullptr;
   std::map<std::pair<UserId, Route>, Lane*> lanes;
   bool is_paused = false;
-
-  // Of the jobs that count against its limits.
-  std::size_t sent = 0;
-  std::size_t unstarted = 0;
-  Instant next_start;
   WallTime last_start;  // only where the rate is slow enough to outlast a restart
 };
 
@@ -80,6 +76,12 @@ struct Lane {
 
   // The first of the queued jobs that are neither suspects nor kept back. Null if there is none.
   Job* first();
+  // Gives a job its round: the one after its key's last, but none that has passed.
+  void give_round(Job& job);
+
+  // Whether a queued job waits for more than its turn and its share of resources.
+  bool keeps_back(const Job& job) const;
+
   // Has it listed in its group.
   void note_busy() {
     if (is_listed_as_busy || group == nullptr) return;
@@ -93,17 +95,21 @@ struct Lane {
   Account account;  // its jobs that have room, and their options
   Account ahead;    // the cargo of its queued jobs
   KeptOptions* last_options = nullptr;
+  KeySet keys;
 
   Group* group = nullptr;
   Seat* seat = nullptr;  // in that group
   std::uint64_t turn = 0;
   std::int32_t last_priority = 0;  // of the job that it sent last
-  bool was_limited = false;        // by a pause, `concurrency` or `rate`, as the last round ended
+  Round last_sent_round = 0;
+  Round last_keyless_round = 0;
+  bool was_limited = false;  // by a pause, `concurrency` or `rate`, as the last round ended
   bool is_listed_as_busy = false;
   bool is_listed_as_full = false;
 
   JobQueue parked;
-  // A queued job is in one of these, in a line, or in that of a client who does not read.
+  // A queued job is in one of these, in a line, in its key's, or in that of a client who does
+  // not read.
   JobQueue attached;  // and without callbacks, so that it needs the store for nothing
   JobQueue whole;     // any other that needs no cargo
   JobQueue unfetched;
@@ -115,10 +121,12 @@ struct Lane {
   JobQueue unmeetable;  // it needs more than there now is
   Lines lines;
 
-  std::size_t jobs = 0;  // that have room
+  std::size_t jobs = 0;        // that have room
+  std::size_t keyed_jobs = 0;  // of those
   std::size_t parked_count = 0;
   std::size_t queued = 0;
-  std::size_t held = 0;  // of those, the ones that are in their client's queue
+  std::size_t held = 0;         // of those, the ones that are in their client's queue
+  std::size_t held_by_key = 0;  // and in their key's
   std::size_t sent = 0;
   std::size_t in_backoff = 0;
   std::vector<Presence> presences;  // by the executor's number; they belong to Station
@@ -128,7 +136,10 @@ struct Lane {
   Meter meter;
   std::string last_error;
 
-  std::vector<JobQueue*> queues();
+  std::vector<JobQueue*> queues();  // but for those of keys and clients
+
+ private:
+  Round current_round(std::int32_t priority);
 };
 
 class Lanes {
@@ -141,7 +152,8 @@ class Lanes {
   User& user(UserId id, Route route);
   Lane& lane(UserId id, Task& task, Route route);
 
-  void set_policies(std::function<TaskPolicy(std::string_view)> policy_of);
+  // Gives the tasks whose `per_key` has changed.
+  std::vector<Task*> set_policies(std::function<TaskPolicy(std::string_view)> policy_of);
   // Moves the task, with its queued jobs, to another group or to none.
   static void assign(Task& task, Group* group, std::uint32_t entry);
   void assign_remote(Group& group);

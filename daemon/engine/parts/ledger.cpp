@@ -44,13 +44,14 @@ bool Ledger::fits_a_lane(Amount wanted) const {
   return wanted.memory <= limits_.max_bytes / 2 && wanted.disk <= limits_.max_disk / 2;
 }
 
-Lack Ledger::lack_in(const Account& lane, Amount wanted) const {
+Lack Ledger::lack_in(const Account& lane, Amount wanted, Leeway leeway) const {
   const Account& user = *lane.above();
   const auto fits = [&](std::size_t Amount::* kind, std::size_t limit) {
     if (wanted.*kind == 0) return true;
     const std::size_t share = share_of(user, kind, limit);
     if (user.held().*kind + wanted.*kind > share) return false;
-    return lane.held().*kind + wanted.*kind <= std::min(limit / 2, less_an_eighth(share));
+    return lane.held().*kind + wanted.*kind <=
+           with_leeway(std::min(limit / 2, less_an_eighth(share)), leeway);
   };
   if (!fits(&Amount::memory, limits_.max_bytes)) return Lack::kMemory;
   return fits(&Amount::disk, limits_.max_disk) ? Lack::kNothing : Lack::kDisk;

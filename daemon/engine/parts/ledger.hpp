@@ -70,6 +70,13 @@ class Charge {
 // What keeps a job out.
 enum class Lack { kNothing, kCapacity, kMemory, kDisk };
 
+// The first job of a key may pass its lane's limits by a sixteenth, so that it need not wait for
+// room behind another key's backlog.
+enum class Leeway { kNone, kForNewKey };
+inline std::size_t with_leeway(std::size_t limit, Leeway leeway) {
+  return leeway == Leeway::kNone ? limit : limit + limit / 16;
+}
+
 class Ledger {
  public:
   void set_limits(const QueueLimits& limits, UserId own_user);
@@ -86,7 +93,7 @@ class Ledger {
 
   // A lane gets at most half of the whole, and never all of its user's share.
   bool fits_a_lane(Amount wanted) const;
-  Lack lack_in(const Account& lane, Amount wanted) const;
+  Lack lack_in(const Account& lane, Amount wanted, Leeway leeway = Leeway::kNone) const;
 
   // Jobs grow after they were let in. A user is overdrawn when results have taken that well past
   // the share.

@@ -28,7 +28,8 @@ struct Parts {
   JobTable table;
   Timers timers;
   Stations stations;
-  Phases phases{observer, timers, stations};
+  Keys keys;
+  Phases phases{observer, timers, stations, keys};
   Turns turns;
   Agenda agenda;
   Blame blame;

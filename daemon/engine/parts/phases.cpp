@@ -40,10 +40,13 @@ void Phases::transition(Job& job, Phase to, JobQueue* queue) {
 
   if (to == Phase::kWaiting && !job.is_accepted()) ++job.lane->counts[job.state];
   job.phase = to;
+  Key* const key = job.key();
+  if (key != nullptr && queue == &key->waiting) job.round = 0;  // it gets a new one as it leaves
   if (queue != nullptr) queue->push(job);
   if (to == Phase::kQueued) job.lane->note_busy();
   count<+1>(job);
   if (to == Phase::kQueued && job.options->expires) timers_.set_expiry(job);
+  if (key != nullptr) keys_.note_change(*key);
 }
 
 void Phases::set_state(Job& job, State state) {
@@ -53,6 +56,10 @@ void Phases::set_state(Job& job, State state) {
   if (job.phase == Phase::kSent && counts_against_limits(job)) {
     invariant(state == State::kRunning, "a job that is sent can only start");
     --job.lane->task.unstarted;
+  }
+  if (Key* key = job.key(); key != nullptr && job.phase == Phase::kSent) {
+    --key->unstarted;
+    keys_.note_change(*key);
   }
   --job.lane->counts[job.state];
   ++job.lane->counts[state];
@@ -74,6 +81,7 @@ void Phases::count(const Job& job) {
   Lane& lane = *job.lane;
   if (job.phase == Phase::kNew || job.phase == Phase::kGone) return;
   if (!job.is_accepted() && job.requester != nullptr) job.requester->count_unaccepted(job, kChange);
+  if (Key* key = job.key()) count_in_key<kChange>(job, *key);
   if (job.phase == Phase::kParked) {
     lane.parked_count += kChange;
     return;
@@ -93,9 +101,27 @@ void Phases::count(const Job& job) {
   }
 }
 
+template <int kChange>
+void Phases::count_in_key(const Job& job, Key& key) {
+  if (job.phase == Phase::kParked) {
+    key.parked += kChange;
+    return;
+  }
+  key.jobs += kChange;
+  key.lane.keyed_jobs += kChange;
+  if (job.phase == Phase::kQueued) {
+    if (job.queue == &key.waiting) key.lane.held_by_key += kChange;
+    if (!key.lane.keeps_back(job)) key.ready += kChange;
+  } else if (job.phase == Phase::kSent) {
+    key.sent += kChange;
+    if (job.state != State::kRunning) key.unstarted += kChange;
+  }
+}
+
 void Phases::note_consumer(Job& job) {
   invariant(job.phase > Phase::kParked, "a job that waits for room can free none");
-  if (is_consumer(job)) return;
+  const bool may_wait_for_others = job.key() != nullptr && job.key()->policy().is_ordered;
+  if (is_consumer(job) || may_wait_for_others) return;
   job.extras().is_consumer = true;
   ++job.lane->user.consumers;
 }

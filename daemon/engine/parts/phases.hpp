@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "parts/keys.hpp"
 #include "parts/stations.hpp"
 #include "parts/timers.hpp"
 
@@ -11,8 +12,8 @@ namespace jobmill::engine {
 
 class Phases {
  public:
-  Phases(Observer& observer, Timers& timers, const Stations& stations)
-      : observer_(observer), timers_(timers), stations_(stations) {}
+  Phases(Observer& observer, Timers& timers, const Stations& stations, Keys& keys)
+      : observer_(observer), timers_(timers), stations_(stations), keys_(keys) {}
 
   // `queue` is for kParked and kQueued. For kSent, the job must be in its slot.
   void transition(Job& job, Phase to, JobQueue* queue = nullptr);
@@ -39,11 +40,14 @@ class Phases {
  private:
   template <int kChange>
   void count(const Job& job);
+  template <int kChange>
+  static void count_in_key(const Job& job, Key& key);
   bool counts_against_limits(const Job& job) const;
 
   Observer& observer_;
   Timers& timers_;
   const Stations& stations_;
+  Keys& keys_;
   std::set<std::optional<UserId>> watched_;
   std::size_t sent_here_ = 0;
 };

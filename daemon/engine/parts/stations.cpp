@@ -70,14 +70,18 @@ void Stations::remove(Station& station) {
 
 void Stations::note_stuck(const Job& job) {
   attempt_of(job).stuck = job.serial;
-  stuck_[job.serial] = &job.lane->task;
+  stuck_[job.serial] = {&job.lane->task, job.key()};
   ++job.lane->task.sent;
+  if (job.key() != nullptr) ++job.key()->sent;
 }
 
-bool Stations::release_stuck(Serial job) {
+std::optional<Stations::Stuck> Stations::release_stuck(Serial job) {
   const auto entry = stuck_.extract(job);
-  if (entry) --entry.mapped()->sent;
-  return !entry.empty();
+  if (!entry) return std::nullopt;
+  const Stuck& stuck = entry.mapped();
+  --stuck.task->sent;
+  if (stuck.key) --stuck.key->sent;
+  return stuck;
 }
 
 }  // namespace jobmill::engine

@@ -86,6 +86,11 @@ struct Station {
 
 class Stations {
  public:
+  struct Stuck {
+    Task* task = nullptr;
+    KeyPointer key;
+  };
+
   void add(Station& station);
   void remove(Station& station);
 
@@ -102,17 +107,16 @@ class Stations {
 
   const std::vector<Station*>& with_holes() const { return by_number_; }
 
-  // An abandoned attempt still runs. So it keeps its share, counts against its task's
-  // `concurrency`, and its job gets no other, until it is released. That gives whether it was
-  // stuck.
+  // An abandoned attempt still runs. So it keeps its share, counts against the limits of its task
+  // and its key, and its job gets no other, until it is released.
   void note_stuck(const Job& job);
-  bool release_stuck(Serial job);
+  std::optional<Stuck> release_stuck(Serial job);
   bool is_stuck(const Job& job) const { return !stuck_.empty() && stuck_.contains(job.serial); }
-  const std::map<Serial, Task*>& stuck() const { return stuck_; }
+  const std::map<Serial, Stuck>& stuck() const { return stuck_; }
 
  private:
   std::vector<Station*> by_number_;  // with holes
-  std::map<Serial, Task*> stuck_;
+  std::map<Serial, Stuck> stuck_;
 };
 
 }  // namespace jobmill::engine

@@ -6,15 +6,6 @@ namespace {
 // Each is replaced by a new thread, so past this many the user's other jobs wait.
 constexpr std::size_t kMostBlockedWorkers = 1000;
 
-// A rate may catch up by this much, or late timers would keep it below its setting.
-constexpr Duration kRateSlack = std::chrono::milliseconds(5);
-
-bool is_at_rate(const Task& task, Instant now) {
-  if (task.policy.interval == Duration::zero()) return false;
-  return now < task.next_start ||
-         std::cmp_greater(task.unstarted, kRateSlack / task.policy.interval);
-}
-
 // An executor starts the jobs of one lane in the order in which they came.
 bool outranks_last_sent(const Job& job) {
   const Lane& lane = *job.lane;
@@ -29,7 +20,7 @@ Holdup Turns::holdup(const Lane& lane, const Station& station, Instant now) cons
   if (lane.sent >= station.abilities.most_for_lane) return Holdup::kNoExecutor;
   if (station.abilities.applies_limits) return Holdup::kNone;
   if (lane.task.sent >= lane.task.policy.concurrency) return Holdup::kConcurrency;
-  if (is_at_rate(lane.task, now)) return Holdup::kRate;
+  if (lane.task.is_at_rate(lane.task.policy.interval, now)) return Holdup::kRate;
   if (lane.user.blocked_workers >= kMostBlockedWorkers) return Holdup::kClient;
   return Holdup::kNone;
 }
@@ -39,13 +30,11 @@ void Turns::take_turn(const Job& job, const Station& station, Instant now) {
   lane.turn = ++last_turn_;
   lane.seat->turn = lane.turn;
   lane.last_priority = job.priority;
+  lane.last_sent_round = job.round;
   station.group.last_lane = &lane;
   station.group.last_priority = job.priority;
 
-  Task& task = lane.task;
-  if (station.abilities.applies_limits || task.policy.interval == Duration::zero()) return;
-  const bool is_on_time = now - task.next_start <= kRateSlack;
-  task.next_start = (is_on_time ? task.next_start : now) + task.policy.interval;
+  if (!station.abilities.applies_limits) lane.task.note_send(lane.task.policy.interval, now);
 }
 
 void Turns::note_queued(const Job& job) {
@@ -57,7 +46,8 @@ void Turns::note_queued(const Job& job) {
 }
 
 bool Turns::is_limited(const Task& task, Instant now) const {
-  return is_paused(task) || task.sent >= task.policy.concurrency || is_at_rate(task, now);
+  return is_paused(task) || task.sent >= task.policy.concurrency ||
+         task.is_at_rate(task.policy.interval, now);
 }
 
 void Turns::note_lifted_limits(Group& group, Instant now) const {
@@ -70,10 +60,6 @@ void Turns::note_lifted_limits(Group& group, Instant now) const {
 
 void Turns::note_let_go(const Job& job) {
   if (outranks_last_sent(job)) job.lane->group->is_out_of_order = true;
-}
-
-void Turns::note_start(Task& task, Instant time) {
-  task.next_start = std::max(task.next_start, time + task.policy.interval - kRateSlack);
 }
 
 Instant Turns::next_rate_opening(const Group& group, Instant now) {

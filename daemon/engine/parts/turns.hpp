@@ -19,9 +19,6 @@ class Turns {
   void note_lifted_limits(Group& group, Instant now) const;
   // By a pause, `concurrency` or `rate`.
   bool is_limited(const Task& task, Instant now) const;
-  // A job may start well after it was sent, and the next must keep its distance from that.
-  static void note_start(Task& task, Instant time);
-  static void note_recall(Task& task) { task.next_start -= task.policy.interval; }
   // When a rate limit next lets a queued job start.
   static Instant next_rate_opening(const Group& group, Instant now);
 

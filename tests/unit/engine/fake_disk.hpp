@@ -28,6 +28,7 @@ class FakeDisk {
       write(change);
     }
     for (const TaskMark& mark : batch.task_marks) task_marks[mark.task] = mark;
+    key_marks.insert(key_marks.end(), batch.key_marks.begin(), batch.key_marks.end());
     for (const StoredOutput& piece : batch.output) {
       Row& row = rows_.at(piece.serial);
       EXPECT_GT(piece.seq, row.last_seq) << "output was stored out of order";
@@ -80,6 +81,7 @@ class FakeDisk {
   }
 
   std::map<std::string, TaskMark> task_marks;
+  std::vector<KeyMark> key_marks;
 
  private:
   void write(const Change& change) {

@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 inline constexpr std::size_t kCapacity = 6;
 inline constexpr std::size_t kConcurrency = 2;  // of "narrow"
 inline constexpr Duration kInterval = 200ms;    // between starts of "rated"
+inline constexpr Duration kKeyInterval =
+    300ms;  // for the keys of "narrow", which run one at a time
 inline constexpr double kCores = 2;
 inline constexpr std::size_t kSmallQueue = 64 * kKiB;
 inline constexpr std::size_t kRemoteGroup = 2;  // those before it are local
@@ -29,6 +31,7 @@ struct Fate {
   std::uint64_t last_seq = 0;
   std::uint64_t last_receipt = 0;
   bool was_reopened = false;
+  bool came_late = false;  // it was parked or reopened, so newer jobs may have gone ahead
 };
 
 // The names of the rare things that have happened, to show that the events reach them.
@@ -88,6 +91,7 @@ class Simulation final : public QuietObserver {
   Options some_options();
   Needs some_needs();
   std::string some_text();
+  std::string some_key();
   void add_prerequisite(Submission& submission, std::vector<std::string>& ids);
   void enter(Submission& submission);
   std::optional<Serial> some_finished_job();
@@ -121,6 +125,7 @@ class Simulation final : public QuietObserver {
   void start_daemon(bool last_one_died);
   void end_daemon();
   void destroy_engine();
+  void set_policies();
   void assign_tasks(std::optional<std::size_t> group_of_narrow);
 
   // ---- The promises: simulation_checks.cpp
@@ -133,6 +138,7 @@ class Simulation final : public QuietObserver {
   void come_to_rest();
   std::set<Serial> check_attempts();
   void check_shares();
+  void check_key_limits(JobView job, const FakeRunner::Attempt& attempt);
   void check_keys_and_chains(const std::vector<JobView>& jobs);
   void check_none_waits_for_nothing(const std::vector<JobView>& jobs, const std::set<Serial>& sent);
   void check_had_room(JobView job);
@@ -147,6 +153,7 @@ class Simulation final : public QuietObserver {
   Limits limits_;
   std::chrono::microseconds elapsed_ = 1h;
   bool is_healthy_ = false;
+  bool orders_keys_ = false;       // of "plain"
   std::uint64_t last_number_ = 0;  // for names and receipts
   FakeAuthority authority_;
   FakeDisk disk_;
@@ -161,6 +168,7 @@ class Simulation final : public QuietObserver {
   std::optional<Batch> batch_;
   std::list<Fetch> fetches_;
   std::optional<Instant> last_rated_start_;
+  std::map<std::pair<UserId, std::string>, Instant> last_starts_of_keys_;  // of "narrow"
   std::list<Caller> callers_;
   std::list<Runner> runners_;  // the remote one is first
 };

@@ -14,12 +14,14 @@ Options Simulation::some_options() {
     options.at = engine_->wall() + std::chrono::seconds(below(5) - 1);
   }
   if (!options.remote && one_in(6)) options.expires = std::chrono::seconds(1 + below(6));
+  if (!options.remote) options.key = some_key();
   if (one_in(5)) options.unique_key = std::to_string(below(2));
   for (const Trigger trigger : {kOnSuccess, kOnFailure, kOnFinish}) {
     if (!one_in(trigger == kOnFinish ? 6 : 20)) continue;
     Blueprint callback{std::string(pick(kTasks)), "{}"};
     if (one_in(4)) callback.options.unique_key = std::to_string(below(2));
     callback.options.needs = some_needs();
+    callback.options.key = some_key();
     options.callbacks[trigger] = std::make_shared<Blueprint>(std::move(callback));
   }
   return options;
@@ -31,6 +33,8 @@ Needs Simulation::some_needs() {
   if (one_in(5)) needs.set("gpu", 1 + below(2));
   return needs;
 }
+
+std::string Simulation::some_key() { return one_in(2) ? std::to_string(below(2)) : ""; }
 
 // Each is different, and some are long enough to show in the heap.
 std::string Simulation::some_text() {
@@ -106,6 +110,7 @@ void Simulation::enter(Submission& submission) {
       check_had_room(job);
     } else {
       sight("a parked job");
+      fates_[serial].came_late = true;
       engine_->observe(job);  // to hear of its refusal after its caller has gone
     }
   } catch (const Error&) {
@@ -130,7 +135,7 @@ void Simulation::retry() {
     EXPECT_FALSE(is_in_memory) << "a job was reopened twice";
     check_was_permitted(job);
     engine_->observe(job);
-    fates_[*serial] = {.was_reopened = true};
+    fates_[*serial] = {.was_reopened = true, .came_late = true};
     sight("a reopened job");
   } catch (const Error&) {
     EXPECT_EQ(engine_->find(*serial).has_value(), is_in_memory) << "a refusal left a job behind";

@@ -129,6 +129,35 @@ void Simulation::check_shares() {
   EXPECT_LE(cpus, kCores);
 }
 
+// For an attempt that is starting.
+void Simulation::check_key_limits(JobView job, const FakeRunner::Attempt& attempt) {
+  const std::string& key = job.options().key;
+  const KeyPolicy& limits = job.task().policy.per_key;
+  if (key.empty() || !limits.has_limits()) return;
+  const auto has_same_key = [&](JobView other) {
+    if (other.serial() == job.serial() || other.user() != job.user()) return false;
+    return &other.task() == &job.task() && other.options().key == key;
+  };
+  for (const FakeRunner& runner : runners_) {
+    for (const auto& [slot, other] : runner.attempts) {
+      const auto rival = other.recalled ? std::nullopt : engine_->find(other.serial);
+      EXPECT_FALSE(rival && has_same_key(*rival)) << "two jobs of one key run at once";
+    }
+  }
+  if (!limits.is_ordered) {
+    Instant& last = last_starts_of_keys_[{job.user(), key}];
+    EXPECT_GE(*attempt.started - last, kKeyInterval - 5ms) << "a key's rate was exceeded";
+    last = *attempt.started;
+    return;
+  }
+  for (const JobView other : all_jobs()) {
+    if (!has_same_key(other) || !fates_[other.serial()].acknowledged) continue;
+    const bool came_first = other.serial() < job.serial() && !fates_[other.serial()].came_late;
+    EXPECT_FALSE(came_first) << "a job overtook an earlier one of its key";
+    sight("a job behind another of its key");
+  }
+}
+
 void Simulation::check_keys_and_chains(const std::vector<JobView>& jobs) {
   for (const JobView job : jobs) {
     const std::string& key = job.options().unique_key;
@@ -159,6 +188,7 @@ void Simulation::check_none_waits_for_nothing(const std::vector<JobView>& jobs,
         std::ranges::find_if(lanes, [job](const auto& each) { return is_in_lane(job, each); });
     EXPECT_NE(lane->holdup, Holdup::kNone) << "a job waits for nothing";
     if (lane->holdup == Holdup::kShare) sight("a job held by its share");
+    if (lane->holdup == Holdup::kKey) sight("a job held by its key");
     if (lane->holdup != Holdup::kResource) continue;
     sight("a job held by a resource");
     const std::vector<ResourceFigures> resources = engine_->resource_figures();

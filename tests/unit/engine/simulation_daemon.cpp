@@ -3,15 +3,13 @@
 #include "simulation.hpp"
 
 namespace jobmill::engine::simulation {
-namespace {
-
-TaskPolicy policy_of(std::string_view task) {
-  if (task == "narrow") return {.concurrency = kConcurrency};
-  if (task == "rated") return {.interval = kInterval};
-  return {};
+void Simulation::set_policies() {
+  engine_->set_policies([this](std::string_view task) -> TaskPolicy {
+    if (task == "narrow") return {.concurrency = kConcurrency, .per_key = {1, kKeyInterval}};
+    if (task == "rated") return {.interval = kInterval};
+    return {.per_key = {.is_ordered = orders_keys_}};
+  });
 }
-
-}  // namespace
 
 // The first group has two serving runners, and the second has one.
 void Simulation::start_daemon(bool last_one_died) {
@@ -20,7 +18,7 @@ void Simulation::start_daemon(bool last_one_died) {
   engine_->set_time(Instant(elapsed_), WallTime(elapsed_));
   engine_->set_watched(std::nullopt, true);
   engine_->set_limits(limits_);
-  engine_->set_policies(policy_of);
+  set_policies();
   change_resources();
 
   groups_ = {engine_->add_group(), engine_->add_group(), engine_->add_group()};
@@ -35,6 +33,7 @@ void Simulation::start_daemon(bool last_one_died) {
   for (int count = 0; count < 3; ++count) callers_.emplace_back(*this);
 
   for (const auto& [task, mark] : disk_.task_marks) engine_->recover(mark);
+  for (const KeyMark& mark : disk_.key_marks) engine_->recover(mark);
   for (const auto& [serial, row] : disk_.rows()) {
     if (!is_finished(row.record.state)) engine_->recover(disk_.load(serial), last_one_died);
   }
@@ -49,6 +48,7 @@ void Simulation::end_daemon() {
   fetches_.clear();
   destroy_engine();
   last_rated_start_.reset();
+  last_starts_of_keys_.clear();
 
   for (auto& [serial, fate] : fates_) {
     if (!disk_.has(serial)) fate.acknowledged = false;  // attached jobs go with their connection
@@ -146,6 +146,9 @@ void Simulation::reconfigure() {
   authority_.forbidden = one_in(4) ? pick(kTasks) : "";
   assign_tasks(one_in(4) ? std::nullopt : std::optional<std::size_t>(below(kRemoteGroup)));
   engine_->fail_orphans();
+  // Jobs that were sent before an order held would seem to break it.
+  if (engine_->jobs_sent_here() == 0) orders_keys_ = one_in(2);
+  set_policies();
   engine_->shrink();
 }
 

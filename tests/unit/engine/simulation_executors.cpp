@@ -43,6 +43,7 @@ void Simulation::start(FakeRunner& runner, std::uint32_t slot) {
     }
     last_rated_start_ = engine_->now();
   }
+  if (const auto job = runner.handle.job_in(slot)) check_key_limits(*job, attempt);
   if (attempt.awaits_go || one_in(2)) runner.handle.started(slot);
 }
 

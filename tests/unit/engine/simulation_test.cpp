@@ -10,6 +10,7 @@ Simulation::Simulation(unsigned seed, Sightings& sightings) : random_(seed), sig
   if (one_in(2)) limits_.batch_bytes = kKiB;
   if (one_in(2)) limits_.steps_in_round = 2;
   limits_.longest_block = 1s;
+  orders_keys_ = one_in(2);
   limits_.max_output = 2 * kBytesPerOutput;
   start_daemon(false);
 }
@@ -81,7 +82,9 @@ void Simulation::drain() {
   }
 
   ASSERT_EQ(engine_->job_count(), 0U) << "a deadlock";
-  while (engine_->has_work_left()) settle();
+  elapsed_ += 1s;  // by which keys have forgotten their rates
+  pass_time();
+  come_to_rest();
   for (const UserFigures& user : engine_->users()) EXPECT_EQ(user.held, Amount());
   EXPECT_EQ(engine_->jobs_sent_here(), 0U);
   for (const auto& [serial, row] : disk_.rows()) {
@@ -118,6 +121,8 @@ TEST(Simulation, KeepsThePromises) {
                                "a skipped run",
                                "a dependent's run",
                                "a run after a failure",
+                               "a job held by its key",
+                               "a job behind another of its key",
                                "a suspect's run",
                                "a guest's run",
                                "a lost host",
