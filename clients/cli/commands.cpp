@@ -52,6 +52,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"retry", retry_command, "Reopen failed or cancelled jobs", "ID... | FILTER",
      "retry \"$id\"\n"
      "retry --tag march --state failed"},
+    {"update", update_command, "Change jobs that are not running", "ID... | FILTER",
+     "update \"$id\" --delay 0\n"
+     "update \"$id\" --priority 10 --at 2030-01-31T12:00:00Z\n"
+     "update \"$id\" --args '{\"to\": \"ada@example.com\"}'"},
     {"delete", delete_command, "Remove finished jobs with their output", "ID... | FILTER",
      "delete \"$id\"\n"
      "delete --state succeeded --before 2d --dry-run"},

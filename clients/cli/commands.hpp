@@ -18,6 +18,7 @@ int get_command(CommandLine& line);
 int logs_command(CommandLine& line);
 int cancel_command(CommandLine& line);
 int retry_command(CommandLine& line);
+int update_command(CommandLine& line);
 int delete_command(CommandLine& line);
 int list_command(CommandLine& line);
 int watch_command(CommandLine& line);

@@ -1,7 +1,9 @@
-// wait, logs, cancel, retry and delete: jobs that were started earlier.
+// wait, logs, cancel, retry, update and delete: jobs that were started earlier.
+#include "base/error.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/formats.hpp"
+#include "cli/job_arguments.hpp"
 #include "cli/job_display.hpp"
 #include "cli/selection.hpp"
 
@@ -172,5 +174,27 @@ int cancel_command(CommandLine& line) { return change_jobs(line, {"cancel", "can
 int retry_command(CommandLine& line) { return change_jobs(line, {"retry", "reopened"}); }
 
 int delete_command(CommandLine& line) { return change_jobs(line, {"delete", "deleted"}); }
+
+int update_command(CommandLine& line) {
+  ObjectText changes;
+  line.option("--priority", "N", "Higher starts first", [&](const std::string& value) {
+    changes.json("priority", std::to_string(parse_integer(value)));
+  });
+  line.option("--delay", "DURATION", "Start this long from now; 0 ends a backoff",
+              [&](const std::string& value) { changes.seconds("delay", parse_duration(value)); });
+  line.option("--at", "TIME", "Start at this RFC 3339 time",
+              [&](const std::string& value) { changes.bytes("at", value); });
+  line.option("--args", "JSON", "All of the new arguments; - reads stdin",
+              [&](const std::string& value) { changes.json("args", json_option(value)); });
+  line.exclusive("--delay", "--at");
+  Selection selection(line);
+  if (changes.empty()) throw Error("give any of --priority, --delay, --at and --args");
+  Session session(line);
+  const auto show = [&](JsonView record) {
+    print_json_line(line.json() ? std::string(record.text())
+                                : record["request_id"].string() + " updated");
+  };
+  return selection.call_each(session, "update", show, changes);
+}
 
 }  // namespace jobmill::cli

@@ -13,15 +13,6 @@
 namespace jobmill::cli {
 namespace {
 
-long parse_integer(std::string_view text) {
-  long number = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || rest != text.end()) {
-    throw Error(quoted_name(text) + " is not a whole number");
-  }
-  return number;
-}
-
 // Each sets a member from a flag's value.
 using Text = const std::string&;
 

@@ -104,13 +104,15 @@ ObjectText Selection::naming(const std::string& id) const {
 }
 
 int Selection::call_each(Session& session, std::string_view method,
-                         const std::function<void(JsonView)>& visit) {
+                         const std::function<void(JsonView)>& visit,
+                         const ObjectText& more_params) {
   constexpr std::size_t kAtATime = 256;
+  const std::string more = more_params.text();
   int code = kSuccess;
   for (std::span<const std::string> rest = ids(session); !rest.empty();) {
     std::vector<std::optional<Reply>> results(std::min(rest.size(), kAtATime));
     for (std::size_t at = 0; at < results.size(); ++at) {
-      session.connection().send(at + 1, method, {naming(rest[at]).text()});
+      session.connection().send(at + 1, method, {naming(rest[at]).merge(JsonView(more)).text()});
     }
     for (std::size_t answered = 0; answered < results.size();) {
       const Message message = session.receive();

@@ -29,7 +29,7 @@ class Selection {
   // Calls a method on each job, many at a time, and gives the results to `visit` in order. A
   // refusal is reported and the rest go on. Returns the exit code.
   int call_each(Session& session, std::string_view method,
-                const std::function<void(JsonView)>& visit);
+                const std::function<void(JsonView)>& visit, const ObjectText& more_params = {});
 
  private:
   ObjectText filter_;

@@ -67,6 +67,20 @@ Routine<> answer_once_accepted(Call& call, engine::JobView job,
   co_await listening.finish();
 }
 
+Routine<engine::Record> await_amendment(Call& call, engine::Amended amended) {
+  if (amended.receipt == 0) co_return amended.job.record();
+  engine::Record record;
+  Listening listening(call);
+  listening.needs_store();
+  listening.add(amended.job, [&](const Event& event) {
+    if (event.type != Event::kStored || event.receipt != amended.receipt) return false;
+    record = event.job.record();
+    return true;
+  });
+  co_await listening.finish();
+  co_return record;
+}
+
 Routine<> answer_from_store(Call& call, engine::UserId user, std::string request_id) {
   const auto record = co_await read_store(call, &store::Reader::find, user, request_id);
   if (!record) throw unknown_job(request_id);

@@ -52,6 +52,23 @@ class Caller {
     Caller& caller_;
   };
 
+  // While one of these lasts, its bytes count against the connection's limit.
+  class Burden {
+   public:
+    Burden(Caller& caller, std::size_t bytes) : caller_(caller), bytes_(bytes) {
+      caller_.burden_bytes_ += bytes_;
+    }
+    Burden(const Burden&) = delete;
+    Burden& operator=(const Burden&) = delete;
+    ~Burden() { caller_.burden_bytes_ -= bytes_; }
+
+   private:
+    Caller& caller_;
+    const std::size_t bytes_;
+  };
+
+  std::size_t burden_bytes() const { return burden_bytes_; }
+
   bool holds_calls_back() const { return precedences_ > 0 || !held_calls_.empty(); }
   void hold_back(io::Handler call) { held_calls_.push_back(std::move(call)); }
 
@@ -60,7 +77,6 @@ class Caller {
 
   // What the connection's flow control must know of its calls.
   std::size_t watches = 0;
-  std::size_t input_bytes = 0;         // given to jobs, and not taken yet
   std::size_t open_notifications = 0;  // calls with no id that still wait
 
   bool has_missed_jobs = false;  // in one of its watches
@@ -97,6 +113,7 @@ class Caller {
   std::deque<Read> waiting_reads_;
   std::size_t reads_out_ = 0;
   std::size_t precedences_ = 0;
+  std::size_t burden_bytes_ = 0;
   std::deque<io::Handler> held_calls_;
   Calls calls_;
 };

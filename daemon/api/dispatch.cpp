@@ -24,6 +24,7 @@ const std::map<std::string_view, MethodEntry>& method_table() {
       {"cancel", {kAnyone, cancel_job, cancel_jobs}},
       {"retry", {kAnyone, retry_job, retry_jobs}},
       {"delete", {kAnyone, delete_job, delete_jobs}},
+      {"update", {kAnyone, update_job}},
       {"logs", {kAnyone, replay_logs}},
       {"input", {kAnyone, give_input}},
       {"list", {kAnyone, list_jobs}},

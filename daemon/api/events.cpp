@@ -63,6 +63,10 @@ void Events::on_refused(engine::JobView job, const Error& error) {
 
 void Events::on_output_stored(engine::JobView job) { tell_waiters({Event::kOutputStored, job}); }
 
+void Events::on_stored(engine::JobView job, engine::Receipt receipt) {
+  tell_waiters({.type = Event::kStored, .job = job, .receipt = receipt});
+}
+
 void Events::on_input_taken(engine::JobView job, std::uint64_t receipt) {
   tell_waiters({.type = Event::kInputTaken, .job = job, .receipt = receipt});
 }

@@ -8,7 +8,7 @@
 namespace jobmill::api {
 
 struct Event {
-  enum Type { kState, kOutcome, kRefused, kOutputStored, kInputTaken };
+  enum Type { kState, kOutcome, kRefused, kOutputStored, kStored, kInputTaken };
 
   Type type;
   engine::JobView job;
@@ -74,6 +74,7 @@ class Events final : public engine::Observer {
   void on_output_stored(engine::JobView job) override;
   void on_attempt_failed(engine::JobView job, const engine::Failure& failure) override;
   void on_commit_failed(const std::string& cause) override;
+  void on_stored(engine::JobView job, engine::Receipt receipt) override;
   void on_input_taken(engine::JobView job, std::uint64_t receipt) override;
 
   void tell_waiters(const Event& event);

@@ -15,7 +15,7 @@ void submit_job(Caller& caller, const engine::CallTag& tag, protocol::JsonValue 
                 bool detaches);
 
 // one_job.cpp
-Method get_job, wait_for_job, cancel_job, replay_logs, give_input;
+Method get_job, wait_for_job, cancel_job, update_job, replay_logs, give_input;
 
 // many_jobs.cpp
 Method list_jobs, watch_jobs, wait_for_jobs, cancel_jobs;

@@ -81,6 +81,34 @@ Routine<> cancel_job(Call& call, protocol::Params params) {
   call.answer(protocol::record_json(record));
 }
 
+Routine<> update_job(Call& call, protocol::Params params) {
+  engine::Amendment amendment{.delay = params.seconds("delay")};
+  if (const auto priority = params.get("priority"))
+    amendment.priority = priority->integer(INT32_MIN, INT32_MAX);
+  if (const auto at = params.get("at")) amendment.at = at->time();
+  const std::optional<std::string> args(params.json("args"));
+  amendment.args = args;
+  if (amendment.delay && amendment.at) throw Error("give 'delay' or 'at', not both");
+  const bool changes_any = amendment.priority || amendment.delay || amendment.at || args;
+  const Caller::Burden burden(call.caller(), args ? args->size() : 0);
+  std::optional<Caller::Precedence> precedence(call.caller());
+
+  const Found found = co_await find_job(call, params);
+  if (!changes_any) throw Error("give any of 'priority', 'delay', 'at' and 'args'");
+  if (!found.job || !found.job->is_accepted()) {
+    throw Error(Reason::kConflict, found.job
+                                       ? "the job has not been accepted yet; wait for its reply"
+                                       : "the job has finished, so it cannot be updated");
+  }
+  const Gate gate = call.service().gate_for(call.identity());
+  const engine::Amended amended = call.engine().amend(gate, *found.job, amendment);
+  precedence.reset();
+  engine::Record record = co_await await_amendment(call, amended);
+  if (args) record.args = *args;
+  co_await complete(call, record);
+  call.answer(protocol::record_json(record));
+}
+
 Routine<> replay_logs(Call& call, protocol::Params params) {
   const auto after = params.get("after_seq");
   const std::uint64_t after_seq = after ? after->integer(0, INT64_MAX) : 0;
@@ -102,19 +130,17 @@ Routine<> give_input(Call& call, protocol::Params params) {
   Caller& caller = call.caller();
   check_takes_input(caller, *found.job);
 
-  const std::size_t bytes = input.bytes.size();
   const std::uint64_t receipt = input.receipt;
-  caller.input_bytes += bytes;
+  const Caller::Burden burden(caller, input.bytes.size());
   Listening listening(call);
   listening.add(*found.job, [&](const Event& event) {
     if (event.is_last()) {
       call.refuse(unknown_job(event.job.request_id()));
-    } else if (event.receipt == receipt) {
+    } else if (event.type == Event::kInputTaken && event.receipt == receipt) {
       call.answer("{}");
     } else {
       return false;
     }
-    caller.input_bytes -= bytes;
     return true;
   });
   call.engine().give_input(*found.job, std::move(input));

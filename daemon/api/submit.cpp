@@ -29,7 +29,7 @@ Routine<> answer_submit(Call& call, Joined joined) {
 Routine<> answer_run(Call& call, Joined joined) {
   engine::Record record = joined.job ? joined.job->record(false) : *joined.record;
   tell_what_is_ignored(call, record.request_id(), joined.joining);
-  const bool may_have_output = joined.job || record.history;
+  const bool may_have_output = !is_finished(record.state) || record.history;
   if (may_have_output) {
     co_await replay(call, std::move(record), 0, ReplayEnd::kWithOutcome);
   } else {
@@ -38,20 +38,51 @@ Routine<> answer_run(Call& call, Joined joined) {
 }
 
 Routine<> answer_joined(Call& call, Joined joined, bool detaches) {
-  return detaches ? answer_submit(call, std::move(joined)) : answer_run(call, std::move(joined));
+  if (joined.receipt != 0) {
+    const Caller::Burden burden(call.caller(), joined.job->args_size());
+    const engine::Amended amended{*joined.job, joined.receipt};
+    engine::Record record = co_await await_amendment(call, amended);
+    joined.job.reset();
+    joined.record = std::make_shared<const engine::Record>(std::move(record));
+  }
+  if (detaches) {
+    co_await answer_submit(call, std::move(joined));
+  } else {
+    co_await answer_run(call, std::move(joined));
+  }
 }
 
-Routine<> submit_after_lookup(Call& call, Question question, std::string params, bool detaches) {
-  std::optional<Joined> joined;
+// Or until it is refused.
+Routine<> await_acceptance(Call& call, engine::JobView job) {
+  if (job.is_parked()) call.say_waiting(call.engine().lack_of_room(job));
+  Listening listening(call);
+  listening.add(job, [](const Event&) { return true; });
+  co_await listening.finish();
+}
+
+// What a call that must wait keeps of itself.
+struct Delayed {
+  std::string params;
+  bool detaches = false;
+  bool debounces = false;
+  Question question;
+};
+
+Routine<> submit_later(Call& call, Delayed delayed, std::optional<Joined> joined) {
+  // A later trigger that got ahead would lose its arguments to this one.
+  std::optional<Caller::Precedence> precedence;
+  if (delayed.debounces) precedence.emplace(call.caller());
   do {
-    const FinishedJobs finished = co_await look_up(call, question);
-    joined = Submitter(call.caller(), call.service().json.read(params), detaches)
+    if (joined && joined->unaccepted) co_await await_acceptance(call, *joined->unaccepted);
+    if (joined) delayed.question.joined = joined->unread;
+    const FinishedJobs finished = co_await look_up(call, delayed.question);
+    joined = Submitter(call.caller(), call.service().json.read(delayed.params), delayed.detaches)
                  .submit(call.tag(), &finished);
     if (!joined) co_return;
-    question.joined = joined->unread;
-  } while (joined->unread != 0);
-  std::string().swap(params);
-  co_await answer_joined(call, std::move(*joined), detaches);
+  } while (!joined->is_final());
+  precedence.reset();
+  std::string().swap(delayed.params);
+  co_await answer_joined(call, std::move(*joined), delayed.detaches);
 }
 
 }  // namespace
@@ -65,10 +96,10 @@ void submit_job(Caller& caller, const engine::CallTag& tag, protocol::JsonValue 
     if (!joined) return;
   }
   Call::start(caller, tag, submitter.request_id(), [&](Call& call) {
-    if (joined && joined->unread == 0) return answer_joined(call, std::move(*joined), detaches);
-    Question question = submitter.question();
-    if (joined) question.joined = joined->unread;
-    return submit_after_lookup(call, std::move(question), std::string(params.raw()), detaches);
+    if (joined && joined->is_final()) return answer_joined(call, std::move(*joined), detaches);
+    Delayed delayed{std::string(params.raw()), detaches, submitter.debounces(),
+                    submitter.question()};
+    return submit_later(call, std::move(delayed), std::move(joined));
   });
 }
 

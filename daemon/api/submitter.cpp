@@ -55,7 +55,9 @@ std::optional<Joined> Submitter::submit(const engine::CallTag& tag, const Finish
   if (!options.unique_key.empty()) {
     if (const auto holder = engine_.find_by_key(user(), request_.task, options.unique_key)) {
       check_permitted(gate);
-      return join(*holder);
+      if (!debounces()) return join(*holder);
+      if (auto joined = put_off(*holder)) return joined;
+      options.after_finished.push_back(holder->request_id());
     }
   }
   if (options.has_callbacks()) check_callback_ids();
@@ -81,11 +83,9 @@ engine::Tenure Submitter::tenure() const {
 
 // A call that joins by its key is held to the same rules as one that makes the job.
 void Submitter::check_permitted(const Gate& gate) const {
-  using Gains = engine::Proposal::Gains;
-  const Gains gains =
-      request_.options.has_prerequisites() ? Gains::kPrerequisites : Gains::kNothing;
   engine::for_each_proposal(
-      {request_.task, request_.args, request_.options, gains},
+      {request_.task, request_.args, request_.options,
+       engine::Proposal::gains_of(request_.options)},
       [&](const engine::Proposal& each) { gate.permit(each, engine_.find_task(each.task)); });
 }
 
@@ -154,6 +154,18 @@ Joined Submitter::join(engine::JobView job) const {
                                                         job.task().policy.is_command)}};
   if (!protocol::same_value(*args, request_.args)) joined.joining.ignored.emplace_back("args");
   return joined;
+}
+
+// Nothing if it is too late for that.
+std::optional<Joined> Submitter::put_off(engine::JobView job) {
+  if (!job.is_accepted()) return Joined{.unaccepted = job};
+  const auto amended = engine_.put_off(job, request_.args, *request_.options.debounce);
+  if (!amended) return std::nullopt;
+  const bool is_command = amended->job.task().policy.is_command;
+  return Joined{.job = amended->job,
+                .joining = {protocol::differing_options(request_.options, amended->job.options(),
+                                                        is_command)},
+                .receipt = amended->receipt};
 }
 
 engine::Prerequisite Submitter::prerequisite(const std::string& id) const {

@@ -7,12 +7,16 @@
 
 namespace jobmill::api {
 
-// The job that a call joins. One of the first three is set.
+// The job that a call joins. One of the first four is set.
 struct Joined {
+  std::optional<engine::JobView> unaccepted;  // it can be put off only once it is accepted
   engine::Serial unread = 0;  // its arguments must be looked up first, to compare them
   std::optional<engine::JobView> job;
   std::shared_ptr<const engine::Record> record;
   protocol::Joining joining;
+  engine::Receipt receipt = 0;  // if the call has put the job off
+
+  bool is_final() const { return !unaccepted && unread == 0; }
 };
 
 // It lasts no longer than the parameters do. All its methods throw Error.
@@ -25,6 +29,7 @@ class Submitter {
   // Whether an id that the call gives to a job or waits for may be a finished job's.
   bool needs_store() const;
   Question question() const;
+  bool debounces() const { return request_.options.debounce.has_value(); }
 
   // Gives nothing if it has made a job, whose client will then answer the call. `finished` is null
   // if the store was not needed.
@@ -43,6 +48,7 @@ class Submitter {
   void require_same(bool is_durable, std::string_view task, std::string_view args) const;
   std::optional<Joined> join_by_id() const;
   Joined join(engine::JobView job) const;
+  std::optional<Joined> put_off(engine::JobView job);
   engine::Prerequisite prerequisite(const std::string& id) const;
 
   Caller& caller_;

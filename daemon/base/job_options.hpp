@@ -78,6 +78,9 @@ void for_each_job_option(Visit&& visit) {  // NOLINT(misc-no-recursion): callbac
       [](auto& all) { return &all.key; });
   row({"unique_key", kSchedule | kOneJob, "KEY", "Join an unfinished job with this key"},
       form::Label(), [](auto& all) { return &all.unique_key; });
+  row({"debounce", JobOption::kOneJob, "DURATION",
+       "With a unique key: start this long after the last submit"},
+      form::Seconds(), [](auto& all) { return &all.debounce; });
   row({"cwd", kSettings | kHost, "FOLDER", "Where relative paths start; default here"},
       form::Folder(), [](auto& all) { return &all.cwd; });
   row({"after", 0, "ID", "Start once this job has succeeded; repeatable"}, form::Ids(),

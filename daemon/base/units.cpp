@@ -86,6 +86,15 @@ std::size_t parse_count(std::string_view text) {
   return count;
 }
 
+long parse_integer(std::string_view text) {
+  long number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || rest != text.end()) {
+    throw Error(quoted_name(text) + " is not a whole number");
+  }
+  return number;
+}
+
 std::string format_duration(Duration duration) {
   if (duration == Duration::zero()) return "0s";
   return format_scaled(to_seconds(duration), std::span(kTimeUnits).first(kShownTimeUnits));

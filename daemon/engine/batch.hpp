@@ -12,6 +12,8 @@ struct Change {
     kReopen,
     kSpawn,   // a callback or a schedule's run, which waits for the disk instead
     kUpdate,  // state, attempts and history; the record has no arguments
+    kAmend,   // the same, with the options, and with the arguments unless they stay apart as they
+              // are
     kFinish,  // for an attached job nothing is written; it only waits for its callbacks
   };
 
@@ -25,6 +27,8 @@ struct Change {
   Serial parent = 0;
 
   std::uint64_t start_number = 0;  // of an update that stores an attempt's start
+
+  Receipt receipt = 0;  // for the Observer, once it is on disk
 
   bool refusable() const { return type == Type::kAccept || type == Type::kReopen; }
   // About what it takes in memory, and no less than it adds to the store.
@@ -92,6 +96,7 @@ struct Batch {
 struct Fetch {
   Serial serial = 0;
   UserId user = 0;
+  std::uint64_t number = 0;
   bool wants_args = false;
   SharedOptions options;  // for its prerequisites' ids
 

@@ -86,6 +86,14 @@ void Engine::recover(const KeyMark& mark) { core_->control.restore(mark); }
 void Engine::cancel(JobView job) { core_->control.cancel(job_of(job)); }
 void Engine::cancel_if_unstarted(JobView job) { core_->control.cancel_if_unstarted(job_of(job)); }
 
+Amended Engine::amend(const Authority& authority, JobView job, const Amendment& amendment) {
+  return core_->amending.amend(authority, job_of(job), amendment);
+}
+
+std::optional<Amended> Engine::put_off(JobView job, std::string_view args, Duration debounce) {
+  return core_->amending.put_off(job_of(job), args, debounce);
+}
+
 void Engine::give_input(JobView job, Input input) {
   core_->attempts.give_input(job_of(job), std::move(input));
 }

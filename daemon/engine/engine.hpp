@@ -33,6 +33,19 @@ struct Submission {
   Guest* guest = nullptr;
 };
 
+// What is to change about a job.
+struct Amendment {
+  std::optional<std::int32_t> priority;
+  std::optional<Duration> delay;  // from now
+  std::optional<WallTime> at;
+  std::optional<std::string_view> args;
+};
+
+struct Amended {
+  JobView job;          // in place of the one that was given
+  Receipt receipt = 0;  // none for an attached job
+};
+
 struct Assignment {
   GroupHandle group;
   std::uint32_t entry = 0;
@@ -85,6 +98,11 @@ class Engine {
   // ---- Commands
   void cancel(JobView job);
   void cancel_if_unstarted(JobView job);
+  // These two take an accepted job, and throw Error. The second gives an unstarted job new
+  // arguments and starts its wait again. It gives nothing for any other, which a new job must then
+  // follow.
+  Amended amend(const Authority& authority, JobView job, const Amendment& amendment);
+  std::optional<Amended> put_off(JobView job, std::string_view args, Duration debounce);
   void give_input(JobView job, Input input);
   // From now on the Observer hears all that happens to it.
   void observe(JobView job);

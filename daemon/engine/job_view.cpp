@@ -14,6 +14,7 @@ const TaskInfo& JobView::task() const { return job_->lane->task; }
 Route JobView::route() const { return job_->lane->route; }
 Tenure JobView::tenure() const { return job_->tenure; }
 std::string_view JobView::args() const { return job_->args(); }
+std::size_t JobView::args_size() const { return job_->args_size; }
 const Options& JobView::options() const { return *job_->options; }
 const Story* JobView::story() const { return job_->story(); }
 State JobView::state() const { return job_->state; }

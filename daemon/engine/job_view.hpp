@@ -37,6 +37,7 @@ class JobView {
   Tenure tenure() const;
   bool is_durable() const { return tenure() != Tenure::kAttached; }
   std::string_view args() const;  // empty while they are only on disk; a job that is sent has them
+  std::size_t args_size() const;
   const Options& options() const;
   const Story* story() const;  // or null
   bool reruns_freely() const { return task().policy.rerun_of(options()) == Rerun::kFreely; }

@@ -47,6 +47,7 @@ struct Options {
   std::string cwd;
   std::string key;
   std::string unique_key;
+  std::optional<Duration> debounce;
   std::vector<std::string> after;
   std::vector<std::string> after_finished;
   std::array<std::shared_ptr<const Blueprint>, kTriggerNames.size()> callbacks;
@@ -66,6 +67,8 @@ struct Options {
   const std::string& prerequisite_id(std::size_t place) const {
     return needs_success_of(place) ? after[place] : after_finished[place - after.size()];
   }
+
+  bool has_start_time() const { return delay || at || debounce; }
 
   bool has_callbacks() const {
     return callbacks[kOnSuccess] || callbacks[kOnFailure] || callbacks[kOnFinish];

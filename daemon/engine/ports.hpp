@@ -17,6 +17,9 @@ struct Proposal {
 
   // What its arguments will gain before it runs.
   enum class Gains { kNothing, kPrerequisites, kParent };
+  static Gains gains_of(const Options& options) {
+    return options.has_prerequisites() ? Gains::kPrerequisites : Gains::kNothing;
+  }
   Gains gains = Gains::kNothing;
 
   // A job that was accepted before, or that the settings name, may wait for its task to come.
@@ -135,6 +138,7 @@ class Observer {
   virtual void on_outcome(JobView job, const Outcome& outcome) = 0;
   virtual void on_refused(JobView job, const Error& error) = 0;
   virtual void on_output_stored(JobView job) = 0;
+  virtual void on_stored(JobView job, Receipt receipt) = 0;
   virtual void on_input_taken(JobView job, std::uint64_t receipt) = 0;
 
   virtual void on_attempt_failed(JobView job, const Failure& failure) = 0;

@@ -11,6 +11,8 @@ namespace jobmill::engine {
 // Rises with each job, also across restarts. A generated request_id spells it out.
 using Serial = std::uint64_t;
 using UserId = std::uint32_t;
+// Names something that a job is given, so that the giver can hear when it has been dealt with.
+using Receipt = std::uint64_t;
 
 enum class State : std::uint8_t { kWaiting, kQueued, kRunning, kSucceeded, kFailed, kCancelled };
 inline constexpr std::array<std::string_view, 6> kStateNames{"waiting",   "queued", "running",

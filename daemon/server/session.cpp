@@ -40,7 +40,7 @@ bool Session::flush() {
   was_active_ = true;
 
   const std::size_t held =
-      results_.bytes() + jobs().parked_bytes() + jobs().storing_bytes() + input_bytes;
+      results_.bytes() + jobs().parked_bytes() + jobs().storing_bytes() + burden_bytes();
   account_.bytes += held - std::exchange(accounted_bytes_, held);
   // Once stalled, it stays so until half has been read.
   const bool was_stalled = jobs().is_stalled();
@@ -176,7 +176,7 @@ bool Session::is_full() const {
   const std::size_t limit = byte_limit();
   return results_.places_taken() + open_notifications >= service().settings.results.capacity ||
          output_.size() >= limit + std::max(limit, kLeastBeyondLimit) ||
-         jobs().parked_bytes() + input_bytes >= std::max(limit, kShareWhenCrowded) ||
+         jobs().parked_bytes() + burden_bytes() >= std::max(limit, kShareWhenCrowded) ||
          jobs().storing_bytes() >= std::clamp(limit, kShareWhenCrowded, kMostStoring) ||
          has_waiting_reads() || holds_calls_back();
 }

@@ -68,6 +68,8 @@ void Writer::apply(const engine::Batch& batch) {
     const engine::Record& record = change.record;
     if (change.type == Type::kUpdate) {
       update(record);
+    } else if (change.type == Type::kAmend) {
+      amend(change);
     } else if (change.type != Type::kFinish) {
       prepare_to_accept(change);
       accepted.push_back(&record);
@@ -91,6 +93,20 @@ void Writer::update(const engine::Record& record) {
   database_.run(
       "UPDATE unfinished SET state = ?, attempts = ?, started = ?, history = ? WHERE serial = ?",
       record.state, record.attempts, record.started, history_text(record), record.serial);
+}
+
+void Writer::amend(const engine::Change& change) {
+  const engine::Record& record = change.record;
+  update(record);
+  database_.run("UPDATE unfinished SET options = ?, args = ?, args_size = ? WHERE serial = ?",
+                options_text(record.options), args_in_row(record), record.args_apart_size,
+                record.serial);
+  if (change.args_apart) {
+    database_.run("INSERT OR REPLACE INTO arguments VALUES (?, ?)", record.serial,
+                  *change.args_apart);
+  } else if (record.args_apart_size == 0) {
+    database_.run("DELETE FROM arguments WHERE job = ?", record.serial);
+  }
 }
 
 void Writer::write_marks(const engine::Batch& batch) {

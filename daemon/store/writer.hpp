@@ -28,6 +28,7 @@ class Writer {
   void apply(const engine::Batch& batch);
   void make_callback_args(engine::Batch& batch);
   void update(const engine::Record& record);
+  void amend(const engine::Change& change);
   void prepare_to_accept(const engine::Change& change);
   void take_out_of_finished(const engine::Record& record);
   void write_marks(const engine::Batch& batch);

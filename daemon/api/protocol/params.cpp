@@ -122,6 +122,12 @@ bool Params::flag(std::string_view name) {
   return param && param->flag();
 }
 
+std::optional<std::string_view> Params::json(std::string_view name) {
+  known_.emplace_back(name);
+  const JsonValue value = object_[name];
+  return value.present() ? std::optional(value.raw()) : std::nullopt;
+}
+
 std::optional<Duration> Params::seconds(std::string_view name) {
   const auto param = get(name);
   return param ? std::optional(param->seconds()) : std::nullopt;

@@ -39,6 +39,7 @@ class Params {
   std::optional<Param> get(std::string_view name);
   Param require(std::string_view name);
   bool flag(std::string_view name);
+  std::optional<std::string_view> json(std::string_view name);  // any value, even null
   std::optional<Duration> seconds(std::string_view name);
 
   std::optional<engine::UserId> user();

@@ -131,6 +131,11 @@ void read_option(const Param& param, engine::Options& options) {
   }
 }
 
+void check_debounce(const engine::Options& options) {
+  if (options.unique_key.empty()) throw Error("'debounce' needs a 'unique_key'");
+  if (options.delay || options.at) throw Error("'debounce' takes the place of 'delay' and 'at'");
+}
+
 }  // namespace
 
 void read_call(JsonValue message, Call& call) {
@@ -195,6 +200,7 @@ void read_job_request(JsonValue params, JobRequest& request) {
   }
   if (request.task.empty()) throw Error("the parameter 'task' is missing");
   if (request.options.delay && request.options.at) throw Error("give 'delay' or 'at', not both");
+  if (request.options.debounce) check_debounce(request.options);
 }
 
 engine::Options read_options(JsonValue object) {
@@ -207,9 +213,11 @@ engine::Options read_options(JsonValue object) {
 engine::Blueprint read_blueprint(JsonValue object) {
   JobRequest request;
   read_job_request(object, request);
-  if (request.admit_timeout || request.durable == false || request.options.has_prerequisites()) {
+  const engine::Options& options = request.options;
+  if (request.admit_timeout || request.durable == false || options.has_prerequisites() ||
+      options.debounce) {
     throw Error(
-        "a callback or a schedule is durable, and has no 'after', 'after_finished' or "
+        "a callback or a schedule is durable, and has no 'after', 'after_finished', 'debounce' or "
         "'admit_timeout'");
   }
   return {std::string(request.task), std::string(request.args), std::string(request.request_id),

@@ -55,6 +55,20 @@ void Admission::check_size(const Job& job) const {
   check(wanted.disk, limits.max_disk, 8, "an eighth of queue.max_disk");
 }
 
+void Admission::check_growth(const Job& job, const Job& changed) const {
+  check_size(changed);
+  const std::size_t more = changed.args_size - std::min(changed.args_size, job.args_size);
+  const bool is_in_memory = !changed.args_are_apart;
+  const Amount wanted{is_in_memory ? more : 0, changed.is_durable() ? more : 0};
+  const bool is_alone = job.lane->user.jobs == 1;
+  const Lack lack = parts_.ledger.lack_in(job.lane->account, wanted);
+  if (is_alone || lack == Lack::kNothing) return;
+  throw Error(Reason::kQueueFull,
+              fmt::format("your share of the queue has no room for longer arguments; try again "
+                          "later, or raise {}",
+                          limit_behind(lack)));
+}
+
 bool Admission::has_room_at_once(Job& job) {
   const JobQueue& parked = job.lane->parked;
   const bool is_next = parked.empty() || (is_first_of_key(job) && !is_first_of_key(parked.front()));
@@ -126,11 +140,15 @@ void Admission::park(Job& job, std::optional<Duration> timeout) {
   if (job.requester != nullptr) job.requester->client.on_parked(job, lack_of_room(job));
 }
 
-void Admission::charge(Job& job) {
+void Admission::move_charges(Job& job) {
   Account& account = job.lane->account;
   job.charge.move_to(account);
   Charge& options = job.options.kept().charge;
   if (options.account() != &account) options.move_to(account);
+}
+
+void Admission::charge(Job& job) {
+  move_charges(job);
   job.priority = job.options->priority.value_or(0);
   if (Key* key = job.key()) {
     if (key->policy().is_ordered) key->order.insert(key->order.end(), job.serial);
@@ -148,7 +166,7 @@ void Admission::let_in(Job& job, Change::Type type) {
   if (type == Change::Type::kReopen) return;
   job.created = parts_.time.wall;
   const Options& options = *job.options;
-  if (options.delay || options.at) job.details().ready_at = *due_time(options, job.created);
+  if (options.has_start_time()) job.details().ready_at = *due_time(options, job.created);
 }
 
 void Admission::admit(Job& job, Change::Type type) {
@@ -194,8 +212,9 @@ Job& Admission::spawn_callback(const Record& parent, const Blueprint& blueprint)
 }
 
 std::optional<WallTime> Admission::due_time(const Options& options, WallTime created) {
-  if (!options.delay) return options.at;
-  return created + std::chrono::ceil<WallTime::duration>(*options.delay);
+  const std::optional<Duration> wait = options.delay ? options.delay : options.debounce;
+  if (!wait) return options.at;
+  return created + std::chrono::ceil<WallTime::duration>(*wait);
 }
 
 }  // namespace jobmill::engine

@@ -16,6 +16,8 @@ class Admission {
 
   // Throws Error for a job that could never have room.
   void check_size(const Job& job) const;
+  // The same for a job that has room, and is to become `changed`. It cannot wait for more.
+  void check_growth(const Job& job, const Job& changed) const;
   // Whether it may go in now, ahead of nobody who waits.
   bool has_room_at_once(Job& job);
   // Whether the first parked job of its lane may go in.
@@ -26,6 +28,7 @@ class Admission {
   // Gives it its room, and has it stored if it is durable. An attached job is to be accepted next.
   void admit(Job& job, Change::Type type);
   static void charge(Job& job);
+  static void move_charges(Job& job);  // into its lane
 
   // These never wait for room. A schedule has one run at a time, and a callback's parent has
   // waited.

@@ -24,11 +24,16 @@ void Commits::committed(const Batch& batch) {
       job.args_size = change.args_apart->size();
       give_cargo(job, change.args_apart, {});
     }
-    if (change.type != Change::Type::kUpdate) {
+    if (change.type == Change::Type::kAmend) {
+      --job.extras().unstored_amendments;
+      job.recharge();
+      waiting_.advance(job);
+    } else if (change.type != Change::Type::kUpdate) {
       waiting_.accept(job);
     } else if (change.start_number != 0) {
       attempts_.release(job, change.start_number);
     }
+    if (change.receipt != 0) parts_.observer.on_stored(job, change.receipt);
   }
 }
 

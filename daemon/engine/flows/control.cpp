@@ -10,6 +10,8 @@ void Control::cancel(Job& job) {
     if (job.phase == Phase::kParked) intake_.admit(job);
   } else if (job.phase == Phase::kSent && !attempts_.recall(job)) {
     attempts_.stop(job, Stop::kCancel);
+  } else if (job.is_being_amended()) {
+    job.is_cancelled = true;
   } else {
     outcomes_.finish(job, {State::kCancelled});
   }

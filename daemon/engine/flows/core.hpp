@@ -1,6 +1,7 @@
 // Joins the parts and the flows. Each flow uses only those above it here.
 #pragma once
 
+#include "flows/amending.hpp"
 #include "flows/commits.hpp"
 #include "flows/control.hpp"
 #include "flows/fetching.hpp"
@@ -21,6 +22,7 @@ struct Core {
   Waiting waiting;
   Intake intake{parts, admission, outcomes, waiting};
   Attempts attempts{parts, outcomes, waiting};
+  Amending amending{parts, admission, intake, attempts};
   Fetching fetching{parts, outcomes, waiting};
   Stalls stalls{parts, attempts};
   Reports reports{parts, outcomes, waiting, attempts, stalls};

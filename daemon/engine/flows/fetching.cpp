@@ -50,13 +50,15 @@ bool Fetching::may_fetch(const Job& job) const {
 void Fetching::ask_for(Job& job, Account& tally) {
   expect_cargo(job);
   job.cargo()->tally.move_to(tally);
-  wanted_.push_back({job.serial, job.lane->user.id, job.args_are_apart, job.options.kept().shared});
+  job.cargo()->fetch_number = ++last_number_;
+  wanted_.push_back(
+      {job.serial, job.lane->user.id, last_number_, job.args_are_apart, job.options.kept().shared});
 }
 
 void Fetching::fetched(Fetch fetch) {
   Job* job = parts_.table.find(fetch.serial);
   const bool is_still_wanted =
-      job != nullptr && job->cargo() != nullptr && job->cargo()->is_on_its_way();
+      job != nullptr && job->cargo() != nullptr && job->cargo()->fetch_number == fetch.number;
   if (!is_still_wanted) return;
   invariant(job->phase == Phase::kQueued, "only a queued job expects cargo");
   if (fetch.failure) {

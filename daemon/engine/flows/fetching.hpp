@@ -24,6 +24,8 @@ class Fetching {
   Outcomes& outcomes_;
   Waiting& waiting_;
   std::vector<Fetch> wanted_;
+  std::uint64_t last_number_ =
+      0;  // an earlier fetch may have read arguments that have changed since
 };
 
 }  // namespace jobmill::engine

@@ -9,10 +9,9 @@
 namespace jobmill::engine {
 namespace {
 
-Proposal::Gains gains_of(const Options& options, const Guest* guest = nullptr) {
+Proposal::Gains gains_of(const Options& options, const Guest* guest) {
   const bool is_given_some = guest != nullptr && !guest->prerequisites_json.empty();
-  return is_given_some || options.has_prerequisites() ? Proposal::Gains::kPrerequisites
-                                                      : Proposal::Gains::kNothing;
+  return is_given_some ? Proposal::Gains::kPrerequisites : Proposal::gains_of(options);
 }
 
 Route route_of(const Submission& submission) {
@@ -110,7 +109,8 @@ Job& Intake::submit(const Authority& authority, Requester& requester, Submission
 Job& Intake::reopen(const Authority& authority, StoredJob stored) {
   Record& record = stored.record;
   check_accepting(false);
-  check(authority, {record.task, record.args, *record.options, gains_of(*record.options), true},
+  check(authority,
+        {record.task, record.args, *record.options, Proposal::gains_of(*record.options), true},
         true);
   check_reopening(stored);
   if (record.options->has_callbacks()) {  // those ids may have been used by now

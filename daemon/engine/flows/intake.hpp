@@ -19,6 +19,8 @@ class Intake {
                     const Blueprint& job);
   void recover(const StoredJob& stored, bool daemon_died);
   void check_accepting(bool durable) const;
+  void check(const Authority& authority, const Proposal& job, bool is_durable);
+  void check_storage() const;
 
   // Takes up the recovered jobs that had to wait until all the others were back.
   void resume_recovered();
@@ -36,8 +38,6 @@ class Intake {
   };
 
   void resume(Job& job, const Recovered& recovered);
-  void check(const Authority& authority, const Proposal& job, bool is_durable);
-  void check_storage() const;
   void check_reopening(const StoredJob& stored);
   Job& restore(const Record& record, std::uint64_t last_seq);
   void enter(Job& job, const std::vector<Prerequisite>& prerequisites,

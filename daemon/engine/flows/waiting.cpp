@@ -30,6 +30,7 @@ void Waiting::accept(Job& job) {
 
 void Waiting::advance(Job& job) {
   invariant(job.phase == Phase::kWaiting, "only a waiting job advances");
+  if (job.is_being_amended()) return;
   if (job.is_cancelled) {
     outcomes_.finish(job, {State::kCancelled});
   } else if (is_orphaned(job)) {

@@ -10,6 +10,7 @@ std::size_t Cargo::bytes() const {
 }
 
 bool Extras::has_nothing_but_cargo() const {
+  if (unstored_amendments > 0) return false;
   return !links.has_dependents() && links.prerequisites.empty() && input.empty() && story.empty();
 }
 

@@ -53,6 +53,7 @@ struct Cargo {
   std::shared_ptr<const std::string> args;  // if they are kept apart
   std::string prerequisites_json;
   std::size_t expected_bytes = 0;  // while it is on its way
+  std::uint64_t fetch_number = 0;  // likewise
   Charge tally;                    // not in the ledger, where the job's own charge covers it
 
   bool is_on_its_way() const { return expected_bytes > 0; }
@@ -66,6 +67,7 @@ struct Extras {
   std::list<Input> input;
   Charge as_result;  // a callback's arguments
   bool is_consumer = false;
+  std::uint32_t unstored_amendments = 0;  // it goes no further until they are on disk
 
   bool has_nothing_but_cargo() const;
   bool empty() const { return !cargo && has_nothing_but_cargo(); }

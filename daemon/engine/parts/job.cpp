@@ -16,7 +16,7 @@ constexpr std::size_t kForNumbersOnDisk = 64;
 // A job is let in only if it has room to wait, to fail and to be followed by its callbacks.
 std::size_t bytes_to_come_with(const Options& options) {
   std::size_t total = 0;
-  const bool has_timer = options.delay || options.at || options.timeout || options.expires;
+  const bool has_timer = options.has_start_time() || options.timeout || options.expires;
   if (has_timer || options.retries > 0U) total = kForDetails;
   if (options.remote || options.has_prerequisites()) {
     total = kForDetails + kForExtras + block_bytes(options.prerequisite_count() * sizeof(Edge));
@@ -54,7 +54,7 @@ KeptOptions::~KeptOptions() {
 }
 
 bool Details::are_only_for_cargo() const {
-  if (job.attempts > 0 || suspicion.points > 0 || daemon_deaths > 0) return false;
+  if (job->attempts > 0 || suspicion.points > 0 || daemon_deaths > 0) return false;
   const bool has_times = alarm != Alarm::kNone || ready_at != WallTime();
   return !has_times && (!extras || extras->has_nothing_but_cargo());
 }
@@ -100,6 +100,26 @@ JobPointer Job::create(Lane& lane, const Draft& draft, const Options& options) {
   job->tenure = draft.tenure;
   job->recharge();
   return job;
+}
+
+void Job::take_over(Job& old) {
+  invariant(old.phase == Phase::kWaiting && old.lane == lane, "a job is remade where it waits");
+  serial = old.serial;
+  rare = std::move(old.rare);
+  if (rare) rare->job = this;
+  if (Extras* extras = find_extras()) {
+    for (Edge& edge : extras->links.prerequisites) edge.dependent = this;
+  }
+  created = old.created;
+  started = old.started;
+  priority = options->priority.value_or(0);
+  attempts = old.attempts;
+  phase = old.phase;
+  state = old.state;
+  round = old.round;
+  is_cancelled = old.is_cancelled;
+  is_observed = old.is_observed;
+  recharge();
 }
 
 std::size_t Job::own_bytes() const {

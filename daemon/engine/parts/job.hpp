@@ -64,12 +64,12 @@ inline Serial serial_to_fold_at(Serial last, Serial appended) {
 }
 
 struct Details {
-  explicit Details(Job& owner) : job(owner) {}
+  explicit Details(Job& owner) : job(&owner) {}
 
   // Whether they are there only to carry the job's cargo.
   bool are_only_for_cargo() const;
 
-  Job& job;
+  Job* job;
   std::unique_ptr<Extras> extras;
 
   // These two and `alarm` belong to Timers.
@@ -113,6 +113,9 @@ struct Job {
   bool is_accepted() const { return phase > Phase::kStoring; }
   bool is_callback() const { return story() != nullptr && !story()->parent.empty(); }
   bool writes_to_store() const { return is_durable() || options->has_callbacks(); }
+  bool is_being_amended() const {
+    return find_extras() != nullptr && rare->extras->unstored_amendments > 0;
+  }
 
   // No attempt starts from then on. The greatest time stands for never.
   WallTime expiry() const { return options->expires ? given_expiry() : WallTime::max(); }
@@ -132,6 +135,8 @@ struct Job {
 
   Record record(bool with_args = true) const;
   void restore(const History& history);
+  // A job's options and arguments never change. One that is made with others takes its place.
+  void take_over(Job& old);
 
   Serial serial = 0;
   Lane* const lane;

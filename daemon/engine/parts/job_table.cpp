@@ -14,7 +14,7 @@ const std::string* schedule_of(const Job& job) {
 
 JobTable::Name JobTable::name_in(const Job* job) { return {job->lane->user.id, job->name()}; }
 
-JobTable::Key JobTable::key_of(const Job& job) {
+JobTable::UniqueKey JobTable::key_of(const Job& job) {
   return {job.lane->user.id, job.lane->task.name, job.options->unique_key};
 }
 
@@ -29,7 +29,7 @@ Job& JobTable::add(JobPointer owned) {
     by_serial_.insert(job);
   }
   if (job.name_size > 0 && !is_guest(job.lane->route)) by_name_.insert(&job);
-  if (!job.options->unique_key.empty()) by_key_.emplace(key_of(job), &job);
+  if (!job.options->unique_key.empty()) by_key_.emplace(std::pair(key_of(job), job.serial), &job);
   if (const std::string* schedule = schedule_of(job)) ++chains_[*schedule];
   if (job.options->has_callbacks()) {
     for (const std::string_view id : job.options->callback_ids()) {
@@ -39,8 +39,16 @@ Job& JobTable::add(JobPointer owned) {
   return job;
 }
 
-void JobTable::destroy(Job& job) {
-  const JobPointer owned(&job);
+void JobTable::destroy(Job& job) { take_out(job); }
+
+Job& JobTable::replace(Job& old, JobPointer job) {
+  const JobPointer gone = take_out(old);
+  job->take_over(old);
+  return add(std::move(job));
+}
+
+JobPointer JobTable::take_out(Job& job) {
+  JobPointer owned(&job);
   by_serial_.erase(by_serial_.iterator_to(job));
   if (job.name_size > 0 && !is_guest(job.lane->route)) by_name_.erase(&job);
   release_key(job);
@@ -48,12 +56,13 @@ void JobTable::destroy(Job& job) {
     const auto chain = chains_.find(*schedule);
     if (--chain->second == 0) chains_.erase(chain);
   }
-  if (!job.options->has_callbacks()) return;
+  if (!job.options->has_callbacks()) return owned;
   for (const std::string_view id : job.options->callback_ids()) {
     const auto [first, last] = reserved_.equal_range(Name(job.lane->user.id, id));
     reserved_.erase(
         std::find_if(first, last, [&job](const auto& entry) { return entry.second == &job; }));
   }
+  return owned;
 }
 
 void JobTable::shrink() {
@@ -81,14 +90,14 @@ Job* JobTable::find(UserId user, std::string_view request_id) {
 }
 
 Job* JobTable::find_by_key(UserId user, std::string_view task, std::string_view unique_key) {
-  const auto found = by_key_.find({user, task, unique_key});
-  return found != by_key_.end() ? found->second : nullptr;
+  const UniqueKey key{user, task, unique_key};
+  const auto beyond = by_key_.upper_bound({key, UINT64_MAX});
+  if (beyond == by_key_.begin() || std::prev(beyond)->first.first != key) return nullptr;
+  return std::prev(beyond)->second;
 }
 
 void JobTable::release_key(const Job& job) {
-  if (job.options->unique_key.empty()) return;
-  const auto found = by_key_.find(key_of(job));
-  if (found != by_key_.end() && found->second == &job) by_key_.erase(found);
+  if (!job.options->unique_key.empty()) by_key_.erase({key_of(job), job.serial});
 }
 
 Job* JobTable::next_above(Serial serial) {

@@ -17,9 +17,12 @@ class JobTable {
 
   Job& add(JobPointer job);
   void destroy(Job& job);
+  // `job` takes over from `old`, which is gone afterwards.
+  Job& replace(Job& old, JobPointer job);
 
   Job* find(Serial serial);
   Job* find(UserId user, std::string_view request_id);
+  // The newest, since a debounced job may follow one that has started.
   Job* find_by_key(UserId user, std::string_view task, std::string_view unique_key);
   void release_key(const Job& job);
 
@@ -44,8 +47,10 @@ class JobTable {
   };
 
   using Name = std::pair<UserId, std::string_view>;
-  using Key = std::tuple<UserId, std::string_view, std::string_view>;  // with task and unique_key
-  static Key key_of(const Job& job);
+  using UniqueKey = std::tuple<UserId, std::string_view, std::string_view>;  // with the task
+
+  JobPointer take_out(Job& job);
+  static UniqueKey key_of(const Job& job);
   static Name name_in(const Job* job);
   static Name name_in(const Name& name) { return name; }
 
@@ -67,7 +72,7 @@ class JobTable {
                        intrusive::key_of_value<SerialOf>>
       by_serial_;
   boost::unordered_flat_set<Job*, NameHash, SameName> by_name_;
-  std::map<Key, Job*> by_key_;
+  std::map<std::pair<UniqueKey, Serial>, Job*> by_key_;
   std::multimap<Name, const Job*> reserved_;
   std::map<std::string, std::size_t> chains_;  // how many unfinished jobs each schedule has
 };

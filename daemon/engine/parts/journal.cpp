@@ -165,6 +165,15 @@ void Journal::add_update(const Job& job, std::uint64_t start_number) {
   add({.type = Change::Type::kUpdate, .record = job.record(false), .start_number = start_number});
 }
 
+Receipt Journal::add_amendment(const Job& job, std::shared_ptr<const std::string> args_apart) {
+  may_split(job.lane->user.id);
+  add({.type = Change::Type::kAmend,
+       .record = job.record(),
+       .args_apart = std::move(args_apart),
+       .receipt = ++last_receipt_});
+  return last_receipt_;
+}
+
 void Journal::add_finish(Record record) { add({Change::Type::kFinish, std::move(record)}); }
 
 void Journal::add_output(const Job& job, std::string_view data, Instant now) {

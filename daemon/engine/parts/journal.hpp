@@ -25,6 +25,7 @@ class Journal {
   void add_entry(const Job& job, Change::Type type);
   void add_callback(const Job& job, const Blueprint& blueprint, Serial parent);
   void add_update(const Job& job, std::uint64_t start_number = 0);
+  Receipt add_amendment(const Job& job, std::shared_ptr<const std::string> args_apart);
   void release_output(const Job& job) { tails_.release(job.serial); }
   void add_finish(Record record);
   void add_output(const Job& job, std::string_view data, Instant now);
@@ -85,6 +86,7 @@ class Journal {
   Instant starts_due_ = Instant::max();
   std::uint64_t task_marks_added_ = 0;
   std::uint64_t task_marks_stored_ = 0;
+  Receipt last_receipt_ = 0;
   std::string error_;
 };
 

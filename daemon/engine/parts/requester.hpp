@@ -23,6 +23,12 @@ struct Requester {
     }
   }
 
+  void replace(Job& old, Job& job) {
+    job.requester = this;
+    jobs.insert(jobs.erase(jobs.iterator_to(old)), job);
+    old.requester = nullptr;
+  }
+
   void count_unaccepted(const Job& job, int change) {
     const std::size_t texts = job.call_id_size + job.args_size + job.options.kept().stored_bytes;
     const Extras* extras = job.find_extras();

@@ -50,8 +50,8 @@ class Timers {
         const bool date_is_due = own.next_date() <= time.wall;
         if (!date_is_due && own.next_deadline() > time.now) break;
         const Details& first = date_is_due ? *own.dates.begin() : *own.steady.begin();
-        const TimerEntry due{&first.job, first.alarm};
-        clear(first.job);
+        const TimerEntry due{first.job, first.alarm};
+        clear(*first.job);
         fire(due);
       }
     }

@@ -30,6 +30,7 @@ struct Fate {
   std::optional<State> outcome;
   std::uint64_t last_seq = 0;
   std::uint64_t last_receipt = 0;
+  std::optional<std::string> latest_args;  // if they have changed in this daemon
   bool was_reopened = false;
   bool came_late = false;  // it was parked or reopened, so newer jobs may have gone ahead
 };
@@ -85,6 +86,8 @@ class Simulation final : public QuietObserver {
   void retry();
   void run_schedule();
   void cancel();
+  void amend();
+  bool debounce(JobView holder, Submission& submission);
   void give_input();
   void stall();
   void reconnect();

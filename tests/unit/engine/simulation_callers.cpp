@@ -53,14 +53,49 @@ void Simulation::submit() {
                         .args = args,
                         .options = &options,
                         .tenure = pick(kTenures)};
-  if (engine_->find_by_key(submission.user, submission.task, options.unique_key)) {
-    sight("a key in use");
-    return;
-  }
   if (one_in(2)) submission.admit_timeout = std::chrono::seconds(below(2));
   while (one_in(4)) add_prerequisite(submission, options.after);
   while (one_in(8)) add_prerequisite(submission, options.after_finished);
-  enter(submission);
+  const auto holder = engine_->find_by_key(submission.user, submission.task, options.unique_key);
+  if (holder) sight("a key in use");
+  if (!holder || debounce(*holder, submission)) enter(submission);
+}
+
+// Gives whether the submission is to follow the job that has its key.
+bool Simulation::debounce(JobView holder, Submission& submission) {
+  const bool are_durable = holder.is_durable() && submission.tenure != Tenure::kAttached;
+  if (!are_durable || !holder.is_accepted()) return false;
+  const Serial serial = holder.serial();
+  try {
+    if (engine_->put_off(holder, submission.args, 1s)) {
+      fates_[serial].latest_args = submission.args;
+      sight("a job put off");
+      return false;
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  submission.options->after_finished.push_back(holder.request_id());
+  submission.prerequisites.push_back({serial});
+  sight("a trigger during a run");
+  return true;
+}
+
+void Simulation::amend() {
+  const auto job = some_job();
+  if (!job || !job->is_accepted() || is_guest(job->route())) return;
+  const std::string args = some_text();
+  Amendment amendment;
+  if (one_in(2)) amendment.priority = below(3);
+  if (one_in(2)) amendment.delay = std::chrono::seconds(below(2));
+  if (one_in(2)) amendment.args = args;
+  try {
+    const Amended amended = engine_->amend(authority_, *job, amendment);
+    if (amendment.args) fates_[amended.job.serial()].latest_args = args;
+    sight("an update");
+  } catch (const Error&) {
+    sight("a refused update");
+  }
 }
 
 void Simulation::add_prerequisite(Submission& submission, std::vector<std::string>& ids) {

@@ -163,7 +163,9 @@ void Simulation::check_keys_and_chains(const std::vector<JobView>& jobs) {
     const std::string& key = job.options().unique_key;
     if (!key.empty() && !job.is_ending()) {
       const auto holder = engine_->find_by_key(job.user(), job.task().name, key);
-      EXPECT_TRUE(holder && holder->serial() == job.serial()) << "two jobs have one key";
+      ASSERT_TRUE(holder) << "a key was forgotten";
+      const bool follows_it = !holder->options().after_finished.empty();
+      EXPECT_TRUE(holder->serial() == job.serial() || follows_it) << "two jobs have one key";
     }
     if (!job.name().empty()) {
       const auto named = engine_->find(job.user(), job.name());

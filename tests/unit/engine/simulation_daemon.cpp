@@ -52,6 +52,7 @@ void Simulation::end_daemon() {
 
   for (auto& [serial, fate] : fates_) {
     if (!disk_.has(serial)) fate.acknowledged = false;  // attached jobs go with their connection
+    fate.latest_args.reset();
   }
   for (const auto& [serial, row] : disk_.rows()) {
     Fate& fate = fates_[serial];

@@ -73,6 +73,7 @@ void Simulation::run_code(const FakeRunner& runner, FakeRunner::Attempt& attempt
   if (job.is_durable()) {
     EXPECT_EQ(attempt.args, disk_.rows().at(job.serial()).record.args) << "its arguments changed";
   }
+  EXPECT_EQ(attempt.args, fate.latest_args.value_or(attempt.args)) << "it ran with old arguments";
   if (options.rerun == false && runner.place == FakeRunner::Place::kHere) {
     EXPECT_LE(fate.runs, options.retries.value_or(0) + 1) << "it ran again without leave";
   }

@@ -21,7 +21,7 @@ void Simulation::step() {
     void (Simulation::*happen)();
   };
   using Self = Simulation;
-  static constexpr std::array<Event, 25> kEvents{{
+  static constexpr auto kEvents = std::to_array<Event>({
       {70, &Self::submit},
       {10, &Self::submit_guest},
       {16, &Self::retry},
@@ -47,7 +47,8 @@ void Simulation::step() {
       {4, &Self::change_resources},
       {6, &Self::throttle},
       {20, &Self::come_to_rest},
-  }};
+      {16, &Self::amend},
+  });
   int total = 0;
   for (const Event& event : kEvents) total += event.weight;
   int roll = below(total);
@@ -123,6 +124,10 @@ TEST(Simulation, KeepsThePromises) {
                                "a run after a failure",
                                "a job held by its key",
                                "a job behind another of its key",
+                               "an update",
+                               "a refused update",
+                               "a job put off",
+                               "a trigger during a run",
                                "a suspect's run",
                                "a guest's run",
                                "a lost host",

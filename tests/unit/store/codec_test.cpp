@@ -14,7 +14,7 @@ TEST(Codec, EveryOptionComesBackAsItWasWritten) {
   const std::string text =
       R"({"priority":-3,"timeout":1.5,"retries":2,"backoff":{"initial":0.25,"max":9},"rerun":false,)"
       R"("delay":0,"at":"2030-01-31T12:00:00.000001Z","expires":60,"cluster":true,)"
-      R"("needs":{"cpus":0.5,"gpu":0,"memory":4294967296},"tag":"t","key":"c","unique_key":"k",)"
+      R"("needs":{"cpus":0.5,"gpu":0,"memory":4294967296},"tag":"t","key":"c","unique_key":"k","debounce":5,)"
       R"("cwd":{"$bytes":"L/8="},"after":["a","b"],"after_finished":["c"],)"
       R"("on_success":{"task":"s","args":{"x":[1]}},)"
       R"("on_failure":{"task":"f","request_id":"id","args":{},"tag":"inner"},)"
