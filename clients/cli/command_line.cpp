@@ -6,6 +6,16 @@
 
 namespace jobmill::cli {
 
+std::string take_first_word(Words& words) {
+  for (std::size_t at = 0; at < words.size(); at += words[at] == "--socket" ? 2 : 1) {
+    if (words[at] == "--json" || words[at].starts_with("--socket")) continue;
+    std::string name = std::move(words[at]);
+    words.erase(words.begin() + static_cast<std::ptrdiff_t>(at));
+    return name;
+  }
+  return "";
+}
+
 CommandLine::CommandLine(Words words, std::string help_heading)
     : words_(std::move(words)), help_heading_(std::move(help_heading)) {
   flag("-h,--help", "Show this help", [this] {
@@ -22,6 +32,14 @@ Words CommandLine::parse(std::size_t most_words) {
   words.insert(words.end(), rest.begin(), rest.end());
   if (words.size() > most_words) throw Error("did not expect " + quoted_name(words[most_words]));
   return words;
+}
+
+std::string CommandLine::take_action() {
+  Words rest = words_;
+  std::string action = take_first_word(rest);
+  if (action.starts_with('-')) return "";
+  words_ = std::move(rest);
+  return action;
 }
 
 Words CommandLine::parse_until_first_word() {

@@ -11,6 +11,9 @@ namespace jobmill::cli {
 // Thrown by parse() once it has answered --help.
 struct HelpShown {};
 
+// Takes out the first word other than the options that every command has.
+std::string take_first_word(Words& words);
+
 // Wrong usage throws Error.
 class CommandLine : public OptionParser {
  public:
@@ -22,6 +25,10 @@ class CommandLine : public OptionParser {
   Words parse(std::size_t most_words = Words().max_size());
   Words parse_until_first_word();            // that word starts a program, with options of its own
   Words parse_with_program(Words& program);  // the words after "--" go to `program`
+
+  // Takes out the word that names what a command is to do, so that its options can depend on it.
+  // Empty if there is none.
+  std::string take_action();
 
   const std::string& socket() const { return socket_; }
   bool json() const { return json_; }

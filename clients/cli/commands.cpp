@@ -64,6 +64,14 @@ constexpr auto kCommands = std::to_array<Command>({
      "list --tag march --all --json"},
     {"watch", watch_command, "Print jobs as they change state", "[FILTER]",
      "watch --task resize --state failed"},
+    {"job", job_command, "Inside a command: act on the job that runs it", "ACTION ...",
+     "job result '{\"rows\": 12}'\n"
+     "job progress 0.5 halfway\n"
+     "job fail --permanent 'no such customer'\n"
+     "job fail --retry-after 30s 'the server is busy'\n"
+     "job spawn resize width:=200 --retries 3\n"
+     "job gather > outcomes.json || exit\n"
+     "job checkpoint '{\"done\": 100}'"},
     {"tasks", tasks_command, "List the tasks that can be run", "", "tasks"},
     {"stats", stats_command, "Show counts, rates and what holds jobs up", "",
      "stats\n"
@@ -127,21 +135,10 @@ const Command& find_command(const std::string& name) {
   throw Error("unknown command " + quoted_name(name) + suggestion(name, names));
 }
 
-// Options that every command takes may come before its name, which this takes out of `words`.
-std::string take_command_name(Words& words) {
-  for (std::size_t at = 0; at < words.size(); at += words[at] == "--socket" ? 2 : 1) {
-    if (words[at] == "--json" || words[at].starts_with("--socket")) continue;
-    std::string name = std::move(words[at]);
-    words.erase(words.begin() + static_cast<std::ptrdiff_t>(at));
-    return name;
-  }
-  return "";
-}
-
 int run_named_command(Words words, std::string& help_command) {
-  std::string name = take_command_name(words);
+  std::string name = take_first_word(words);
   if (name == "help" && !words.empty()) {
-    name = take_command_name(words);
+    name = take_first_word(words);
     words = {"--help"};
   }
   if (name.empty()) {

@@ -23,6 +23,7 @@ int delete_command(CommandLine& line);
 int list_command(CommandLine& line);
 int watch_command(CommandLine& line);
 
+int job_command(CommandLine& line);
 int tasks_command(CommandLine& line);
 int stats_command(CommandLine& line);
 int top_command(CommandLine& line);

@@ -8,6 +8,7 @@
 #include <jobmill/bytes.hpp>
 
 #include "base/error.hpp"
+#include "base/job_token.hpp"
 #include "base/text.hpp"
 
 namespace jobmill::cli {
@@ -20,6 +21,8 @@ Environment::Environment(CommandLine& line) {
                     const char* value = equals == std::string::npos ? std::getenv(name.c_str())
                                                                     : &entry[equals + 1];
                     if (name.empty()) throw Error(quoted_name(entry) + " has no name");
+                    if (name == kTokenName)
+                      throw Error("a job's token is not passed on; each job gets its own");
                     if (value == nullptr) throw Error(quoted_name(name) + " is not set");
                     named_.bytes(name, value);
                   });
@@ -31,7 +34,7 @@ ObjectText Environment::arguments(bool daemon_is_same_user) const {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
     const bool usable = !name.empty() && name.size() < text.size() && is_utf8(name);
-    if (usable) variables.bytes(name, text.substr(name.size() + 1));
+    if (usable && name != kTokenName) variables.bytes(name, text.substr(name.size() + 1));
   }
   ObjectText arguments;
   arguments.json("env", variables.merge(JsonView(named_.text())).text());

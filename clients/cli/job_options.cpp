@@ -1,7 +1,5 @@
 #include "cli/job_options.hpp"
 
-#include <charconv>
-#include <cmath>
 #include <jobmill/bytes.hpp>
 
 #include "base/error.hpp"
@@ -51,12 +49,7 @@ void put(ObjectText& job, Text key, Text value, form::Backoff /*form*/) {
 // The daemon says which resources may have a fraction.
 std::string amount_json(std::string_view resource, std::string_view text) {
   if (resource == "memory") return std::to_string(parse_size(text));
-  double amount = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), amount);
-  if (error != std::errc() || rest != text.end() || !std::isfinite(amount)) {
-    throw Error(quoted_name(text) + " is not a number");
-  }
-  return json_scalar(amount);
+  return json_scalar(parse_number(text));
 }
 
 }  // namespace

@@ -20,6 +20,19 @@ std::string describe_progress(JsonView progress) {
   return format_amount(progress["fraction"].number() * 100) + "% " + progress["note"].string();
 }
 
+std::string describe_headcount(JsonView count) {
+  std::string text = count["count"].string();
+  const char* separator = ": ";
+  for (const char* state : {"unfinished", "succeeded", "failed", "cancelled"}) {
+    if (count[state].number() == 0) continue;
+    text.append(std::exchange(separator, ", "))
+        .append(count[state].string())
+        .append(" ")
+        .append(state);
+  }
+  return text;
+}
+
 void print_record(JsonView record) {
   for (JsonMembers members(record); members.next();) {
     const std::string_view key = members.key();
@@ -33,6 +46,8 @@ void print_record(JsonView record) {
       for (const JsonView error : value.elements()) {
         print_field("attempt " + error["attempt"].string(), describe_attempt(error));
       }
+    } else if (key == "children" || key == "tree") {
+      print_field(key, describe_headcount(value));
     } else if (key == "progress") {
       print_field(key, describe_progress(value));
     } else if (key.ends_with("_at")) {

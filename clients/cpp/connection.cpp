@@ -5,10 +5,12 @@
 #include <array>
 #include <cerrno>
 #include <charconv>
+#include <jobmill/bytes.hpp>
 #include <jobmill/connection.hpp>
 #include <ranges>
 
 #include "base/byte_buffer.hpp"
+#include "base/job_token.hpp"
 #include "base/spinner.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -91,6 +93,17 @@ struct Connection::State {
     if (!spinner.spin([&] { return ready(0) != 0; })) ready(milliseconds_until(deadline));
   }
 
+  // Inside a command, what it submits is its job's owner's. If the token is refused, so is each
+  // call.
+  void present_token() {
+    const char* token = std::getenv(kTokenName);
+    if (token == nullptr || !std::string_view(token).starts_with(token_mark_for(socket.path)))
+      return;
+    output.append(R"({"jsonrpc":"2.0","method":"authenticate","params":{"token":)");
+    output.append(json_string(token));
+    output.append("}}\n");
+  }
+
   DaemonSocket socket;
   ByteBuffer input;
   ByteBuffer output;
@@ -101,6 +114,7 @@ struct Connection::State {
 
 Connection::Connection(const std::string& socket_path) : state_(std::make_unique<State>()) {
   state_->socket = connect_to_daemon(socket_path);
+  state_->present_token();
 }
 
 Connection::Connection(Connection&& other) noexcept = default;

@@ -8,6 +8,7 @@
 #include <jobmill/connection.hpp>
 #include <system_error>
 
+#include "base/job_token.hpp"
 #include "base/paths.hpp"
 #include "base/text.hpp"
 
@@ -52,7 +53,7 @@ ucred listener_of(const Descriptor& socket) {
 }  // namespace
 
 DaemonSocket connect_to_daemon(std::string path) {
-  const char* named = std::getenv("JOBMILL_SOCKET");
+  const char* named = std::getenv(kSocketName);
   if (path.empty() && named != nullptr) path = named;
   if (path.empty()) return connect_to_own_or_system(own_socket_path(), kSystemSocket);
   Descriptor socket = try_connect(path);

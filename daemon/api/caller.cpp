@@ -16,6 +16,11 @@ Caller::Caller(Service& service, Identity identity, engine::Client& client)
 
 Caller::~Caller() { leave(); }
 
+void Caller::speak_for(engine::RunId run, Identity owner) {
+  run_ = run;
+  identity_ = std::move(owner);
+}
+
 void Caller::notify(std::string_view method, std::string_view params) {
   send_notification([&](ByteBuffer& out) { protocol::write_notification(out, method, params); });
 }

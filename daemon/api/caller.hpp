@@ -25,6 +25,10 @@ class Caller {
   const engine::ClientHandle& jobs() const { return jobs_; }
   Calls& calls() { return calls_; }
 
+  // From now on it has the rights of the job's owner, and only while that run lasts.
+  void speak_for(engine::RunId run, Identity owner);
+  const std::optional<engine::RunId>& run() const { return run_; }
+
   // `bytes` is about the reply's size, where it could be large.
   virtual void send_reply(const engine::CallTag& call, const WriteReply& write,
                           std::size_t bytes) = 0;
@@ -107,7 +111,8 @@ class Caller {
   void start_reads();
 
   Service& service_;
-  const Identity identity_;
+  Identity identity_;
+  std::optional<engine::RunId> run_;
   engine::ClientHandle jobs_;
   std::shared_ptr<Caller*> lifeline_ = std::make_shared<Caller*>(this);
   std::deque<Read> waiting_reads_;

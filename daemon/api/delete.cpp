@@ -48,8 +48,9 @@ Routine<> delete_job(Call& call, protocol::Params params) {
   const Range only{job.serial + 1, job.serial};
   const store::Deletion deletion = co_await delete_all(call, any, only, is_dry_run);
   if (deletion.needed > 0) {
-    throw Error(Reason::kConflict, "an unfinished job names " + quoted_name(job.request_id()) +
-                                       " in 'after'; wait for that one, or cancel it");
+    throw Error(Reason::kConflict,
+                "an unfinished job has " + quoted_name(job.request_id()) +
+                    " as a prerequisite or a child; wait for that one, or cancel it");
   }
   if (deletion.count == 0) {
     throw Error(Reason::kConflict, "the job has just been retried or deleted");
@@ -66,7 +67,7 @@ Routine<> delete_jobs(Call& call, protocol::Params params) {
   result.scalar("count", deletion.count);
   if (deletion.needed > 0) {
     result.scalar("skipped", deletion.needed)
-        .text("cause", "an unfinished job names it in 'after'");
+        .text("cause", "an unfinished job has it as a prerequisite or a child");
   }
   call.answer(result.close());
 }

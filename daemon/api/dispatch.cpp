@@ -7,7 +7,7 @@ namespace jobmill::api {
 namespace {
 
 // Whatever is open to anyone shows and changes only what is the caller's own.
-enum class Access { kAnyone, kOperators, kOperatorsIfAnyParameter };
+enum class Access { kAnyone, kJobs, kOperators, kOperatorsIfAnyParameter };
 
 struct MethodEntry {
   Access access;
@@ -25,6 +25,15 @@ const std::map<std::string_view, MethodEntry>& method_table() {
       {"retry", {kAnyone, retry_job, retry_jobs}},
       {"delete", {kAnyone, delete_job, delete_jobs}},
       {"update", {kAnyone, update_job}},
+      {"authenticate", {kAnyone, authenticate}},
+      {"job.spawn", {kJobs, spawn_child}},
+      {"job.gather", {kJobs, gather_children}},
+      {"job.outcomes", {kJobs, list_outcomes}},
+      {"job.checkpoint", {kJobs, set_checkpoint}},
+      {"job.last_checkpoint", {kJobs, get_checkpoint}},
+      {"job.progress", {kJobs, set_progress}},
+      {"job.result", {kJobs, set_result}},
+      {"job.fail", {kJobs, set_failure}},
       {"logs", {kAnyone, replay_logs}},
       {"input", {kAnyone, give_input}},
       {"list", {kAnyone, list_jobs}},
@@ -64,6 +73,7 @@ Routine<> call_with_named_user(Call& call, Method* method, std::string name, std
 
 void start_method(Caller& caller, const engine::CallTag& tag, std::string_view method,
                   protocol::JsonValue params) {
+  if (caller.run()) run_of(caller);  // a token ends with its run
   if (is(method, "run") || is(method, "submit")) {
     submit_job(caller, tag, params, is(method, "submit"));
     return;
@@ -77,6 +87,7 @@ void start_method(Caller& caller, const engine::CallTag& tag, std::string_view m
   }
   const MethodEntry& entry = found->second;
   if (needs_operator(entry.access, params)) caller.identity().require_operator();
+  if (entry.access == Access::kJobs) run_of(caller);
   const bool has_filter = entry.by_filter != nullptr && params["request_id"].is_null();
   Method* const chosen = has_filter ? entry.by_filter : entry.plain;
   Call::start(caller, tag, request_id_in(params), [&](Call& call) {

@@ -21,6 +21,12 @@ void Identity::look_up_names(const std::vector<gid_t>& groups) {
   }
 }
 
+Identity Identity::looked_up(engine::UserId user) {
+  Identity identity(user);
+  if (!identity.is_operator()) identity.look_up_names(protocol::groups_of(user));
+  return identity;
+}
+
 void Identity::require_operator() const {
   if (is_operator_) return;
   throw Error(Reason::kForbidden, "only root and the daemon's own user may do this");

@@ -12,6 +12,9 @@ class Identity {
   // Asks the name service for the names that grants go by. An operator needs none.
   void look_up_names(const std::vector<gid_t>& groups);
 
+  // The same for a user who has not connected, with the groups that the name service gives.
+  static Identity looked_up(engine::UserId user);
+
   engine::UserId user() const { return user_; }
 
   // Root and the daemon's own user may do everything.

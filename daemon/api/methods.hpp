@@ -17,6 +17,17 @@ void submit_job(Caller& caller, const engine::CallTag& tag, protocol::JsonValue 
 // one_job.cpp
 Method get_job, wait_for_job, cancel_job, update_job, replay_logs, give_input;
 
+// authenticate.cpp
+Method authenticate;
+// The run that the caller speaks for. Throws Error if there is none, or it has ended.
+engine::Run run_of(const Caller& caller);
+
+// own_job.cpp
+Method spawn_child, gather_children, list_outcomes, set_checkpoint, get_checkpoint, set_progress,
+    set_result, set_failure;
+// For a parent that does not wait for an answer. A refusal fails its job.
+void spawn_unanswered(Caller& caller, std::string_view params);
+
 // many_jobs.cpp
 Method list_jobs, watch_jobs, wait_for_jobs, cancel_jobs;
 

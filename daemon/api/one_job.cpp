@@ -21,6 +21,17 @@ void check_takes_input(const Caller& caller, engine::JobView job) {
   }
 }
 
+// Of a job that has finished without waiting for them.
+Routine<> cancel_descendants(Call& call, engine::Serial job) {
+  constexpr Duration kBetweenLooks = std::chrono::milliseconds(2);
+  engine::Engine& engine = call.engine();
+  engine.cancel_descendants(job);
+  while (engine.has_unfinished_descendants(job)) {
+    if (!engine.storage_error().empty()) throw not_stored(engine.storage_error());
+    co_await pause_for(call, kBetweenLooks);
+  }
+}
+
 }  // namespace
 
 Routine<> get_job(Call& call, protocol::Params params) {
@@ -57,7 +68,12 @@ Routine<> cancel_job(Call& call, protocol::Params params) {
   const Found found = co_await find_job(call, params);
   if (found.record) {
     call.service().retries.withdraw({found.record->serial});
-    call.answer(protocol::record_json(*found.record));
+    engine::Record finished = *found.record;
+    if (call.engine().has_unfinished_descendants(finished.serial)) {
+      co_await cancel_descendants(call, finished.serial);
+      co_await complete(call, finished);
+    }
+    call.answer(protocol::record_json(finished));
     co_return;
   }
   engine::Record record;

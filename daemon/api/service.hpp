@@ -6,6 +6,7 @@
 #include "api/cascade_waits.hpp"
 #include "api/gate.hpp"
 #include "api/retries.hpp"
+#include "api/tokens.hpp"
 #include "io/errands.hpp"
 #include "schedules/scheduler.hpp"
 #include "store/store.hpp"
@@ -34,6 +35,7 @@ struct Service {
   std::size_t connections = 0;
   protocol::JsonReader json;
   Retries retries;
+  Tokens tokens;
   CascadeWaits cascade_waits{loop, engine};
   std::map<engine::UserId, std::size_t> open_calls;
   Calls persistent_calls;  // which go on when their caller has gone

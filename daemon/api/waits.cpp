@@ -29,8 +29,7 @@ Routine<> pause_for(Call& call, Duration time) {
 }
 
 Routine<> complete(Call& call, engine::Record& record) {
-  const bool may_lack_errors = record.history && record.attempts > 0;
-  if (!record.durable || (!record.args.empty() && !may_lack_errors)) co_return;
+  if (!record.durable || (!record.args.empty() && !record.history)) co_return;
   record = co_await read_store(call, &completed, record);
 }
 
@@ -83,6 +82,17 @@ Routine<> learn_names(Call& call, std::set<engine::UserId> users) {
     return give;
   });
   co_await learnt;
+}
+
+Routine<Identity> look_up_identity(Call& call, engine::UserId user) {
+  if (protocol::is_operator(user)) co_return Identity(user);
+  const Caller::Precedence precedence(call.caller());
+  Pending<std::optional<Identity>> found(call);
+  call.service().errands.run([user, give = found.giver()]() -> io::Handler {
+    return [give, identity = Identity::looked_up(user)] { give(identity); };
+  });
+  const std::optional<Identity> identity = co_await found;
+  co_return *identity;
 }
 
 Routine<std::optional<engine::UserId>> find_user(Call& call, std::string name) {

@@ -65,6 +65,7 @@ Routine<> refresh_reports(Call& call);
 
 // These ask the name service, on the errands' thread. The caller's later calls wait meanwhile.
 Routine<> learn_names(Call& call, std::set<engine::UserId> users);
+Routine<Identity> look_up_identity(Call& call, engine::UserId user);
 Routine<std::optional<engine::UserId>> find_user(Call& call, std::string name);
 
 }  // namespace jobmill::api

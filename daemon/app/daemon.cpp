@@ -129,6 +129,7 @@ void Daemon::open_for_clients() {
   } else {
     socket_.resume(std::move(given_.listener), settings_.socket);
   }
+  service_.tokens.set_socket(socket_.path());
   log::info("jobmilld {} is ready on {}", JOBMILL_VERSION,
             socket_.is_systemds() ? "systemd's socket" : settings_.socket.path);
   announce_ready();

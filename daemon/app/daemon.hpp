@@ -73,8 +73,8 @@ class Daemon final : private api::Surroundings {
   const api::Identity own_identity_{::geteuid()};
   const api::Gate own_gate_{settings_, *this, own_identity_};  // for schedules and guests
   schedules::Scheduler scheduler_;
-  supervisor::Supervisor supervisor_{loop_, errands_, engine_, settings_};
   api::Service service_{loop_, errands_, engine_, events_, store_, scheduler_, settings_, *this};
+  supervisor::Supervisor supervisor_{service_};
   server::Server server_{service_};
   server::SocketKeeper socket_{loop_, [this](Descriptor made) { server_.listen(std::move(made)); }};
   std::optional<Committer> committer_;

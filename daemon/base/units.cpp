@@ -95,6 +95,15 @@ long parse_integer(std::string_view text) {
   return number;
 }
 
+double parse_number(std::string_view text) {
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || rest != text.end() || !std::isfinite(number)) {
+    throw Error(quoted_name(text) + " is not a number");
+  }
+  return number;
+}
+
 std::string format_duration(Duration duration) {
   if (duration == Duration::zero()) return "0s";
   return format_scaled(to_seconds(duration), std::span(kTimeUnits).first(kShownTimeUnits));

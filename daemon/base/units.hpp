@@ -21,6 +21,7 @@ Duration parse_duration(std::string_view text);  // 500ms, 30s, 5m, 2h, 7d, or b
 std::size_t parse_size(std::string_view text);   // 64MiB, 10kB, or bare bytes
 std::size_t parse_count(std::string_view text);
 long parse_integer(std::string_view text);
+double parse_number(std::string_view text);  // a finite one
 
 std::string format_duration(Duration duration);  // three digits at most: 1.5s, 12m
 std::string format_size(std::size_t bytes);

@@ -6,11 +6,21 @@
 
 namespace jobmill::engine {
 
+// Where a job is to resume, and which of its children the code before that point has made: all up
+// to the last child, but for the unmatched ones.
+struct Checkpoint {
+  std::string data;  // JSON
+  Serial last_child = 0;
+  std::vector<Fingerprint> unmatched;
+
+  std::size_t bytes() const { return data.size() + unmatched.size() * 3 * sizeof(Fingerprint); }
+};
+
 struct Change {
   enum class Type : std::uint8_t {
     kAccept,  // a new job, refused if the commit fails; so is kReopen
     kReopen,
-    kSpawn,   // a callback or a schedule's run, which waits for the disk instead
+    kSpawn,   // a callback, a child or a schedule's run, which waits for the disk instead
     kUpdate,  // state, attempts and history; the record has no arguments
     kAmend,   // the same, with the options, and with the arguments unless they stay apart as they
               // are
@@ -28,7 +38,9 @@ struct Change {
 
   std::uint64_t start_number = 0;  // of an update that stores an attempt's start
 
-  Receipt receipt = 0;  // for the Observer, once it is on disk
+  std::shared_ptr<const Checkpoint> checkpoint;  // of an update
+  Fingerprint fingerprint = 0;                   // of a new child
+  Receipt receipt = 0;                           // for the Observer, once it is on disk
 
   bool refusable() const { return type == Type::kAccept || type == Type::kReopen; }
   // About what it takes in memory, and no less than it adds to the store.

@@ -84,6 +84,9 @@ void Engine::recover(const KeyMark& mark) { core_->control.restore(mark); }
 // ---- Commands
 
 void Engine::cancel(JobView job) { core_->control.cancel(job_of(job)); }
+void Engine::cancel_descendants(Serial finished_job) {
+  core_->parts.families.cancel_tree(finished_job);
+}
 void Engine::cancel_if_unstarted(JobView job) { core_->control.cancel_if_unstarted(job_of(job)); }
 
 Amended Engine::amend(const Authority& authority, JobView job, const Amendment& amendment) {
@@ -153,6 +156,17 @@ std::optional<JobView> Engine::find(UserId user, std::string_view request_id) co
 std::optional<JobView> Engine::find_by_key(UserId user, std::string_view task,
                                            std::string_view unique_key) const {
   return view_of(core_->parts.table.find_by_key(user, task, unique_key));
+}
+
+std::optional<Run> Engine::find(RunId run) {
+  Job* job = core_->parts.table.find(run.job);
+  if (job == nullptr || job->phase != Phase::kSent) return std::nullopt;
+  if (core_->parts.stations.attempt_of(*job).run_number != run.number) return std::nullopt;
+  return Run(*core_, *job);
+}
+
+bool Engine::has_unfinished_descendants(Serial job) const {
+  return core_->parts.families.has_unfinished_descendants(job);
 }
 
 std::optional<JobView> Engine::next_below(Serial serial) const {

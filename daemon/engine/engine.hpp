@@ -97,6 +97,7 @@ class Engine {
 
   // ---- Commands
   void cancel(JobView job);
+  void cancel_descendants(Serial finished_job);
   void cancel_if_unstarted(JobView job);
   // These two take an accepted job, and throw Error. The second gives an unstarted job new
   // arguments and starts its wait again. It gives nothing for any other, which a new job must then
@@ -145,6 +146,8 @@ class Engine {
   std::optional<JobView> find(UserId user, std::string_view request_id) const;
   std::optional<JobView> find_by_key(UserId user, std::string_view task,
                                      std::string_view unique_key) const;
+  std::optional<Run> find(RunId run);  // nothing once it has ended
+  bool has_unfinished_descendants(Serial job) const;
   // For a walk from the newest to the oldest, which may be left and taken up again.
   std::optional<JobView> next_below(Serial serial) const;
   std::optional<JobView> before(JobView job) const;

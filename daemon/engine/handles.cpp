@@ -75,6 +75,10 @@ void ExecutorHandle::runs_on(std::uint32_t slot, std::string host) {
   job->recharge();
 }
 
+std::optional<RunId> ExecutorHandle::run_in(std::uint32_t slot) {
+  return core_.reports.run_in(*station_, slot);
+}
+
 void ExecutorHandle::succeeded(std::uint32_t slot, std::string_view value) {
   core_.reports.succeeded(*station_, slot, value);
 }

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/ports.hpp"
+#include "engine/run.hpp"
 
 namespace jobmill::engine {
 
@@ -86,6 +86,9 @@ class ExecutorHandle {
   void blocked(std::uint32_t slot, bool holds_thread);
   void wants_input(std::uint32_t slot);
   void runs_on(std::uint32_t slot, std::string host);
+
+  // For what the job asks of the daemon. Nothing for one that has left the slot.
+  std::optional<RunId> run_in(std::uint32_t slot);
 
   // Each of these frees the slot.
   void succeeded(std::uint32_t slot, std::string_view value);

@@ -19,6 +19,9 @@ const Options& JobView::options() const { return *job_->options; }
 const Story* JobView::story() const { return job_->story(); }
 State JobView::state() const { return job_->state; }
 std::uint32_t JobView::attempts() const { return job_->attempts; }
+std::uint32_t JobView::next_attempt() const {
+  return attempts() + (job_->awaits() == Awaits::kNothing ? 1 : 0);
+}
 bool JobView::is_parked() const { return job_->phase == Phase::kParked; }
 bool JobView::is_accepted() const { return job_->is_accepted(); }
 bool JobView::is_ending() const { return job_->phase == Phase::kFinishing; }

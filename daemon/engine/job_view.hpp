@@ -44,7 +44,8 @@ class JobView {
 
   State state() const;
   std::uint32_t attempts() const;
-  bool is_parked() const;  // it waits for room
+  std::uint32_t next_attempt() const;  // its last again, if that has only waited
+  bool is_parked() const;              // it waits for room
   bool is_accepted() const;
   bool is_ending() const;  // its outcome waits for the disk
   std::size_t waiting_inputs() const;

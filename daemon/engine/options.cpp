@@ -20,6 +20,10 @@ bool is_given(const Value& value) {
 
 }  // namespace
 
+std::size_t Lineage::bytes() const {
+  return node_bytes(sizeof *this) + heap_bytes(ancestors) + heap_bytes(parent_id);
+}
+
 void Options::fill_from(const Options& defaults) {
   if (!defaults.needs.empty()) needs.fill_from(defaults.needs);
   for_each_job_option([&](const JobOption& option, auto /*form*/, auto member) {
@@ -63,6 +67,7 @@ void Options::drop_callback_ids() {
 
 std::size_t Options::bytes() const {
   std::size_t total = heap_bytes(tag) + heap_bytes(cwd) + heap_bytes(key) + heap_bytes(unique_key);
+  if (lineage) total += lineage->bytes();
   total += needs.bytes() + heap_bytes(after) + heap_bytes(after_finished);
   for (std::size_t place = 0; place < prerequisite_count(); ++place) {
     total += heap_bytes(prerequisite_id(place));
@@ -83,6 +88,9 @@ std::size_t Options::stored_bytes() const {
   for_each_job_option([&](const JobOption& /*option*/, auto /*form*/, auto member) {
     if (is_given(*member(*this))) total += kForOption;
   });
+  if (lineage) {
+    total += kForLink + lineage->parent_id.size() + kForOption * lineage->ancestors.size();
+  }
   for (const Need& need : needs) total += kForOption + need.name.size();
   for (std::size_t place = 0; place < prerequisite_count(); ++place) {
     total += kForLink + prerequisite_id(place).size();

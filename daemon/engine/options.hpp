@@ -29,9 +29,22 @@ enum Trigger { kOnSuccess, kOnFailure, kOnFinish };
 inline constexpr std::array<std::string_view, 3> kTriggerNames{"on_success", "on_failure",
                                                                "on_finish"};
 
+// Rises with each job, also across restarts. A generated request_id spells it out.
+using Serial = std::uint64_t;
+
+// Where a child stands in its tree. Siblings share one.
+struct Lineage {
+  std::vector<Serial> ancestors;  // from the root down to its parent
+  std::string parent_id;
+
+  Serial parent() const { return ancestors.back(); }
+  std::size_t bytes() const;
+};
+
 struct Blueprint;
 
-// Each member has a row in base/job_options.hpp. Jobs in a row with equal options share one copy.
+// Each member but the last has a row in base/job_options.hpp. Jobs in a row with equal options
+// share one copy.
 struct Options {
   std::optional<std::int32_t> priority;
   std::optional<Duration> timeout;
@@ -51,6 +64,7 @@ struct Options {
   std::vector<std::string> after;
   std::vector<std::string> after_finished;
   std::array<std::shared_ptr<const Blueprint>, kTriggerNames.size()> callbacks;
+  std::shared_ptr<const Lineage> lineage;  // null unless the job is a child
 
   bool operator==(const Options&) const = default;
 

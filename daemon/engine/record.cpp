@@ -64,8 +64,17 @@ std::size_t Failure::bytes() const {
   return heap_bytes(message) + heap_bytes(backtrace) + heap_bytes(prerequisite) + heap_bytes(hint);
 }
 
+Headcount& Headcount::operator+=(const Headcount& other) {
+  made += other.made;
+  succeeded += other.succeeded;
+  failed += other.failed;
+  cancelled += other.cancelled;
+  return *this;
+}
+
 bool Story::empty() const {
   const bool has_texts = !parent.empty() || !schedule.empty() || !host.empty();
+  if (checkpoint_bytes > 0 || gathers > 0 || awaits != Awaits::kNothing) return false;
   return !has_texts && !failure && !progress && !retried && errors.empty() && callbacks.empty();
 }
 
@@ -103,6 +112,13 @@ void append_outcome(std::string& list, std::string_view request_id, State state,
 Failure values_too_large() {
   return {Kind::kTooLarge,
           "the values of its prerequisites have more than " + format_size(kMostPrerequisiteBytes)};
+}
+
+Failure outcomes_too_large() {
+  return {Kind::kTooLarge,
+          "the outcomes of its children have filled your share of the queue, or 3GiB; give smaller "
+          "values, or raise queue.max_bytes or queue.max_disk",
+          true};
 }
 
 std::string Record::request_id() const {

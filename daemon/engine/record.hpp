@@ -3,13 +3,12 @@
 
 #include <string_view>
 
+#include "base/fingerprint.hpp"
 #include "base/units.hpp"
 #include "engine/options.hpp"
 
 namespace jobmill::engine {
 
-// Rises with each job, also across restarts. A generated request_id spells it out.
-using Serial = std::uint64_t;
 using UserId = std::uint32_t;
 // Names something that a job is given, so that the giver can hear when it has been dealt with.
 using Receipt = std::uint64_t;
@@ -73,6 +72,30 @@ struct Progress {
   std::string note;
 };
 
+// Why a run has ended while its attempt has not. The job then starts again from the top.
+enum class Awaits : std::uint8_t { kNothing, kChildren, kRoom };
+inline constexpr std::array<std::string_view, 3> kAwaitsNames{"", "children", "room"};
+
+// Of a job's children, or of all its descendants.
+struct Headcount {
+  std::int64_t made = 0;
+  std::int64_t succeeded = 0;
+  std::int64_t failed = 0;
+  std::int64_t cancelled = 0;
+
+  std::int64_t& ended_as(State state) {
+    if (state == State::kSucceeded) return succeeded;
+    return state == State::kFailed ? failed : cancelled;
+  }
+  std::int64_t unfinished() const { return made - succeeded - failed - cancelled; }
+  Headcount& operator+=(const Headcount& other);
+};
+
+struct Offspring {
+  Headcount children;
+  Headcount tree;
+};
+
 // The texts that a job gathers on its way. Most have none.
 struct Story {
   std::optional<Failure> failure;     // the one it ended with
@@ -82,7 +105,10 @@ struct Story {
   std::vector<std::string> callbacks;
   std::string schedule;  // whose chain it belongs to
   std::string host;
-  std::optional<WallTime> retried;  // if its `expires` counts from then
+  std::optional<WallTime> retried;     // if its `expires` counts from then
+  std::uint32_t checkpoint_bytes = 0;  // on disk
+  std::uint16_t gathers = 0;           // how often its attempt has waited for children
+  Awaits awaits = Awaits::kNothing;    // until its next run has started
 
   bool empty() const;
   std::size_t bytes() const;  // beside its own
@@ -102,6 +128,7 @@ struct History : Story {
   std::uint32_t daemon_deaths = 0;
   Suspicion suspicion;
   bool is_cancelled = false;  // it is to end as soon as it can
+  std::optional<Offspring> offspring;
 };
 
 // A durable job's arguments that are longer are kept apart: on disk, in a row of their own.
@@ -149,12 +176,21 @@ std::string failure_json(const Failure& failure);
 void append_outcome(std::string& list, std::string_view request_id, State state,
                     std::uint32_t attempts, std::string_view detail);
 Failure values_too_large();
+Failure outcomes_too_large();  // those of its children
+
+// What a job has of the children that its earlier runs made.
+struct StoredBrood {
+  std::vector<Fingerprint> unmatched;  // those that its next run is expected to spawn again
+  Serial last_child = 0;
+  std::size_t outcome_bytes = 0;
+};
 
 // A job read from the store to be run.
 struct StoredJob {
   Record record;
   std::vector<Prerequisite> prerequisites;
   std::uint64_t last_seq = 0;
+  std::optional<StoredBrood> brood;
 };
 
 class GeneratedId {

@@ -34,6 +34,7 @@ enum class Type : std::uint32_t {
   kWake,       // the slot's orders have changed
   kPurge,      // jobs have been recalled
   kInput,      // whether it is the last, bytes
+  kAnswer,     // abi::Reply, text
   // To the daemon. Each kJob gets exactly one of kSucceeded, kFailed and kDropped.
   kReady,       // a text of frames, each with a task's name and description
   kLoadFailed,  // whether to try again, why
@@ -47,6 +48,8 @@ enum class Type : std::uint32_t {
   kLog,       // abi::Level, message
   kBlocked,   // whether it holds a thread
   kWantsInput,
+  kSpawn,      // the parameters of job.spawn, which get no answer
+  kQuestion,   // abi::Question, its parameters
   kSucceeded,  // JSON
   kFailed,     // FailureFields, message
   kDropped,    // recalled, or stopped between steps

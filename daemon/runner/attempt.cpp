@@ -29,6 +29,11 @@ std::string_view cut_to_message(std::string_view text) {
   return text.substr(0, link::kMaxMessageBytes);
 }
 
+abi::Reply hand_over(const Questions::Answer& answer, abi::TakeAnswer take, void* target) {
+  take(target, abi::text(answer.text));
+  return answer.reply;
+}
+
 }  // namespace
 
 Attempt* Attempt::create(Workshop& workshop, link::Frame& frame) {
@@ -94,7 +99,7 @@ void Attempt::drop() {
 }
 
 WaitingRoom& Attempt::waiting_room() {
-  has_waited_ = true;
+  has_waited_.store(true, std::memory_order_relaxed);
   return workshop_.waiting_room;
 }
 
@@ -185,19 +190,30 @@ void Attempt::destroy() {
   ++workshop.ended;
 }
 
-void Attempt::emit(std::string_view json) {
-  if (is_forked_child || refuse_if_too_large(json, "a piece of output")) return;
-  // The daemon wakes it once for each time that it has said it is blocked.
+// The daemon wakes it once for each time that it has said it is blocked.
+void Attempt::await_release() {
   for (std::uint32_t seen = slot().orders; is_held(seen); seen = slot().orders) {
     workshop_.outbox.send(Type::kBlocked, slot_, true);
     pool::Pool::set_excused(true);
     waiting_room().block_until(slot_, Instant::max(), [&] { return slot().orders != seen; });
     pool::Pool::set_excused(false);
   }
+}
+
+void Attempt::emit(std::string_view json) {
+  if (is_forked_child || refuse_if_too_large(json, "a piece of output")) return;
+  await_release();
   // A cancelled job is not made to wait, so what it says to a full queue is dropped.
   if (!ordered(link::kHold) || !ordered(link::kCancel)) {
     workshop_.outbox.post(Type::kOutput, slot_, json);
   }
+}
+
+// Children and checkpoints are held back like output, so that its timeout stands still meanwhile.
+Questions& Attempt::questions() {
+  if (!is_forked_child) await_release();
+  has_waited_.store(true, std::memory_order_relaxed);
+  return questions_;
 }
 
 void Attempt::fail(link::FailureFields fields, std::string_view message) {
@@ -252,8 +268,9 @@ const abi::Host& Attempt::host() {
       [](Job* job, const abi::Failure* theirs) {
         const auto failure = copy_from_plugin<abi::Failure>(theirs, of(job).workshop_.failure_size);
         const auto cause = failure.is_exit ? link::Cause::kExit : link::Cause::kException;
-        of(job).fail({cause, failure.permanent, failure.exit_code, failure.signal, failure.retry_after},
-                     view(failure.message));
+        of(job).fail(
+            {cause, failure.permanent, failure.exit_code, failure.signal, failure.retry_after},
+            view(failure.message));
       },
       [](Job* job, Text json) { of(job).emit(view(json)); },
       [](Job* job, double fraction, Text note) {
@@ -288,6 +305,17 @@ const abi::Host& Attempt::host() {
       sizeof(abi::Host),
       [](Job* job) { return abi::text(of(job).shares_); },
       [](Job* job) { return of(job).wait_for_room(); },
+      [](Job* job, Text task, Text args, Text options, abi::TakeAnswer take, void* target) {
+        Attempt& self = of(job);
+        return hand_over(self.questions().spawn(self.workshop_, self.slot_, view(task), view(args),
+                                                view(options)),
+                         take, target);
+      },
+      [](Job* job, abi::Question question, Text params, abi::TakeAnswer take, void* target) {
+        Attempt& self = of(job);
+        return hand_over(self.questions().ask(self.workshop_, self.slot_, question, view(params)),
+                         take, target);
+      },
   };
   return kHost;
 }

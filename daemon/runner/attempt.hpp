@@ -12,6 +12,7 @@
 #include "pool/pool.hpp"
 #include "runner/attempt_memory.hpp"
 #include "runner/outbox.hpp"
+#include "runner/questions.hpp"
 #include "runner/wait_clock.hpp"
 #include "runner/waiting_room.hpp"
 
@@ -22,6 +23,7 @@ struct Workshop {
   link::Table& table;
   Outbox& outbox;
   WaitingRoom& waiting_room;
+  const std::function<void()> watch_link;  // for a worker that waits for a frame, and reads none
   pool::Pool* pool = nullptr;
   std::span<const abi::Task> tasks;
   std::size_t failure_size = 0;  // of the plugin's abi::Failure
@@ -55,7 +57,9 @@ class Attempt final : public pool::Work {
   void destroy();
 
   static const abi::Host& host();
+  void await_release();
   void emit(std::string_view json);
+  Questions& questions();
   void fail(link::FailureFields fields, std::string_view message);
   bool refuse_if_too_large(std::string_view json, std::string_view what);
   abi::Input read_input(abi::Text& bytes);
@@ -79,8 +83,9 @@ class Attempt final : public pool::Work {
   std::string result_;  // the value, or the message once it has failed
   std::optional<link::FailureFields> failure_;
   WaitingRoom::Input input_;
+  Questions questions_;
   bool input_requested_ = false;
-  bool has_waited_ = false;
+  std::atomic<bool> has_waited_ = false;
 };
 
 }  // namespace jobmill::runner

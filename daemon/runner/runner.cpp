@@ -193,7 +193,12 @@ void Runner::handle(link::Frame& frame) {
       break;
     case link::Type::kInput: {
       const bool last = frame.take_flag();
-      waiting_room_.deliver(frame.slot, {std::string(frame.take_text()), last});
+      waiting_room_.deliver(frame.slot, WaitingRoom::Input{std::string(frame.take_text()), last});
+      break;
+    }
+    case link::Type::kAnswer: {
+      const auto reply = frame.take<abi::Reply>();
+      waiting_room_.deliver(frame.slot, WaitingRoom::Answer{reply, std::string(frame.take_text())});
       break;
     }
     case link::Type::kPurge:

@@ -37,6 +37,13 @@ std::optional<WaitingRoom::Input> WaitingRoom::take_input(std::uint32_t slot) {
   return std::exchange(waiters_[slot].input, std::nullopt);
 }
 
+WaitingRoom::Answer WaitingRoom::await_answer(std::uint32_t slot) {
+  std::unique_lock lock(mutex_);
+  Waiter& waiter = waiters_[slot];
+  waiter.woken.wait(lock, [&waiter] { return waiter.answer.has_value(); });
+  return *std::exchange(waiter.answer, std::nullopt);
+}
+
 void WaitingRoom::leave(std::uint32_t slot) {
   const std::scoped_lock lock(mutex_);
   waiters_.erase(slot);
@@ -56,6 +63,14 @@ void WaitingRoom::deliver(std::uint32_t slot, Input input) {
   if (found == waiters_.end()) return;
   found->second.input = std::move(input);
   signal(found->second);
+}
+
+// It may come before its job has begun to wait.
+void WaitingRoom::deliver(std::uint32_t slot, Answer answer) {
+  const std::scoped_lock lock(mutex_);
+  Waiter& waiter = waiters_[slot];
+  waiter.answer = std::move(answer);
+  waiter.woken.notify_all();
 }
 
 bool WaitingRoom::has_suspended_work() {

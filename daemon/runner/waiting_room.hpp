@@ -12,6 +12,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include <jobmill/abi.hpp>
+
 #include "base/clock.hpp"
 #include "base/descriptor.hpp"
 #include "pool/pool.hpp"
@@ -25,6 +27,11 @@ class WaitingRoom {
     bool last = false;
   };
 
+  struct Answer {
+    abi::Reply reply = abi::Reply::kRefused;
+    std::string text;
+  };
+
   // `reschedule` is called when resume_due() is needed earlier than it last said.
   explicit WaitingRoom(std::function<void()> reschedule) : reschedule_(std::move(reschedule)) {}
 
@@ -34,11 +41,13 @@ class WaitingRoom {
                       const std::function<bool()>& condition);
   int wake_descriptor(std::uint32_t slot, const std::function<bool()>& cancelled);
   std::optional<Input> take_input(std::uint32_t slot);
+  Answer await_answer(std::uint32_t slot);
   void leave(std::uint32_t slot);
 
   // For the reader of the link. Suspended work that is to go on is added to `resumed`.
   void wake(std::uint32_t slot, std::vector<pool::Work*>& resumed);
   void deliver(std::uint32_t slot, Input input);
+  void deliver(std::uint32_t slot, Answer answer);
 
   bool has_suspended_work();
 
@@ -52,6 +61,7 @@ class WaitingRoom {
     std::condition_variable woken;
     Descriptor event;
     std::optional<Input> input;
+    std::optional<Answer> answer;
     pool::Work* suspended = nullptr;
     Timers::iterator timer;  // valid while suspended
   };

@@ -24,6 +24,8 @@ class SocketKeeper {
   // For a reload. Throws std::runtime_error.
   void set_access(const settings::Socket& socket);
 
+  const std::string& path() const { return socket_.path; }
+
   // Whether systemd holds the socket too, and so keeps new clients for the next daemon.
   bool is_systemds() const { return is_systemds_; }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/error_log.hpp"
+#include "store/family_log.hpp"
 #include "store/name_index.hpp"
 #include "store/output_log.hpp"
 
@@ -21,11 +22,13 @@ struct Books {
     try {
       database.transaction([&] {
         work();
+        families.write_counts();
         names.settle();
         usage.write();
       });
     } catch (...) {
       output.forget_all();
+      families.forget_counts();
       throw;
     }
     usage_is_stale_ = false;
@@ -38,6 +41,7 @@ struct Books {
   Usage usage{database};
   OutputLog output{database, usage};
   ErrorLog errors{database, usage};
+  FamilyLog families{database};
 
  private:
   bool usage_is_stale_ = false;  // after a failure, when reading it again might fail too

@@ -49,6 +49,12 @@ void decode(JsonValue stored, std::vector<std::string>& ids) {
   stored.for_each_element([&ids](JsonValue id) { ids.push_back(id.string_or_empty()); });
 }
 
+void decode(JsonValue stored, engine::Awaits& awaits) {
+  const auto* const name = std::ranges::find(engine::kAwaitsNames, stored.string_or_empty());
+  if (name != engine::kAwaitsNames.end())
+    awaits = static_cast<engine::Awaits>(name - engine::kAwaitsNames.begin());
+}
+
 void decode(JsonValue stored, std::shared_ptr<const engine::Blueprint>& callback) {
   const JsonValue args = stored["args"];
   callback = std::make_shared<const engine::Blueprint>(
@@ -82,12 +88,25 @@ engine::Options decode_options(JsonValue object) {
       if (name == option.name) decode(stored, *member(options));
     });
   });
+  engine::Lineage lineage{decode_numbers(object["ancestors"]), object["parent"].string_or_empty()};
+  if (!lineage.ancestors.empty())
+    options.lineage = std::make_shared<const engine::Lineage>(std::move(lineage));
   return options;
+}
+
+std::vector<std::uint64_t> decode_numbers(JsonValue list) {
+  std::vector<std::uint64_t> numbers;
+  if (list.is_array())
+    list.for_each_element([&numbers](JsonValue each) { decode(each, numbers.emplace_back()); });
+  return numbers;
 }
 
 engine::History decode_history(JsonValue object) {
   engine::History history;
   decode(object["failures"], history.failures);
+  decode(object["waiting_for"], history.awaits);
+  decode(object["gathers"], history.gathers);
+  decode(object["checkpoint_bytes"], history.checkpoint_bytes);
   decode(object["daemon_deaths"], history.daemon_deaths);
   decode(object["suspicion"], history.suspicion.points);
   history.suspicion.may_be_pardoned = !object["no_pardon"].present();

@@ -9,5 +9,6 @@ namespace jobmill::store {
 
 engine::Options decode_options(protocol::JsonValue object);
 engine::History decode_history(protocol::JsonValue object);
+std::vector<std::uint64_t> decode_numbers(protocol::JsonValue list);
 
 }  // namespace jobmill::store

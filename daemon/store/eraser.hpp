@@ -32,11 +32,20 @@ class Eraser {
                           bool is_dry_run);
 
  private:
+  // Most jobs are in neither table, so one look serves for a whole stretch of them.
+  struct Stretch {
+    engine::Serial below = 0;
+    engine::Serial above = 0;
+  };
+
+  bool is_in(Stretch& without, const char* table, const char* column, engine::Serial job);
   bool has_dependents(engine::Serial job);
+  bool is_child(engine::Serial job);
 
   Books& books_;
   Slice slice_;
-  std::pair<engine::Serial, engine::Serial> without_dependents_;  // the jobs between these two
+  Stretch without_dependents_;
+  Stretch without_parents_;
 };
 
 }  // namespace jobmill::store

@@ -19,7 +19,7 @@ struct FinishedRow {
   WallTime finished;
   std::size_t bytes = 0;  // on disk, without output and errors
   bool has_name = false;
-  bool has_history = false;  // or else it has no output, errors or links
+  bool has_history = false;  // or else it has no output, errors, links or children
   bool has_args_apart = false;
 };
 

@@ -107,6 +107,7 @@ engine::Record Reader::read_finished(engine::Serial serial, std::size_t longest_
   record.value = texts.text(1);
   if (row.integer(kHasArgs) == 0) record.args = args_apart(serial, longest_text).value_or("");
   add_errors(record);
+  add_offspring(record);
   return record;
 }
 
@@ -126,6 +127,7 @@ void Reader::complete(engine::Record& record, std::size_t most) {
     record.args = args_apart(record.serial).value_or("null");  // it has just been erased
   }
   add_errors(record);
+  add_offspring(record);
 }
 
 // Those that the record has are the latest, and may be in rows too.
@@ -261,6 +263,7 @@ void Reader::for_each_unfinished(const std::function<void(const engine::StoredJo
   Query rows = database_.query(
       fmt::format("SELECT {}, args, args_size FROM unfinished ORDER BY serial", kCommonColumns));
   engine::Serial next_with_output = 0;
+  engine::Serial next_with_children = 0;
   while (rows.step()) {
     engine::StoredJob job{read_record(rows)};
     const engine::Serial serial = job.record.serial;
@@ -272,6 +275,11 @@ void Reader::for_each_unfinished(const std::function<void(const engine::StoredJo
           "SELECT ifnull((SELECT min(job) FROM output WHERE job >= ?1), ?2)", serial, kAboveAll);
     }
     if (next_with_output == serial) job.last_seq = last_seq(serial);
+    if (next_with_children < serial) {
+      next_with_children = database_.number(
+          "SELECT ifnull((SELECT min(job) FROM families WHERE job >= ?1), ?2)", serial, kAboveAll);
+    }
+    if (next_with_children == serial) add_brood(job);
     visit(job);
   }
 }
@@ -417,6 +425,7 @@ std::optional<engine::StoredJob> Reader::load_unsuccessful(engine::Serial serial
   if (!state || state == engine::State::kSucceeded) return std::nullopt;
   engine::StoredJob job{read_finished(serial, SIZE_MAX)};
   add_links(job);
+  add_brood(job);
   job.last_seq = last_seq(serial);
   return job;
 }

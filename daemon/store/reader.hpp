@@ -8,7 +8,7 @@
 #include <set>
 
 #include "engine/batch.hpp"
-#include "engine/tasks.hpp"
+#include "engine/run.hpp"
 #include "protocol/json_text.hpp"
 #include "store/finished_rows.hpp"
 #include "store/name_filter.hpp"
@@ -61,7 +61,8 @@ class Reader {
   std::size_t name_count();
 
   // ---- For any job
-  // Adds the errors that are in rows, and the arguments unless they are longer than `most`.
+  // Adds the errors that are in rows, its tree's counts, and the arguments unless they are longer
+  // than `most`.
   void complete(engine::Record& record, std::size_t most = SIZE_MAX);
   std::optional<std::string> args_apart(engine::Serial job, std::size_t most = SIZE_MAX);
   // False if it needs another slice.
@@ -70,6 +71,11 @@ class Reader {
   // Up to about a megabyte.
   std::vector<engine::StoredOutput> output(engine::Serial serial, std::uint64_t after_seq);
   bool output_is_cut(engine::Serial serial);
+
+  // ---- For jobs that run
+  std::string checkpoint(engine::Serial job);  // empty if it has none
+  std::optional<engine::Offspring> offspring(engine::Serial job);
+  engine::OutcomePage outcomes_of_children(engine::Serial job, engine::Serial after);
 
   // ---- For finished jobs
   std::optional<engine::Serial> serial_of(engine::UserId user, std::string_view request_id);
@@ -91,6 +97,8 @@ class Reader {
   engine::Record read_record(const Query& row);
   engine::Record read_finished(engine::Serial serial, std::size_t longest_text);
   void add_errors(engine::Record& record);
+  void add_offspring(engine::Record& record);
+  void add_brood(engine::StoredJob& job);
   void add_links(engine::StoredJob& job);
   bool fetch_values(engine::Fetch& fetch, Slice& slice);
   void append_outcome(std::string& list, std::string_view request_id, const Query& row);

@@ -59,6 +59,13 @@ CREATE TABLE tasks (name TEXT PRIMARY KEY, paused INTEGER, last_start INTEGER);
 CREATE TABLE key_starts (
   next_start INTEGER, user INTEGER, task TEXT, key TEXT, last_start INTEGER,
   PRIMARY KEY (next_start, user, task, key)) WITHOUT ROWID;
+CREATE TABLE children (job INTEGER PRIMARY KEY, parent INTEGER, fingerprint INTEGER);
+CREATE INDEX children_by_parent ON children (parent);
+CREATE TABLE families (
+  job INTEGER PRIMARY KEY, outcome_bytes INTEGER,
+  children INTEGER, children_succeeded INTEGER, children_failed INTEGER, children_cancelled INTEGER,
+  tree INTEGER, tree_succeeded INTEGER, tree_failed INTEGER, tree_cancelled INTEGER);
+CREATE TABLE checkpoints (job INTEGER PRIMARY KEY, last_child INTEGER, unmatched TEXT, data TEXT);
 CREATE TABLE daemon (identity TEXT, running INTEGER, writes INTEGER);
 )";
 

@@ -20,6 +20,12 @@ TextOrNull args_in_row(const engine::Record& record) {
   return {record.args_apart_size > 0 ? std::string_view() : record.args};
 }
 
+// A failed or cancelled job keeps it for a retry.
+bool is_done_with_checkpoint(const engine::Record& finished) {
+  const bool has_one = finished.history && finished.history->checkpoint_bytes > 0;
+  return has_one && finished.state == engine::State::kSucceeded;
+}
+
 }  // namespace
 
 void Writer::commit(engine::Batch& batch) {
@@ -68,6 +74,7 @@ void Writer::apply(const engine::Batch& batch) {
     const engine::Record& record = change.record;
     if (change.type == Type::kUpdate) {
       update(record);
+      if (change.checkpoint) books_.families.set_checkpoint(record.serial, *change.checkpoint);
     } else if (change.type == Type::kAmend) {
       amend(change);
     } else if (change.type != Type::kFinish) {
@@ -76,6 +83,7 @@ void Writer::apply(const engine::Batch& batch) {
     } else if (record.durable) {
       finished.push_back(&record);
       books_.output.forget(record.serial);
+      if (is_done_with_checkpoint(record)) books_.families.erase_checkpoint(record.serial);
     }
   }
   std::ranges::sort(finished, {}, &engine::Record::serial);
@@ -143,8 +151,10 @@ void Writer::take_out_of_finished(const engine::Record& record) {
           "SELECT state, bytes, typeof(args) = 'null' FROM finished WHERE serial = ?",
           record.serial);
       row.step()) {
-    books_.usage.count_job({state_from(row.integer(0)), record.user, record.task},
-                           bytes_on_disk(row.integer(1), row.integer(2) != 0), -1);
+    const engine::State state = state_from(row.integer(0));
+    const std::size_t bytes = bytes_on_disk(row.integer(1), row.integer(2) != 0);
+    books_.usage.count_job({state, record.user, record.task}, bytes, -1);
+    if (record.options->lineage) books_.families.note_reopened(record, state, bytes);
   }
   database_.run("DELETE FROM finished WHERE serial = ?", record.serial);
   books_.names.restore(record);
@@ -157,6 +167,9 @@ void Writer::take_out_of_finished(const engine::Record& record) {
 void Writer::prepare_to_accept(const engine::Change& change) {
   const engine::Serial serial = change.record.serial;
   if (change.type == engine::Change::Type::kReopen) take_out_of_finished(change.record);
+  if (change.type == engine::Change::Type::kSpawn && change.record.options->lineage) {
+    books_.families.add(change.record, change.fingerprint);
+  }
   if (change.record.args_apart_size > 0) {
     database_.run("INSERT OR IGNORE INTO arguments VALUES (?, ?)", serial, *change.args_apart);
   }
@@ -196,10 +209,13 @@ void Writer::bind_finished(Query& query, const engine::Record& record) {
   const std::size_t indexed = 2 * record.name.size() + 2 * record.options->tag.size();
   std::size_t bytes = kBytesPerRow + record.task.size() + indexed + options.text.size() +
                       history.text.size() + args_in_row(record).text.size() + record.value.size();
+  if (record.history && !is_done_with_checkpoint(record)) bytes += record.history->checkpoint_bytes;
   const bool has_args_apart = record.args_apart_size > 0;
   if (has_args_apart) bytes = engine::row_bytes(bytes) + engine::row_bytes(record.args_apart_size);
   books_.usage.count_job({record.state, record.user, record.task},
                          bytes_on_disk(bytes, has_args_apart), +1);
+  if (record.options->lineage)
+    books_.families.note_finished(record, bytes_on_disk(bytes, has_args_apart));
   const engine::Failure* failure = record.outcome().failure;
   query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
              record.attempts, record.created, record.started, record.finished,

@@ -1,1 +1,1 @@
-jobmill_module(supervisor HOT PUBLIC jobmill_io jobmill_link jobmill_settings)
+jobmill_module(supervisor HOT PUBLIC jobmill_api jobmill_link)

@@ -66,6 +66,7 @@ void FrameHandler::handle(link::Frame& frame) {
       if (!slots_.in_use(frame.slot)) throw link::Corrupt("a frame names no job");
       has_heard_of_a_job_ = true;
       if (frame.type >= link::Type::kSucceeded) {
+        listener_.on_slot_ended(frame.slot);
         on_end(frame);
       } else {
         on_news(frame);
@@ -130,6 +131,14 @@ void FrameHandler::on_news(link::Frame& frame) {
     case link::Type::kWantsInput:
       slots_.wants_input(frame.slot);
       break;
+    case link::Type::kSpawn:
+      listener_.on_spawn(frame.slot, frame.take_text());
+      break;
+    case link::Type::kQuestion: {
+      const auto question = frame.take<abi::Question>();
+      listener_.on_question(frame.slot, question, frame.take_text());
+      break;
+    }
     default:
       throw link::Corrupt("a frame is of no known type");
   }

@@ -1,6 +1,8 @@
 // Turns what a runner says into reports to the engine. Nothing that the runner says is trusted.
 #pragma once
 
+#include <jobmill/abi.hpp>
+
 #include <map>
 
 #include "engine/handles.hpp"
@@ -18,7 +20,7 @@ struct TaskEntry {
 
 class FrameHandler {
  public:
-  // Hears the frames that are about the runner as a whole.
+  // Hears the frames that are about the runner as a whole, and what jobs ask.
   class Listener {
    public:
     virtual void on_loaded(std::vector<TaskEntry> tasks) = 0;
@@ -26,6 +28,10 @@ class FrameHandler {
     virtual void on_credit(std::uint64_t credit) = 0;
     virtual void on_pool_state(bool is_held, bool is_stalled) = 0;
     virtual void on_report(const pool::Report& report, std::vector<pool::KindReport> kinds) = 0;
+    virtual void on_spawn(std::uint32_t slot, std::string_view params) = 0;
+    virtual void on_question(std::uint32_t slot, abi::Question question,
+                             std::string_view params) = 0;
+    virtual void on_slot_ended(std::uint32_t slot) = 0;
 
    protected:
     ~Listener() = default;

@@ -115,6 +115,7 @@ void RunnerProcess::bury(int wait_status) {
   last_chance_.cancel();
   watchdog_.note_end();
   place_.leave();
+  callers_.clear();
   slots_.lost(loss);
 }
 
@@ -161,7 +162,7 @@ std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
   const link::JobFields fields{.ticket = use.ticket,
                                .task = task.entry,
                                .kind = kinds_.of(job, context_.json),
-                               .attempt = job.attempts() + 1,
+                               .attempt = job.next_attempt(),
                                .priority = options.priority.value_or(0),
                                .seat = context_.budget.seat_of(job.user()),
                                .announces_start = sending.announces_start,
@@ -250,6 +251,29 @@ void RunnerProcess::on_report(const pool::Report& report, std::vector<pool::Kind
   report_ = report;
   kind_reports_ = std::move(kinds);
   if (reports_owed_ > 0) --reports_owed_;
+}
+
+void RunnerProcess::on_spawn(std::uint32_t slot, std::string_view params) {
+  caller_in(slot).spawn_unanswered(params);
+}
+
+void RunnerProcess::on_question(std::uint32_t slot, abi::Question question,
+                                std::string_view params) {
+  caller_in(slot).ask(question, params);
+}
+
+void RunnerProcess::on_slot_ended(std::uint32_t slot) {
+  if (!callers_.empty()) callers_.erase(slot);
+}
+
+// A job that has been abandoned has no run, so all that it asks is refused.
+api::JobCaller& RunnerProcess::caller_in(std::uint32_t slot) {
+  if (const auto known = callers_.find(slot); known != callers_.end()) return known->second;
+  const auto answer = [this, slot](abi::Reply reply, std::string_view text) {
+    link_.write(link::Type::kAnswer, slot, reply, text);
+  };
+  const engine::RunId run = slots_.run_in(slot).value_or(engine::RunId());
+  return callers_.try_emplace(slot, context_.service, run, answer).first->second;
 }
 
 void RunnerProcess::on_left_stopped() {

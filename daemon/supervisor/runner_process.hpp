@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "engine/engine.hpp"
+#include "api/job_caller.hpp"
 #include "supervisor/budget.hpp"
 #include "supervisor/frame_handler.hpp"
 #include "supervisor/image.hpp"
@@ -20,6 +20,7 @@ struct Context {
   io::Loop& loop;
   engine::Engine& engine;
   const settings::Settings& settings;
+  api::Service& service;  // for what jobs ask
   Launcher launcher;
   Budget budget;
   protocol::JsonReader json;
@@ -126,6 +127,11 @@ class RunnerProcess final : private engine::Executor,
   void on_pool_state(bool is_held, bool is_stalled) override;
   void on_report(const pool::Report& report, std::vector<pool::KindReport> kinds) override;
 
+  void on_spawn(std::uint32_t slot, std::string_view params) override;
+  void on_question(std::uint32_t slot, abi::Question question, std::string_view params) override;
+  void on_slot_ended(std::uint32_t slot) override;
+  api::JobCaller& caller_in(std::uint32_t slot);
+
   void on_left_stopped() override;
   void on_main_thread_ended() override { kill({}, false); }
 
@@ -165,6 +171,8 @@ class RunnerProcess final : private engine::Executor,
   log::Throttle stalls_;
 
   engine::ExecutorHandle slots_;
+  std::map<std::uint32_t, api::JobCaller>
+      callers_;  // by slot, for the jobs that have asked anything
   FrameHandler frames_{slots_, context_.json, *this};
 };
 

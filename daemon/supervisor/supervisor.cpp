@@ -19,12 +19,11 @@ bool is_on_first_try(const PluginRunners& plugin) {
 
 }  // namespace
 
-Supervisor::Supervisor(io::Loop& loop, io::Errands& errands, engine::Engine& engine,
-                       const settings::Settings& settings)
-    : context_{loop, engine, settings},
-      errands_(errands),
-      folders_(loop, [this] { ask_for_scan(Scan::kChanged); }),
-      report_deadline_(loop, [] {}) {}
+Supervisor::Supervisor(api::Service& service)
+    : context_{service.loop, service.engine, service.settings, service},
+      errands_(service.errands),
+      folders_(service.loop, [this] { ask_for_scan(Scan::kChanged); }),
+      report_deadline_(service.loop, [] {}) {}
 
 void Supervisor::reload(std::function<void(const Changes&)> done) {
   Reload& pending = reloads_.emplace_back(Reload{{}, std::move(done)});

@@ -24,8 +24,7 @@ struct TaskListing {
 
 class Supervisor {
  public:
-  Supervisor(io::Loop& loop, io::Errands& errands, engine::Engine& engine,
-             const settings::Settings& settings);
+  explicit Supervisor(api::Service& service);
 
   // Applies the settings and reads the folders. `done` is called once every plugin has loaded or
   // failed.

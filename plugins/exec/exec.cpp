@@ -11,6 +11,7 @@
 
 #include "base/clock.hpp"
 #include "base/exec_task.hpp"
+#include "base/job_token.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -64,6 +65,7 @@ class Exec : public Task {
     if (args.contains("env")) add_environment(args["env"]);
     correct_pwd();
     add_shares();
+    add_job_variables();
     if (args.contains("umask")) launch_.umask = umask_in(args["umask"]);
     launch_.open_files = open_files_in(args);
     if (args.contains("stdin")) given_input_ = bytes_from_json(args["stdin"]);
@@ -119,6 +121,11 @@ class Exec : public Task {
       for (const unsigned char letter : name) variable += static_cast<char>(std::toupper(letter));
       launch_.environment[variable] = share;
     }
+  }
+
+  void add_job_variables() {
+    launch_.environment.erase(kTokenName);
+    for (auto& [name, value] : variables()) launch_.environment[name] = std::move(value);
   }
 
   void correct_pwd() {

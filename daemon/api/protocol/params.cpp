@@ -75,6 +75,12 @@ std::int64_t Param::integer(std::int64_t least, std::int64_t most) const {
   return *number;
 }
 
+double Param::fraction() const {
+  const auto number = number_in<double>(value);
+  if (!number || *number < 0 || *number > 1) refuse("a number from 0 to 1");
+  return *number;
+}
+
 Duration Param::seconds() const {
   const auto number = number_in<double>(value);
   if (!number || *number < 0 || *number > to_seconds(kLongestDuration)) {
@@ -126,6 +132,11 @@ std::optional<std::string_view> Params::json(std::string_view name) {
   known_.emplace_back(name);
   const JsonValue value = object_[name];
   return value.present() ? std::optional(value.raw()) : std::nullopt;
+}
+
+std::string_view Params::require_json(std::string_view name) {
+  if (const auto text = json(name)) return *text;
+  throw Error(fmt::format("the parameter '{}' is missing", name));
 }
 
 std::optional<Duration> Params::seconds(std::string_view name) {

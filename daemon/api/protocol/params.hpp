@@ -21,6 +21,7 @@ struct Param {
   std::string_view label() const;  // 1 to kLongestName bytes
   std::string bytes() const;       // a string or {"$bytes": ...}
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
+  double fraction() const;  // from 0 to 1
   Duration seconds() const;
   WallTime time() const;
 
@@ -40,10 +41,14 @@ class Params {
   Param require(std::string_view name);
   bool flag(std::string_view name);
   std::optional<std::string_view> json(std::string_view name);  // any value, even null
+  std::string_view require_json(std::string_view name);
   std::optional<Duration> seconds(std::string_view name);
 
   std::optional<engine::UserId> user();
   engine::Filter filter();
+
+  // For a method that has a reader of its own.
+  JsonValue object() const { return object_; }
 
   // Refuses any parameter that was not asked for.
   void finish() const;

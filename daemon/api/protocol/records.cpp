@@ -102,6 +102,12 @@ void add_options(JsonObject& object, const engine::Options& options, Audience au
     const std::string json = OptionWriter{audience}(*member(options));
     if (!json.empty()) object.raw(option.name, json);
   });
+  if (!options.lineage) return;
+  object.text("parent", options.lineage->parent_id);
+  if (audience == Audience::kStore) {
+    object.list("ancestors", options.lineage->ancestors,
+                [](engine::Serial job) { return json_scalar(job); });
+  }
 }
 
 std::string attempt_error_json(const engine::FailedAttempt& error) {
@@ -111,6 +117,19 @@ std::string attempt_error_json(const engine::FailedAttempt& error) {
   if (error.started != WallTime()) object.text("started_at", format_time(error.started));
   if (error.finished != WallTime()) object.text("finished_at", format_time(error.finished));
   return object.close();
+}
+
+std::string headcount_json(const engine::Headcount& count) {
+  JsonObject object;
+  object.scalar("count", count.made)
+      .scalar("unfinished", std::max<std::int64_t>(count.unfinished(), 0));
+  object.scalar("succeeded", count.succeeded).scalar("failed", count.failed);
+  return object.scalar("cancelled", count.cancelled).close();
+}
+
+void add_awaits(JsonObject& object, const engine::History& history) {
+  object.text_if_any("waiting_for",
+                     engine::kAwaitsNames.at(static_cast<std::size_t>(history.awaits)));
 }
 
 void add_history(JsonObject& object, const engine::History& history, Errors errors) {
@@ -175,6 +194,12 @@ std::string write_record(const engine::Record& record, Audience audience) {
   if (record.started != WallTime()) object.text("started_at", format_time(record.started));
   if (record.finished != WallTime()) object.text("finished_at", format_time(record.finished));
   if (record.history) add_history(object, *record.history, Errors::kWith);
+  if (record.history && record.state == engine::State::kWaiting)
+    add_awaits(object, *record.history);
+  if (record.history && record.history->offspring) {
+    object.raw("children", headcount_json(record.history->offspring->children));
+    object.raw("tree", headcount_json(record.history->offspring->tree));
+  }
   if (record.history && audience != Audience::kCallback) add_callbacks(object, *record.history);
   return object.close();
 }
@@ -224,6 +249,9 @@ std::string history_json(const engine::History& history, Errors errors) {
   JsonObject object;
   add_history(object, history, errors);
   add_callbacks(object, history);
+  add_awaits(object, history);
+  if (history.gathers > 0) object.scalar("gathers", history.gathers);
+  if (history.checkpoint_bytes > 0) object.scalar("checkpoint_bytes", history.checkpoint_bytes);
   if (history.is_cancelled) object.scalar("cancelled", true);
   if (history.suspicion.points > 0) object.scalar("suspicion", unsigned{history.suspicion.points});
   if (!history.suspicion.may_be_pardoned) object.scalar("no_pardon", true);

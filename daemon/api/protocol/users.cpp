@@ -98,4 +98,17 @@ std::string group_name(gid_t id) {
   return look_up<std::string>(::getgrgid_r, id, &group::gr_name).value_or(std::to_string(id));
 }
 
+std::vector<gid_t> groups_of(uid_t user) {
+  const auto list_groups = [](const passwd& entry) {
+    std::vector<gid_t> groups;
+    int count = 0;
+    while (::getgrouplist(entry.pw_name, entry.pw_gid, groups.data(), &count) < 0)
+      groups.resize(count);
+    groups.resize(count);
+    return groups;
+  };
+  return look_up<std::vector<gid_t>>(::getpwuid_r, user, list_groups)
+      .value_or(std::vector<gid_t>());
+}
+
 }  // namespace jobmill::protocol

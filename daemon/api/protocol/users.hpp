@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace jobmill::protocol {
 
@@ -16,6 +17,7 @@ bool is_operator(uid_t user);
 std::optional<uid_t> find_user(const std::string& name);
 std::optional<gid_t> find_group(const std::string& name);
 std::string group_name(gid_t id);
+std::vector<gid_t> groups_of(uid_t user);  // as a login would have them
 
 // Whether the group is the user's own and has no other member, as with a umask of 002.
 bool is_private_group(gid_t id, uid_t owner);

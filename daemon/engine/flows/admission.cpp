@@ -31,6 +31,9 @@ std::string_view limit_behind(Lack lack) {
 JobPointer Admission::make(Lane& lane, const Job::Draft& draft, const Options& options) const {
   JobPointer job = Job::create(lane, draft, options);
   job->created = parts_.time.wall;
+  if (options.lineage && job->family() == nullptr) {
+    job->options.kept().family = parts_.families.find_or_add(lane.user, options.lineage->ancestors);
+  }
   if (job->args_are_apart && !draft.args.empty()) {
     give_cargo(*job, std::make_shared<const std::string>(draft.args), {});
   }
@@ -155,6 +158,7 @@ void Admission::charge(Job& job) {
   } else {
     job.lane->give_round(job);  // and keeps it, so that it finds its old place after any wait
   }
+  if (job.family() != nullptr) Families::add(job);
   if (!job.is_callback()) return;
   job.extras().as_result.resize({.disk = job.charge.amount().disk});
   job.extras().as_result.move_to(job.lane->user.results);
@@ -208,6 +212,19 @@ Job& Admission::spawn_callback(const Record& parent, const Blueprint& blueprint)
   Job& job = spawn(parent.user, blueprint, size, std::move(origin));
   Phases::note_consumer(job);
   parts_.journal.add_callback(job, blueprint, parent.serial);
+  return job;
+}
+
+Job& Admission::spawn_child(const Job& parent, Task& task, const Child& child, Fingerprint print) {
+  Lane& lane = parts_.lanes.lane(parent.lane->user.id, task, route_of(*child.options));
+  const Tenure tenure = parent.is_durable() ? Tenure::kDurable : Tenure::kAttached;
+  JobPointer made = make(lane, {.tenure = tenure, .args = child.args}, *child.options);
+  check_size(*made);
+  Job& job = add_new(std::move(made));
+  // With no call of its own, it only ends with the connection.
+  if (!job.is_durable() && parent.requester != nullptr) parent.requester->attach(job);
+  let_in(job, Change::Type::kSpawn);
+  if (job.is_durable()) parts_.journal.add_entry(job, Change::Type::kSpawn, print);
   return job;
 }
 

@@ -2,6 +2,7 @@
 // is recovered from the store, through admit().
 #pragma once
 
+#include "engine/run.hpp"
 #include "parts/parts.hpp"
 
 namespace jobmill::engine {
@@ -34,6 +35,9 @@ class Admission {
   // waited.
   Job& spawn_run(UserId user, const Blueprint& blueprint, const std::string& schedule);
   Job& spawn_callback(const Record& parent, const Blueprint& blueprint);
+  // Likewise, since Spawning has seen to that. It throws as check_size(). An attached child is to
+  // be accepted next.
+  Job& spawn_child(const Job& parent, Task& task, const Child& child, Fingerprint print);
 
   static Route route_of(const Options& options) {
     return options.remote ? Route::kRemote : Route::kLocal;

@@ -42,6 +42,7 @@ Duration extension_for(const Station& station, const Job& job, Duration overdue)
 Sending Attempts::begin(Job& job, Station& station) {
   invariant(!waiting_.has_expired(job), "no job is sent once it has expired");
   Attempt& attempt = station.occupy(job);
+  attempt.run_number = ++last_run_number_;
   if (!job.options->needs.empty()) {
     attempt.share = job.lane->lines.take_share(job);
     invariant(needs_share(job) == (attempt.share != nullptr), "a job is sent only with its share");
@@ -53,7 +54,7 @@ Sending Attempts::begin(Job& job, Station& station) {
       attempt.awaits_go = parts_.blame.needs_careful_start(job) || !JobView(job).reruns_freely();
     }
     parts_.blame.note_sent(job);
-    if (job.options->timeout || job.options->expires) set_alarm(job, job.options->timeout);
+    if (job.options->timeout || job.can_expire()) set_alarm(job, job.options->timeout);
   }
   bool has_rate = job.lane->task.policy.interval > Duration::zero();
   if (Key* key = job.key()) {
@@ -72,37 +73,43 @@ Sending Attempts::begin(Job& job, Station& station) {
 }
 
 void Attempts::note_start(Job& job, Instant time) {
-  ++job.attempts;
   Station& station = parts_.stations.station_of(job);
   station[job.slot].started = time;
   station.set_beyond_credit(job.slot, false);
   const Duration ago = std::clamp(parts_.time.now - time, Duration::zero(), kLongestDuration);
-  job.started =
+  const WallTime date =
       std::max(job.created, parts_.time.wall - std::chrono::floor<WallTime::duration>(ago));
-  if (!station.abilities.applies_limits) use_rate(job, time);
-  if (job.key() != nullptr) use_rate_of_key(job, time);
+  if (job.awaits() == Awaits::kNothing) {
+    ++job.attempts;
+    job.started = date;
+  } else {
+    station[job.slot].resumed_from = std::exchange(job.story()->awaits, Awaits::kNothing);
+    job.recharge();
+  }
+  if (!station.abilities.applies_limits) use_rate(job, {time, date});
+  if (job.key() != nullptr) use_rate_of_key(job, {time, date});
   parts_.phases.set_state(job, State::kRunning);
 }
 
-void Attempts::use_rate(const Job& job, Instant time) {
+void Attempts::use_rate(const Job& job, const Times& start) {
   Task& task = job.lane->task;
-  task.note_start(task.policy.interval, time);
+  task.note_start(task.policy.interval, start.now);
   if (task.policy.interval < kShortestStoredInterval) return;
-  task.last_start = job.started;
+  task.last_start = start.wall;
   if (!parts_.journal.error().empty()) return;  // or attached jobs would pile these up
   parts_.journal.add(TaskMark{task.name, task.is_paused, task.last_start});
 }
 
-void Attempts::use_rate_of_key(const Job& job, Instant time) {
+void Attempts::use_rate_of_key(const Job& job, const Times& start) {
   Key& key = *job.key();
   const Duration interval = key.policy().interval;
   if (interval == Duration::zero()) return;
-  key.note_start(interval, time);
+  key.note_start(interval, start.now);
   parts_.keys.rest_until_next_start(key);
   if (interval < kShortestStoredInterval || !parts_.journal.error().empty()) return;
-  const WallTime next_start = job.started + std::chrono::ceil<WallTime::duration>(interval);
+  const WallTime next_start = start.wall + std::chrono::ceil<WallTime::duration>(interval);
   parts_.journal.add(
-      KeyMark{key.lane.user.id, key.lane.task.name, key.name, job.started, next_start});
+      KeyMark{key.lane.user.id, key.lane.task.name, key.name, start.wall, next_start});
 }
 
 void Attempts::refresh(Job& job) {
@@ -220,7 +227,7 @@ void Attempts::check_timeout(Job& job) {
 
 // Until a job is known to have started, its expiry may come before the next look at its timeout.
 void Attempts::set_alarm(Job& job, std::optional<Duration> until_timeout) {
-  const bool may_expire = job.options->expires && job.state != State::kRunning;
+  const bool may_expire = job.can_expire() && job.state != State::kRunning;
   if (may_expire && (!until_timeout || job.expiry() - parts_.time.wall < *until_timeout)) {
     parts_.timers.set_expiry(job);
   } else if (until_timeout) {
@@ -252,6 +259,11 @@ void Attempts::leave(Job& job) {
   Station& station = parts_.stations.station_of(job);
   end_blocking(job, station[job.slot]);
   parts_.blame.note_left(job);
+  if (Brood* brood = job.brood()) brood->end_run();
+  if (job.verdict() != nullptr) {
+    job.extras().verdict.reset();
+    job.recharge();
+  }
   parts_.phases.transition(job, Phase::kWaiting);
   station.leave(job.slot);
 }
@@ -276,7 +288,7 @@ void Attempts::recall_all(Station& station) {
 
 void Attempts::end_stopped(Job& job, Stop reason, std::string_view hint) {
   if (reason == Stop::kCancel) {
-    outcomes_.finish(job, {State::kCancelled});
+    waiting_.cancel(job);
   } else if (reason == Stop::kTimeout) {
     Failure failure{Kind::kTimeout, "it ran for longer than its timeout of " +
                                         format_duration(*job.options->timeout)};

@@ -7,8 +7,7 @@ namespace jobmill::engine {
 
 class Attempts {
  public:
-  Attempts(Parts& parts, Outcomes& outcomes, Waiting& waiting)
-      : parts_(parts), outcomes_(outcomes), waiting_(waiting) {}
+  Attempts(Parts& parts, Waiting& waiting) : parts_(parts), waiting_(waiting) {}
 
   // Puts a queued job in a slot, and says how it is to be sent.
   Sending begin(Job& job, Station& station);
@@ -43,15 +42,15 @@ class Attempts {
 
  private:
   void set_alarm(Job& job, std::optional<Duration> until_timeout);
-  void use_rate(const Job& job, Instant time);
-  void use_rate_of_key(const Job& job, Instant time);
+  void use_rate(const Job& job, const Times& start);
+  void use_rate_of_key(const Job& job, const Times& start);
   void end_blocking(Job& job, Attempt& attempt);
   void send_orders(const Job& job, bool wakes);
 
   Parts& parts_;
-  Outcomes& outcomes_;
   Waiting& waiting_;
   std::uint64_t last_start_number_ = 0;
+  std::uint64_t last_run_number_ = 0;
 };
 
 }  // namespace jobmill::engine

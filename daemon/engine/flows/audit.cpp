@@ -43,6 +43,8 @@ struct Tally {
   std::map<const Task*, TaskTally> tasks;
   std::map<const User*, UserTally> users;
   std::map<const Key*, KeyTally> keys;
+  std::map<const Family*, std::size_t> children;
+  std::map<const Family*, std::int64_t> descendants;
   std::set<const Charge*> charges;  // of jobs, and of all that they refer to
   std::vector<const Share*> shares;
   std::size_t sent_here = 0;
@@ -117,6 +119,20 @@ void compare(const Key& key, const KeyTally& found) {
   invariant(key.turn == 0 || key.order.contains(key.turn), "a key's turn ends with its job");
 }
 
+void add_child(const Job& job, Tally& tally) {
+  invariant(job.family()->unfinished.contains(job.serial), "a family knows its children");
+  ++tally.children[job.family()];
+  for (const Family* each = job.family(); each != nullptr; each = each->above.get())
+    ++tally.descendants[each];
+}
+
+void compare(const Family& family, Tally& tally) {
+  invariant(family.unfinished.size() == tally.children[&family], "a family forgets those that end");
+  invariant(family.counts.tree.unfinished() == tally.descendants[&family],
+            "a family counts its tree");
+  tally.charges.insert(&family.charge);
+}
+
 void add_job(const Parts& parts, const Job& job, Tally& tally) {
   invariant(job.charge.amount() == job.footprint(), "a job is charged for what it holds");
   tally.charges.insert({&job.charge, &job.options.kept().charge});
@@ -134,9 +150,12 @@ void add_job(const Parts& parts, const Job& job, Tally& tally) {
   if (job.is_accepted()) ++lane.counts[job.state];
   if (job.phase == Phase::kQueued) add_queued(job, lane);
   if (job.phase == Phase::kSent) add_attempt(parts, job, tally);
-  if (job.phase == Phase::kQueued && job.options->expires) {
+  if (job.phase == Phase::kQueued && job.can_expire()) {
     invariant(job.rare && job.rare->alarm == Alarm::kExpiry, "a queued job awaits its expiry");
   }
+  if (job.brood() != nullptr) tally.charges.insert(&job.brood()->charge());
+  if (job.family() != nullptr && job.phase != Phase::kParked) add_child(job, tally);
+  invariant(job.verdict() == nullptr || job.phase == Phase::kSent, "a verdict ends with its run");
   if (Timers::is_set(job)) ++tally.timers;
   if (job.rare && job.rare->alarm == Alarm::kBackoff) ++lane.in_backoff;
   if (const Extras* extras = job.find_extras()) add_links(extras->links, tally);
@@ -233,6 +252,7 @@ void audit_books(Parts& parts) {
     }
   }
 
+  for (const auto& [parent, family] : parts.families.all()) compare(*family, tally);
   Amount charged;
   for (const Charge* charge : tally.charges) charged = charged + charge->amount();
   invariant(charged == parts.ledger.held() + parts.ledger.parked().held(),

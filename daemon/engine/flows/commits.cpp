@@ -20,6 +20,10 @@ void Commits::committed(const Batch& batch) {
       continue;
     }
     forget_stored_errors(job, record);
+    if (change.checkpoint && job.extras().checkpoint == change.checkpoint->data) {
+      std::string().swap(job.extras().checkpoint);
+      job.recharge();
+    }
     if (change.parent != 0) {
       job.args_size = change.args_apart->size();
       give_cargo(job, change.args_apart, {});

@@ -3,6 +3,7 @@
 namespace jobmill::engine {
 
 void Control::cancel(Job& job) {
+  parts_.families.cancel_tree(job.serial);
   if (job.phase == Phase::kFinishing) return;
   if (!job.is_accepted()) {
     // It is let in, to get an outcome like any other.
@@ -13,7 +14,7 @@ void Control::cancel(Job& job) {
   } else if (job.is_being_amended()) {
     job.is_cancelled = true;
   } else {
-    outcomes_.finish(job, {State::kCancelled});
+    waiting_.cancel(job);
   }
 }
 

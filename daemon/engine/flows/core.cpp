@@ -11,12 +11,14 @@ void Core::settle() {
   dispatch.follow_store();
   parts.agenda.work(most_steps, [this](Agenda::Items& items) { take_step(items); });
   while (intake.admit_parked()) continue;
+  spawning.review_room();
   waiting.review_keys();
 
   const std::size_t held_before = parts.ledger.held().memory;
   dispatch.send_all();
   has_freed_room_ = parts.ledger.held().memory < held_before && !parts.lanes.full().empty();
   fetching.plan();
+  has_freed_room_ |= spawning.has_parent_to_wake();
 }
 
 Instant Core::next_deadline() const {
@@ -44,7 +46,11 @@ void Core::fire(const TimerEntry& timer) {
 }
 
 void Core::take_step(Agenda::Items& items) {
-  if (!items.jobs.empty()) {
+  if (!items.to_cancel.empty()) {
+    Job* job = parts.table.find(items.to_cancel.front());
+    items.to_cancel.pop_front();
+    if (job != nullptr) control.cancel(*job);
+  } else if (!items.jobs.empty()) {
     Job* job = parts.table.find(items.jobs.front());
     items.jobs.pop_front();
     if (job != nullptr && job->phase == Phase::kWaiting) waiting.advance(*job);

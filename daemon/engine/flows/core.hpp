@@ -5,6 +5,7 @@
 #include "flows/commits.hpp"
 #include "flows/control.hpp"
 #include "flows/fetching.hpp"
+#include "flows/spawning.hpp"
 
 namespace jobmill::engine {
 
@@ -21,8 +22,9 @@ struct Core {
   Outcomes outcomes{parts, admission};
   Waiting waiting;
   Intake intake{parts, admission, outcomes, waiting};
-  Attempts attempts{parts, outcomes, waiting};
+  Attempts attempts{parts, waiting};
   Amending amending{parts, admission, intake, attempts};
+  Spawning spawning{parts, admission, waiting, intake, attempts};
   Fetching fetching{parts, outcomes, waiting};
   Stalls stalls{parts, attempts};
   Reports reports{parts, outcomes, waiting, attempts, stalls};

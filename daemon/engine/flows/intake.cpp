@@ -21,7 +21,9 @@ Route route_of(const Submission& submission) {
 
 // Since it was last opened.
 bool has_begun(const Record& record) {
-  return record.state != State::kWaiting || (record.history && record.history->failures > 0);
+  if (record.state != State::kWaiting) return true;
+  return record.history &&
+         (record.history->failures > 0 || record.history->awaits != Awaits::kNothing);
 }
 
 void check_fits_cluster(const Options& options, const TaskPolicy& policy) {
@@ -50,6 +52,11 @@ void Intake::check_storage() const {
 }
 
 void Intake::check(const Authority& authority, const Proposal& job, bool is_durable) {
+  check_job(authority, job);
+  if (is_durable || job.options.has_callbacks()) check_storage();
+}
+
+void Intake::check_job(const Authority& authority, const Proposal& job) {
   for_each_proposal(job, [&](const Proposal& each) {
     const Task* task = parts_.lanes.find_task(each.task);
     authority.permit(each, task);
@@ -62,7 +69,6 @@ void Intake::check(const Authority& authority, const Proposal& job, bool is_dura
       if (need.amount > 0 || !each.may_wait_for_task) check_need(need, parts_.resources.supplies());
     }
   });
-  if (is_durable || job.options.has_callbacks()) check_storage();
 }
 
 Job& Intake::submit(const Authority& authority, Requester& requester, Submission& submission) {
@@ -125,12 +131,14 @@ Job& Intake::reopen(const Authority& authority, StoredJob stored) {
   history.failures = 0;
   history.daemon_deaths = 0;
   history.is_cancelled = false;
+  history.gathers = 0;
+  history.awaits = Awaits::kNothing;
   if (record.options->expires) history.retried = parts_.time.wall;
   // A backoff is over, but a time that the job was given still holds.
   history.due = std::min(history.due, Admission::due_time(*record.options, record.created));
   record.history = std::make_shared<const History>(std::move(history));
 
-  Job& job = restore(record, stored.last_seq);
+  Job& job = restore(stored);
   job.is_reopened = true;
   enter(job, stored.prerequisites, std::nullopt);
   return job;
@@ -177,7 +185,7 @@ Job* Intake::run_schedule(const Authority& authority, UserId user, const std::st
 
 // It was acknowledged once, so no authority is asked, and it does not wait for room.
 void Intake::recover(const StoredJob& stored, bool daemon_died) {
-  Job& job = restore(stored.record, stored.last_seq);
+  Job& job = restore(stored);
   parts_.dependencies.link(job, stored.prerequisites);
   parts_.phases.transition(job, Phase::kWaiting);
   Admission::charge(job);
@@ -189,8 +197,10 @@ void Intake::recover(const StoredJob& stored, bool daemon_died) {
   const bool was_running_here =
       stored.record.state == State::kRunning && job.lane->route != Route::kRemote;
   const Recovered recovered{job.serial, was_running_here, daemon_died};
-  // If it ended now, its callback could take the key of a job that is still to be recovered.
-  if (job.options->has_callbacks()) {
+  if (job.awaits() == Awaits::kRoom) job.lane->user.awaiting_room.insert(job.serial);
+  // If it ended now, its callback could take the key of a job that is still to be recovered. A
+  // parent's children are all still to come.
+  if (job.options->has_callbacks() || job.brood() != nullptr) {
     to_resume_.push_back(recovered);
   } else {
     resume(job, recovered);
@@ -215,7 +225,8 @@ void Intake::resume(Job& job, const Recovered& recovered) {
   }
 }
 
-Job& Intake::restore(const Record& record, std::uint64_t last_seq) {
+Job& Intake::restore(const StoredJob& stored) {
+  const Record& record = stored.record;
   Lane& lane = parts_.lanes.lane(record.user, parts_.lanes.task(record.task),
                                  Admission::route_of(*record.options));
   const Job::Draft draft{
@@ -226,7 +237,11 @@ Job& Intake::restore(const Record& record, std::uint64_t last_seq) {
   made->started = record.started;
   made->attempts = record.attempts;
   if (record.history) made->restore(*record.history);
-  if (last_seq > 0) made->details().last_seq = last_seq;
+  if (stored.last_seq > 0) made->details().last_seq = stored.last_seq;
+  if (stored.brood) {
+    made->extras().brood = std::make_unique<Brood>(parts_.families, *made, *stored.brood);
+    made->recharge();
+  }
   return parts_.table.add(std::move(made));
 }
 

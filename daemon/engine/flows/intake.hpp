@@ -20,6 +20,7 @@ class Intake {
   void recover(const StoredJob& stored, bool daemon_died);
   void check_accepting(bool durable) const;
   void check(const Authority& authority, const Proposal& job, bool is_durable);
+  void check_job(const Authority& authority, const Proposal& job);  // whatever the store can do
   void check_storage() const;
 
   // Takes up the recovered jobs that had to wait until all the others were back.
@@ -39,7 +40,7 @@ class Intake {
 
   void resume(Job& job, const Recovered& recovered);
   void check_reopening(const StoredJob& stored);
-  Job& restore(const Record& record, std::uint64_t last_seq);
+  Job& restore(const StoredJob& stored);
   void enter(Job& job, const std::vector<Prerequisite>& prerequisites,
              std::optional<Duration> admit_timeout);
 

@@ -75,7 +75,22 @@ void Outcomes::conclude(Job& job, const Outcome& outcome) {
   if (job.requester != nullptr) job.requester->client.on_outcome(job, outcome);
   if (parts_.phases.is_of_interest(job)) parts_.observer.on_outcome(job, outcome);
   parts_.dependencies.tell_dependents(job, outcome);
+  if (job.family() != nullptr) tell_parent(job, outcome);
   destroy(job);
+}
+
+void Outcomes::tell_parent(const Job& child, const Outcome& outcome) {
+  const Job* parent = parts_.table.find(child.family()->parent);
+  if (parent == nullptr || parent->brood() == nullptr) return;
+  Brood& brood = *parent->brood();
+  if (brood.has_dropped_outcomes()) return;
+  brood.keep_outcome(child, outcome);
+  // Small outcomes take no more than their jobs did, and so cannot be what has filled the share.
+  const bool fills_share = outcome.value.size() > kLongestArgsInJob &&
+                           parts_.ledger.is_beyond_overdraft(child.lane->user.account);
+  if (!fills_share && brood.outcome_bytes() <= kMostOutcomeBytes) return;
+  brood.drop_outcomes();
+  parts_.agenda.add(*parent);
 }
 
 void Outcomes::refuse(Job& job, const Error& error) {
@@ -92,6 +107,8 @@ void Outcomes::destroy(Job& job) {
     key->order.erase(job.serial);
     if (key->turn == job.serial) key->turn = 0;
   }
+  if (job.family() != nullptr) parts_.families.remove(job);
+  if (job.awaits() == Awaits::kRoom) job.lane->user.awaiting_room.erase(job.serial);
   parts_.phases.transition(job, Phase::kGone);
   if (job.requester != nullptr) job.requester->detach(job);
   parts_.table.destroy(job);

@@ -23,6 +23,7 @@ class Outcomes {
  private:
   void spawn_callbacks(Job& job, Record& record);
   void spawn_callback(Job& job, const Blueprint& blueprint, const Record& record);
+  void tell_parent(const Job& child, const Outcome& outcome);
   void destroy(Job& job);
 
   Parts& parts_;

@@ -73,9 +73,17 @@ Job* Reports::end_attempt(Station& station, std::uint32_t slot, std::string_view
   return nullptr;
 }
 
+std::optional<RunId> Reports::run_in(Station& station, std::uint32_t slot) {
+  const Job* job = running_job(station, slot);
+  if (job == nullptr) return std::nullopt;
+  return RunId{job->serial, station[slot].run_number};
+}
+
 void Reports::succeeded(Station& station, std::uint32_t slot, std::string_view value) {
+  const std::unique_ptr<Verdict> verdict = take_verdict(station, slot);
   Job* job = end_attempt(station, slot);
-  if (job == nullptr) return;
+  if (job == nullptr || (verdict && follow(*verdict, *job))) return;
+  if (verdict && verdict->value) value = *verdict->value;
   // A commit that can never fit would hold up all the later ones.
   const std::size_t most = parts_.ledger.limits().max_disk / 8;
   if (job->is_durable() && value.size() > most) {
@@ -87,8 +95,33 @@ void Reports::succeeded(Station& station, std::uint32_t slot, std::string_view v
 }
 
 void Reports::failed(Station& station, std::uint32_t slot, Failure failure) {
+  const std::unique_ptr<Verdict> verdict = take_verdict(station, slot);
   Job* job = end_attempt(station, slot, failure.hint);
-  if (job != nullptr) waiting_.after_failure(*job, std::move(failure));
+  if (job == nullptr) return;
+  // That is how code ends that has been told to.
+  const bool is_orderly = failure.kind == Kind::kException || failure.kind == Kind::kExit;
+  if (verdict && is_orderly && follow(*verdict, *job)) return;
+  waiting_.after_failure(*job, std::move(failure));
+}
+
+std::unique_ptr<Verdict> Reports::take_verdict(Station& station, std::uint32_t slot) {
+  Job* job = station.job_in(slot);
+  if (job == nullptr || job->verdict() == nullptr) return nullptr;
+  std::unique_ptr<Verdict> verdict = std::move(job->extras().verdict);
+  job->recharge();
+  return verdict;
+}
+
+// Gives whether it has settled what becomes of the job.
+bool Reports::follow(Verdict& verdict, Job& job) {
+  if (verdict.failure) {
+    waiting_.after_failure(job, std::move(*verdict.failure));
+  } else if (verdict.awaits != Awaits::kNothing) {
+    waiting_.suspend(job, verdict.awaits);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 void Reports::interrupted(Station& station, std::uint32_t slot, std::string_view cause) {
@@ -133,7 +166,12 @@ void Reports::lost(Station& station, const Loss& loss) {
 void Reports::take_back_unrun(Job& job, const Attempt& attempt) {
   attempts_.leave(job);
   if (job.state == State::kRunning) {
-    --job.attempts;
+    if (attempt.resumed_from == Awaits::kNothing) {
+      --job.attempts;
+    } else {
+      job.extras().story.awaits = attempt.resumed_from;
+      job.recharge();
+    }
     parts_.phases.set_state(job, State::kQueued);
     if (attempt.start_number != 0) parts_.journal.add_update(job);
   }

@@ -1,6 +1,7 @@
 // What executors report about their attempts, and about their own end. See ExecutorHandle.
 #pragma once
 
+#include "engine/run.hpp"
 #include "flows/stalls.hpp"
 
 namespace jobmill::engine {
@@ -20,6 +21,7 @@ class Reports {
   void blocked(Station& station, std::uint32_t slot, bool holds_thread);
   void wants_input(Station& station, std::uint32_t slot);
 
+  std::optional<RunId> run_in(Station& station, std::uint32_t slot);
   void succeeded(Station& station, std::uint32_t slot, std::string_view value);
   void failed(Station& station, std::uint32_t slot, Failure failure);
   void interrupted(Station& station, std::uint32_t slot, std::string_view cause);
@@ -30,6 +32,8 @@ class Reports {
  private:
   Job* running_job(Station& station, std::uint32_t slot);
   Job* end_attempt(Station& station, std::uint32_t slot, std::string_view hint = {});
+  static std::unique_ptr<Verdict> take_verdict(Station& station, std::uint32_t slot);
+  bool follow(Verdict& verdict, Job& job);
   void take_back_unrun(Job& job, const Attempt& attempt);
   void pardon_suspects(const Group& group);
 

@@ -32,13 +32,15 @@ void Waiting::advance(Job& job) {
   invariant(job.phase == Phase::kWaiting, "only a waiting job advances");
   if (job.is_being_amended()) return;
   if (job.is_cancelled) {
-    outcomes_.finish(job, {State::kCancelled});
+    cancel(job);
   } else if (is_orphaned(job)) {
     const char* cause = parts_.is_shutting_down ? "the daemon stopped before the job could run"
                                                 : "its task was removed before the job could run";
     outcomes_.fail(job, {Kind::kInterrupted, cause});
   } else if (auto failure = Dependencies::failure_of(job)) {
     outcomes_.fail(job, std::move(*failure));
+  } else if (job.brood() != nullptr && job.brood()->has_dropped_outcomes()) {
+    outcomes_.fail(job, outcomes_too_large());
   } else if (has_expired(job)) {
     expire(job);
   } else if (must_wait(job)) {
@@ -65,9 +67,42 @@ void Waiting::expire(Job& job) {
   outcomes_.fail(job, {Kind::kExpired, cause});
 }
 
+// It ends after its tree, so that after a crash the cancel is taken up again.
+void Waiting::cancel(Job& job) {
+  if (!parts_.families.has_unfinished_descendants(job.serial)) {
+    outcomes_.finish(job, {State::kCancelled});
+    return;
+  }
+  parts_.families.cancel_tree(job.serial);
+  job.is_cancelled = true;
+  if (job.phase == Phase::kQueued) parts_.phases.transition(job, Phase::kWaiting);
+  parts_.timers.clear(job);
+  drop_cargo(job);
+  Phases::forget_consumer(job);
+  parts_.phases.set_state(job, State::kWaiting);
+  if (job.is_durable()) parts_.journal.add_update(job);
+}
+
+void Waiting::suspend(Job& job, Awaits awaits) {
+  Phases::forget_consumer(job);
+  Story& story = job.extras().story;
+  story.awaits = awaits;
+  if (awaits == Awaits::kChildren) ++story.gathers;
+  if (awaits == Awaits::kRoom) job.lane->user.awaiting_room.insert(job.serial);
+  job.recharge();
+  parts_.phases.set_state(job, State::kWaiting);
+  if (job.is_durable()) parts_.journal.add_update(job);
+  advance(job);
+}
+
+bool Waiting::is_suspended(const Job& job) const {
+  if (job.awaits() == Awaits::kChildren) return parts_.families.has_unfinished_children(job.serial);
+  return job.awaits() == Awaits::kRoom && job.lane->user.awaiting_room.contains(job.serial);
+}
+
 // Sets the job's timer for whichever comes first: its time, or its expiry.
 bool Waiting::must_wait(Job& job) {
-  if (!job.options->expires) return is_held_back(job);
+  if (!job.can_expire()) return is_held_back(job);
   if (job.rare && job.rare->alarm == Alarm::kExpiry) parts_.timers.clear(job);
   if (!is_held_back(job)) return false;
   if (!Timers::is_set(job) || job.expiry() <= job.rare->ready_at) parts_.timers.set_expiry(job);
@@ -88,7 +123,8 @@ bool Waiting::is_held_back(Job& job) {
       parts_.timers.set(job, alarm, parts_.time.now + (due - parts_.time.wall));
     }
   }
-  return Timers::is_set(job) || Dependencies::are_pending(job) || parts_.stations.is_stuck(job);
+  if (Timers::is_set(job) || is_suspended(job)) return true;
+  return Dependencies::are_pending(job) || parts_.stations.is_stuck(job);
 }
 
 void Waiting::enqueue(Job& job) {
@@ -212,6 +248,7 @@ void Waiting::note_failure(Job& job, Failure& failure) {
   failure.attempt = job.attempts;
   parts_.observer.on_attempt_failed(job, failure);
   ++job.lane->failed_attempts;
+  job.extras().story.gathers = 0;
   auto& errors = job.extras().story.errors;
   if (errors.size() == kErrorsKept) errors.erase(errors.begin());
   errors.push_back({job.attempts, failure.kind, failure.message, job.started, parts_.time.wall});

@@ -19,6 +19,9 @@ class Waiting {
   void advance(Job& job);
   void on_due(Job& job);
   void expire(Job& job);  // also for one that is queued
+  void cancel(Job& job);  // likewise
+  // Its run has ended, and its attempt goes on once it need wait no more.
+  void suspend(Job& job, Awaits awaits);
   // The job's own failure, which uses a retry.
   void after_failure(Job& job, Failure failure);
   // It was cut short through no fault of its own.
@@ -39,6 +42,7 @@ class Waiting {
   void put_in_line(Job& job);
   bool must_wait(Job& job);
   bool is_held_back(Job& job);
+  bool is_suspended(const Job& job) const;
   void wait_for_next_attempt(Job& job, State state);
   void note_failure(Job& job, Failure& failure);
   Duration backoff_for(const Job& job);

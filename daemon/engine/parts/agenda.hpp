@@ -25,11 +25,16 @@ class Agenda {
   struct Items {
     std::list<Tidings> tidings;
     std::deque<Serial> jobs;  // that may be able to go further
+    std::deque<Serial> to_cancel;
 
-    bool empty() const { return tidings.empty() && jobs.empty(); }
+    bool empty() const { return tidings.empty() && jobs.empty() && to_cancel.empty(); }
   };
 
-  void add(const Job& job) { items_[&job.lane->user].jobs.push_back(job.serial); }
+  void add(const Job& job) { add(job.lane->user, job.serial); }
+  void add(const User& user, Serial job) { items_[&user].jobs.push_back(job); }
+  void add_to_cancel(const User& user, const std::vector<Serial>& jobs) {
+    std::ranges::copy(jobs, std::back_inserter(items_[&user].to_cancel));
+  }
   void add(const User& user, Tidings tidings) {
     items_[&user].tidings.push_back(std::move(tidings));
   }

@@ -14,6 +14,7 @@ namespace intrusive = boost::intrusive;
 struct Job;
 struct SharedValue;
 struct Cascade;
+class Brood;
 
 // A job's link to one of its prerequisites. Until it has been told the outcome it is in a list,
 // which it leaves by itself when its job goes.
@@ -60,12 +61,29 @@ struct Cargo {
   std::size_t bytes() const;
 };
 
+// What a run has said of its own end. It counts once the executor reports that end.
+struct Verdict {
+  std::optional<std::string> value;
+  std::optional<Failure> failure;
+  Awaits awaits = Awaits::kNothing;
+  bool ends_run = false;  // so it may make no more children, and no checkpoint
+
+  std::size_t bytes() const;
+};
+
 struct Extras {
+  Extras();
+  ~Extras();
+
   Story story;
   Links links;
   std::optional<Cargo> cargo;
   std::list<Input> input;
-  Charge as_result;  // a callback's arguments
+  std::unique_ptr<Brood> brood;      // it has a charge of its own
+  std::unique_ptr<Verdict> verdict;  // while the job runs
+  std::string checkpoint;            // a durable job has it only until it is on disk
+  bool may_overdraw = false;         // in its next spawn, since no other job could make room
+  Charge as_result;                  // a callback's arguments
   bool is_consumer = false;
   std::uint32_t unstored_amendments = 0;  // it goes no further until they are on disk
 

@@ -1,7 +1,7 @@
 #include "parts/job.hpp"
 
 #include "base/block_cache.hpp"
-#include "parts/lanes.hpp"
+#include "parts/brood.hpp"
 
 namespace jobmill::engine {
 namespace {
@@ -176,6 +176,7 @@ Amount Job::footprint() const {
   const std::size_t row =
       kForNumbersOnDisk + lane->task.name.size() + name_size + kept.stored_bytes;
   amount.disk = args_are_apart ? row_bytes(row) + row_bytes(args_size) : row_bytes(row + args_size);
+  if (story() != nullptr) amount.disk += story()->checkpoint_bytes;
   return amount;
 }
 
@@ -192,6 +193,7 @@ std::shared_ptr<History> Job::history() const {
   if (!has_details) return std::make_shared<History>(std::move(history));
   if (story() != nullptr) static_cast<Story&>(history) = *story();
   if (state == State::kWaiting && rare->ready_at != WallTime()) history.due = rare->ready_at;
+  if (brood() != nullptr && !is_durable()) history.offspring = brood()->family().counts;
   history.failures = rare->failures;
   history.daemon_deaths = rare->daemon_deaths;
   history.suspicion = rare->suspicion;

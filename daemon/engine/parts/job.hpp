@@ -109,6 +109,7 @@ struct Job {
   std::string request_id() const;
 
   Key* key() const { return options.kept().key.get(); }
+  Family* family() const { return options.kept().family.get(); }  // of which it is a child
   bool is_durable() const { return tenure != Tenure::kAttached; }
   bool is_accepted() const { return phase > Phase::kStoring; }
   bool is_callback() const { return story() != nullptr && !story()->parent.empty(); }
@@ -118,7 +119,10 @@ struct Job {
   }
 
   // No attempt starts from then on. The greatest time stands for never.
-  WallTime expiry() const { return options->expires ? given_expiry() : WallTime::max(); }
+  WallTime expiry() const { return can_expire() ? given_expiry() : WallTime::max(); }
+  bool can_expire() const { return options->expires && awaits() == Awaits::kNothing; }
+  // Unless this is nothing, its next run goes on with its last attempt.
+  Awaits awaits() const { return story() != nullptr ? story()->awaits : Awaits::kNothing; }
 
   // These two make what is not there yet.
   Details& details();
@@ -127,6 +131,10 @@ struct Job {
   Extras* find_extras() const { return rare ? rare->extras.get() : nullptr; }
   Story* story() const { return find_extras() != nullptr ? &rare->extras->story : nullptr; }
   Cargo* cargo() const;
+  Brood* brood() const { return find_extras() != nullptr ? rare->extras->brood.get() : nullptr; }
+  Verdict* verdict() const {
+    return find_extras() != nullptr ? rare->extras->verdict.get() : nullptr;
+  }
 
   // What it holds, with room for what its options will make it hold.
   Amount footprint() const;

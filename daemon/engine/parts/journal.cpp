@@ -141,8 +141,8 @@ void Journal::add(KeyMark mark) {
   part.key_marks.push_back(std::move(mark));
 }
 
-void Journal::add_entry(const Job& job, Change::Type type) {
-  Change change{type, job.record(!job.args_are_apart)};
+void Journal::add_entry(const Job& job, Change::Type type, Fingerprint of_child) {
+  Change change{.type = type, .record = job.record(!job.args_are_apart), .fingerprint = of_child};
   if (const Extras* extras = job.find_extras()) {
     for (const Edge& edge : extras->links.prerequisites) {
       change.prerequisites.push_back(edge.serial);
@@ -163,6 +163,15 @@ void Journal::add_update(const Job& job, std::uint64_t start_number) {
   release_output(job);
   may_split(job.lane->user.id);
   add({.type = Change::Type::kUpdate, .record = job.record(false), .start_number = start_number});
+}
+
+Receipt Journal::add_checkpoint(const Job& job, Checkpoint checkpoint) {
+  may_split(job.lane->user.id);
+  add({.type = Change::Type::kUpdate,
+       .record = job.record(false),
+       .checkpoint = std::make_shared<const Checkpoint>(std::move(checkpoint)),
+       .receipt = ++last_receipt_});
+  return last_receipt_;
 }
 
 Receipt Journal::add_amendment(const Job& job, std::shared_ptr<const std::string> args_apart) {

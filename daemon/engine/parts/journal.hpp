@@ -22,9 +22,10 @@ class Journal {
   // call it, but for a spawn and a finish, since an outcome and its callbacks go together.
   void may_split(UserId user);
 
-  void add_entry(const Job& job, Change::Type type);
+  void add_entry(const Job& job, Change::Type type, Fingerprint of_child = 0);
   void add_callback(const Job& job, const Blueprint& blueprint, Serial parent);
   void add_update(const Job& job, std::uint64_t start_number = 0);
+  Receipt add_checkpoint(const Job& job, Checkpoint checkpoint);
   Receipt add_amendment(const Job& job, std::shared_ptr<const std::string> args_apart);
   void release_output(const Job& job) { tails_.release(job.serial); }
   void add_finish(Record record);

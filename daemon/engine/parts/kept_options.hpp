@@ -11,7 +11,9 @@
 namespace jobmill::engine {
 
 struct Key;
+struct Family;
 using KeyPointer = boost::intrusive_ptr<Key>;
+using FamilyPointer = boost::intrusive_ptr<Family>;
 
 // Counted without atomic instructions, which would take a twentieth of a small job's time.
 struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_unsafe_counter> {
@@ -27,7 +29,8 @@ struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_uns
   const std::size_t bytes_to_come;
   const std::size_t bytes_in_indexes;
   Charge charge;
-  KeyPointer key;  // if they name one
+  KeyPointer key;        // if they name one
+  FamilyPointer family;  // if they are a child's
 
  private:
   KeptOptions*& latest_;

@@ -29,6 +29,7 @@ struct User {
   std::size_t consumers = 0;
 
   std::size_t blocked_workers = 0;  // in emit, by this user's clients
+  std::set<Serial> awaiting_room;   // jobs whose runs have ended, since their children had none
   bool has_much_unstored = false;
   bool store_is_behind = false;  // for that reason, or because it cannot write
 };

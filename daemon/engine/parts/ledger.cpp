@@ -61,6 +61,27 @@ bool Ledger::is_within_share(const Account& user) const {
   return user.held().memory <= share_of(user).memory;
 }
 
+bool Ledger::has_room_for_children(const Account& user) const {
+  const Amount share = share_of(user);
+  return user.held().memory < share.memory && user.held().disk < share.disk;
+}
+
+bool Ledger::has_ample_room(const Account& user) const {
+  const Amount share = share_of(user);
+  return user.held().memory < less_an_eighth(share.memory) &&
+         user.held().disk < less_an_eighth(share.disk);
+}
+
+bool Ledger::is_beyond_overdraft(const Account& user) const {
+  constexpr std::size_t kLeastMemory = 16 * kMiB;
+  const auto most_of = [&](std::size_t limit) {
+    const std::size_t left = user.above() == &operators_ ? limit : less_an_eighth(limit);
+    return left - left / 4 + limit / 16;
+  };
+  return user.held().memory > most_of(limits_.max_bytes) + kLeastMemory ||
+         user.held().disk > most_of(limits_.max_disk);
+}
+
 // A share also shrinks as others take theirs, and a backlog that is then too large should drain.
 bool Ledger::is_overdrawn(const Account& user, const Account& results) const {
   if (results.held() == Amount()) return false;

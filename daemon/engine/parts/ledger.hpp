@@ -83,7 +83,8 @@ class Ledger {
   const QueueLimits& limits() const { return limits_; }
 
   // A user's account is below this one, and each of the user's lanes has one below that.
-  Account& above(UserId user) { return user == 0 || user == own_user_ ? operators_ : others_; }
+  Account& above(UserId user) { return is_operator(user) ? operators_ : others_; }
+  bool is_operator(UserId user) const { return user == 0 || user == own_user_; }
   // For jobs that wait for room. Whoever brings those bounds them.
   Account& parked() { return parked_; }
 
@@ -98,6 +99,12 @@ class Ledger {
   // Jobs grow after they were let in. A user is overdrawn when results have taken that well past
   // the share.
   bool is_within_share(const Account& user) const;
+  // Children may fill the whole share. Once they have, their parents wait until an eighth is free.
+  bool has_room_for_children(const Account& user) const;
+  bool has_ample_room(const Account& user) const;
+  // A tree that nothing else can make room for may overdraw, up to a little beyond the largest
+  // share that its user could have.
+  bool is_beyond_overdraft(const Account& user) const;
   bool is_overdrawn(const Account& user, const Account& results) const;
 
  private:

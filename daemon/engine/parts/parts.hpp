@@ -2,6 +2,7 @@
 #pragma once
 
 #include "parts/blame.hpp"
+#include "parts/brood.hpp"
 #include "parts/cargo.hpp"
 #include "parts/dependencies.hpp"
 #include "parts/journal.hpp"
@@ -25,6 +26,7 @@ struct Parts {
   Resources resources;
   Lanes lanes{ledger};
   Dependencies dependencies{ledger, table, agenda};  // jobs give their shared values back to it
+  Families families{agenda};
   JobTable table;
   Timers timers;
   Stations stations;

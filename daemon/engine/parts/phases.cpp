@@ -45,7 +45,7 @@ void Phases::transition(Job& job, Phase to, JobQueue* queue) {
   if (queue != nullptr) queue->push(job);
   if (to == Phase::kQueued) job.lane->note_busy();
   count<+1>(job);
-  if (to == Phase::kQueued && job.options->expires) timers_.set_expiry(job);
+  if (to == Phase::kQueued && job.can_expire()) timers_.set_expiry(job);
   if (key != nullptr) keys_.note_change(*key);
 }
 
@@ -121,9 +121,15 @@ void Phases::count_in_key(const Job& job, Key& key) {
 void Phases::note_consumer(Job& job) {
   invariant(job.phase > Phase::kParked, "a job that waits for room can free none");
   const bool may_wait_for_others = job.key() != nullptr && job.key()->policy().is_ordered;
-  if (is_consumer(job) || may_wait_for_others) return;
+  if (is_consumer(job) || may_wait_for_others || job.awaits() != Awaits::kNothing) return;
   job.extras().is_consumer = true;
   ++job.lane->user.consumers;
+}
+
+void Phases::forget_consumer(Job& job) {
+  if (!is_consumer(job)) return;
+  job.extras().is_consumer = false;
+  --job.lane->user.consumers;
 }
 
 bool Phases::is_consumer(const Job& job) {

@@ -25,6 +25,7 @@ class Phases {
 
   // It will take up results that others have left, and waits for no job to do so.
   static void note_consumer(Job& job);
+  static void forget_consumer(Job& job);
   static bool is_consumer(const Job& job);
 
   // Nothing stands for all users.

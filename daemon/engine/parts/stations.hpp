@@ -14,6 +14,8 @@ enum class Stop : std::uint8_t { kNone, kCancel, kTimeout, kShutdown, kStalled }
 struct Attempt {
   Job* job = nullptr;
   Serial stuck = 0;  // the job that was abandoned here
+  std::uint64_t run_number = 0;
+  Awaits resumed_from = Awaits::kNothing;  // once it has started
   bool in_use = false;
   std::unique_ptr<Share> share;  // until the job's code can no longer run here
 

@@ -28,6 +28,20 @@ enum class Level : std::int32_t { kDebug, kInfo, kWarning, kError };
 enum class Input : std::int32_t { kNotYet, kData, kEnd };
 enum class Step : std::int32_t { kAgain, kDone, kFailed };
 
+// What a job can ask of the daemon. The parameters and results are those of the protocol's methods
+// `job.*`. A token's result has `socket` and `token`. There may be more in later releases.
+enum class Question : std::int32_t {
+  kSpawn,
+  kGather,
+  kOutcomes,
+  kCheckpoint,
+  kLastCheckpoint,
+  kToken
+};
+enum class Reply : std::int32_t { kDone, kRunEnds, kRefused };
+// Gets the result as JSON, or a refusal's message. The text lasts only for the call.
+using TakeAnswer = void (*)(void* target, Text answer);
+
 struct Failure {
   Text message;
   bool permanent;
@@ -82,6 +96,9 @@ struct Host {
 
   Text (*shares)(Job*) = nullptr;  // a line `name=value` for each resource that the job holds
   bool (*wait_for_room)(Job*) = nullptr;
+  // It need not call `take`, and may leave a refusal for the job's end. `options` is an object.
+  Reply (*spawn)(Job*, Text task, Text args, Text options, TakeAnswer take, void* target) = nullptr;
+  Reply (*ask)(Job*, Question, Text params, TakeAnswer take, void* target) = nullptr;
 };
 
 struct Task {

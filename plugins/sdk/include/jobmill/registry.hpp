@@ -36,6 +36,8 @@ inline std::string describe_current_exception() {
     return error.what();
   } catch (const std::string& text) {
     return text;
+  } catch (const RunEnds&) {
+    return "its run was told to end";
   } catch (const char* text) {
     return text;
   } catch (...) {

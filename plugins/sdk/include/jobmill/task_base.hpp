@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <jobmill/abi.hpp>
+#include <jobmill/children.hpp>
 #include <jobmill/json.hpp>
 #include <map>
 #include <optional>
@@ -19,38 +20,7 @@ struct RawJson {
   std::string_view text;
 };
 
-// Fails the job at once, whatever retries it has left.
-class PermanentError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-// Fails the attempt, which uses a retry. The next one starts after `wait`, whatever the backoff.
-class RetryAfter : public std::runtime_error {
- public:
-  explicit RetryAfter(std::chrono::duration<double> wait,
-                      const std::string& message = "it asked to be tried again later")
-      : std::runtime_error(message), delay(wait) {}
-
-  std::chrono::duration<double> delay;
-};
-
-// Fails the attempt with the kind `exit`, for a task that runs a program.
-class ExitError : public std::runtime_error {
- public:
-  ExitError(const std::string& message, int code, int signal_number = 0)
-      : std::runtime_error(message), exit_code(code), signal(signal_number) {}
-
-  int exit_code;
-  int signal;
-};
-
 namespace detail {
-
-struct Binding {
-  const abi::Host* host = nullptr;
-  abi::Job* job = nullptr;
-};
 
 // Set while a task is constructed, so that its constructor can already use the job.
 inline thread_local Binding constructing;
@@ -129,7 +99,7 @@ class Task {
     return cwd() + "/" + path;
   }
 
-  // The outcomes of the jobs named in `after`, in that order.
+  // The outcomes of the jobs named in `after` and then `after_finished`, in that order.
   nlohmann::json prerequisites() const {
     const std::string_view text = fact(abi::Fact::kPrerequisites);
     return text.empty() ? nlohmann::json::array() : detail::parse(host(), text);
@@ -179,6 +149,46 @@ class Task {
   bool wait_for_room() {
     if (!host_has(offsetof(abi::Host, wait_for_room))) return false;
     return host().wait_for_room != nullptr && host().wait_for_room(job());
+  }
+
+  // Makes a child job. A run that repeats this call makes no second one. Throws PermanentError if
+  // the child is refused, and ends the run as gather() does while the queue has no room.
+  void spawn(std::string_view task, const nlohmann::json& args = nlohmann::json::object(),
+             const nlohmann::json& options = {}) {
+    if (!options.is_null() && !options.is_object())
+      throw PermanentError("a child's options must be an object");
+    binding_.require_questions();
+    const std::string args_text = dump_exact(args);
+    const std::string options_text = options.empty() ? "{}" : dump_exact(options);
+    detail::Answer answer;
+    answer.check(host().spawn(job(), abi::text(task), abi::text(args_text), abi::text(options_text),
+                              detail::Answer::take, &answer));
+  }
+
+  // Returns once all the job's children have ended. Until then it ends the run, and the job starts
+  // again from the top when they have, as the same attempt.
+  Children gather() { return Children(binding_); }
+
+  // A durable job's is on disk when this returns. Spawns before it are not expected again.
+  void checkpoint(const nlohmann::json& data) {
+    binding_.ask(abi::Question::kCheckpoint, R"({"data":)" + dump_exact(data) + "}");
+  }
+
+  // Null until there is one.
+  nlohmann::json last_checkpoint() const {
+    return std::move(binding_.ask(abi::Question::kLastCheckpoint)["data"]);
+  }
+
+  // What a program that this job starts needs in its environment for `jobmill job` to work.
+  std::map<std::string, std::string> variables() const {
+    std::map<std::string, std::string> all{{"JOBMILL_REQUEST_ID", request_id()},
+                                           {"JOBMILL_ATTEMPT", std::to_string(attempt())}};
+    const nlohmann::json access = binding_.ask(abi::Question::kToken);
+    if (access.contains("token")) {
+      all["JOBMILL_SOCKET"] = bytes_from_json(access["socket"]);
+      all["JOBMILL_TOKEN"] = access["token"].get<std::string>();
+    }
+    return all;
   }
 
   // How long a job has to stop once cancelled() is true.
