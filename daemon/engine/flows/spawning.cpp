@@ -95,8 +95,9 @@ bool Spawning::has_room_for_child_of(Job& parent) {
   const Account& user = parent.lane->user.account;
   Extras* extras = parent.find_extras();
   const bool may_overdraw = extras != nullptr && std::exchange(extras->may_overdraw, false);
-  if (parts_.ledger.has_room_for_children(user)) return true;
-  if (!may_overdraw || !parts_.ledger.is_beyond_overdraft(user)) return may_overdraw;
+  const std::size_t cargo = parent.cargo() != nullptr ? parent.cargo()->bytes() : 0;
+  if (parts_.ledger.has_room_for_children(user, cargo)) return true;
+  if (!may_overdraw || !parts_.ledger.is_beyond_overdraft(user, cargo)) return may_overdraw;
   throw Error(
       Reason::kQueueFull,
       "your share of the queue is full of jobs that cannot end yet, so there is no room for "
@@ -149,7 +150,7 @@ void Spawning::review_room() {
     for (int woken = 0; woken < kWokenInRound && has_parent_to_wake(user); ++woken) {
       Job& job = *parts_.table.find(*user.awaiting_room.rbegin());
       user.awaiting_room.erase(job.serial);
-      job.extras().may_overdraw = !parts_.ledger.has_ample_room(user.account);
+      job.extras().may_overdraw = true;
       if (job.phase == Phase::kWaiting) waiting_.advance(job);
     }
   });

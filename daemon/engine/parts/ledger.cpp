@@ -61,9 +61,9 @@ bool Ledger::is_within_share(const Account& user) const {
   return user.held().memory <= share_of(user).memory;
 }
 
-bool Ledger::has_room_for_children(const Account& user) const {
+bool Ledger::has_room_for_children(const Account& user, std::size_t parents_cargo) const {
   const Amount share = share_of(user);
-  return user.held().memory < share.memory && user.held().disk < share.disk;
+  return user.held().memory < share.memory + parents_cargo && user.held().disk < share.disk;
 }
 
 bool Ledger::has_ample_room(const Account& user) const {
@@ -72,13 +72,13 @@ bool Ledger::has_ample_room(const Account& user) const {
          user.held().disk < less_an_eighth(share.disk);
 }
 
-bool Ledger::is_beyond_overdraft(const Account& user) const {
+bool Ledger::is_beyond_overdraft(const Account& user, std::size_t parents_cargo) const {
   constexpr std::size_t kLeastMemory = 16 * kMiB;
   const auto most_of = [&](std::size_t limit) {
     const std::size_t left = user.above() == &operators_ ? limit : less_an_eighth(limit);
     return left - left / 4 + limit / 16;
   };
-  return user.held().memory > most_of(limits_.max_bytes) + kLeastMemory ||
+  return user.held().memory > most_of(limits_.max_bytes) + kLeastMemory + parents_cargo ||
          user.held().disk > most_of(limits_.max_disk);
 }
 

@@ -100,11 +100,12 @@ class Ledger {
   // the share.
   bool is_within_share(const Account& user) const;
   // Children may fill the whole share. Once they have, their parents wait until an eighth is free.
-  bool has_room_for_children(const Account& user) const;
+  // A parent's own cargo does not count, or it would use up the room that it was woken for.
+  bool has_room_for_children(const Account& user, std::size_t parents_cargo) const;
   bool has_ample_room(const Account& user) const;
   // A tree that nothing else can make room for may overdraw, up to a little beyond the largest
   // share that its user could have.
-  bool is_beyond_overdraft(const Account& user) const;
+  bool is_beyond_overdraft(const Account& user, std::size_t parents_cargo = 0) const;
   bool is_overdrawn(const Account& user, const Account& results) const;
 
  private:
