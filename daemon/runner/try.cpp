@@ -50,6 +50,7 @@ int try_task(const std::string& file, const std::string& task_name, const std::s
     }
     PrintedJob job;
     job.cwd = cwd;
+    job.tasks = plugin.tasks;
     const bool succeeded = job.run(task, args);
     plugin.stop();
     if (!succeeded) return complain(kFailure, task_name + " failed: " + job.error);

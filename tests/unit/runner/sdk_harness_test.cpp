@@ -19,4 +19,40 @@ TEST(Harness, GivesAJobItsShares) {
   EXPECT_EQ(run.value, nlohmann::json({"0,1", "2", ""}));
 }
 
+int square(int number) {
+  if (number == 2) throw jobmill::PermanentError("not two");
+  return number * number;
+}
+JOBMILL_FUNCTION(square, "square", "number");
+
+// In rounds of two children, with a checkpoint after each.
+int sum_of_squares(int rounds) {
+  auto& job = jobmill::this_job();
+  const nlohmann::json saved = job.last_checkpoint();
+  for (int round = saved.is_null() ? 0 : saved.get<int>(); round < rounds; ++round) {
+    job.spawn("square", {{"number", round}});
+    job.spawn("square", {{"number", round}}, {{"priority", 1}});
+    job.gather();
+    job.checkpoint(round + 1);
+  }
+  int sum = 0;
+  for (const nlohmann::json& outcome : job.gather().outcomes()) sum += outcome.value("value", 0);
+  return sum;
+}
+JOBMILL_FUNCTION(sum_of_squares, "sum_of_squares", "rounds");
+
+TEST(Harness, RunsEachChildOnce) {
+  const auto run = jobmill::testing::run("sum_of_squares", {{"rounds", 4}});
+  EXPECT_EQ(run.value, 2 * (0 + 1 + 9));
+  EXPECT_EQ(run.checkpoint, 4);
+  ASSERT_EQ(run.children.size(), 8U);
+  EXPECT_EQ(run.children[5].options["priority"], 1);
+  EXPECT_EQ(run.children[5].outcome["error"]["message"], "not two");
+}
+
+TEST(Harness, StartsFromAGivenCheckpoint) {
+  const auto run = jobmill::testing::run("sum_of_squares", {{"rounds", 4}}, {.checkpoint = 3});
+  EXPECT_EQ(run.value, 2 * 9);
+}
+
 }  // namespace

@@ -14,6 +14,14 @@ struct Options {
   std::string cwd = std::filesystem::current_path();
   int cancel_after_steps = INT_MAX;
   std::map<std::string, std::string> resources{};  // as Task::resources() gives them
+  nlohmann::json checkpoint{};                     // as if an earlier run had left it
+};
+
+struct Child {
+  std::string task;
+  nlohmann::json args;
+  nlohmann::json options;
+  nlohmann::json outcome;  // null if it did not run
 };
 
 struct Run {
@@ -27,6 +35,8 @@ struct Run {
   std::vector<double> progress;
   std::vector<std::string> log;
   std::chrono::duration<double> slept{};  // asked for through resume_after(), and not waited for
+  std::vector<Child> children;
+  nlohmann::json checkpoint;  // the last
 };
 
 namespace detail {
@@ -71,6 +81,8 @@ inline Run run(std::string_view task_name, const nlohmann::json& args = nlohmann
   for (const auto& [name, share] : options.resources) {
     job.shares.append(name).append("=").append(share).append("\n");
   }
+  job.tasks = tasks;
+  job.family.checkpoint = options.checkpoint.dump();
   result.succeeded = job.run(*task, dump_exact(args));
   jobmill::detail::stop_plugin();
   result.value = nlohmann::json::parse(job.value);
@@ -78,6 +90,12 @@ inline Run run(std::string_view task_name, const nlohmann::json& args = nlohmann
   result.permanent = job.permanent;
   result.retry_after = std::chrono::duration<double>(job.retry_after);
   result.steps = job.steps;
+  result.checkpoint = nlohmann::json::parse(job.family.checkpoint);
+  for (const LocalFamily::Child& child : job.family.children) {
+    using nlohmann::json;
+    result.children.push_back({child.task, json::parse(child.args), json::parse(child.options),
+                               child.outcome.empty() ? json() : json::parse(child.outcome)});
+  }
   return result;
 }
 
