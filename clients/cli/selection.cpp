@@ -48,10 +48,13 @@ void add_filter_flags(CommandLine& line, ObjectText& filter) {
                     }
                   });
   line.option("--tag", "NAME", "Jobs with this tag", text("tag"));
+  line.option("--key", "KEY", "Jobs with this key", text("key"));
+  line.option("--parent", "ID", "The children and callbacks of this job", text("parent"));
   line.option("--user", "NAME", "Jobs of this user", text("user"));
   line.option("--error-kind", "KIND", "Jobs that failed this way", text("error_kind"));
   line.option("--since", "TIME", "Made since an RFC 3339 time, or within 2h", time("since"));
   line.option("--before", "TIME", "Made before such a time, or over 2h ago", time("before"));
+  line.option("--finished-since", "TIME", "Finished since such a time", time("finished_since"));
 }
 
 bool for_each_record(Session& session, ObjectText filter, std::size_t limit,

@@ -180,6 +180,7 @@ Routine<> wait_for_jobs(Call& call, protocol::Params params) {
   engine::Filter in_any_state = filter;
   in_any_state.states = 0;
   in_any_state.error_kind.reset();
+  in_any_state.finished_since.reset();
   // More may have come meanwhile, so it takes a whole walk that finds none.
   bool found_any = true;
   while (found_any) found_any = co_await await_each(call, in_any_state, deadline);

@@ -75,6 +75,7 @@ void Watches::tell(std::vector<Watch>& watches, engine::JobView job,
                    const engine::Failure* failure) {
   engine::Filter::Facts facts = job.facts();
   if (failure != nullptr) facts.error_kind = failure->kind;
+  if (facts.state >= engine::State::kSucceeded) facts.finished = WallTime::max();
   for (Watch& watch : watches) {
     if (!watch.filter.matches(facts)) continue;
     if (may_tell(watch)) {

@@ -35,7 +35,14 @@ Record JobView::record(bool with_args) const { return job_->record(with_args); }
 std::string JobView::prerequisites_json() const { return Dependencies::outcomes_json(*job_); }
 
 Filter::Facts JobView::facts() const {
-  return {state(), user(), task().name, options().tag, std::nullopt, job_->created};
+  Filter::Facts facts{state(), user(), task().name, options().tag, std::nullopt, job_->created};
+  facts.key = options().key;
+  if (options().lineage) {
+    facts.parent = options().lineage->parent_id;
+  } else if (story() != nullptr) {
+    facts.parent = story()->parent;
+  }
+  return facts;
 }
 
 }  // namespace jobmill::engine

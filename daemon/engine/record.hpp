@@ -215,7 +215,10 @@ struct Filter {
   std::optional<Kind> error_kind;
   std::optional<WallTime> since;
   std::optional<WallTime> before;
-  std::uint8_t states = 0;  // a bit for each State; none set means all
+  std::optional<WallTime> finished_since;
+  std::optional<std::string> key;
+  std::optional<std::string> parent;  // of a child or a callback
+  std::uint8_t states = 0;            // a bit for each State; none set means all
 
   static std::uint8_t bit(State state) { return 1U << static_cast<unsigned>(state); }
   bool allows(State state) const { return states == 0 || (states & bit(state)) != 0; }
@@ -229,6 +232,9 @@ struct Filter {
     std::string_view tag;
     std::optional<Kind> error_kind;
     WallTime created;
+    WallTime finished;  // the epoch stands for "not yet"
+    std::string_view key;
+    std::string_view parent;
   };
   bool matches(const Facts& job) const;
 };

@@ -4,8 +4,12 @@
 
 #include <algorithm>
 
+#include "protocol/json_text.hpp"
+
 namespace jobmill::store {
 namespace {
+
+bool asks_of_json(const engine::Filter& filter) { return filter.key || filter.parent; }
 
 // The conditions only let SQLite choose an index. The others are left to Filter::matches(), or a
 // step could run long between two rows.
@@ -15,9 +19,10 @@ std::string walk_sql(const engine::Filter& filter, Direction direction) {
   const bool descends = direction == Direction::kNewestFirst;
   return fmt::format(
       "SELECT serial, state, user, task, tag, error_kind, created, finished, bytes, "
-      "name IS NOT NULL, typeof(history) != 'null', typeof(args) = 'null' "
+      "name IS NOT NULL, typeof(history) != 'null', typeof(args) = 'null'{} "
       "FROM finished WHERE serial {} ?1 AND {} ORDER BY serial {}",
-      descends ? "<" : ">", filter.tag ? "tag = ?2" : narrowed, descends ? "DESC" : "");
+      asks_of_json(filter) ? ", options, history" : "", descends ? "<" : ">",
+      filter.tag ? "tag = ?2" : narrowed, descends ? "DESC" : "");
 }
 
 FinishedRow finished_row_from(const Query& row) {
@@ -26,10 +31,36 @@ FinishedRow finished_row_from(const Query& row) {
                              .user = static_cast<engine::UserId>(row.integer(2)),
                              .task = row.text(3),
                              .tag = row.text(4),
-                             .created = row.time(6)}};
+                             .created = row.time(6),
+                             .finished = row.time(7)}};
   if (!row.is_null(5)) read.facts.error_kind = static_cast<engine::Kind>(row.integer(5));
   return read;
 }
+
+// The facts that have no column of their own.
+class JsonFacts {
+ public:
+  void add(const Query& row, const engine::Filter& filter, engine::Filter::Facts& facts) {
+    if (filter.key) facts.key = key_ = member(row.text(kOptions), "key");
+    if (!filter.parent) return;
+    parent_ = member(row.text(kOptions), "parent");
+    if (parent_.empty()) parent_ = member(row.text(kHistory), "parent");
+    facts.parent = parent_;
+  }
+
+ private:
+  static constexpr int kOptions = 12;
+  static constexpr int kHistory = 13;
+
+  std::string member(std::string_view object, std::string_view name) {
+    if (object.find(name) == std::string_view::npos) return {};
+    return json_.read(object)[name].string_or_empty();
+  }
+
+  protocol::JsonReader json_;
+  std::string key_;
+  std::string parent_;
+};
 
 void add_rest(const Query& row, FinishedRow& read) {
   read.finished = row.time(7);
@@ -52,9 +83,12 @@ std::optional<engine::Serial> walk_finished(Connection& database, const engine::
       filter.states != 0 && filter.states < engine::Filter::bit(engine::State::kSucceeded);
   if (wants_only_unfinished) return std::nullopt;
   Query rows = database.query(walk_sql(filter, direction), from, filter.tag);
+  std::optional<JsonFacts> json_facts;
+  if (asks_of_json(filter)) json_facts.emplace();
   while (!slice.is_over()) {
     if (!rows.step()) return std::nullopt;
     FinishedRow row = finished_row_from(rows);
+    if (json_facts) json_facts->add(rows, filter, row.facts);
     Next next = Next::kGoOn;
     if (filter.matches(row.facts)) {
       add_rest(rows, row);

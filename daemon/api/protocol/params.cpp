@@ -156,6 +156,9 @@ engine::Filter Params::filter() {
   filter.user = user();
   if (const auto since = get("since")) filter.since = since->time();
   if (const auto before = get("before")) filter.before = before->time();
+  if (const auto since = get("finished_since")) filter.finished_since = since->time();
+  if (const auto key = get("key")) filter.key = key->label();
+  if (const auto parent = get("parent")) filter.parent = parent->label();
   if (const auto kind = get("error_kind")) {
     filter.error_kind = choice_in<engine::Kind>(*kind, engine::kKindNames);
   }
