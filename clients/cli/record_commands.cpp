@@ -106,13 +106,13 @@ int list_command(CommandLine& line) {
   line.parse(0);
 
   Session session(line);
-  Table table({"ID", "TASK", "STATE", ">ATTEMPTS", ">AGE", "TAG", "DETAIL"});
+  Table table({"ID", "TASK", "STATE", ">ATTEMPTS", ">AGE", "USER", "TAG", "DETAIL"});
   const bool more = for_each_record(session, filter, limit, [&](JsonView record) {
     if (ids_only) return print_json_line(record["request_id"].string());
     if (line.json()) return print_json_line(record.text());
     table.add({record["request_id"].string(), record["task"].string(), state_cell(record["state"]),
                record["attempts"].string(), format_age(record["created_at"]),
-               record["tag"].string(), detail_of(record)});
+               record["user"].string(), record["tag"].string(), detail_of(record)});
   });
   if (!ids_only && !line.json()) table.print();
   if (more) say("there may be older jobs; --all lists them");
