@@ -47,7 +47,8 @@ _jobmill() {
         choices=$("${program[@]}" tasks --names 2>/dev/null) ;;
       exec:0) choices=$(compgen -c -- "$current") ;;
       pool:0) choices=$'set\nadd\ndismiss' ;;
-      schedules:0) choices=run ;;
+      schedules:0) choices=$'set\nremove\nrun' ;;
+      job:0) choices=$'result\nprogress\nfail\nspawn\ngather\ncheckpoint' ;;
     esac
   fi
   COMPREPLY=()

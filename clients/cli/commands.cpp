@@ -77,8 +77,10 @@ constexpr auto kCommands = std::to_array<Command>({
      "stats\n"
      "stats --prometheus"},
     {"top", top_command, "Show the same as a live view", "", "top\ntop --interval 250ms"},
-    {"schedules", schedules_command, "List schedules, or start one now", "[run NAME]",
+    {"schedules", schedules_command, "List, set, remove or start schedules",
+     "[set NAME CRON TASK [ARGS] | remove NAME | run NAME]",
      "schedules\n"
+     "schedules set digest '0 7 * * mon' send_digest team=sales\n"
      "schedules run nightly"},
     {"pool", pool_command, "Show or change the pools and the queues' sizes",
      "[set KEY=VALUE... | add COUNT | dismiss COUNT]",

@@ -1,4 +1,4 @@
-// tasks, stats, schedules, pause, resume, reload and restart: the daemon as a whole.
+// tasks, stats, pause, resume, reload and restart: the daemon as a whole.
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -8,17 +8,6 @@
 
 namespace jobmill::cli {
 namespace {
-
-// Prints a reply as JSON if that was asked for, or else through `show`.
-int show_reply(const CommandLine& line, const Reply& reply,
-               const std::function<void(JsonView)>& show) {
-  if (line.json()) {
-    print_json_line(reply.json().text());
-  } else {
-    show(reply.json());
-  }
-  return kSuccess;
-}
 
 int change_pause(CommandLine& line, std::string_view method) {
   const Words tasks = line.parse();
@@ -31,18 +20,6 @@ int change_pause(CommandLine& line, std::string_view method) {
     const std::string paused = format_list(result["paused"]);
     print_line(paused.empty() ? "nothing is paused" : "paused: " + paused);
   });
-}
-
-void print_schedules(JsonView result) {
-  Table table({"NAME", "CRON", "TIMEZONE", "TASK", "NEXT", "LAST", "LAST JOB"});
-  for (const JsonView entry : result["schedules"].elements()) {
-    table.add(
-        {entry["name"].string(), entry["cron"].string(), entry["timezone"].string(),
-         entry["task"].string(), format_local_time(entry["next_at"]),
-         format_local_time(entry["last_at"]),
-         entry["last_request_id"].string() + (entry["running"].is_true() ? " (running)" : "")});
-  }
-  table.print();
 }
 
 }  // namespace
@@ -74,14 +51,6 @@ int stats_command(CommandLine& line) {
     print_line("");
     task_table(stats, width).print();
   });
-}
-
-int schedules_command(CommandLine& line) {
-  const Words words = line.parse(2);
-  if (words.empty()) return show_reply(line, Session(line).call("schedules"), print_schedules);
-  if (words.size() != 2 || words[0] != "run") throw Error("expected nothing, or 'run NAME'");
-  const Reply reply = Session(line).call("schedules.run", ObjectText().bytes("name", words[1]));
-  return show_reply(line, reply, [](JsonView job) { print_json_line(job["request_id"].string()); });
 }
 
 int pause_command(CommandLine& line) { return change_pause(line, "pause"); }

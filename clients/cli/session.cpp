@@ -77,4 +77,14 @@ void Session::reconnect(client::Deadline deadline) {
   }
 }
 
+int show_reply(const CommandLine& line, const Reply& reply,
+               const std::function<void(JsonView)>& show) {
+  if (line.json()) {
+    print_json_line(reply.json().text());
+  } else {
+    show(reply.json());
+  }
+  return kSuccess;
+}
+
 }  // namespace jobmill::cli

@@ -58,4 +58,8 @@ class Session {
   client::Deadline answers_due_ = client::kNoDeadline;
 };
 
+// Prints a reply as JSON if that was asked for, or else through `show`.
+int show_reply(const CommandLine& line, const Reply& reply,
+               const std::function<void(JsonView)>& show);
+
 }  // namespace jobmill::cli

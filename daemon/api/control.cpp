@@ -1,4 +1,4 @@
-// The methods that show or steer tasks, schedules and the daemon itself.
+// The methods that show or steer tasks and the daemon itself.
 #include "api/answers.hpp"
 #include "api/methods.hpp"
 #include "base/json_object.hpp"
@@ -23,21 +23,8 @@ Routine<> set_paused(Call& call, protocol::Params params, bool paused) {
   }
   engine.set_paused(task, paused);
   std::erase_if(names, [&](const std::string& name) { return !engine.is_paused(name); });
-  co_await await_orders_stored(call);
+  co_await await_orders_stored(call, std::nullopt);
   call.answer(JsonObject().list("paused", names, json_string).close());
-}
-
-std::string schedule_json(const schedules::Scheduler::Entry& entry, const engine::Engine& engine) {
-  const engine::ScheduleMark& mark = entry.mark;
-  const bool has_run = mark.last_job != 0;
-  JsonObject object;
-  object.text("name", mark.name).text("cron", entry.schedule.expression);
-  object.text("timezone", entry.schedule.zone.name()).text("task", entry.schedule.job.task);
-  object.text("next_at", protocol::format_time(entry.next));
-  object.raw("last_at", has_run ? json_string(protocol::format_time(mark.last_run)) : "null");
-  object.raw("last_request_id",
-             has_run ? json_string(engine::GeneratedId(mark.last_job).view()) : "null");
-  return object.scalar("running", engine.chain_is_running(mark.name)).close();
 }
 
 }  // namespace
@@ -84,24 +71,6 @@ Routine<> reload(Call& call, protocol::Params params) {
   result.list("settings", changes.sections, json_string);
   if (!changes.warnings.empty()) result.list("warnings", changes.warnings, json_string);
   call.answer(result.list("errors", changes.errors, json_string).close());
-}
-
-Routine<> list_schedules(Call& call, protocol::Params params) {
-  params.finish();
-  schedules::Scheduler& scheduler = call.service().scheduler;
-  scheduler.replan();
-  const auto write = [&call](const auto& entry) {
-    return schedule_json(entry.second, call.engine());
-  };
-  call.answer(JsonObject().list("schedules", scheduler.entries(), write).close());
-  co_return;
-}
-
-Routine<> run_schedule(Call& call, protocol::Params params) {
-  const std::string name(params.require("name").text());
-  params.finish();
-  const engine::JobView job = call.service().scheduler.start_now(name);
-  co_await answer_once_accepted(call, job, std::nullopt);
 }
 
 }  // namespace jobmill::api

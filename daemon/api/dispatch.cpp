@@ -48,8 +48,10 @@ const std::map<std::string_view, MethodEntry>& method_table() {
       {"reload", {kOperators, reload}},
       {"backup", {kOperators, send_backup}},
       {"restart", {kOperators, restart}},
-      {"schedules", {kOperators, list_schedules}},
-      {"schedules.run", {kOperators, run_schedule}},
+      {"schedules", {kAnyone, list_schedules}},
+      {"schedules.set", {kAnyone, set_schedule}},
+      {"schedules.remove", {kAnyone, remove_schedule}},
+      {"schedules.run", {kAnyone, run_schedule}},
   };
   return table;
 }

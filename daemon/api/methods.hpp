@@ -38,7 +38,8 @@ Method retry_job, retry_jobs;
 Method delete_job, delete_jobs;
 
 // control.cpp
-Method list_tasks, pause_tasks, resume_tasks, reload, list_schedules, run_schedule;
+Method list_tasks, pause_tasks, resume_tasks, reload;
+Method list_schedules, set_schedule, remove_schedule, run_schedule;
 
 // restart.cpp
 Method restart;

@@ -56,10 +56,10 @@ Routine<> for_each_retriable(Call& call, engine::Filter filter,
   }
 }
 
-Routine<> await_orders_stored(Call& call) {
+Routine<> await_orders_stored(Call& call, std::optional<engine::UserId> owner) {
   const engine::Engine& engine = call.engine();
-  const std::uint64_t last = engine.task_marks_added();
-  while (engine.task_marks_stored() < last) {
+  const std::uint64_t last = engine.marks(owner).added;
+  while (engine.marks(owner).stored < last) {
     if (!engine.storage_error().empty()) throw not_stored(engine.storage_error());
     co_await pause_for(call, kBetweenLooks);
   }

@@ -59,7 +59,7 @@ Routine<> await_cascades(Call& call, std::optional<engine::UserId> user);
 Routine<> for_each_retriable(Call& call, engine::Filter filter, std::function<void(Serials)> visit);
 
 // Until the pauses so far are on disk.
-Routine<> await_orders_stored(Call& call);
+Routine<> await_orders_stored(Call& call, std::optional<engine::UserId> owner);
 
 Routine<> refresh_reports(Call& call);
 

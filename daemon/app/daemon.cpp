@@ -67,7 +67,7 @@ Daemon::Daemon(Flags flags, settings::Settings settings, const Invocation& invoc
           settings_.state_dir, [this](io::Handler work) { loop_.post(std::move(work)); },
           show_progress),
       engine_(events_, first_serial(store_)),
-      scheduler_(engine_, own_gate_, own_identity_.user(), store_.opening().marks),
+      scheduler_(engine_, own_identity_.user(), store_.opening().marks),
       program_check_(loop_, supervisor_, invocation) {
   loop_.on_signals({kSignals.begin(), kSignals.end()}, [this](int signal) { on_signal(signal); });
   metrics_ = open_metrics(settings_.metrics_listen);
@@ -77,6 +77,7 @@ Daemon::Daemon(Flags flags, settings::Settings settings, const Invocation& invoc
   supervisor_.reload([this](const supervisor::Changes&) { open_for_clients(); });
   recover();
   apply_settings();
+  schedule_owners_.restore(store_.opening().marks);
   committer_.emplace(loop_, engine_, store_);
   if (!settings_.cluster.url.empty()) {
     cluster_.emplace(loop_, engine_, own_gate_, settings_.cluster, store_.opening().identity);
@@ -320,9 +321,7 @@ void Daemon::on_signal(int signal) {
 
 void Daemon::end_round() {
   engine_.set_time(Clock::now(), wall_now());
-  for (const auto& [name, cause] : scheduler_.start_due()) {
-    log::warn("skipped a run of the schedule {}: {}", quoted_name(name), cause);
-  }
+  schedule_owners_.start_due();
   engine_.settle();
   bool more_to_do = supervisor_.review();
   restart_.advance();

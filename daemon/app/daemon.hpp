@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/events.hpp"
+#include "api/schedule_owners.hpp"
 #include "app/committer.hpp"
 #include "app/fetcher.hpp"
 #include "app/flags.hpp"
@@ -71,9 +72,10 @@ class Daemon final : private api::Surroundings {
   api::Events events_{settings_};
   engine::Engine engine_;
   const api::Identity own_identity_{::geteuid()};
-  const api::Gate own_gate_{settings_, *this, own_identity_};  // for schedules and guests
+  const api::Gate own_gate_{settings_, *this, own_identity_};  // for guests
   schedules::Scheduler scheduler_;
   api::Service service_{loop_, errands_, engine_, events_, store_, scheduler_, settings_, *this};
+  api::ScheduleOwners schedule_owners_{service_};
   supervisor::Supervisor supervisor_{service_};
   server::Server server_{service_};
   server::SocketKeeper socket_{loop_, [this](Descriptor made) { server_.listen(std::move(made)); }};

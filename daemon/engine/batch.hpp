@@ -66,6 +66,14 @@ struct ScheduleMark {
   WallTime last_run;
   Serial last_job = 0;
   std::string rule;  // by which runs were due since then; empty once the schedule is removed
+  std::optional<UserId> owner;  // who set it; nobody for one from the settings
+  std::string definition;       // what the owner set, as JSON; empty where it has not changed
+};
+
+// How many marks have gone to the journal, and how many of them are on disk.
+struct MarkCounts {
+  std::uint64_t added = 0;
+  std::uint64_t stored = 0;
 };
 
 // What has been ordered for a task, and what it has used up of its rate.

@@ -67,6 +67,10 @@ JobView Engine::reopen(const Authority& authority, StoredJob stored) {
   return core_->intake.reopen(authority, std::move(stored));
 }
 
+void Engine::check_schedule(const Authority& authority, const Blueprint& job) {
+  core_->intake.check_schedule(authority, job);
+}
+
 std::optional<JobView> Engine::run_schedule(const Authority& authority, UserId user,
                                             const std::string& schedule, const Blueprint& job) {
   return view_of(core_->intake.run_schedule(authority, user, schedule, job));
@@ -135,8 +139,9 @@ void Engine::batch_failed(Batch batch, const std::string& cause) {
 void Engine::mark_schedule(ScheduleMark mark) { core_->parts.journal.add(std::move(mark)); }
 std::vector<Fetch> Engine::take_fetches() { return core_->fetching.take_wanted(); }
 void Engine::fetched(Fetch fetch) { core_->fetching.fetched(std::move(fetch)); }
-std::uint64_t Engine::task_marks_added() const { return core_->parts.journal.task_marks_added(); }
-std::uint64_t Engine::task_marks_stored() const { return core_->parts.journal.task_marks_stored(); }
+MarkCounts Engine::marks(std::optional<UserId> owner) const {
+  return core_->parts.journal.marks(owner);
+}
 std::uint64_t Engine::last_cascade() const { return core_->parts.dependencies.last_cascade(); }
 
 bool Engine::is_cascading(UserId user, std::uint64_t up_to) const {
@@ -185,8 +190,8 @@ bool Engine::is_reserved(UserId user, std::string_view request_id) const {
   return core_->parts.table.is_reserved(user, request_id);
 }
 
-bool Engine::chain_is_running(const std::string& schedule) const {
-  return core_->parts.table.chain_is_running(schedule);
+bool Engine::chain_is_running(UserId user, const std::string& schedule) const {
+  return core_->parts.table.chain_is_running(user, schedule);
 }
 
 // ---- Views of the whole

@@ -85,6 +85,8 @@ class Engine {
   JobView submit(const Authority& authority, ClientHandle& client, Submission& submission);
   // A failed or cancelled job from the store. It waits for room like a new one.
   JobView reopen(const Authority& authority, StoredJob stored);
+  // Throws Error if a run could not be made now.
+  void check_schedule(const Authority& authority, const Blueprint& job);
   // Nothing while the schedule's last run, or another job with its key, is unfinished.
   std::optional<JobView> run_schedule(const Authority& authority, UserId user,
                                       const std::string& schedule, const Blueprint& job);
@@ -133,9 +135,8 @@ class Engine {
   std::vector<Fetch> take_fetches();
   void fetched(Fetch fetch);
 
-  // A pause is on disk once the second has reached what the first was after it.
-  std::uint64_t task_marks_added() const;
-  std::uint64_t task_marks_stored() const;
+  // Those of a user's schedules, or with no user those of pauses.
+  MarkCounts marks(std::optional<UserId> owner) const;
   // A failure takes a while to reach all its dependents. These say whether the failures up to some
   // moment have, and that is on disk.
   std::uint64_t last_cascade() const;
@@ -155,7 +156,7 @@ class Engine {
   // Whether an unfinished job has a callback that is to get this request_id.
   bool is_reserved(UserId user, std::string_view request_id) const;
   // Whether a run of the schedule, or one of its callbacks, is unfinished.
-  bool chain_is_running(const std::string& schedule) const;
+  bool chain_is_running(UserId user, const std::string& schedule) const;
 
   // ---- Views of the whole
   const TaskInfo& task(std::string_view name) const;

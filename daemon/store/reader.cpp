@@ -303,10 +303,13 @@ void Reader::for_each_key_mark(const std::function<void(const engine::KeyMark&)>
 std::vector<engine::ScheduleMark> Reader::schedule_marks() {
   std::vector<engine::ScheduleMark> marks;
   Query rows =
-      database_.query("SELECT name, handled_until, last_run, last_job, rule FROM schedules");
+      database_.query("SELECT *, NULL, NULL FROM schedules UNION ALL SELECT * FROM user_schedules");
   while (rows.step()) {
     marks.push_back({std::string(rows.text(0)), rows.time(1), rows.time(2),
                      static_cast<engine::Serial>(rows.integer(3)), std::string(rows.text(4))});
+    if (rows.is_null(5)) continue;
+    marks.back().owner = static_cast<engine::UserId>(rows.integer(5));
+    marks.back().definition = rows.text(6);
   }
   return marks;
 }

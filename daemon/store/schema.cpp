@@ -66,6 +66,9 @@ CREATE TABLE families (
   children INTEGER, children_succeeded INTEGER, children_failed INTEGER, children_cancelled INTEGER,
   tree INTEGER, tree_succeeded INTEGER, tree_failed INTEGER, tree_cancelled INTEGER);
 CREATE TABLE checkpoints (job INTEGER PRIMARY KEY, last_child INTEGER, unmatched TEXT, data TEXT);
+CREATE TABLE user_schedules (
+  name TEXT, handled_until INTEGER, last_run INTEGER, last_job INTEGER, rule TEXT, user INTEGER,
+  definition TEXT, PRIMARY KEY (user, name));
 CREATE TABLE daemon (identity TEXT, running INTEGER, writes INTEGER);
 )";
 

@@ -26,6 +26,24 @@ bool is_done_with_checkpoint(const engine::Record& finished) {
   return has_one && finished.state == engine::State::kSucceeded;
 }
 
+void write_mark(Connection& database, const engine::ScheduleMark& mark) {
+  if (!mark.owner) {
+    database.run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?)", mark.name,
+                 mark.handled_until, mark.last_run, mark.last_job, mark.rule);
+  } else if (mark.rule.empty()) {
+    database.run("DELETE FROM user_schedules WHERE user = ? AND name = ?", *mark.owner, mark.name);
+  } else if (mark.definition.empty()) {
+    database.run(
+        "UPDATE user_schedules SET handled_until = ?, last_run = ?, last_job = ? "
+        "WHERE user = ? AND name = ?",
+        mark.handled_until, mark.last_run, mark.last_job, *mark.owner, mark.name);
+  } else {
+    database.run("INSERT OR REPLACE INTO user_schedules VALUES (?, ?, ?, ?, ?, ?, ?)", mark.name,
+                 mark.handled_until, mark.last_run, mark.last_job, mark.rule, *mark.owner,
+                 mark.definition);
+  }
+}
+
 }  // namespace
 
 void Writer::commit(engine::Batch& batch) {
@@ -118,10 +136,7 @@ void Writer::amend(const engine::Change& change) {
 }
 
 void Writer::write_marks(const engine::Batch& batch) {
-  for (const engine::ScheduleMark& mark : batch.marks) {
-    database_.run("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?, ?, ?)", mark.name,
-                  mark.handled_until, mark.last_run, mark.last_job, mark.rule);
-  }
+  for (const engine::ScheduleMark& mark : batch.marks) write_mark(database_, mark);
   for (const engine::TaskMark& mark : batch.task_marks) {
     if (mark.is_paused || mark.last_start != WallTime()) {
       database_.run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?)", mark.task, mark.is_paused,

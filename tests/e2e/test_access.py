@@ -37,7 +37,6 @@ def test_a_user_runs_only_what_is_granted(daemon: Daemon, root: Connection) -> N
         ("reload", {}),
         ("configure", {"queue": {"capacity": 1}}),
         ("workers.add", {"count": 1}),
-        ("schedules", {}),
         ("list", {"user": "root"}),
         ("get", {"request_id": "x", "user": 0}),
     ):

@@ -169,16 +169,21 @@ void Intake::check_reopening(const StoredJob& stored) {
     throw Error(Reason::kConflict, fmt::format("the unfinished job {} has its id or its unique_key",
                                                quoted_name(rival->request_id())));
   }
-  if (record.history && table.chain_is_running(record.history->schedule)) {
+  if (record.history && table.chain_is_running(record.user, record.history->schedule)) {
     throw Error(Reason::kConflict, "another run of its schedule has not finished");
   }
+}
+
+void Intake::check_schedule(const Authority& authority, const Blueprint& job) {
+  check_accepting(true);
+  check(authority, {job.task, job.args, job.options}, true);
 }
 
 Job* Intake::run_schedule(const Authority& authority, UserId user, const std::string& schedule,
                           const Blueprint& job) {
   check_accepting(false);
   check(authority, {job.task, job.args, job.options, Proposal::Gains::kNothing, true}, true);
-  if (parts_.table.chain_is_running(schedule)) return nullptr;
+  if (parts_.table.chain_is_running(user, schedule)) return nullptr;
   if (parts_.table.find_by_key(user, job.task, job.options.unique_key) != nullptr) return nullptr;
   return &admission_.spawn_run(user, job, schedule);
 }

@@ -15,6 +15,7 @@ class Intake {
   // As those of Engine.
   Job& submit(const Authority& authority, Requester& requester, Submission& submission);
   Job& reopen(const Authority& authority, StoredJob stored);
+  void check_schedule(const Authority& authority, const Blueprint& job);
   Job* run_schedule(const Authority& authority, UserId user, const std::string& schedule,
                     const Blueprint& job);
   void recover(const StoredJob& stored, bool daemon_died);

@@ -30,7 +30,7 @@ Job& JobTable::add(JobPointer owned) {
   }
   if (job.name_size > 0 && !is_guest(job.lane->route)) by_name_.insert(&job);
   if (!job.options->unique_key.empty()) by_key_.emplace(std::pair(key_of(job), job.serial), &job);
-  if (const std::string* schedule = schedule_of(job)) ++chains_[*schedule];
+  if (const std::string* schedule = schedule_of(job)) ++chains_[{job.lane->user.id, *schedule}];
   if (job.options->has_callbacks()) {
     for (const std::string_view id : job.options->callback_ids()) {
       reserved_.emplace(Name(job.lane->user.id, id), &job);
@@ -53,7 +53,7 @@ JobPointer JobTable::take_out(Job& job) {
   if (job.name_size > 0 && !is_guest(job.lane->route)) by_name_.erase(&job);
   release_key(job);
   if (const std::string* schedule = schedule_of(job)) {
-    const auto chain = chains_.find(*schedule);
+    const auto chain = chains_.find({job.lane->user.id, *schedule});
     if (--chain->second == 0) chains_.erase(chain);
   }
   if (!job.options->has_callbacks()) return owned;

@@ -29,7 +29,9 @@ class JobTable {
   // Whether an unfinished job has a callback that is to get this request_id.
   bool is_reserved(UserId user, std::string_view request_id) const;
 
-  bool chain_is_running(const std::string& schedule) const { return chains_.contains(schedule); }
+  bool chain_is_running(UserId user, const std::string& schedule) const {
+    return chains_.contains({user, schedule});
+  }
 
   // For walks that may be left and taken up again. Null at the end.
   Job* next_above(Serial serial);
@@ -74,7 +76,8 @@ class JobTable {
   boost::unordered_flat_set<Job*, NameHash, SameName> by_name_;
   std::map<std::pair<UniqueKey, Serial>, Job*> by_key_;
   std::multimap<Name, const Job*> reserved_;
-  std::map<std::string, std::size_t> chains_;  // how many unfinished jobs each schedule has
+  // How many unfinished jobs each schedule has.
+  std::map<std::pair<UserId, std::string>, std::size_t> chains_;
 };
 
 }  // namespace jobmill::engine

@@ -129,7 +129,20 @@ void Journal::add(StoredOutput piece) {
 
 void Journal::add(TaskMark mark) {
   open_part(pending_[own_user_]).task_marks.push_back(std::move(mark));
-  ++task_marks_added_;
+  ++own_marks_.added;
+}
+
+// It stays in one part with the run that it tells of.
+void Journal::add(ScheduleMark mark) {
+  ++marks_of(mark.owner).added;
+  Batch& part = open_part(pending_[mark.owner.value_or(own_user_)]);
+  part.marks.push_back(std::move(mark));
+}
+
+MarkCounts Journal::marks(std::optional<UserId> owner) const {
+  if (!owner) return own_marks_;
+  const auto found = users_marks_.find(*owner);
+  return found != users_marks_.end() ? found->second : MarkCounts();
 }
 
 void Journal::add(KeyMark mark) {
@@ -246,7 +259,8 @@ void Journal::note_committed(const Batch& batch) {
     pending_[user].result_bytes -= bytes;
     result_bytes_ -= bytes;
   }
-  task_marks_stored_ += batch.task_marks.size();
+  own_marks_.stored += batch.task_marks.size();
+  for (const ScheduleMark& mark : batch.marks) ++marks_of(mark.owner).stored;
   error_.clear();
 }
 

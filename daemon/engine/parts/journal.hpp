@@ -30,7 +30,7 @@ class Journal {
   void release_output(const Job& job) { tails_.release(job.serial); }
   void add_finish(Record record);
   void add_output(const Job& job, std::string_view data, Instant now);
-  void add(ScheduleMark mark) { open_part(pending_[own_user_]).marks.push_back(std::move(mark)); }
+  void add(ScheduleMark mark);
   void add(TaskMark mark);
   void add(KeyMark mark);
 
@@ -53,8 +53,8 @@ class Journal {
   bool has_much_of(UserId user, bool had_much) const;
   std::size_t bytes() const;  // in memory, here
 
-  std::uint64_t task_marks_added() const { return task_marks_added_; }
-  std::uint64_t task_marks_stored() const { return task_marks_stored_; }
+  // Those of the user's schedules, or with no user those of tasks and the settings' schedules.
+  MarkCounts marks(std::optional<UserId> owner) const;
 
  private:
   struct Pending {
@@ -66,6 +66,9 @@ class Journal {
 
   Batch& open_part(Pending& pending);
   Batch& start_part(Pending& pending);
+  MarkCounts& marks_of(std::optional<UserId> owner) {
+    return owner ? users_marks_[*owner] : own_marks_;
+  }
   void add(Change change);
   void add(StoredOutput piece);
   bool is_large(const Batch& batch) const;
@@ -85,8 +88,8 @@ class Journal {
   OutputTails tails_{[this](StoredOutput piece) { add(std::move(piece)); }};
   std::vector<Serial> starts_;
   Instant starts_due_ = Instant::max();
-  std::uint64_t task_marks_added_ = 0;
-  std::uint64_t task_marks_stored_ = 0;
+  MarkCounts own_marks_;
+  std::map<UserId, MarkCounts> users_marks_;
   Receipt last_receipt_ = 0;
   std::string error_;
 };

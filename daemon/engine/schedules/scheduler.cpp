@@ -10,42 +10,94 @@ std::chrono::minutes largest_step_back(const Schedule& schedule) {
   return schedule.cron.is_periodic() ? std::chrono::minutes(1) : std::chrono::hours(3);
 }
 
+std::string rule_of(const Schedule& schedule) {
+  return schedule.expression + " " + schedule.zone.name();
+}
+
 }  // namespace
 
-Scheduler::Scheduler(engine::Engine& engine, const engine::Authority& authority,
-                     engine::UserId user, const std::vector<engine::ScheduleMark>& marks)
-    : engine_(engine), authority_(authority), user_(user) {
-  for (const engine::ScheduleMark& mark : marks) stored_marks_[mark.name] = mark;
+Scheduler::Scheduler(engine::Engine& engine, engine::UserId own_user,
+                     const std::vector<engine::ScheduleMark>& marks)
+    : engine_(engine), own_user_(own_user) {
+  for (const engine::ScheduleMark& mark : marks) {
+    if (!mark.owner) stored_marks_[mark.name] = mark;
+  }
 }
 
 void Scheduler::configure(const Schedules& schedules) {
-  const WallTime now = engine_.wall();
-  std::map<std::string, Entry> entries;
-  for (const auto& [name, schedule] : schedules) {
-    const auto known = entries_.find(name);
-    const bool runs_already = known != entries_.end();
-    engine::ScheduleMark mark = runs_already ? known->second.mark : stored_marks_[name];
-    WallTime looked_until = now;
-    if (const std::string rule = schedule.expression + " " + schedule.zone.name();
-        mark.rule != rule) {
-      mark = {name, now, mark.last_run, mark.last_job, rule};
-      engine_.mark_schedule(mark);  // so that even a first run is known to have been missed
-    } else if (runs_already ? known->second.next <= now : schedule.catch_up) {
-      looked_until = runs_already ? known->second.looked_until : mark.handled_until;
-    }
-    Entry& entry = entries.emplace(name, Entry{schedule, mark, looked_until}).first->second;
-    plan(entry);
-    entry.catches_up = entry.next <= now;
+  for (const std::string& name : names_of(std::nullopt)) {
+    if (schedules.contains(name)) continue;
+    stored_marks_[name] = entries_.at({std::nullopt, name}).mark;
+    erase({std::nullopt, name});
   }
-  for (const auto& [name, entry] : entries_) stored_marks_[name] = entry.mark;
+  for (const auto& [name, schedule] : schedules) {
+    put({std::nullopt, name}, schedule, stored_marks_[name]);
+  }
   for (auto& [name, mark] : stored_marks_) {
     if (schedules.contains(name) || mark.rule.empty()) continue;
     mark.rule.clear();
     engine_.mark_schedule(mark);
   }
-  entries_ = std::move(entries);
   stored_marks_.clear();
-  planned_in_ = std::chrono::floor<std::chrono::minutes>(now);
+}
+
+void Scheduler::set(const ScheduleId& id, Schedule schedule, std::string definition) {
+  if (!entries_.contains(id) && names_of(id.owner).size() >= kMostForUser) {
+    throw Error(Reason::kTooLarge, "a user may have " + std::to_string(kMostForUser) +
+                                       " schedules; let one spawn a job for each case");
+  }
+  engine::ScheduleMark mark = put(id, std::move(schedule), {}).mark;
+  mark.definition = std::move(definition);
+  engine_.mark_schedule(std::move(mark));
+}
+
+void Scheduler::restore(engine::ScheduleMark mark, Schedule schedule) {
+  const ScheduleId id{mark.owner, mark.name};
+  mark.definition = {};
+  put(id, std::move(schedule), std::move(mark));
+}
+
+// The store may have one that could not be restored.
+bool Scheduler::remove(const ScheduleId& id) {
+  const bool exists = entries_.contains(id);
+  if (exists) erase(id);
+  engine_.mark_schedule({.name = id.name, .owner = id.owner});
+  return exists;
+}
+
+Scheduler::Entry& Scheduler::put(const ScheduleId& id, Schedule schedule,
+                                 engine::ScheduleMark stored) {
+  const WallTime now = engine_.wall();
+  const auto known = entries_.find(id);
+  const bool runs_already = known != entries_.end();
+  engine::ScheduleMark mark = runs_already ? known->second.mark : std::move(stored);
+  WallTime looked_until = now;
+  if (mark.rule != rule_of(schedule)) {
+    mark = {id.name, now, mark.last_run, mark.last_job, rule_of(schedule), id.owner};
+    engine_.mark_schedule(mark);  // so that even a first run is known to have been missed
+  } else if (runs_already ? known->second.next <= now : schedule.catch_up) {
+    looked_until = runs_already ? known->second.looked_until : mark.handled_until;
+  }
+  if (runs_already) erase(id);
+  Entry& entry =
+      entries_.emplace(id, Entry{std::move(schedule), std::move(mark), looked_until}).first->second;
+  plan(entry);
+  entry.catches_up = entry.next <= now;
+  return entry;
+}
+
+void Scheduler::erase(const ScheduleId& id) {
+  looks_.erase({entries_.at(id).next_look, id});
+  entries_.erase(id);
+}
+
+std::vector<std::string> Scheduler::names_of(std::optional<engine::UserId> owner) const {
+  std::vector<std::string> names;
+  auto entry = entries_.lower_bound({owner, ""});
+  for (; entry != entries_.end() && entry->first.owner == owner; ++entry) {
+    names.push_back(entry->first.name);
+  }
+  return names;
 }
 
 void Scheduler::plan(Entry& entry) {
@@ -57,62 +109,76 @@ void Scheduler::plan(Entry& entry) {
   const WallTime from = std::max(entry.mark.handled_until, std::min(entry.looked_until, now));
   entry.next = entry.schedule.cron.next_after(from, entry.schedule.zone);
   if (entry.next > now) entry.looked_until = now;
+  const WallTime next_minute =
+      std::chrono::floor<std::chrono::minutes>(now) + std::chrono::minutes(1);
+  look_at(entry, entry.schedule.zone.can_change() ? std::min(entry.next, next_minute) : entry.next);
+  last_round_ = std::max(last_round_, now);
+}
+
+void Scheduler::look_at(Entry& entry, WallTime time) {
+  const ScheduleId id{entry.mark.owner, entry.mark.name};
+  looks_.erase({entry.next_look, id});
+  entry.next_look = time;
+  looks_.emplace(time, id);
 }
 
 void Scheduler::replan() {
-  planned_in_ = std::chrono::floor<std::chrono::minutes>(engine_.wall());
-  for (auto& [name, entry] : entries_) plan(entry);
+  for (const std::string& name : names_of(std::nullopt)) plan(entries_.at({std::nullopt, name}));
 }
 
-std::map<std::string, std::string> Scheduler::start_due() {
-  std::map<std::string, std::string> skipped;
+std::vector<Scheduler::Skipped> Scheduler::start_due(const AuthorityOf& authority_of) {
+  constexpr int kLooksInRound = 64;
+  std::vector<Skipped> skipped;
   if (entries_.empty() || !can_start()) return skipped;
   const WallTime now = engine_.wall();
-  // Also after any step of the clock that could matter.
-  if (std::chrono::floor<std::chrono::minutes>(now) != planned_in_) replan();
-  for (auto& [name, entry] : entries_) {
-    if (entry.next > now) continue;
-    if (entry.catches_up && engine_.chain_is_running(name)) continue;
-    entry.catches_up = false;
-    entry.mark.handled_until = now;
-    plan(entry);
-    try {
-      start(entry);
-    } catch (const Error& refusal) {
-      skipped[name] = refusal.what();
-    }
-    engine_.mark_schedule(entry.mark);
+  const bool clock_went_back = now < std::exchange(last_round_, now);
+  if (clock_went_back) {
+    for (auto& [id, entry] : entries_) look_at(entry, now);
+  }
+  for (int count = 0; count < kLooksInRound && looks_.begin()->first <= now; ++count) {
+    look(entries_.at(looks_.begin()->second), authority_of, skipped);
   }
   return skipped;
 }
 
-WallTime Scheduler::next_due() const {
-  WallTime earliest = WallTime::max();
-  if (!can_start()) return earliest;
-  for (const auto& [name, entry] : entries_) {
-    if (entry.schedule.zone.can_change()) {
-      earliest = std::min<WallTime>(earliest, planned_in_ + std::chrono::minutes(1));
-    }
-    if (!entry.catches_up || !engine_.chain_is_running(name)) {
-      earliest = std::min(earliest, entry.next);
-    }
+void Scheduler::look(Entry& entry, const AuthorityOf& authority_of, std::vector<Skipped>& skipped) {
+  constexpr std::chrono::milliseconds kWhileHeldUp(200);
+  const WallTime now = engine_.wall();
+  plan(entry);
+  if (entry.next > now) return;
+  const engine::Authority* authority = authority_of(user_of(entry));
+  if (authority == nullptr || (entry.catches_up && is_running(entry))) {
+    return look_at(entry, now + kWhileHeldUp);
   }
-  return earliest;
+  entry.catches_up = false;
+  entry.mark.handled_until = now;
+  plan(entry);
+  try {
+    start(entry, *authority);
+  } catch (const Error& refusal) {
+    skipped.push_back({{entry.mark.owner, entry.mark.name}, refusal.what()});
+  }
+  engine_.mark_schedule(entry.mark);
 }
 
-engine::JobView Scheduler::start_now(const std::string& name) {
-  const auto found = entries_.find(name);
+WallTime Scheduler::next_due() const {
+  return can_start() && !looks_.empty() ? looks_.begin()->first : WallTime::max();
+}
+
+engine::JobView Scheduler::start_now(const ScheduleId& id, const engine::Authority& authority) {
+  const auto found = entries_.find(id);
   if (found == entries_.end()) {
-    throw Error("there is no schedule " + quoted_name(name) + suggestion(name, keys_of(entries_)));
+    throw Error("there is no schedule " + quoted_name(id.name) +
+                suggestion(id.name, names_of(id.owner)));
   }
-  const engine::JobView job = start(found->second);
+  const engine::JobView job = start(found->second, authority);
   engine_.mark_schedule(found->second.mark);
   return job;
 }
 
-engine::JobView Scheduler::start(Entry& entry) {
+engine::JobView Scheduler::start(Entry& entry, const engine::Authority& authority) {
   const std::string& name = entry.mark.name;
-  const auto job = engine_.run_schedule(authority_, user_, name, entry.schedule.job);
+  const auto job = engine_.run_schedule(authority, user_of(entry), name, entry.schedule.job);
   if (!job) {
     throw Error(Reason::kConflict, "the last run of " + quoted_name(name) +
                                        ", or another job with its unique_key, has not finished");

@@ -5,8 +5,7 @@ namespace jobmill::api {
 namespace {
 
 TEST_F(Methods, ThoseThatSteerTheDaemonAreForOperators) {
-  for (const char* method : {"pause", "resume", "reload", "workers.add", "workers.dismiss",
-                             "schedules", "schedules.run"}) {
+  for (const char* method : {"pause", "resume", "reload", "workers.add", "workers.dismiss"}) {
     EXPECT_EQ(refusal(alice, method, Json::object()), "forbidden") << method;
   }
   EXPECT_TRUE(surroundings.reloads.empty());

@@ -164,7 +164,7 @@ class Methods : public testing::Test {
   engine::Engine engine{events, 1};
   engine::FakeRunner runner{engine, engine.add_group(), engine::Role::kServing};
   engine::FakeAuthority authority;
-  schedules::Scheduler scheduler{engine, authority, kRoot, {}};
+  schedules::Scheduler scheduler{engine, kRoot, {}};
   FakeSurroundings surroundings;
   Service service{loop, errands, engine, events, store, scheduler, settings, surroundings};
   FakeCaller root{service, kRoot};

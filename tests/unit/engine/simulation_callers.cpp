@@ -180,7 +180,7 @@ void Simulation::retry() {
 void Simulation::run_schedule() {
   const std::string name = "schedule-" + std::to_string(below(2));
   const Blueprint blueprint{std::string(pick(kTasks)), some_text(), "", some_options()};
-  const bool is_running = engine_->chain_is_running(name);
+  const bool is_running = engine_->chain_is_running(0, name);
   try {
     const auto job = engine_->run_schedule(authority_, 0, name, blueprint);
     sight(job ? "a schedule's run" : "a skipped run");

@@ -174,7 +174,7 @@ void Simulation::check_keys_and_chains(const std::vector<JobView>& jobs) {
     }
     const Story* story = job.story();
     if (story != nullptr && !story->schedule.empty()) {
-      EXPECT_TRUE(engine_->chain_is_running(story->schedule));
+      EXPECT_TRUE(engine_->chain_is_running(0, story->schedule));
     }
   }
 }

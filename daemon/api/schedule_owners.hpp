@@ -1,0 +1,34 @@
+// What the owners of schedules may run, while they are not connected.
+#pragma once
+
+#include "api/service.hpp"
+
+namespace jobmill::api {
+
+class ScheduleOwners {
+ public:
+  explicit ScheduleOwners(Service& service) : service_(service) {}
+
+  // Gives the scheduler the schedules that users have stored.
+  void restore(const std::vector<engine::ScheduleMark>& marks);
+
+  // Starts the runs that are due, and logs those that are skipped.
+  void start_due();
+
+ private:
+  struct Owner {
+    std::optional<Identity> identity;
+    std::optional<Gate> gate;
+    Instant looked_up;
+    bool is_being_looked_up = false;
+  };
+
+  // Null while the name service is asked for the user's groups.
+  const engine::Authority* authority_of(engine::UserId user);
+  void note(const Identity& identity);
+
+  Service& service_;
+  std::map<engine::UserId, Owner> owners_;
+};
+
+}  // namespace jobmill::api
