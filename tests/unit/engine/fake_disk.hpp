@@ -16,6 +16,9 @@ class FakeDisk {
     Record record;
     std::vector<Serial> prerequisites;
     std::uint64_t last_seq = 0;
+    Fingerprint fingerprint = 0;
+    std::vector<Serial> children;
+    std::shared_ptr<const Checkpoint> checkpoint;
   };
 
   // Like the store, it gives callbacks their arguments.
@@ -64,6 +67,7 @@ class FakeDisk {
     for (const Serial needed : row.prerequisites) {
       stored.prerequisites.push_back(as_prerequisite(needed));
     }
+    if (!row.children.empty()) stored.brood = brood_of(row);
     return stored;
   }
 
@@ -84,6 +88,16 @@ class FakeDisk {
   std::vector<KeyMark> key_marks;
 
  private:
+  StoredBrood brood_of(const Row& parent) const {
+    StoredBrood brood{.last_child = parent.children.back()};
+    if (parent.checkpoint) brood.unmatched = parent.checkpoint->unmatched;
+    for (const Serial child : parent.children) {
+      if (parent.checkpoint && child <= parent.checkpoint->last_child) continue;
+      brood.unmatched.push_back(rows_.at(child).fingerprint);
+    }
+    return brood;
+  }
+
   void write(const Change& change) {
     const Record& record = change.record;
     if (change.type == Change::Type::kFinish) check_callback(record);
@@ -93,10 +107,15 @@ class FakeDisk {
       EXPECT_TRUE(rows_.emplace(record.serial, Row{record, change.prerequisites}).second);
       if (change.args_apart) rows_.at(record.serial).record.args = *change.args_apart;
       request_ids_.insert(record.request_id());
+      rows_.at(record.serial).fingerprint = change.fingerprint;
+      if (const auto& lineage = record.options->lineage) {
+        rows_.at(lineage->parent()).children.push_back(record.serial);
+      }
       return;
     }
     ASSERT_TRUE(has(record.serial));
     EXPECT_EQ(is_open(record.serial), change.type != Change::Type::kReopen);
+    if (change.checkpoint) rows_.at(record.serial).checkpoint = change.checkpoint;
     Record& kept = rows_.at(record.serial).record;
     std::string args = std::move(kept.args);
     kept = record;

@@ -25,6 +25,7 @@ class FakeRunner : public Executor, public Controls {
     Duration excused{};
     bool announces_start = false;
     std::string shares;
+    std::optional<int> spawns;  // by this run and those before its checkpoint
   };
 
   FakeRunner(Engine& engine, GroupHandle in_group, Role first_role, Place where = Place::kHere)

@@ -27,6 +27,7 @@ struct Fate {
   bool acknowledged = false;
   bool refused = false;
   std::uint32_t runs = 0;
+  std::uint32_t runs_told_to_end = 0;
   std::optional<State> outcome;
   std::uint64_t last_seq = 0;
   std::uint64_t last_receipt = 0;
@@ -112,6 +113,13 @@ class Simulation final : public QuietObserver {
   void run_step(FakeRunner& runner, std::uint32_t slot);
   void end(FakeRunner& runner, std::uint32_t slot);
   void lose(Runner& runner, const Loss& loss);
+
+  // ---- What parents do, and the promises for trees: simulation_trees.cpp
+  bool act_as_parent(FakeRunner& runner, std::uint32_t slot);
+  bool spawn_next(Run& run, int& spawns);
+  int spawns_at_checkpoint(const Run& run);
+  void check_gathered(const Run& run, int wanted);
+  void check_cancels_reach_trees(const std::vector<JobView>& jobs);
 
   // ---- What the daemon, its disk and its operator do: simulation_daemon.cpp
   void use_disk();

@@ -75,7 +75,9 @@ void Simulation::settle() {
   check_shares();
   check_keys_and_chains(jobs);
   const bool has_settled = engine_->next_deadline() > engine_->now();
-  if (has_settled && !engine_->is_shutting_down()) check_none_waits_for_nothing(jobs, sent);
+  if (!has_settled || engine_->is_shutting_down()) return;
+  check_none_waits_for_nothing(jobs, sent);
+  check_cancels_reach_trees(jobs);
 }
 
 void Simulation::come_to_rest() {

@@ -26,7 +26,7 @@ void Simulation::work_in(FakeRunner& runner) {
     runner.handle.blocked(slot, one_in(2));
   } else if (one_in(3)) {
     run_step(runner, slot);
-  } else {
+  } else if (!act_as_parent(runner, slot)) {
     end(runner, slot);
   }
 }
@@ -75,7 +75,8 @@ void Simulation::run_code(const FakeRunner& runner, FakeRunner::Attempt& attempt
   }
   EXPECT_EQ(attempt.args, fate.latest_args.value_or(attempt.args)) << "it ran with old arguments";
   if (options.rerun == false && runner.place == FakeRunner::Place::kHere) {
-    EXPECT_LE(fate.runs, options.retries.value_or(0) + 1) << "it ran again without leave";
+    EXPECT_LE(fate.runs - fate.runs_told_to_end, options.retries.value_or(0) + 1)
+        << "it ran again without leave";
   }
   if (runner.role == Role::kQuarantine) sight("a suspect's run");
   for (const Need& need : options.needs) {
