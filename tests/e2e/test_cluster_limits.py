@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from cluster_site import TASKS, Site, ended, status
-from harness import ROOT, Json, until
+from harness import ROOT, Json, Refused, until
 from nats_servers import Nats
 
 
@@ -154,3 +154,14 @@ def test_a_users_folder_counts_as_on_one_host(site: Site) -> None:
     for task, expected in (("plain", "/\n"), ("open", "/usr\n")):
         guest.run(task, cwd="/usr", cluster=True, durable=True)
         assert guest.notification()["params"]["data"] == {"stdout": expected}
+
+
+def test_what_cannot_hold_in_a_cluster_is_refused_with_the_cause(site: Site) -> None:
+    site.nats.start()
+    owner = site.add("owner", [*TASKS, "family"])
+    with pytest.raises(Refused, match="expires"):
+        owner.submit("echo", cluster=True, expires=60)
+    record = ended(owner, owner.submit("fan", {"task": "echo"}, cluster=True))
+    assert "a cluster job cannot have children" in record["error"]["message"]
+    child = {"task": "echo", "args": 7, "options": {"cluster": True}}
+    assert ended(owner, owner.submit("fan", child))["value"][0]["value"] == 7

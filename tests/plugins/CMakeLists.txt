@@ -17,6 +17,7 @@ jobmill_add_plugin(witness witness.cpp)
 target_compile_options(witness PRIVATE -O1)  # it reads every byte of large arguments
 
 jobmill_add_plugin(future future.cpp)
+jobmill_add_plugin(family family.cpp)
 
 jobmill_add_plugin(first_interface other_interface.cpp)
 jobmill_add_plugin(grown_interface other_interface.cpp)
