@@ -11,38 +11,11 @@ import socket
 import sqlite3
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import pytest
+from doc_support import blocks, recipe, shell
 from harness import BUILD, DEADLINE, ROOT, Connection, Daemon, until
 from nats_servers import Nats
-
-SDK = {"CPLUS_INCLUDE_PATH": str(ROOT / "plugins/sdk/include")}
-
-
-def blocks(page: str, language: str, heading: str = "") -> list[str]:
-    text = (ROOT / page).read_text()
-    if heading:
-        text = text.partition(f"## {heading}\n")[2].partition("\n## ")[0]
-    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
-
-
-def recipe(daemon: Daemon, heading: str, language: str) -> list[str]:
-    return [
-        text.replace("/srv", str(daemon.folder))
-        for text in blocks("docs/recipes.md", language, heading)
-    ]
-
-
-def shell(daemon: Daemon, script: str, **run: Any) -> str:
-    options = {"env": {**daemon.environment, **SDK}, "cwd": daemon.folder, **run}
-    return subprocess.check_output(
-        ["bash", "-eo", "pipefail", "-c", script],
-        stdin=subprocess.DEVNULL,
-        text=True,
-        timeout=3 * DEADLINE,
-        **options,
-    )
 
 
 def test_links_lead_somewhere() -> None:
