@@ -52,6 +52,15 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 *cancel* _id_... | _filter_, *retry* _id_... | _filter_
 	Stop jobs, or reopen failed and cancelled ones. *--dry-run* changes nothing.
 
+*update* _id_... | _filter_
+	Change the *--args*, *--priority*, *--delay* or *--at* of jobs that are not
+	running. *--delay 0* ends a backoff.
+
+*job* *result* _json_ | *progress* _fraction_ | *fail* _text_ | *spawn* _task_ | *gather* | *checkpoint* [_json_]
+	Inside a command, act on its own job. *fail* takes *--permanent* or
+	*--retry-after* _duration_. The last three exit with 75 when the script is to
+	end; it is run again once its children have ended or there is room.
+
 *delete* _id_... | _filter_
 	Remove finished jobs with their output. *--dry-run* changes nothing.
 
@@ -68,8 +77,9 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 	Show counts, rates and what holds jobs up, once or live.
 	*stats --prometheus* prints metrics.
 
-*schedules* [*run* _name_]
-	List schedules, or start one now.
+*schedules* [*set* _name_ _cron_ _task_ [_argument_...] | *remove* _name_ | *run* _name_]
+	List schedules, store or remove one of your own, or start one now. *set*
+	takes job options, *--timezone* _zone_ and *--no-catch-up*.
 
 *pool* [*set* _key_*=*_value_... | *add* _count_ | *dismiss* _count_ [*--join*]]
 	Show or change the pools, or one with *--plugin* _name_. Keys that start
@@ -104,6 +114,16 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 *--priority* _n_, *--delay* _duration_, *--at* _time_, *--after* _id_
 	When it starts.
 
+*--after-finished* _id_
+	Start once that job has ended, whatever its outcome.
+
+*--key* _key_
+	Whose job it is. A task's keys take turns, and may have limits and an order.
+
+*--debounce* _duration_
+	With *--unique-key*: start this long after the last such submit, with its
+	arguments.
+
 *--expires* _duration_|_time_
 	Start no attempt after this. The job then fails as *expired*.
 
@@ -127,8 +147,9 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 
 # FILTERS
 
-Any of *--task*, *--state*, *--tag*, *--user*, *--error-kind*, *--since* and
-*--before*. A time is RFC 3339, or a duration back from now. In place of an id,
+Any of *--task*, *--state*, *--tag*, *--key*, *--parent*, *--user*,
+*--error-kind*, *--since*, *--before* and *--finished-since*.
+A time is RFC 3339, or a duration back from now. In place of an id,
 *-* reads ids from stdin.
 
 # EXIT STATUS
@@ -141,6 +162,10 @@ the daemon refused or could not be reached, or *wait* matched no job.
 *JOBMILL_SOCKET*
 	The socket, unless *--socket* names one. Without either, the user's own
 	daemon is tried, then /run/jobmill/jobmill.sock.
+
+*JOBMILL_TOKEN*
+	Set for a command by the daemon that runs it. Calls then have the rights of
+	its job's owner.
 
 *NO_COLOR*
 	Turns colour off.
