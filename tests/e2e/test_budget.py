@@ -105,7 +105,9 @@ def test_another_users_command_starts_beside_a_backlog(daemon: Daemon, backlog: 
 
 
 def test_time_lost_to_our_own_crowd_extends_a_timeout(daemon: Daemon) -> None:
-    daemon.wrapper = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    # Time lost to other programs is not excused, so they must get little of that core.
+    core = str(min(os.sched_getaffinity(0)))
+    daemon.wrapper = ["nice", "-n", "-15", "taskset", "--cpu-list", core]
     client = start(daemon, {"cpus": 1})
     # All start while they sleep, and then need twice their timeout to compute on one core.
     work = {"sleep_ms": 300, "compute_ms": 80}
