@@ -22,6 +22,12 @@ void check_may_change(Caller& caller) {
 Routine<> authenticate(Call& call, protocol::Params params) {
   Caller& caller = call.caller();
   check_may_change(caller);
+  // Commands run as the daemon's user. Anyone else who has come by a token could use it to make
+  // children, which need no grant, so they keep their own rights.
+  if (!caller.identity().is_operator()) {
+    call.answer("{}");
+    co_return;
+  }
   // Nobody would hear of a refusal, and the calls that follow must not have the old rights.
   if (call.tag().id.empty()) caller.speak_for({}, caller.identity());
   const std::optional<engine::RunId> id =
@@ -37,7 +43,7 @@ Routine<> authenticate(Call& call, protocol::Params params) {
 engine::Run run_of(const Caller& caller) {
   if (!caller.run()) {
     throw Error(Reason::kForbidden,
-                "only a running job can do this, with the token in its JOBMILL_TOKEN");
+                "only a running job can do this, as the daemon's user and with its JOBMILL_TOKEN");
   }
   const std::optional<engine::Run> run = caller.service().engine.find(*caller.run());
   if (!run) throw token_has_ended();
