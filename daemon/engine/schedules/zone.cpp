@@ -2,6 +2,7 @@
 
 #include <regex.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
@@ -20,6 +21,17 @@ bool names_zone_file(std::string_view name) {
   std::error_code missing;
   return std::filesystem::is_regular_file(base / name, missing) &&
          read_file(base / name).value_or("").starts_with("TZif");
+}
+
+// cctz would open any path, also a pipe, and remembers every name that it is given.
+bool is_in_tzdata(std::string_view name) {
+  const auto is_plain = [](std::string_view part) {
+    return !part.empty() && std::ranges::all_of(part, [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '_' || letter == '+' || letter == '-';
+    });
+  };
+  return name == "UTC" ||
+         (std::ranges::all_of(split(name, '/'), is_plain) && names_zone_file(name));
 }
 
 // POSIX's form, as in JST-9 or CET-1CEST,M3.5.0,M10.5.0/3.
@@ -43,7 +55,7 @@ bool is_posix_rule(const std::string& text) {
 
 Zone Zone::named(const std::string& name) {
   cctz::time_zone zone;
-  if (name.starts_with('/') || !cctz::load_time_zone(name, &zone)) {
+  if (!is_in_tzdata(name) || !cctz::load_time_zone(name, &zone)) {
     throw Error(quoted_name(name) + " is no time zone that tzdata has, such as Europe/Paris");
   }
   return {name, zone};
