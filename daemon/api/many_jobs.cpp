@@ -32,6 +32,19 @@ std::optional<engine::Serial> walk(engine::Engine& engine, const engine::Filter&
   return std::nullopt;
 }
 
+// A parent whose children were cancelled before it would go on, and might succeed.
+void cancel_from_top(engine::Engine& engine, const engine::Filter& filter, engine::JobView job) {
+  const engine::Serial serial = job.serial();
+  if (const std::shared_ptr<const engine::Lineage> lineage = job.options().lineage) {
+    for (const engine::Serial ancestor : lineage->ancestors) {
+      const std::optional<engine::JobView> above = engine.find(ancestor);
+      if (above && above->matches(filter)) engine.cancel(*above);
+    }
+  }
+  if (const std::optional<engine::JobView> still_there = engine.find(serial))
+    engine.cancel(*still_there);
+}
+
 // Adds the jobs in memory, which right after the read are exactly those that the page cannot have.
 // Leaves the newest `room` of all that both cover.
 void merge_unfinished(engine::Engine& engine, const engine::Filter& filter, engine::Serial before,
@@ -205,7 +218,7 @@ Routine<> cancel_jobs(Call& call, protocol::Params params) {
       if (dry_run) return true;
       ends.add(job, [](const Event&) { return false; });
       if (job.is_durable()) ends.needs_store();
-      call.engine().cancel(job);
+      cancel_from_top(call.engine(), filter, job);
       return count % kJobsCancelledInStep != 0;
     };
     before = walk(call.engine(), filter, *before, cancel);
