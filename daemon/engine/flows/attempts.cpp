@@ -178,10 +178,17 @@ void Attempts::give_input(Job& job, Input input) {
 void Attempts::pass_input(Job& job) {
   Station& station = parts_.stations.station_of(job);
   Attempt& attempt = station[job.slot];
-  if (!attempt.wants_input || JobView(job).waiting_inputs() == 0) return;
+  const Extras* extras = job.find_extras();
+  if (!attempt.wants_input || extras == nullptr) return;
+  if (extras->input.empty() && !extras->input_has_ended) return;
   invariant(station.abilities.controls != nullptr, "an executor that asks for input can take it");
   attempt.wants_input = false;
+  if (extras->input.empty()) {  // an earlier run took the end
+    station.abilities.controls->send_input(job.slot, {.last = true});
+    return;
+  }
   const Input& input = job.extras().input.front();
+  job.extras().input_has_ended = input.last;
   station.abilities.controls->send_input(job.slot, input);
   parts_.observer.on_input_taken(job, input.receipt);
   job.extras().input.pop_front();

@@ -82,8 +82,9 @@ struct Extras {
   std::unique_ptr<Brood> brood;      // it has a charge of its own
   std::unique_ptr<Verdict> verdict;  // while the job runs
   std::string checkpoint;            // a durable job has it only until it is on disk
-  bool may_overdraw = false;         // in its next spawn, so that each run makes a child
-  Charge as_result;                  // a callback's arguments
+  bool input_has_ended = false;
+  bool may_overdraw = false;  // in its next spawn, so that each run makes a child
+  Charge as_result;           // a callback's arguments
   bool is_consumer = false;
   std::uint32_t unstored_amendments = 0;  // it goes no further until they are on disk
 
