@@ -62,11 +62,13 @@ void FamilyLog::erase_checkpoint(engine::Serial job) {
   database_.run("DELETE FROM checkpoints WHERE job = ?", job);
 }
 
-// A parent that is retried makes such a child anew, and must not count it twice.
+// A parent that is retried makes such a child anew, and must not count it twice. One that
+// came before the parent's checkpoint is not made again, so it stays counted.
 void FamilyLog::erase_child(engine::Serial job, engine::State state) {
   Query row = database_.query(
-      "SELECT parent FROM children CROSS JOIN finished ON serial = parent WHERE job = ? AND state "
-      "> 3",
+      "SELECT parent FROM children CROSS JOIN finished ON serial = parent "
+      "WHERE job = ?1 AND state > 3 AND NOT EXISTS "
+      "(SELECT 1 FROM checkpoints WHERE checkpoints.job = parent AND last_child >= ?1)",
       job);
   if (row.step()) {
     const engine::Serial parent = row.integer(0);
