@@ -121,11 +121,12 @@ void Submitter::check_callback_ids() const {
   }
 }
 
-void Submitter::require_same(bool is_durable, std::string_view task, std::string_view args) const {
-  if (durable_ && is_durable && task == request_.task &&
-      protocol::same_value(args, request_.args)) {
-    return;
-  }
+void Submitter::require_same(bool is_durable, std::string_view task, std::string_view args,
+                             const engine::Options& options) const {
+  // Later triggers change a debounced job's arguments.
+  const bool is_trigger = debounces() && options.unique_key == request_.options.unique_key;
+  const bool has_same_args = is_trigger || protocol::same_value(args, request_.args);
+  if (durable_ && is_durable && task == request_.task && has_same_args) return;
   throw Error(Reason::kConflict,
               "another job has the request_id " + quoted_name(request_.request_id) +
                   "; only a durable job with the same task and arguments may be sent again" +
@@ -134,12 +135,14 @@ void Submitter::require_same(bool is_durable, std::string_view task, std::string
 
 std::optional<Joined> Submitter::join_by_id() const {
   if (const auto job = engine_.find(user(), request_.request_id)) {
-    if (const auto args = args_of(*job)) require_same(job->is_durable(), job->task().name, *args);
+    if (const auto args = args_of(*job)) {
+      require_same(job->is_durable(), job->task().name, *args, job->options());
+    }
     return join(*job);
   }
   const auto record = finished_ != nullptr ? finished_->own : nullptr;
   if (!record) return std::nullopt;
-  require_same(true, record->task, record->args);
+  require_same(true, record->task, record->args, *record->options);
   const bool is_command = engine_.task(record->task).policy.is_command;
   return Joined{
       .record = record,

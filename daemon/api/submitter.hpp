@@ -45,7 +45,8 @@ class Submitter {
   void check_permitted(const Gate& gate) const;
   void require_unused(std::string_view id) const;
   void check_callback_ids() const;
-  void require_same(bool is_durable, std::string_view task, std::string_view args) const;
+  void require_same(bool is_durable, std::string_view task, std::string_view args,
+                    const engine::Options& options) const;
   std::optional<Joined> join_by_id() const;
   Joined join(engine::JobView job) const;
   std::optional<Joined> put_off(engine::JobView job);

@@ -134,6 +134,10 @@ void read_option(const Param& param, engine::Options& options) {
 void check_debounce(const engine::Options& options) {
   if (options.unique_key.empty()) throw Error("'debounce' needs a 'unique_key'");
   if (options.delay || options.at) throw Error("'debounce' takes the place of 'delay' and 'at'");
+  const Duration* lifetime = options.expires ? std::get_if<Duration>(&*options.expires) : nullptr;
+  if (lifetime != nullptr && *lifetime <= *options.debounce) {
+    throw Error("'expires' must be longer than 'debounce', or the job could never start");
+  }
 }
 
 }  // namespace

@@ -3,6 +3,14 @@
 #include "base/text.hpp"
 
 namespace jobmill::engine {
+namespace {
+
+bool has_checkpoint(const Job& job) {
+  const Extras* extras = job.find_extras();
+  return extras != nullptr && (!extras->checkpoint.empty() || extras->story.checkpoint_bytes > 0);
+}
+
+}  // namespace
 
 Amended Amending::amend(const Authority& authority, Job& job, const Amendment& amendment) {
   intake_.check_accepting(job.is_durable());
@@ -14,6 +22,11 @@ Amended Amending::amend(const Authority& authority, Job& job, const Amendment& a
     options.at = amendment.at;
   }
   if (amendment.args) {
+    if (job.brood() != nullptr || has_checkpoint(job)) {
+      throw Error(Reason::kConflict,
+                  "the job has children or a checkpoint that go with its arguments; cancel it, and "
+                  "submit another");
+    }
     const Proposal::Gains gains = Proposal::gains_of(options);
     intake_.check(authority, {job.lane->task.name, *amendment.args, options, gains, true},
                   job.is_durable());
@@ -43,6 +56,7 @@ std::optional<Amended> Amending::put_off(Job& job, std::string_view args, Durati
   options.at.reset();
   JobPointer changed = remake(job, args, options);
   if (!take_aside(job)) return std::nullopt;
+  if (options.expires) job.extras().story.retried = parts_.time.wall;
   return replace(job, std::move(changed), Admission::due_time(options, parts_.time.wall));
 }
 

@@ -13,6 +13,7 @@ void Control::cancel(Job& job) {
     attempts_.stop(job, Stop::kCancel);
   } else if (job.is_being_amended()) {
     job.is_cancelled = true;
+    parts_.table.release_key(job);  // or the next trigger would follow this job alone
   } else {
     waiting_.cancel(job);
   }

@@ -83,11 +83,11 @@ void Spawning::check(const Authority& authority, const Job& parent, const Child&
                                  Admission::route_of(options));
   const auto key = lane.keys.find(options.key);
   if (key != lane.keys.end() && would_wait_for_itself(parts_, parent, **key)) {
-    throw Error(
-        Reason::kConflict,
-        fmt::format("the ordered key {} of {} waits for this job's own tree, so the child could "
-                    "never start",
-                    quoted_name(options.key), quoted_name(child.task)));
+    throw Error(Reason::kConflict,
+                fmt::format("the ordered key {} of {} is held by this job's own tree, or by one "
+                            "that waits for it, so the child could "
+                            "never start",
+                            quoted_name(options.key), quoted_name(child.task)));
   }
 }
 

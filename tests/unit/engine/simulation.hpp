@@ -39,6 +39,11 @@ struct Fate {
 // The names of the rare things that have happened, to show that the events reach them.
 using Sightings = std::set<std::string, std::less<>>;
 
+inline bool is_told_to_stop(JobView job) {
+  const Record record = job.record(false);
+  return record.history && record.history->is_cancelled;
+}
+
 class Simulation final : public QuietObserver {
  public:
   Simulation(unsigned seed, Sightings& sightings);

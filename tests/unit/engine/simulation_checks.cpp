@@ -163,7 +163,7 @@ void Simulation::check_key_limits(JobView job, const FakeRunner::Attempt& attemp
 void Simulation::check_keys_and_chains(const std::vector<JobView>& jobs) {
   for (const JobView job : jobs) {
     const std::string& key = job.options().unique_key;
-    if (!key.empty() && !job.is_ending()) {
+    if (!key.empty() && !job.is_ending() && !is_told_to_stop(job)) {
       const auto holder = engine_->find_by_key(job.user(), job.task().name, key);
       ASSERT_TRUE(holder) << "a key was forgotten";
       const bool follows_it = !holder->options().after_finished.empty();

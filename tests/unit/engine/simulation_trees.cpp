@@ -13,11 +13,6 @@ int children_wanted(JobView job) {
   return job.serial() % 5 == 0 ? static_cast<int>(1 + job.serial() % 4) : 0;
 }
 
-bool is_told_to_stop(JobView job) {
-  const Record record = job.record(false);
-  return record.history && record.history->is_cancelled;
-}
-
 }  // namespace
 
 // Takes the run one step further. False if it has nothing more to do as a parent.
