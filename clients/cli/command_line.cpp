@@ -1,5 +1,7 @@
 #include "cli/command_line.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/output.hpp"
@@ -40,6 +42,19 @@ std::string CommandLine::take_action() {
   if (action.starts_with('-')) return "";
   words_ = std::move(rest);
   return action;
+}
+
+Words CommandLine::parse_value() {
+  const auto is_negative = [](const std::string& word) {
+    return word.size() > 1 && word[0] == '-' &&
+           std::isdigit(static_cast<unsigned char>(word[1])) != 0;
+  };
+  const auto number = std::ranges::find_if(words_, is_negative);
+  if (number != words_.end() && std::ranges::count(words_, "--") == 0) {
+    std::rotate(number, number + 1, words_.end());
+    words_.insert(words_.end() - 1, "--");
+  }
+  return parse(1);
 }
 
 Words CommandLine::parse_until_first_word() {

@@ -23,6 +23,8 @@ class CommandLine : public OptionParser {
 
   // Each returns the words that are not options.
   Words parse(std::size_t most_words = Words().max_size());
+  // At most one word, which may be a negative number.
+  Words parse_value();
   Words parse_until_first_word();            // that word starts a program, with options of its own
   Words parse_with_program(Words& program);  // the words after "--" go to `program`
 

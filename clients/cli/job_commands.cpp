@@ -189,6 +189,7 @@ int update_command(CommandLine& line) {
   line.exclusive("--delay", "--at");
   Selection selection(line);
   if (changes.empty()) throw Error("give any of --priority, --delay, --at and --args");
+  selection.narrow_to_states({"waiting", "queued"});
   Session session(line);
   const auto show = [&](JsonView record) {
     print_json_line(line.json() ? std::string(record.text())

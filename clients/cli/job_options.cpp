@@ -122,6 +122,12 @@ void JobOptions::add(CommandLine& line, const Flag& flag, form::Callback /*form*
               });
 }
 
+bool JobOptions::is_offered(const JobOption& option, Scope scope) {
+  if (scope == Scope::kSchedule) return option.has(JobOption::kSchedule);
+  if (scope == Scope::kChild && option.has(JobOption::kNamesJobs)) return false;
+  return scope == Scope::kOneJob || !option.has(JobOption::kOneJob);
+}
+
 JobOptions::JobOptions(CommandLine& line, Scope scope) {
   line.group("Job options");
   if (scope == Scope::kOneJob) {
@@ -129,8 +135,9 @@ JobOptions::JobOptions(CommandLine& line, Scope scope) {
                 [this](const std::string& id) { options_.bytes("request_id", id); });
   }
   for_each_job_option([&](const JobOption& option, auto form, auto /*member*/) {
-    if (scope == Scope::kOneJob || !option.has(JobOption::kOneJob)) add(line, Flag(option), form);
+    if (is_offered(option, scope)) add(line, Flag(option), form);
   });
+  if (scope == Scope::kSchedule || scope == Scope::kChild) return;
   const JobOption admit_timeout{"admit_timeout", 0, "DURATION", "How long to wait on a full queue"};
   add(line, Flag(admit_timeout), form::Seconds());
 }

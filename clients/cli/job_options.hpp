@@ -10,7 +10,7 @@ namespace jobmill::cli {
 
 class JobOptions {
  public:
-  enum class Scope { kOneJob, kManyJobs };
+  enum class Scope { kOneJob, kManyJobs, kSchedule, kChild };
 
   JobOptions(CommandLine& line, Scope scope);
 
@@ -28,6 +28,7 @@ class JobOptions {
  private:
   struct Flag;
 
+  static bool is_offered(const JobOption& option, Scope scope);
   template <typename Form>
   void add(CommandLine& line, const Flag& flag, Form form);
   void add(CommandLine& line, const Flag& flag, form::Switch form);

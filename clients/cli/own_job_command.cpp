@@ -19,7 +19,7 @@ namespace {
 int exit_code_for(const Reply& reply) { return reply["run_ends"] ? EX_TEMPFAIL : kSuccess; }
 
 int give_result(CommandLine& line) {
-  const Words words = line.parse(1);
+  const Words words = line.parse_value();
   if (words.empty()) throw Error("give the value as JSON, or - for stdin");
   const ObjectText params = ObjectText().json("value", json_option(words.front()));
   return exit_code_for(Session(line).call("job.result", params));
@@ -49,7 +49,7 @@ int give_failure(CommandLine& line) {
 
 int spawn_child(CommandLine& line) {
   JobArguments arguments(line);
-  JobOptions options(line, JobOptions::Scope::kManyJobs);
+  JobOptions options(line, JobOptions::Scope::kChild);
   const Words words = line.parse();
   if (words.empty()) throw Error("name the child's task");
   const std::string args = arguments.text(std::span(words).subspan(1));
@@ -90,7 +90,7 @@ int gather_children(CommandLine& line) {
 }
 
 int use_checkpoint(CommandLine& line) {
-  const Words words = line.parse(1);
+  const Words words = line.parse_value();
   if (words.empty()) {
     print_json_line(Session(line).call("job.last_checkpoint")["data"].text());
     return kSuccess;

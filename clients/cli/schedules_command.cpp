@@ -29,7 +29,7 @@ int set_schedule(CommandLine& line, ObjectText& params) {
   line.flag("--no-catch-up", "Do not make up for a missed run",
             [&] { params.json("catch_up", "false"); });
   JobArguments arguments(line);
-  JobOptions options(line, JobOptions::Scope::kOneJob);
+  JobOptions options(line, JobOptions::Scope::kSchedule);
   const Words words = line.parse();
   if (words.size() < 3) throw Error("expected set NAME CRON TASK [ARGS]");
   params.bytes("name", words[0]).bytes("cron", words[1]);

@@ -90,6 +90,11 @@ Selection::Selection(CommandLine& line) {
   }
 }
 
+void Selection::narrow_to_states(const Words& states) {
+  if (!by_filter_ || filter_["state"]) return;
+  for (const std::string& state : states) filter_.append("state", json_bytes(state));
+}
+
 const Words& Selection::ids(Session& session) {
   if (by_filter_ && ids_.empty()) {
     for_each_record(session, filter_, SIZE_MAX,

@@ -20,6 +20,9 @@ class Selection {
   bool by_filter() const { return by_filter_; }
   const ObjectText& filter() const { return filter_; }
 
+  // For a filter that names no state.
+  void narrow_to_states(const Words& states);
+
   // The ids given, or those that the filter matches, oldest first.
   const Words& ids(Session& session);
 

@@ -34,6 +34,10 @@ schedules::Schedule read_schedule(protocol::JsonValue definition) {
   if (!schedule.job.options.callback_ids().empty()) {
     throw Error("a schedule's callbacks have no 'request_id', since each run makes its own");
   }
+  const std::optional<engine::Deadline>& expires = schedule.job.options.expires;
+  if (expires && std::holds_alternative<WallTime>(*expires)) {
+    throw Error("a schedule's 'expires' is a duration, which counts from each run");
+  }
   return schedule;
 }
 

@@ -31,6 +31,7 @@ struct JobOption {
     kSchedule = 1U << 1U,     // under `schedules`
     kHost = 1U << 2U,         // it goes along to the host that runs the job
     kOneJob = 1U << 3U,       // a command that makes many jobs has no flag for it
+    kNamesJobs = 1U << 4U,    // a child cannot have it
     kSettings = kTaskDefault | kSchedule,
   };
 
@@ -83,9 +84,9 @@ void for_each_job_option(Visit&& visit) {  // NOLINT(misc-no-recursion): callbac
       form::Seconds(), [](auto& all) { return &all.debounce; });
   row({"cwd", kSettings | kHost, "FOLDER", "Where relative paths start; default here"},
       form::Folder(), [](auto& all) { return &all.cwd; });
-  row({"after", 0, "ID", "Start once this job has succeeded; repeatable"}, form::Ids(),
+  row({"after", kNamesJobs, "ID", "Start once this job has succeeded; repeatable"}, form::Ids(),
       [](auto& all) { return &all.after; });
-  row({"after_finished", 0, "ID", "The same, whatever its outcome"}, form::Ids(),
+  row({"after_finished", kNamesJobs, "ID", "The same, whatever its outcome"}, form::Ids(),
       [](auto& all) { return &all.after_finished; });
   row({"on_success", kSchedule, "JOB", "Run next: a task, or job options as JSON"},
       form::Callback(), [](auto& all) { return &all.callbacks[0]; });
