@@ -64,6 +64,18 @@ std::string text(std::size_t bytes) {
   return letters;
 }
 
+// Gives how many jobs its tree has.
+std::size_t tree(int width, int depth) {
+  if (depth == 0) return 1;
+  auto& job = jobmill::this_job();
+  const nlohmann::json args{{"width", width}, {"depth", depth - 1}};
+  for (int child = 0; child < width; ++child) job.spawn("tree", args);
+  std::size_t count = 1;
+  job.gather().for_each_outcome(
+      [&count](const nlohmann::json& child) { count += child.at("value").get<std::size_t>(); });
+  return count;
+}
+
 std::atomic<std::uint64_t> failures_so_far;
 
 void fail(std::size_t bytes) {
@@ -81,5 +93,6 @@ JOBMILL_TASK(Steps, "steps", "Takes `steps` empty steps, `pause_us` apart");
 JOBMILL_FUNCTION(work, "work", "compute_us", "sleep_us");
 JOBMILL_FUNCTION(convoy, "convoy", "compute_us");
 JOBMILL_FUNCTION(text, "text", "bytes");
+JOBMILL_FUNCTION(tree, "tree", "width", "depth");
 JOBMILL_FUNCTION(fail, "fail", "bytes");
 JOBMILL_FUNCTION(failures, "failures");

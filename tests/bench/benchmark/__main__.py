@@ -14,6 +14,7 @@ from .adaptation import CORES, adaptation
 from .backlog import backlog
 from .cluster import cluster
 from .fairness import fairness
+from .flow import flow
 from .loads import LOADS
 from .memory import idle, memory, stored
 from .peers import durable, large, latency, small
@@ -28,7 +29,7 @@ from .sweep import features, sweep
 
 SUITES = {suite.__name__: suite for suite in (
     small, latency, large, durable, pool, classic, adaptation, shapes, memory, stored, idle,
-    commands, lines, sweep, features, recovery, cluster, backlog, fairness)}
+    commands, lines, sweep, features, flow, recovery, cluster, backlog, fairness)}
 GOAL_COLUMNS = ("Goal", "Target", "Measured", "Verdict")
 
 
