@@ -167,3 +167,51 @@ def test_try_runs_a_tree_with_no_daemon(daemon: Daemon) -> None:
     plugin = BUILD / "test-plugins/family.so"
     assert daemon.cli("try", plugin, "branch", "width:=3", "depth:=2").stdout == b"13\n"
     assert b"same plugin" in daemon.cli("try", plugin, "fan", "task=echo").stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
+def test_a_token_gives_another_user_nothing(daemon: Daemon) -> None:
+    root = start(daemon, {"socket": {"mode": "0666"}})
+    root.send("run", task="exec", args=script("printf $JOBMILL_TOKEN; sleep 3600"))
+    guest = daemon.connect_as("nobody")
+    guest.call("authenticate", token=root.notification()["params"]["data"]["stdout"])
+    for method in ("job.spawn", "submit"):
+        with pytest.raises(Refused) as refusal:
+            guest.call(method, task="echo")
+        assert refusal.value.reason == "forbidden"
+
+
+def test_a_cancel_by_filter_lets_no_parent_go_on(daemon: Daemon) -> None:
+    client = start(daemon)
+    client.call("pause", task="sleep")
+    client.call("pause", task="fan")
+    parent = client.submit("fan", FOREVER, tag="all")
+    client.result(client.send_many(5000, "submit", task="sleep", tag="all")[-1])
+    client.call("resume", task="fan")
+    client.until_state(parent, "waiting")
+    client.call("cancel", tag="all")
+    assert states(client, task="fan") == ["cancelled"]
+
+
+def test_a_later_run_finds_streamed_input_at_its_end(daemon: Daemon) -> None:
+    start(daemon)
+    text = "while read -r ms; do jobmill job spawn sleep ms:=$ms; done; jobmill job gather --counts"
+    done = daemon.cli("exec", "--", "sh", "-ec", text, input=b"200\n300\n")
+    assert json.loads(done.stdout)["succeeded"] == 2
+
+
+def test_what_goes_with_a_checkpoint_cannot_be_taken_away(daemon: Daemon) -> None:
+    client = start(daemon)
+    job = client.submit("exec", script("""
+        if [ "$(jobmill job checkpoint)" = null ]; then
+          jobmill job spawn sha256; jobmill job checkpoint -1
+        fi
+        counts=$(jobmill job gather --counts)
+        echo "$counts" | jq -e '.failed == 0' """), retries=1, backoff={"initial": 300})
+    until(lambda: client.call("get", request_id=job).get("errors"))
+    with pytest.raises(Refused, match="checkpoint"):
+        client.call("update", request_id=job, args=script("true"))
+    client.call("cancel", request_id=job)
+    assert client.call("delete", parent=job)["count"] == 1
+    client.call("retry", request_id=job)
+    until(lambda: len(client.call("get", request_id=job)["errors"]) == 2)

@@ -57,6 +57,6 @@ def test_reload_and_schedules(daemon: Daemon, client: Connection) -> None:
     daemon.configure({"schedules": {"yearly": {"cron": "0 0 1 1 *", "task": "echo"}}})
     assert output_of(daemon, "reload") == "settings: schedules"
     job = output_of(daemon, "schedules", "run", "yearly")
-    assert re.search(rf"^yearly +0 0 1 1 \* .* {job}", output_of(daemon, "schedules"), re.M)
+    assert re.search(rf"^yearly +- +0 0 1 1 \* .* {job}", output_of(daemon, "schedules"), re.M)
     daemon.configure("pool: {max_thread: 1}")
     assert daemon.cli("reload").returncode == 3

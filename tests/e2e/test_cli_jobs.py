@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def test_logs_after_seq(daemon: Daemon, client: Connection) -> None:
 def test_get_and_list_escape_what_jobs_say(daemon: Daemon, client: Connection) -> None:
     job = ended(client, "fail", {"message": "a\x1b[2J\nb"}, retries=1, backoff={"initial": 0.001})
     record = output_of(daemon, "get", job)
-    assert "attempt 1      exception: a\\x1b[2J\\nb" in record
+    assert re.search(r"attempt 1 .* failed after .*: exception: a\\x1b\[2J\\nb", record)
     heading, row = output_of(daemon, "list").split("\n")
     assert row[heading.index("STATE"):].startswith("failed") and "a\\x1b[2J\\nb" in row
     assert "\x1b" not in record + row

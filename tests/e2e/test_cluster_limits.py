@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from cluster_site import TASKS, Site, ended, status
-from harness import ROOT, Json, Refused, until
+from harness import BUILD, ROOT, Json, Refused, until
 from nats_servers import Nats
 
 
@@ -158,10 +158,17 @@ def test_a_users_folder_counts_as_on_one_host(site: Site) -> None:
 
 def test_what_cannot_hold_in_a_cluster_is_refused_with_the_cause(site: Site) -> None:
     site.nats.start()
-    owner = site.add("owner", [*TASKS, "family"])
+    settings = {"tasks": {"echo": {"per_key": {"ordered": True}}}}
+    owner = site.add("owner", [*TASKS, "fan"], settings)
+    site.daemons["owner"].install("family")
+    owner.call("reload")
+    with pytest.raises(Refused, match="per_key"):
+        owner.submit("echo", cluster=True, key="k")
     with pytest.raises(Refused, match="expires"):
         owner.submit("echo", cluster=True, expires=60)
     record = ended(owner, owner.submit("fan", {"task": "echo"}, cluster=True))
     assert "a cluster job cannot have children" in record["error"]["message"]
+    command = {"argv": ["sh", "-c", f"{BUILD}/bin/jobmill job result 5"]}
+    assert ended(owner, owner.submit("exec", command, cluster=True))["value"] == 5
     child = {"task": "echo", "args": 7, "options": {"cluster": True}}
     assert ended(owner, owner.submit("fan", child))["value"][0]["value"] == 7

@@ -116,7 +116,10 @@ def test_retries_back_off_and_keep_each_error(client: Connection) -> None:
     assert client.run("fail", {"how": "permanent"}, retries=2)["attempts"] == 1
     client.submit("fail", request_id="f", retries=2, backoff=NO_WAIT)
     assert outcome(client, "f")["attempts"] == 3
-    assert client.call("get", request_id="f")["errors"] == [
+    errors = client.call("get", request_id="f")["errors"]
+    times = [error.pop(name) for error in errors for name in ("started_at", "finished_at")]
+    assert times == sorted(times)
+    assert errors == [
         {"attempt": number, "kind": "exception", "message": "it broke"} for number in (1, 2, 3)
     ]
     client.submit("fail", request_id="slow", retries=1, backoff={"initial": 1000})

@@ -94,3 +94,21 @@ def test_filters_by_parent_and_time_of_finish(daemon: Daemon, client: Connection
     client.call("wait", request_id=slow)
     since = client.call("get", request_id=slow)["finished_at"]
     assert daemon.cli("list", "--ids", "--finished-since", since).stdout.decode() == slow + "\n"
+
+
+def test_a_trigger_renews_the_deadline_and_may_be_sent_again(client: Connection) -> None:
+    options = {"unique_key": "k", "debounce": 3600, "expires": 7200}
+    client.submit("echo", 1, request_id="first", **options)
+    client.submit("echo", 2, **options)
+    assert client.submit("echo", 1, request_id="first", **options) == "first"
+    record = client.call("get", request_id="first")
+    assert record["args"] == 2 and record["retried_at"] >= record["created_at"]
+    with pytest.raises(Refused, match="longer than"):
+        client.submit("echo", **{**options, "expires": 60})
+
+
+def test_update_by_filter_passes_over_finished_jobs(daemon: Daemon, client: Connection) -> None:
+    client.run("echo", durable=True, tag="t")
+    job = client.submit("echo", tag="t", delay=3600)
+    done = daemon.cli("update", "--tag", "t", "--priority", "2")
+    assert (done.returncode, done.stdout.decode()) == (0, f"{job} updated\n")

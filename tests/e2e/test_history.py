@@ -21,7 +21,7 @@ def test_delete_removes_finished_jobs_with_all_they_have(
     client.run("fail", durable=True, retries=2, backoff={"initial": 0.001}, request_id="b", tag="t")
     client.run("echo", durable=True, request_id="needed", tag="t")
     client.submit("echo", after=["needed"], delay=3600, request_id="waiting", tag="t")
-    for name, cause in (("waiting", "cancel it first"), ("needed", "in 'after'")):
+    for name, cause in (("waiting", "cancel it first"), ("needed", "as a prerequisite")):
         with pytest.raises(Refused, match=cause):
             client.call("delete", request_id=name)
     with pytest.raises(Refused, match="give a request_id"):

@@ -230,7 +230,8 @@ def test_settings_that_go_bad_during_the_wait_abandon_it(daemon: Daemon, folder:
 def describe_process(daemon: Daemon, client: Connection) -> Any:
     process = Path(f"/proc/{daemon.pid}")
     status = (process / "status").read_text().splitlines()
-    argv = ["sh", "-c", "ulimit -Sn; env | grep -v JOBMILL_COMMAND; grep Sig[BI] /proc/self/status"]
+    variables = "env | grep -Ev 'JOBMILL_(COMMAND|TOKEN|REQUEST_ID)'"
+    argv = ["sh", "-c", f"ulimit -Sn; {variables}; grep Sig[BI] /proc/self/status"]
     client.run("exec", {"argv": argv})
     return ((process / "cmdline").read_bytes(), (process / "limits").read_text(),
             [line for line in status if line.startswith(("SigIgn", "SigCgt", "Umask"))],

@@ -33,11 +33,13 @@ def test_a_schedule_survives_a_kill_and_so_does_its_removal(daemon: Daemon) -> N
 @pytest.mark.parametrize("change, cause", [
     ({"cron": "61 * * * *"}, "no minute"),
     ({"timezone": "Mars/Olympus"}, "no time zone"),
+    ({"timezone": "Europe/../Europe/Paris"}, "no time zone"),
+    ({"expires": "2020-01-01T00:00:00Z"}, "duration"),
     ({"task": "nothing"}, "unknown task"),
     ({"request_id": "x"}, "request_id"),
     ({"args": "x" * 20000}, "16KiB"),
     ({"name": "nightly"}, "in the settings"),
-], ids=range(6))
+], ids=range(8))
 def test_a_bad_schedule_is_refused(daemon: Daemon, change: Json, cause: str) -> None:
     client = daemon.start({"schedules": {"nightly": {"cron": "@daily", "task": "echo"}}})
     with pytest.raises(Refused, match=cause):
