@@ -21,8 +21,9 @@ Environment::Environment(CommandLine& line) {
                     const char* value = equals == std::string::npos ? std::getenv(name.c_str())
                                                                     : &entry[equals + 1];
                     if (name.empty()) throw Error(quoted_name(entry) + " has no name");
-                    if (name == kTokenName)
+                    if (name == kTokenName) {
                       throw Error("a job's token is not passed on; each job gets its own");
+                    }
                     if (value == nullptr) throw Error(quoted_name(name) + " is not set");
                     named_.bytes(name, value);
                   });

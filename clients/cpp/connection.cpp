@@ -97,8 +97,9 @@ struct Connection::State {
   // call.
   void present_token() {
     const char* token = std::getenv(kTokenName);
-    if (token == nullptr || !std::string_view(token).starts_with(token_mark_for(socket.path)))
+    if (token == nullptr || !std::string_view(token).starts_with(token_mark_for(socket.path))) {
       return;
+    }
     output.append(R"({"jsonrpc":"2.0","method":"authenticate","params":{"token":)");
     output.append(json_string(token));
     output.append("}}\n");

@@ -41,8 +41,9 @@ void cancel_from_top(engine::Engine& engine, const engine::Filter& filter, engin
       if (above && above->matches(filter)) engine.cancel(*above);
     }
   }
-  if (const std::optional<engine::JobView> still_there = engine.find(serial))
+  if (const std::optional<engine::JobView> still_there = engine.find(serial)) {
     engine.cancel(*still_there);
+  }
 }
 
 // Adds the jobs in memory, which right after the read are exactly those that the page cannot have.

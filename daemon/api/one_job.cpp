@@ -99,8 +99,9 @@ Routine<> cancel_job(Call& call, protocol::Params params) {
 
 Routine<> update_job(Call& call, protocol::Params params) {
   engine::Amendment amendment{.delay = params.seconds("delay")};
-  if (const auto priority = params.get("priority"))
+  if (const auto priority = params.get("priority")) {
     amendment.priority = priority->integer(INT32_MIN, INT32_MAX);
+  }
   if (const auto at = params.get("at")) amendment.at = at->time();
   const std::optional<std::string> args(params.json("args"));
   amendment.args = args;

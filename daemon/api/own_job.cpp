@@ -149,8 +149,9 @@ Routine<> set_failure(Call& call, protocol::Params params) {
                           .permanent = params.flag("permanent"),
                           .retry_after = params.seconds("retry_after")};
   params.finish();
-  if (failure.permanent && failure.retry_after)
+  if (failure.permanent && failure.retry_after) {
     throw Error("give 'permanent' or 'retry_after', not both");
+  }
   run_of(call.caller()).set_failure(std::move(failure));
   call.answer("{}");
   co_return;

@@ -11,8 +11,9 @@ namespace jobmill::api {
 
 Tokens::Token::Token(Tokens& tokens, engine::RunId run) : tokens_(tokens) {
   std::array<unsigned char, 16> secret{};
-  if (::getentropy(secret.data(), secret.size()) != 0)
+  if (::getentropy(secret.data(), secret.size()) != 0) {
     throw Error("the kernel gives no random bytes");
+  }
   text_ = fmt::format("{}{:02x}", tokens.mark_, fmt::join(secret, ""));
   tokens.runs_.emplace(text_, run);
 }

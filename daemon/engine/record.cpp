@@ -53,8 +53,9 @@ bool Filter::matches(const Facts& job) const {
   if (error_kind && error_kind != job.error_kind) return false;
   if (key && *key != job.key) return false;
   if (parent && *parent != job.parent) return false;
-  if (finished_since && (job.finished == WallTime() || job.finished < *finished_since))
+  if (finished_since && (job.finished == WallTime() || job.finished < *finished_since)) {
     return false;
+  }
   if (since && job.created < *since) return false;
   return !before || job.created < *before;
 }

@@ -51,8 +51,9 @@ void decode(JsonValue stored, std::vector<std::string>& ids) {
 
 void decode(JsonValue stored, engine::Awaits& awaits) {
   const auto* const name = std::ranges::find(engine::kAwaitsNames, stored.string_or_empty());
-  if (name != engine::kAwaitsNames.end())
+  if (name != engine::kAwaitsNames.end()) {
     awaits = static_cast<engine::Awaits>(name - engine::kAwaitsNames.begin());
+  }
 }
 
 void decode(JsonValue stored, std::shared_ptr<const engine::Blueprint>& callback) {
@@ -89,15 +90,17 @@ engine::Options decode_options(JsonValue object) {
     });
   });
   engine::Lineage lineage{decode_numbers(object["ancestors"]), object["parent"].string_or_empty()};
-  if (!lineage.ancestors.empty())
+  if (!lineage.ancestors.empty()) {
     options.lineage = std::make_shared<const engine::Lineage>(std::move(lineage));
+  }
   return options;
 }
 
 std::vector<std::uint64_t> decode_numbers(JsonValue list) {
   std::vector<std::uint64_t> numbers;
-  if (list.is_array())
+  if (list.is_array()) {
     list.for_each_element([&numbers](JsonValue each) { decode(each, numbers.emplace_back()); });
+  }
   return numbers;
 }
 

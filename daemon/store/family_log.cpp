@@ -73,8 +73,9 @@ void FamilyLog::erase_child(engine::Serial job, engine::State state) {
   if (row.step()) {
     const engine::Serial parent = row.integer(0);
     Change& change = changes_[parent];
-    if (!change.lineage)
+    if (!change.lineage) {
       change.lineage = std::make_shared<engine::Lineage>(engine::Lineage{{parent}});
+    }
     --change.count.made;
     --change.count.ended_as(state);
   }

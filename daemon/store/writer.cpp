@@ -229,8 +229,9 @@ void Writer::bind_finished(Query& query, const engine::Record& record) {
   if (has_args_apart) bytes = engine::row_bytes(bytes) + engine::row_bytes(record.args_apart_size);
   books_.usage.count_job({record.state, record.user, record.task},
                          bytes_on_disk(bytes, has_args_apart), +1);
-  if (record.options->lineage)
+  if (record.options->lineage) {
     books_.families.note_finished(record, bytes_on_disk(bytes, has_args_apart));
+  }
   const engine::Failure* failure = record.outcome().failure;
   query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
              record.attempts, record.created, record.started, record.finished,

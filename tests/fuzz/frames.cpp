@@ -29,7 +29,7 @@ class QuietListener final : public supervisor::FrameHandler::Listener {
   void on_loaded(std::vector<supervisor::TaskEntry> /*tasks*/) override {}
   void on_load_failed(std::string /*cause*/, bool /*worth_retrying*/) override {}
   void on_spawn(std::uint32_t /*slot*/, std::string_view /*params*/) override {}
-  void on_question(std::uint32_t /*slot*/, abi::Question /*question*/,
+  void on_question(std::uint32_t /*slot*/, jobmill::abi::Question /*question*/,
                    std::string_view /*params*/) override {}
   void on_slot_ended(std::uint32_t /*slot*/) override {}
   void on_credit(std::uint64_t /*credit*/) override {}

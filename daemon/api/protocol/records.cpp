@@ -194,8 +194,9 @@ std::string write_record(const engine::Record& record, Audience audience) {
   if (record.started != WallTime()) object.text("started_at", format_time(record.started));
   if (record.finished != WallTime()) object.text("finished_at", format_time(record.finished));
   if (record.history) add_history(object, *record.history, Errors::kWith);
-  if (record.history && record.state == engine::State::kWaiting)
+  if (record.history && record.state == engine::State::kWaiting) {
     add_awaits(object, *record.history);
+  }
   if (record.history && record.history->offspring) {
     object.raw("children", headcount_json(record.history->offspring->children));
     object.raw("tree", headcount_json(record.history->offspring->tree));

@@ -102,8 +102,9 @@ std::vector<gid_t> groups_of(uid_t user) {
   const auto list_groups = [](const passwd& entry) {
     std::vector<gid_t> groups;
     int count = 0;
-    while (::getgrouplist(entry.pw_name, entry.pw_gid, groups.data(), &count) < 0)
+    while (::getgrouplist(entry.pw_name, entry.pw_gid, groups.data(), &count) < 0) {
       groups.resize(count);
+    }
     groups.resize(count);
     return groups;
   };

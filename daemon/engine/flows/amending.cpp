@@ -40,8 +40,9 @@ Amended Amending::amend(const Authority& authority, Job& job, const Amendment& a
                                                quoted_name(job.request_id()), cause));
   }
   std::optional<WallTime> due = amendment.at;
-  if (amendment.delay)
+  if (amendment.delay) {
     due = parts_.time.wall + std::chrono::ceil<WallTime::duration>(*amendment.delay);
+  }
   return replace(job, std::move(changed), due);
 }
 

@@ -122,8 +122,9 @@ void compare(const Key& key, const KeyTally& found) {
 void add_child(const Job& job, Tally& tally) {
   invariant(job.family()->unfinished.contains(job.serial), "a family knows its children");
   ++tally.children[job.family()];
-  for (const Family* each = job.family(); each != nullptr; each = each->above.get())
+  for (const Family* each = job.family(); each != nullptr; each = each->above.get()) {
     ++tally.descendants[each];
+  }
 }
 
 void compare(const Family& family, Tally& tally) {

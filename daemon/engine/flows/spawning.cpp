@@ -22,7 +22,7 @@ void check_size(std::string_view text, std::size_t limit, std::string_view what)
 }
 
 Fingerprint fingerprint_of(const Child& child) {
-  return fingerprint(child.args, fingerprint({"", 1}, fingerprint(child.task)));
+  return fingerprint(child.args, fingerprint("\n", fingerprint(child.task)));
 }
 
 void inherit(const Job& parent, bool is_operators, const TaskPolicy& policy, Options& options) {
@@ -67,8 +67,9 @@ bool Spawning::spawn(const Authority& authority, Job& parent, const Child& child
 void Spawning::check(const Authority& authority, const Job& parent, const Child& child) {
   const Options& options = *child.options;
   check_size(child.args, kLargestChildArgs, "a child's arguments");
-  if (options.remote && !parent.is_durable())
+  if (options.remote && !parent.is_durable()) {
     throw Error("a child for the cluster needs a durable parent");
+  }
   intake_.check_job(authority, {child.task, child.args, options});
 
   if (parent.options->lineage && parent.options->lineage->ancestors.size() >= kDeepestTree) {

@@ -19,8 +19,9 @@ Extras::Extras() = default;
 Extras::~Extras() = default;
 
 bool Extras::has_nothing_but_cargo() const {
-  if (unstored_amendments > 0 || brood || verdict || may_overdraw || !checkpoint.empty())
+  if (unstored_amendments > 0 || brood || verdict || may_overdraw || !checkpoint.empty()) {
     return false;
+  }
   if (input_has_ended) return false;
   return !links.has_dependents() && links.prerequisites.empty() && input.empty() && story.empty();
 }

@@ -11,8 +11,9 @@ void recharge(Family& family) {
 
 void count(Family& family, const Headcount& change) {
   family.counts.children += change;
-  for (Family* each = &family; each != nullptr; each = each->above.get())
+  for (Family* each = &family; each != nullptr; each = each->above.get()) {
     each->counts.tree += change;
+  }
 }
 
 }  // namespace

@@ -69,8 +69,9 @@ void Job::release_spare_memory() { job_memory.clear(); }
 
 Job::Job(Lane& of_lane, const Options& given)
     : lane(&of_lane), options(given, of_lane.last_options) {
-  if (!given.key.empty() && key() == nullptr)
+  if (!given.key.empty() && key() == nullptr) {
     options.kept().key = Key::find_or_add(of_lane, given.key);
+  }
 }
 
 JobPointer Job::create(Lane& lane, const Draft& draft, const Options& options) {

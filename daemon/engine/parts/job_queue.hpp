@@ -37,8 +37,9 @@ class JobQueue {
     if (empty()) {
       jobs_.push_back(job);
     } else if (is_ahead(back(), job)) {
-      if (const Serial earlier = serial_to_fold_at(back().serial, job.serial))
+      if (const Serial earlier = serial_to_fold_at(back().serial, job.serial)) {
         fold_at(earlier, job);
+      }
       jobs_.push_back(job);
     } else {
       jobs_.insert(job);

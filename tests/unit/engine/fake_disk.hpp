@@ -120,7 +120,8 @@ class FakeDisk {
     std::string args = std::move(kept.args);
     kept = record;
     const bool has_new_args = change.type == Change::Type::kAmend && !record.args.empty();
-    if (!has_new_args) kept.args = change.args_apart ? *change.args_apart : std::move(args);
+    if (change.args_apart) args = *change.args_apart;
+    if (!has_new_args) kept.args = std::move(args);
     if (change.type == Change::Type::kFinish || !record.history) return;
     // The errors go into rows of their own.
     const auto history = std::make_shared<History>(*record.history);

@@ -57,8 +57,9 @@ TEST_F(SchedulerTest, MissedRunsAreMadeUpOnceAndOnlyWithCatchUp) {
 }
 
 TEST_F(SchedulerTest, UsersWithOneNameDoNotHoldEachOtherUp) {
-  for (const engine::UserId user : {7, 8})
+  for (const engine::UserId user : {7, 8}) {
     scheduler.set({user, "tick"}, every_minute().at("tick"), "{}");
+  }
   pass(1min);
   EXPECT_TRUE(scheduler.start_due(owners).empty());
   EXPECT_EQ(engine.job_count(), 3U);

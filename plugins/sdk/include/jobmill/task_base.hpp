@@ -155,8 +155,9 @@ class Task {
   // the child is refused, and ends the run as gather() does while the queue has no room.
   void spawn(std::string_view task, const nlohmann::json& args = nlohmann::json::object(),
              const nlohmann::json& options = {}) {
-    if (!options.is_null() && !options.is_object())
+    if (!options.is_null() && !options.is_object()) {
       throw PermanentError("a child's options must be an object");
+    }
     binding_.require_questions();
     const std::string args_text = dump_exact(args);
     const std::string options_text = options.empty() ? "{}" : dump_exact(options);
