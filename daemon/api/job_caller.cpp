@@ -27,7 +27,8 @@ void JobCaller::ask(abi::Question question, std::string_view params) {
   const auto number = static_cast<std::size_t>(question);
   try {
     if (question == abi::Question::kToken) {
-      on_answer_(abi::Reply::kDone, describe_token());
+      if (!token_) token_.emplace(service().tokens, *run());
+      on_answer_(abi::Reply::kDone, token_->json());
     } else if (number < kMethodsOfQuestions.size()) {
       const std::string one_line = protocol::on_one_line(params);
       call_method(*this, {"1"}, kMethodsOfQuestions.at(number), service().json.read(one_line));
@@ -45,15 +46,6 @@ void JobCaller::spawn_unanswered(std::string_view params) {
   } else {
     api::spawn_unanswered(*this, protocol::on_one_line(params));
   }
-}
-
-std::string JobCaller::describe_token() {
-  Tokens& tokens = service().tokens;
-  if (!token_) token_.emplace(tokens, *run());
-  return JsonObject()
-      .raw("socket", json_bytes(tokens.socket()))
-      .text("token", token_->text())
-      .close();
 }
 
 void JobCaller::send_reply(const engine::CallTag& call, const WriteReply& write,

@@ -30,8 +30,6 @@ class JobCaller final : private NoClient, private Caller {
   void spawn_unanswered(std::string_view params);
 
  private:
-  std::string describe_token();
-
   void send_reply(const engine::CallTag& call, const WriteReply& write, std::size_t bytes) override;
   void send_notification(const Write& /*write*/) override {}
   bool is_backed_up() const override { return false; }

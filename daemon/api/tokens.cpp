@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/job_token.hpp"
+#include "base/json_object.hpp"
 
 namespace jobmill::api {
 
@@ -16,6 +17,10 @@ Tokens::Token::Token(Tokens& tokens, engine::RunId run) : tokens_(tokens) {
   }
   text_ = fmt::format("{}{:02x}", tokens.mark_, fmt::join(secret, ""));
   tokens.runs_.emplace(text_, run);
+}
+
+std::string Tokens::Token::json() const {
+  return JsonObject().raw("socket", json_bytes(tokens_.socket_)).text("token", text_).close();
 }
 
 void Tokens::set_socket(const std::string& path) {

@@ -18,7 +18,8 @@ class Tokens {
     Token& operator=(const Token&) = delete;
     ~Token() { tokens_.runs_.erase(text_); }
 
-    const std::string& text() const { return text_; }
+    // As the answer to abi::Question::kToken.
+    std::string json() const;
 
    private:
     Tokens& tokens_;
@@ -27,7 +28,6 @@ class Tokens {
 
   // Each token starts with the mark of this socket, so that a client gives it to no other daemon.
   void set_socket(const std::string& path);
-  const std::string& socket() const { return socket_; }
 
   std::optional<engine::RunId> find(std::string_view token) const;
 

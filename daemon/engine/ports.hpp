@@ -85,6 +85,7 @@ struct Sending {
   // A line `name=value\n` for each resource that the job holds. The value is the amount, or for a
   // listed resource the items, as in `gpu=0,1`. It lasts only for the call.
   std::string_view shares;
+  std::uint64_t run_number = 0;  // as in its RunId
 };
 
 // Something that runs jobs. It reports through its ExecutorHandle, and ends each job with one

@@ -30,7 +30,7 @@ enum class Type : std::uint32_t {
   // To the runner.
   kSetup,      // pool::Settings, kill_grace, its row on the board, the plugin's settings as JSON
   kConfigure,  // pool::Settings, kill_grace
-  kJob,        // JobFields, request_id, cwd, prerequisites, args, and perhaps Terms and shares
+  kJob,        // JobFields, request_id, cwd, prerequisites, args, perhaps Terms, shares and token
   kWake,       // the slot's orders have changed
   kPurge,      // jobs have been recalled
   kInput,      // whether it is the last, bytes

@@ -53,6 +53,7 @@ Attempt::Attempt(Workshop& workshop, link::Frame& frame)
       args_(frame.take_text()),
       terms_(fields_.has_terms != 0 ? frame.take<link::Terms>() : link::Terms()),
       shares_(fields_.has_terms != 0 ? frame.take_text() : std::string_view()),
+      token_(fields_.has_terms != 0 ? frame.take_text() : std::string_view()),
       end_of_frame_(frame.rest.end()),
       wait_clock_(slot().waits, terms_.timeout) {
   kind = fields_.kind;
@@ -216,6 +217,13 @@ Questions& Attempt::questions() {
   return questions_;
 }
 
+Questions::Answer Attempt::ask(abi::Question question, std::string_view params) {
+  if (question == abi::Question::kToken && !token_.empty()) {
+    return {abi::Reply::kDone, std::string(token_)};
+  }
+  return questions().ask(workshop_, slot_, question, params);
+}
+
 void Attempt::fail(link::FailureFields fields, std::string_view message) {
   if (failure_) return;
   failure_ = fields;
@@ -312,9 +320,7 @@ const abi::Host& Attempt::host() {
                          take, target);
       },
       [](Job* job, abi::Question question, Text params, abi::TakeAnswer take, void* target) {
-        Attempt& self = of(job);
-        return hand_over(self.questions().ask(self.workshop_, self.slot_, question, view(params)),
-                         take, target);
+        return hand_over(of(job).ask(question, view(params)), take, target);
       },
   };
   return kHost;

@@ -60,6 +60,7 @@ class Attempt final : public pool::Work {
   void await_release();
   void emit(std::string_view json);
   Questions& questions();
+  Questions::Answer ask(abi::Question question, std::string_view params);
   void fail(link::FailureFields fields, std::string_view message);
   bool refuse_if_too_large(std::string_view json, std::string_view what);
   abi::Input read_input(abi::Text& bytes);
@@ -74,6 +75,7 @@ class Attempt final : public pool::Work {
   const std::string_view args_;
   const link::Terms terms_;
   const std::string_view shares_;
+  const std::string_view token_;  // the answer to Question::kToken, if it came with the job
   const char* const end_of_frame_;
   WaitClock wait_clock_;
 

@@ -116,6 +116,7 @@ void RunnerProcess::bury(int wait_status) {
   watchdog_.note_end();
   place_.leave();
   callers_.clear();
+  tokens_.clear();
   slots_.lost(loss);
 }
 
@@ -145,39 +146,50 @@ std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
   std::string_view cwd = job.options().cwd;
   std::string_view args = job.args();
   std::string filled;
-  if (task.policy.is_command && task.name != kExecTask) {
-    const commands::Command& command = context_.settings.commands.at(task.name);
-    cwd = folder_for(command, job);
-    // Admission has tried this already, but without the values of a parent or of prerequisites.
-    try {
+  std::string token;
+  try {
+    if (task.policy.is_command && task.name != kExecTask) {
+      const commands::Command& command = context_.settings.commands.at(task.name);
+      cwd = folder_for(command, job);
+      // Admission has tried this already, but without the values of a parent or of prerequisites.
       filled = commands::fill(command, {args, prerequisites});
       args = filled;
-    } catch (const Error& error) {
-      return engine::Failure{engine::Kind::kException, error.what(), true};
     }
+    if (task.policy.is_command) {
+      token = make_token({job.serial(), sending.run_number}, sending.slot);
+    }
+  } catch (const Error& error) {
+    return engine::Failure{engine::Kind::kException, error.what(), true};
   }
   const engine::GeneratedId generated(job.serial());
   const std::string_view request_id = job.name().empty() ? generated.view() : job.name();
   const engine::Options& options = job.options();
-  const link::JobFields fields{.ticket = use.ticket,
-                               .task = task.entry,
-                               .kind = kinds_.of(job, context_.json),
-                               .attempt = job.next_attempt(),
-                               .priority = options.priority.value_or(0),
-                               .seat = context_.budget.seat_of(job.user()),
-                               .announces_start = sending.announces_start,
-                               .awaits_go = sending.awaits_go,
-                               .has_terms = options.timeout || !options.needs.empty()};
+  const link::JobFields fields{
+      .ticket = use.ticket,
+      .task = task.entry,
+      .kind = kinds_.of(job, context_.json),
+      .attempt = job.next_attempt(),
+      .priority = options.priority.value_or(0),
+      .seat = context_.budget.seat_of(job.user()),
+      .announces_start = sending.announces_start,
+      .awaits_go = sending.awaits_go,
+      .has_terms = options.timeout || !options.needs.empty() || !token.empty()};
   if (fields.has_terms == 0) {
     link_.write(link::Type::kJob, sending.slot, fields, request_id, cwd, prerequisites, args);
   } else {
     const link::Terms terms{options.timeout.value_or(Duration()), options.needs.cpus(),
                             static_cast<std::int64_t>(options.needs.memory())};
     link_.write(link::Type::kJob, sending.slot, fields, request_id, cwd, prerequisites, args, terms,
-                sending.shares);
+                sending.shares, token);
   }
   ++sent_;
   return std::nullopt;
+}
+
+// Every command wants one, so it goes along and saves a round trip.
+std::string RunnerProcess::make_token(engine::RunId run, std::uint32_t slot) {
+  tokens_.erase(slot);
+  return tokens_.try_emplace(slot, context_.service.tokens, run).first->second.json();
 }
 
 bool RunnerProcess::recall(std::uint32_t slot) {
@@ -264,6 +276,7 @@ void RunnerProcess::on_question(std::uint32_t slot, abi::Question question,
 
 void RunnerProcess::on_slot_ended(std::uint32_t slot) {
   if (!callers_.empty()) callers_.erase(slot);
+  if (!tokens_.empty()) tokens_.erase(slot);
 }
 
 // A job that has been abandoned has no run, so all that it asks is refused.

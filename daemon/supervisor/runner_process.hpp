@@ -131,6 +131,7 @@ class RunnerProcess final : private engine::Executor,
   void on_question(std::uint32_t slot, abi::Question question, std::string_view params) override;
   void on_slot_ended(std::uint32_t slot) override;
   api::JobCaller& caller_in(std::uint32_t slot);
+  std::string make_token(engine::RunId run, std::uint32_t slot);
 
   void on_left_stopped() override;
   void on_main_thread_ended() override { kill({}, false); }
@@ -171,8 +172,9 @@ class RunnerProcess final : private engine::Executor,
   log::Throttle stalls_;
 
   engine::ExecutorHandle slots_;
-  std::map<std::uint32_t, api::JobCaller>
-      callers_;  // by slot, for the jobs that have asked anything
+  // By slot, for the jobs that have asked anything, and for commands.
+  std::map<std::uint32_t, api::JobCaller> callers_;
+  std::map<std::uint32_t, api::Tokens::Token> tokens_;
   FrameHandler frames_{slots_, context_.json, *this};
 };
 

@@ -69,7 +69,8 @@ Sending Attempts::begin(Job& job, Station& station) {
   return {.slot = job.slot,
           .announces_start = job.is_durable() || parts_.phases.is_watched(job) || has_rate,
           .awaits_go = attempt.awaits_go,
-          .shares = attempt.share ? attempt.share->text() : std::string_view()};
+          .shares = attempt.share ? attempt.share->text() : std::string_view(),
+          .run_number = attempt.run_number};
 }
 
 void Attempts::note_start(Job& job, Instant time) {
