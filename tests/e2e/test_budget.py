@@ -104,6 +104,7 @@ def test_another_users_command_starts_beside_a_backlog(daemon: Daemon, backlog: 
     assert why(other, "exec").startswith("Other users' jobs wait")
 
 
+@pytest.mark.unsanitized  # the monitor would look too seldom for its estimate
 def test_time_lost_to_our_own_crowd_extends_a_timeout(daemon: Daemon) -> None:
     # Time lost to other programs is not excused, so they must get little of that core.
     core = str(min(os.sched_getaffinity(0)))
