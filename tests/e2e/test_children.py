@@ -215,3 +215,11 @@ def test_what_goes_with_a_checkpoint_cannot_be_taken_away(daemon: Daemon) -> Non
     assert client.call("delete", parent=job)["count"] == 1
     client.call("retry", request_id=job)
     until(lambda: len(client.call("get", request_id=job)["errors"]) == 2)
+
+
+def test_a_commands_value_reaches_the_job_after_it(daemon: Daemon) -> None:
+    daemon.install("probes")
+    client = start(daemon)
+    first = client.submit("exec", script("jobmill job result -5"))
+    (outcome,) = client.run("hold", after=[first], durable=True)["value"]["prerequisites"]
+    assert outcome["value"] == -5

@@ -55,4 +55,14 @@ TEST(Harness, StartsFromAGivenCheckpoint) {
   EXPECT_EQ(run.value, 2 * 9);
 }
 
+void busy() { throw jobmill::RetryAfter(std::chrono::seconds(30), "too many requests"); }
+JOBMILL_FUNCTION(busy, "busy");
+
+TEST(Harness, ShowsWhenAJobWantsToTryAgain) {
+  const auto run = jobmill::testing::run("busy", nlohmann::json::array());
+  EXPECT_EQ(run.error, "too many requests");
+  EXPECT_EQ(run.retry_after, std::chrono::seconds(30));
+  EXPECT_FALSE(run.permanent);
+}
+
 }  // namespace
