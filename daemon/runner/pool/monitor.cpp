@@ -15,9 +15,6 @@ constexpr Duration kFixedBatchPatience = std::chrono::milliseconds(150);
 
 constexpr Duration kWidthLife = std::chrono::milliseconds(50);
 constexpr Duration kThreadRetry = std::chrono::milliseconds(100);
-constexpr Duration kCoreRecount = std::chrono::seconds(1);
-constexpr Duration kSupplyRecount = std::chrono::milliseconds(20);
-constexpr Duration kStall = std::chrono::seconds(5);
 
 // Most programs are gone sooner, and not worth a listing of the machine's processes.
 constexpr Duration kAgeToMeasure = std::chrono::milliseconds(5);
@@ -137,17 +134,12 @@ void Pool::State::rescue_batches(Instant now) {
 }
 
 void Pool::State::count_supply(Lock& lock, Instant now) {
-  if (now - supply_counted_at_ < kSupplyRecount) return;
-  supply_counted_at_ = now;
+  if (!supply_meter_.is_due(now)) return;
   lock.unlock();
-  if (now - cores_counted_at_ > kCoreRecount) {
-    cores_counted_at_ = now;
-    usable_cores_ = machine_.count_cores();
-  }
-  const Supply supply = machine_.count_supply();
+  const Supply supply = supply_meter_.count(now);
   probe_.set_descriptor_limit(supply.limit[kDescriptors]);
   lock.lock();
-  admission_.set_supply(usable_cores_, supply);
+  admission_.set_supply(supply_meter_.cores(), supply);
 }
 
 // A few busy workers in rotation and, if they may hold work back, those that claim a whole core.
@@ -210,12 +202,8 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
 
 void Pool::State::follow_holdups(Lock& lock, const Observation& seen) {
   const bool is_held = !is_classic() && admission_.holds_work(backlog_, crew(), seen.now);
-  // A job that polls for what it waits for is now and then seen runnable.
-  if (seen.sampled > 0) blocked_share_ += (1.0 * seen.blocked / seen.sampled - blocked_share_) / 16;
-  const bool is_stuck = !backlog_.empty() && busy_ >= ceiling_of(settings_) &&
-                        seen.completed == 0 && blocked_share_ > 0.5;
-  stuck_since_ = is_stuck ? std::min(stuck_since_, seen.now) : Instant::max();
-  const bool is_stalled = !is_classic() && stuck_since_ <= seen.now - kStall;
+  const bool waits_at_ceiling = !backlog_.empty() && busy_ >= ceiling_of(settings_);
+  const bool is_stalled = standstill_.review(seen, waits_at_ceiling) && !is_classic();
   if (is_held == is_held_ && is_stalled == is_stalled_) return;
   is_held_ = is_held;
   is_stalled_ = is_stalled;

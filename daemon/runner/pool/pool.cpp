@@ -14,8 +14,7 @@ Pool::State::State(const Settings& settings, Hooks& hooks, const Machine& machin
       board_(own_board_ ? *own_board_ : *machine.board),
       monitor_bell_(board_.row(machine.row).bell),
       settings_(settings),
-      admission_(board_, machine.row, machine.count_cores()),
-      usable_cores_(books_.cores()) {}
+      admission_(board_, machine.row, machine.count_cores()) {}
 
 void Pool::State::start() {
   Lock lock(mutex_);
@@ -96,7 +95,7 @@ Report Pool::State::report() {
     report.idle = counted_threads() - busy_;
     last_change_.copy(report.last_change.data(), report.last_change.size() - 1);
     report.cores = books_.cores();
-    if (is_stalled_) report.stalled_for = Clock::now() - stuck_since_;
+    if (is_stalled_) report.stalled_for = Clock::now() - standstill_.since();
     for (const auto& worker : workers_) {
       if (!worker->is_busy) continue;
       looks.push_back(
@@ -221,17 +220,10 @@ void Pool::State::call_monitor() {
 }
 
 void Pool::State::update_lookahead() {
-  constexpr double kSecondsAhead = 0.002;
-  constexpr double kLeast = 16;
-  constexpr double kMost = 4096;
   const std::uint32_t ceiling = ceiling_of(settings_);
   const double workers = std::min(std::max(busy_, books_.cores()), ceiling);
-  const double pace = recent_seconds_ > 0 ? workers * recent_pieces_ / recent_seconds_ : 0;
-  // Enough for the pool to double, or for workers that started together to end together.
-  const double growth = std::min(is_classic() ? threads_ : width_, ceiling) / 2.0;
-  const double batches = workers * settings_.batch;
-  const double wanted = std::clamp(pace * kSecondsAhead + growth + batches, kLeast, kMost);
-  lookahead_.store(static_cast<std::size_t>(wanted), std::memory_order_relaxed);
+  const std::uint32_t width = std::min(is_classic() ? threads_ : width_, ceiling);
+  lookahead_.store(ahead_.jobs_for(workers, width, settings_.batch), std::memory_order_relaxed);
 }
 
 Pool::Pool(const Settings& settings, Hooks& hooks, const Machine& machine)

@@ -16,9 +16,12 @@
 #include "base/spinner.hpp"
 #include "pool/admission.hpp"
 #include "pool/backlog.hpp"
+#include "pool/lookahead.hpp"
 #include "pool/pool.hpp"
 #include "pool/probe.hpp"
 #include "pool/sizing.hpp"
+#include "pool/standstill.hpp"
+#include "pool/supply_meter.hpp"
 #include "pool/threads.hpp"
 
 namespace jobmill::pool {
@@ -156,8 +159,7 @@ class Pool::State {
   std::uint32_t excused_ = 0;
   std::uint32_t width_ = 0;
   Instant width_expiry_;
-  double recent_seconds_ = 0;  // fading sums, whose ratio is the time a piece takes
-  double recent_pieces_ = 0;
+  Lookahead ahead_;
   std::uint64_t completed_ = 0;
   bool work_waited_ = false;
   bool spinning_ = false;
@@ -169,16 +171,13 @@ class Pool::State {
   std::uint32_t crowd_turns_ = 0;
   std::optional<Instant> retry_threads_at_;  // after one could not be made
   Memory memory_;
-  double blocked_share_ = 0;              // of its busy workers, lately
-  Instant stuck_since_ = Instant::max();  // at its ceiling, with every worker blocked
+  Standstill standstill_;
   std::string last_change_ = "started";
 
   // The monitor's own.
   Probe probe_;
   std::size_t next_sampled_ = 0;
-  std::uint32_t usable_cores_;
-  Instant cores_counted_at_ = Clock::now();
-  Instant supply_counted_at_;
+  SupplyMeter supply_meter_{machine_};
   std::thread monitor_;
 };
 

@@ -143,9 +143,7 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   }
   books_.close(self.claim, ending);
 
-  constexpr double kFading = 0.875;
-  recent_seconds_ = recent_seconds_ * kFading + to_seconds(profile.wall_time() * count);
-  recent_pieces_ = recent_pieces_ * kFading + static_cast<double>(count);
+  ahead_.note_ends(profile.wall_time(), count);
   completed_ += count;
   update_lookahead();
   return end;
