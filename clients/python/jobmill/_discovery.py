@@ -1,0 +1,99 @@
+"""Finds the daemon's socket as the command line does, and decides whose calls go there."""
+
+from __future__ import annotations
+
+import os
+import socket
+import struct
+from typing import NamedTuple
+
+from ._calls import authentication
+from ._errors import Disconnected, Error
+from ._job import current_run
+
+_SYSTEM_SOCKET = "/run/jobmill/jobmill.sock"
+
+
+class Destination(NamedTuple):
+    """Connections are shared only among calls with the same one."""
+
+    path: str | None  # None for wherever the daemon usually is
+    token: str | None
+
+
+def _mark_of_tokens(path: str) -> str:
+    """A daemon's tokens start with the FNV-1a hash of its socket's real path."""
+    mark = 0xcbf29ce484222325
+    for byte in os.fsencode(os.path.realpath(path)):
+        mark = (mark ^ byte) * 0x100000001b3 % 2**64
+    return f"{mark}."
+
+
+def destination(address: str | None) -> Destination:
+    """Within a job, calls to its own daemon carry its token, and so are its owner's."""
+    run = current_run()
+    variables = run.variables() if run else os.environ
+    path = address or variables.get("JOBMILL_SOCKET") or None
+    token = variables.get("JOBMILL_TOKEN")
+    if path and token and token.startswith(_mark_of_tokens(path)):
+        return Destination(path, token)
+    return Destination(path, None)
+
+
+def _own_socket() -> str:
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    if runtime.startswith("/") and os.access(runtime, os.W_OK):
+        return f"{runtime}/jobmill/jobmill.sock"
+    return f"/tmp/jobmill-{os.geteuid()}/jobmill.sock"
+
+
+def _connect(path: str) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
+        connection.setblocking(False)  # a full backlog is an error, after which the caller waits
+        connection.connect(path)
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def _connect_to_own() -> socket.socket | None:
+    """Anyone can listen under /tmp, so the listener must be this user."""
+    try:
+        connection = _connect(_own_socket())
+    except OSError:
+        return None
+    _, user, _ = struct.unpack(
+        "iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    if user == os.geteuid():
+        return connection
+    connection.close()
+    return None
+
+
+class Unreachable(Disconnected):
+    """No daemon listens now, as during a restart."""
+
+
+def _explain(path: str, error: OSError) -> Error:
+    problem = f"cannot connect to {path}: {error.strerror or error}"
+    if isinstance(error, (FileNotFoundError, ConnectionError, BlockingIOError)):
+        return Unreachable(f"{problem}; start jobmilld, or name its socket in JOBMILL_SOCKET")
+    if isinstance(error, PermissionError):
+        return Disconnected(f"{problem}; join the socket's group (usually jobmill)")
+    return Disconnected(problem)
+
+
+def connect(where: Destination) -> socket.socket:
+    """Gives a non-blocking socket, and never waits."""
+    own = _connect_to_own() if where.path is None and os.geteuid() != 0 else None
+    path = where.path or _SYSTEM_SOCKET
+    try:
+        connection = own or _connect(path)
+        if where.token:
+            connection.sendall(authentication(where.token))
+    except OSError as error:
+        raise _explain(path, error) from None
+    return connection
