@@ -97,9 +97,13 @@ constexpr auto kCommands = std::to_array<Command>({
     {"restart", restart_command, "Start the installed daemon, once no job would be lost", "",
      "restart\n"
      "restart --now"},
-    {"new", new_command, "Make a plugin project with a test", "NAME", "new greeter"},
+    {"new", new_command, "Make a plugin project with a test", "NAME",
+     "new greeter\n"
+     "new --python greeter"},
     {"try", try_command, "Run a plugin's task in this process, with no daemon",
-     "FILE.so TASK [key=text | key:=json]...", "try build/greeter.so greeter name=world"},
+     "FILE TASK [key=text | key:=json]...",
+     "try build/greeter.so greeter name=world\n"
+     "try greeter.py greeter name=world"},
 });
 
 std::string examples_section(std::string_view examples) {

@@ -18,7 +18,7 @@
 namespace jobmill::cli {
 namespace {
 
-void check_project_name(const std::string& name) {
+void check_project_name(const std::string& name, bool is_python) {
   constexpr std::array kBuildTargets{"all", "clean", "help", "install", "package", "test"};
   const auto is_letter = [](char letter) {
     return std::isalpha(static_cast<unsigned char>(letter)) != 0;
@@ -30,7 +30,11 @@ void check_project_name(const std::string& name) {
     throw Error(quoted_name(name) + " cannot name a plugin: start with a letter, then use " +
                 "letters, digits, _ and -");
   }
-  if (std::ranges::find(kBuildTargets, name) != kBuildTargets.end()) {
+  if (is_python && (name.find('-') != std::string::npos || name == "jobmill")) {
+    throw Error("Python could not import " + quoted_name(name) +
+                "; choose another name, with no -");
+  }
+  if (!is_python && std::ranges::find(kBuildTargets, name) != kBuildTargets.end()) {
     throw Error("CMake keeps " + quoted_name(name) + " for itself; choose another name");
   }
 }
@@ -51,12 +55,14 @@ std::string path_of_text(std::string_view text) {
 
 int new_command(CommandLine& line) {
   namespace fs = std::filesystem;
+  bool is_python = false;
+  line.flag("--python", "In Python, and not in C++", is_python);
   const Words words = line.parse(1);
   if (words.empty()) throw Error("name the plugin");
   fs::path folder = words.front();
   if (!folder.has_filename()) folder = folder.parent_path();
   const std::string name = folder.filename();
-  check_project_name(name);
+  check_project_name(name, is_python);
   if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) {
     throw Error(quoted_name(folder.string()) + " is there already; choose another name");
   }
@@ -64,15 +70,20 @@ int new_command(CommandLine& line) {
   // Both a build tree and an installation have the package one level above this program's folder.
   const std::string prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
   fs::create_directories(folder);
-  for (const ProjectFile& file : kProjectFiles) {
+  const std::string package = (fs::path(python_script_path()) / "../../..").lexically_normal();
+  using Files = std::span<const ProjectFile>;
+  for (const ProjectFile& file : is_python ? Files(kPythonProjectFiles) : Files(kProjectFiles)) {
+    const std::string content =
+        replaced(replaced(file.content, "@NAME@", name), "@PREFIX@", prefix);
     write_new_file(folder / replaced(file.name, "@NAME@", name),
-                   replaced(replaced(file.content, "@NAME@", name), "@PREFIX@", prefix));
+                   replaced(content, "@PACKAGE@", package));
   }
   const std::string shown = printable(folder.string());
-  print(Stream::kError,
-        "Made " + shown + ". Next:\n  cd " + shown +
-            "\n  cmake -B build && cmake --build build && ctest --test-dir build\n" +
-            "  jobmill try build/" + name + ".so " + name + " name=world\n");
+  const std::string build =
+      is_python ? "" : "  cmake -B build && cmake --build build && ctest --test-dir build\n";
+  const std::string plugin = is_python ? name + ".py" : "build/" + name + ".so";
+  print(Stream::kError, "Made " + shown + ". Next:\n  cd " + shown + "\n" + build +
+                            "  jobmill try " + plugin + " " + name + " name=world\n");
   return kSuccess;
 }
 
@@ -81,16 +92,23 @@ int try_command(CommandLine& line) {
   std::string settings = "{}";
   line.option("--settings", "JSON", "The plugin's settings",
               [&](const std::string& value) { settings = json_option(value); });
+  std::string python = "python3";
+  line.option("--python", "PROGRAM", "The interpreter for a .py file; default python3",
+              [&](const std::string& value) { python = value; });
   const Words words = line.parse();
   if (words.size() < 2) throw Error("name a plugin's file and one of its tasks");
 
-  // The runner takes over this process, so a debugger follows it into the task.
-  const std::string runner = runner_program_path();
+  // The runner or the interpreter takes over this process, so a debugger follows it into the task.
   const std::string file = std::filesystem::absolute(words[0]);
   const std::string args = path_of_text(arguments.text(std::span(words).subspan(2)));
-  ::execl(runner.c_str(), "jobmill-runner", "--try", file.c_str(), words[1].c_str(), args.c_str(),
-          path_of_text(settings).c_str(), nullptr);
-  throw_errno("cannot start " + runner);
+  Words command =
+      file.ends_with(".py") ? Words{python, python_script_path()} : Words{runner_program_path()};
+  command.insert(command.end(), {"--try", file, words[1], args, path_of_text(settings)});
+  std::vector<char*> argv;
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  ::execvp(argv.front(), argv.data());
+  throw_errno("cannot start " + command.front());
 }
 
 }  // namespace jobmill::cli

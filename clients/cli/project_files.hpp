@@ -1,4 +1,5 @@
-// The files of a new plugin project. @NAME@ is its name, and @PREFIX@ is where this Jobmill is.
+// The files of a new plugin project. @NAME@ is its name, @PREFIX@ is where this Jobmill is, and
+// @PACKAGE@ is the folder with its Python package.
 #pragma once
 
 #include <array>
@@ -75,6 +76,41 @@ Copy `build/@NAME@.so` into one of the daemon's plugin folders, and `jobmill run
 runs it there.
 )text"},
     {".gitignore", "/build/\n"},
+});
+
+inline constexpr auto kPythonProjectFiles = std::to_array<ProjectFile>({
+    {"@NAME@.py", R"text(from jobmill import task
+
+
+@task(name="@NAME@", retries=2)
+def greet(name: str) -> dict[str, str]:
+    """Greets the name that it is given"""
+    return {"greeting": f"Hello, {name}!"}
+)text"},
+    {"test_@NAME@.py", R"text(import unittest
+
+from jobmill import testing
+
+from @NAME@ import greet
+
+
+class GreetTest(unittest.TestCase):
+    def test_it_greets(self) -> None:
+        self.assertEqual(testing.run(greet, "world").value, {"greeting": "Hello, world!"})
+)text"},
+    {"README.md", R"text(# @NAME@
+
+A Jobmill plugin. To test it, and run its task without a daemon:
+
+```sh
+PYTHONPATH='@PACKAGE@' python3 -m unittest
+jobmill try @NAME@.py @NAME@ name=world
+```
+
+Copy `@NAME@.py` into one of the daemon's plugin folders, and `jobmill run @NAME@ name=world` runs it
+there.
+)text"},
+    {".gitignore", "__pycache__/\n"},
 });
 
 }  // namespace jobmill::cli

@@ -13,6 +13,10 @@ std::string counted(std::int64_t count, std::string_view one, std::string_view m
   return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
+std::uint32_t ceiling_of(const PoolStats& pool) {
+  return pool.report.ceiling != 0 ? pool.report.ceiling : pool.settings.max_threads;
+}
+
 std::string jobs_of(const KindListing& kind) {
   if (kind.task.empty()) return "Other users' jobs";
   if (!kind.program.empty()) return "Jobs that run " + quoted_name(kind.program);
@@ -33,7 +37,7 @@ std::string why_they_wait(const PoolStats& pool, const pool::KindReport& kind) {
     case Holdup::kDescriptors:
       return fmt::format("wait under the limit on open files, with {} running", kind.running);
     case Holdup::kCeiling:
-      return fmt::format("wait for a worker, since max_threads is {}", pool.settings.max_threads);
+      return fmt::format("wait for a worker, since max_threads is {}", ceiling_of(pool));
     case Holdup::kGrowing:
     case Holdup::kNone:
       break;
@@ -96,14 +100,14 @@ const KindListing* foremost_kind(const PoolStats& pool, std::optional<std::strin
 std::string_view holdup_in_pool(const PoolStats& pool, std::string_view task) {
   const KindListing* kind = foremost_kind(pool, task);
   if (kind != nullptr && kind->report.holdup != Holdup::kNone) return name_of(kind->report.holdup);
-  const bool at_ceiling = pool.report.threads - pool.report.idle >= pool.settings.max_threads;
+  const bool at_ceiling = pool.report.threads - pool.report.idle >= ceiling_of(pool);
   return at_ceiling ? "max_threads" : "cpu";
 }
 
 std::string explain(const PoolStats& pool) {
   if (pool.report.stalled_for > Duration::zero()) {
     return fmt::format("Stuck for {}: {}.", format_duration(pool.report.stalled_for),
-                       pool::describe_stall(pool.settings.max_threads));
+                       pool::describe_stall(ceiling_of(pool)));
   }
   const KindListing* kind = foremost_kind(pool, std::nullopt);
   if (kind == nullptr || (kind->report.holdup == Holdup::kNone && kind->report.running == 0)) {

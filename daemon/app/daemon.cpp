@@ -123,6 +123,8 @@ void Daemon::recover() {
 
 void Daemon::open_for_clients() {
   if (shutdown_) return;
+  // Again, since a rate that a task's own code asks for was not known at the first time.
+  for (const engine::TaskMark& mark : store_.opening().task_marks) engine_.recover(mark);
   if (!given_.listener) {
     socket_.open(settings_.socket);
   } else if (given_.is_systemds) {
@@ -159,7 +161,7 @@ std::size_t Daemon::max_output() const {
 }
 
 void Daemon::apply_policies() {
-  engine_.set_policies([this](std::string_view task) { return settings_.policy_of(task); });
+  supervisor_.apply_policies();
   engine_.set_resources(settings_.resources.on(this_machine()));
 }
 

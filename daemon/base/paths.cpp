@@ -20,6 +20,10 @@ std::filesystem::path installed_private_dir() {
   return (program_dir() / JOBMILL_BIN_TO_PRIVATE).lexically_normal();
 }
 
+std::filesystem::path private_dir() {
+  return in_build_tree() ? program_dir().parent_path() : installed_private_dir();
+}
+
 }  // namespace
 
 std::string absolute_from_environment(const char* name) {
@@ -34,9 +38,9 @@ std::string own_socket_path() {
   return "/tmp/jobmill-" + std::to_string(::geteuid()) + "/jobmill.sock";
 }
 
-std::string shipped_plugin_dir() {
-  return (in_build_tree() ? program_dir().parent_path() : installed_private_dir()) / "plugins";
-}
+std::string shipped_plugin_dir() { return private_dir() / "plugins"; }
+
+std::string python_script_path() { return private_dir() / "python/jobmill/_worker/start.py"; }
 
 std::string runner_program_path() {
   return (in_build_tree() ? program_dir() : installed_private_dir()) / kRunnerName;

@@ -80,6 +80,16 @@ Duration time_waited_for_cores(const std::string& thread_folder) {
   return Duration(nanoseconds.size() > 1 ? nanoseconds[1] : 0);
 }
 
+Duration time_on_cores(const std::string& thread_folder) {
+  const auto nanoseconds = numbers_in(thread_folder + "/schedstat");
+  return Duration(nanoseconds.empty() ? 0 : nanoseconds[0]);
+}
+
+std::string folder_of_thread(pid_t thread, pid_t process) {
+  return "/proc/" + (process == 0 ? "self" : std::to_string(process)) + "/task/" +
+         std::to_string(thread);
+}
+
 bool has_in_environment(pid_t pid, std::string_view text) {
   const auto environment = read_file("/proc/" + std::to_string(pid) + "/environ");
   return environment && environment->find(text) != std::string::npos;

@@ -31,11 +31,15 @@ std::size_t private_memory_of(pid_t pid);
 // The processes in /proc, the threads in a process's `task` folder, and the like.
 std::vector<int> numbered_entries(const std::string& folder);
 
+// Where /proc has a thread. Zero stands for this process.
+std::string folder_of_thread(pid_t thread, pid_t process = 0);
+
 // The processes that a thread has started, from its folder. Not every kernel lists them.
 std::vector<pid_t> children_of(const std::string& thread_folder);
 
 // How long a thread has waited for a core in all, from its folder. A wait counts once it is over.
 Duration time_waited_for_cores(const std::string& thread_folder);
+Duration time_on_cores(const std::string& thread_folder);
 
 // False for one that only waits to be reaped. A main thread can end before the others.
 inline bool is_alive(const ProcessStatus& process) {

@@ -1,6 +1,7 @@
 #include "base/spawn.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -41,6 +42,7 @@ class Birth {
   int execute() {
     if (!arrange_descriptors() || !apply_limits() || ::setsid() < 0) return errno;
     if (!child_.cwd.empty() && ::chdir(child_.cwd.c_str()) != 0) return errno;
+    if (child_.dies_with_thread) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     reset_signals();
     ::execve(child_.program.c_str(), argv_, environment_);
     return errno;
@@ -103,6 +105,21 @@ class Birth {
 }
 
 }  // namespace
+
+std::optional<std::string> find_in_path(const std::string& name, std::string_view folders,
+                                        const std::string& cwd) {
+  for (const std::string_view folder : split(folders, ':')) {
+    const bool is_absolute = folder.starts_with('/');
+    if (!is_absolute && cwd.empty()) continue;
+    std::string file = (is_absolute ? "" : cwd + "/") + std::string(folder) + "/" + name;
+    struct stat status{};
+    if (::stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+        ::access(file.c_str(), X_OK) == 0) {
+      return file;
+    }
+  }
+  return std::nullopt;
+}
 
 pid_t spawn(Spawn child) {
   std::vector<std::string> variables;

@@ -25,10 +25,14 @@ inline constexpr int kProgramDescriptor = 8;
 
 inline constexpr std::size_t kMaxFrameFromRunner = kMaxLineBytes + kKiB;
 inline constexpr std::size_t kMaxMessageBytes = 4 * kKiB;
+inline constexpr std::size_t kMaxBacktraceBytes = 8 * kKiB;
 
 enum class Type : std::uint32_t {
   // To the runner.
-  kSetup,      // pool::Settings, kill_grace, its row on the board, the plugin's settings as JSON
+  // pool::Settings, kill_grace, its row on the board, the plugin's settings as JSON. For a plugin
+  // in another language, the last is the interpreter's first message, and then come the
+  // interpreter, its script and its folder.
+  kSetup,
   kConfigure,  // pool::Settings, kill_grace
   kJob,        // JobFields, request_id, cwd, prerequisites, args, perhaps Terms, shares and token
   kWake,       // the slot's orders have changed
@@ -36,8 +40,10 @@ enum class Type : std::uint32_t {
   kInput,      // whether it is the last, bytes
   kAnswer,     // abi::Reply, text
   // To the daemon. Each kJob gets exactly one of kSucceeded, kFailed and kDropped.
-  kReady,       // a text of frames, each with a task's name and description
+  kReady,       // a text of frames, each with a task's name, description and defaults as JSON
   kLoadFailed,  // whether to try again, why
+  kWarning,     // for the log
+  kLastWords,   // why the runner is about to end
   kCredit,      // how many jobs in all the daemon may have sent
   kPoolState,   // Pool::is_held(), Pool::is_stalled()
   kReport,  // pool::Report, a text of frames with a pool::KindReport each; the daemon asks with an
@@ -51,7 +57,7 @@ enum class Type : std::uint32_t {
   kSpawn,      // the parameters of job.spawn, which get no answer
   kQuestion,   // abi::Question, its parameters
   kSucceeded,  // JSON
-  kFailed,     // FailureFields, message
+  kFailed,     // FailureFields, message, backtrace
   kDropped,    // recalled, or stopped between steps
 };
 
@@ -74,6 +80,7 @@ struct Terms {
   Duration timeout;
   double cores;
   std::int64_t memory;
+  std::uint64_t runs_once;  // it fails if it is interrupted
 };
 
 enum class Cause : std::uint32_t { kException, kExit, kTooLarge };

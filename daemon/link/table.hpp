@@ -66,10 +66,17 @@ struct CrashNote {
   std::array<char, 8188> backtrace;    // a mangled name on each line
 };
 
+// The memory of a runner's interpreters, in bytes. The runner writes it.
+struct InterpreterMemory {
+  std::atomic<std::uint64_t> in_all;
+  std::atomic<std::uint64_t> of_largest;
+};
+
 class Table {
  public:
   struct Head {
     CrashNote crash_note;
+    InterpreterMemory interpreter_memory;
     RingState to_runner;
     RingState to_daemon;
   };
@@ -83,6 +90,7 @@ class Table {
   Slot& operator[](std::uint32_t slot) { return slots_[slot]; }
   std::size_t size() const { return slots_.size(); }
   CrashNote& crash_note() { return head().crash_note; }
+  InterpreterMemory& interpreter_memory() { return head().interpreter_memory; }
   Ring ring_to_runner() { return {head().to_runner, rings_.first(rings_.size() / 2)}; }
   Ring ring_to_daemon() { return {head().to_daemon, rings_.last(rings_.size() / 2)}; }
 

@@ -1,7 +1,6 @@
 #include "runner/attempt.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <new>
 
 #include "runner/crash.hpp"
@@ -21,14 +20,6 @@ std::int32_t this_thread() {
   return id;
 }
 
-bool is_held(std::uint32_t orders) {
-  return (orders & (link::kHold | link::kCancel)) == link::kHold;
-}
-
-std::string_view cut_to_message(std::string_view text) {
-  return text.substr(0, link::kMaxMessageBytes);
-}
-
 abi::Reply hand_over(const Questions::Answer& answer, abi::TakeAnswer take, void* target) {
   take(target, abi::text(answer.text));
   return answer.reply;
@@ -46,22 +37,10 @@ Attempt* Attempt::create(Workshop& workshop, link::Frame& frame) {
 Attempt::Attempt(Workshop& workshop, link::Frame& frame)
     : workshop_(workshop),
       slot_(frame.slot),
-      fields_(frame.take<link::JobFields>()),
-      request_id_(frame.take_text()),
-      cwd_(frame.take_text()),
-      prerequisites_(frame.take_text()),
-      args_(frame.take_text()),
-      terms_(fields_.has_terms != 0 ? frame.take<link::Terms>() : link::Terms()),
-      shares_(fields_.has_terms != 0 ? frame.take_text() : std::string_view()),
-      token_(fields_.has_terms != 0 ? frame.take_text() : std::string_view()),
+      order_(frame),
       end_of_frame_(frame.rest.end()),
-      wait_clock_(slot().waits, terms_.timeout) {
-  kind = fields_.kind;
-  priority = fields_.priority;
-  seat = fields_.seat;
-  if (fields_.has_terms == 0) return;
-  needs_cores = static_cast<pool::Load>(std::ceil(terms_.cores * pool::kWholeCore));
-  needs_memory = terms_.memory;
+      wait_clock_(slot().waits, order_.terms.timeout) {
+  order_.describe(*this);
 }
 
 void Attempt::run() noexcept {
@@ -70,7 +49,7 @@ void Attempt::run() noexcept {
     end(abi::Step::kAgain);
     return;
   }
-  const abi::Task& task = workshop_.tasks[fields_.task];
+  const abi::Task& task = workshop_.tasks[order_.fields.task];
   abi::Step step = abi::Step::kAgain;
   if (wait_clock_.is_needed()) wait_clock_.take_worker();
   while (true) {
@@ -80,7 +59,7 @@ void Attempt::run() noexcept {
     slot().thread.store(this_thread(), std::memory_order_relaxed);
     current_job = slot_ + 1;
     if (task_ == nullptr) {
-      task_ = task.create(&host(), reinterpret_cast<abi::Job*>(this), abi::text(args_));
+      task_ = task.create(&host(), reinterpret_cast<abi::Job*>(this), abi::text(order_.args));
     }
     resume_at_ = {};
     if (task_ != nullptr) step = task.step(task_);
@@ -106,18 +85,18 @@ WaitingRoom& Attempt::waiting_room() {
 
 bool Attempt::begin() {
   const std::uint64_t taken = ++workshop_.taken;
-  const bool is_timed = wait_clock_.is_needed() || fields_.announces_start != 0;
+  const bool is_timed = wait_clock_.is_needed() || order_.fields.announces_start != 0;
   slot().started_at.store(is_timed ? Clock::now() : coarse_now(), std::memory_order_relaxed);
   if (wait_clock_.is_needed()) wait_clock_.begin_attempt();
-  if (!slot().start(fields_.ticket)) return false;
+  if (!slot().start(order_.fields.ticket)) return false;
   is_resumed = true;  // when it next waits for a worker
   Outbox& outbox = workshop_.outbox;
-  if (fields_.awaits_go != 0) {
+  if (order_.fields.awaits_go != 0) {
     outbox.send(Type::kStarted, slot_);
     await_go();
     return true;
   }
-  if (fields_.announces_start != 0) outbox.post(Type::kStarted, slot_);
+  if (order_.fields.announces_start != 0) outbox.post(Type::kStarted, slot_);
   // This step may be long, and the other workers must not run dry meanwhile.
   if (taken + workshop_.pool->lookahead() / 2 >= outbox.credit_sent()) outbox.flush();
   return true;
@@ -159,7 +138,7 @@ void Attempt::end(abi::Step step) {
   if (task_ != nullptr) {
     slot().thread.store(this_thread(), std::memory_order_relaxed);
     current_job = slot_ + 1;
-    workshop_.tasks[fields_.task].destroy(task_);
+    workshop_.tasks[order_.fields.task].destroy(task_);
   }
   current_job = 0;
   if (has_waited_) workshop_.waiting_room.leave(slot_);
@@ -168,11 +147,11 @@ void Attempt::end(abi::Step step) {
   const std::uint32_t ended_slot = slot_;
   const auto failure = failure_;
   const std::string result = std::move(result_);
-  const bool start_was_stored = fields_.awaits_go != 0;
+  const bool start_was_stored = order_.fields.awaits_go != 0;
   destroy();
   if (failure) {
     pool::Pool::note_result(pool::Pool::Result::kFailed);
-    outbox.post(Type::kFailed, ended_slot, *failure, result);
+    outbox.post(Type::kFailed, ended_slot, *failure, result, "");
   } else if (step == abi::Step::kDone) {
     outbox.post(Type::kSucceeded, ended_slot, result.empty() ? "null" : std::string_view(result));
   } else {
@@ -218,8 +197,8 @@ Questions& Attempt::questions() {
 }
 
 Questions::Answer Attempt::ask(abi::Question question, std::string_view params) {
-  if (question == abi::Question::kToken && !token_.empty()) {
-    return {abi::Reply::kDone, std::string(token_)};
+  if (question == abi::Question::kToken && !order_.token.empty()) {
+    return {abi::Reply::kDone, std::string(order_.token)};
   }
   return questions().ask(workshop_, slot_, question, params);
 }
@@ -232,8 +211,7 @@ void Attempt::fail(link::FailureFields fields, std::string_view message) {
 
 bool Attempt::refuse_if_too_large(std::string_view json, std::string_view what) {
   if (json.size() <= kMaxLineBytes) return false;
-  fail({link::Cause::kTooLarge, 1, 0, 0}, std::string(what) + " has " + format_size(json.size()) +
-                                              ", and the limit is " + format_size(kMaxLineBytes));
+  fail({link::Cause::kTooLarge, 1, 0, 0}, describe_excess(what, json.size()));
   return true;
 }
 
@@ -295,10 +273,11 @@ const abi::Host& Attempt::host() {
         of(job).resume_at_ = Clock::now() + from_seconds(bounded);
       },
       [](Job* job, abi::Fact fact) {
-        if (fact == abi::Fact::kRequestId) return abi::text(of(job).request_id_);
-        return abi::text(fact == abi::Fact::kCwd ? of(job).cwd_ : of(job).prerequisites_);
+        if (fact == abi::Fact::kRequestId) return abi::text(of(job).order_.request_id);
+        return abi::text(fact == abi::Fact::kCwd ? of(job).order_.cwd
+                                                 : of(job).order_.prerequisites);
       },
-      [](Job* job) { return of(job).fields_.attempt; },
+      [](Job* job) { return of(job).order_.fields.attempt; },
       [](Job* job, Text* bytes) { return of(job).read_input(*bytes); },
       [](Job* job) {
         const auto cancelled = [job] { return of(job).ordered(link::kCancel); };
@@ -311,7 +290,7 @@ const abi::Host& Attempt::host() {
       [](Job* job) { return to_seconds(of(job).workshop_.kill_grace); },
       parse_tokens,
       sizeof(abi::Host),
-      [](Job* job) { return abi::text(of(job).shares_); },
+      [](Job* job) { return abi::text(of(job).order_.shares); },
       [](Job* job) { return of(job).wait_for_room(); },
       [](Job* job, Text task, Text args, Text options, abi::TakeAnswer take, void* target) {
         Attempt& self = of(job);

@@ -11,6 +11,7 @@
 #include "link/table.hpp"
 #include "pool/pool.hpp"
 #include "runner/attempt_memory.hpp"
+#include "runner/order.hpp"
 #include "runner/outbox.hpp"
 #include "runner/questions.hpp"
 #include "runner/wait_clock.hpp"
@@ -40,7 +41,7 @@ class Attempt final : public pool::Work {
 
   void run() noexcept override;
 
-  bool recalled() const { return slot().recalled(fields_.ticket); }
+  bool recalled() const { return slot().recalled(order_.fields.ticket); }
   void drop();
 
  private:
@@ -68,14 +69,7 @@ class Attempt final : public pool::Work {
 
   Workshop& workshop_;
   const std::uint32_t slot_;
-  const link::JobFields fields_;
-  const std::string_view request_id_;
-  const std::string_view cwd_;
-  const std::string_view prerequisites_;
-  const std::string_view args_;
-  const link::Terms terms_;
-  const std::string_view shares_;
-  const std::string_view token_;  // the answer to Question::kToken, if it came with the job
+  const Order order_;
   const char* const end_of_frame_;
   WaitClock wait_clock_;
 

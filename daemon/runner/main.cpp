@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "base/exit_codes.hpp"
+#include "foreign/host.hpp"
 #include "runner/runner.hpp"
 #include "runner/try.hpp"
 
@@ -13,6 +14,7 @@ int main(int argc, char** argv) {
   }
   // The plugin's name follows, only for ps to show.
   if (words.size() == 2 && words[0] == "--serve") jobmill::runner::Runner().serve();
+  if (words.size() == 2 && words[0] == "--host") jobmill::foreign::Host().serve();
   if (words.size() == 1 && words[0] == "--clean-up") jobmill::runner::kill_descendants_and_exit();
   std::fputs("jobmill-runner is started by jobmilld and by `jobmill try`.\n", stderr);
   return jobmill::kWrongUsage;

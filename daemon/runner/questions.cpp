@@ -48,10 +48,7 @@ Questions::Answer Questions::spawn(Workshop& workshop, std::uint32_t slot, std::
 Questions::Answer Questions::exchange(Workshop& workshop, std::uint32_t slot,
                                       abi::Question question, std::string_view params) {
   if (is_forked_child) return {abi::Reply::kRefused, "a forked process cannot speak for its job"};
-  if (params.size() > kMaxLineBytes) {
-    return {abi::Reply::kRefused, "a checkpoint or a child's arguments may have 1MiB, and not " +
-                                      format_size(params.size())};
-  }
+  if (params.size() > kMaxLineBytes) return {abi::Reply::kRefused, describe_long_question(params)};
   workshop.outbox.send(link::Type::kQuestion, slot, question, params);
   workshop.watch_link();
   return workshop.waiting_room.await_answer(slot);

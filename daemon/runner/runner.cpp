@@ -1,18 +1,13 @@
 #include "runner/runner.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <csignal>
 #include <future>
 #include <thread>
 
-#include "base/exec_task.hpp"
 #include "base/memory.hpp"
-#include "base/processes.hpp"
 #include "runner/crash.hpp"
 
 namespace jobmill::runner {
@@ -29,11 +24,6 @@ void reap_orphans() {
 
 }  // namespace
 
-void kill_descendants_and_exit() {
-  kill_families([self = ::getpid()](const ProcessStatus& other) { return other.parent == self; });
-  ::_exit(0);
-}
-
 Runner::Runner()
     : main_thread_event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       outbox_(
@@ -41,19 +31,8 @@ Runner::Runner()
           [this] { return ready_ ? workshop_.taken + workshop_.pool->lookahead() : 0; },
           [this] { wake_main_thread(); }),
       waiting_room_([this] { wake_main_thread(); }) {
-  ::close(link::kTableDescriptor);
-  ::close(link::kBoardDescriptor);
-  ::close(link::kProgramDescriptor);
-  for (const int kept :
-       {link::kReadingBellDescriptor, link::kWritingBellDescriptor, link::kPluginDescriptor}) {
-    ::fcntl(kept, F_SETFD, FD_CLOEXEC);
-  }
-  ::setenv(kMarkerName, runner_mark(::getpid()).c_str(), 1);
-  ::prctl(PR_SET_NAME, "jobmill-runner");
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  ::prctl(PR_SET_PDEATHSIG, SIGCONT);  // a stopped runner must still see its link close
-  std::signal(SIGPIPE, [](int) {});  // unlike SIG_IGN, programs that tasks start do not inherit it
-  keep_freed_memory(2 * kMiB);       // only a little, since each worker may have a heap of its own
+  become_runner();
+  keep_freed_memory(2 * kMiB);  // only a little, since each worker may have a heap of its own
   ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   catch_crashes(table_.crash_note());
 }
@@ -111,29 +90,28 @@ void Runner::state_changed() {
   wake_main_thread();
 }
 
-void Runner::load(const pool::Settings& pool_settings, std::uint32_t row,
-                  const std::string& plugin_settings) {
+void Runner::load(const Setup& setup) {
   pool::set_prompt(false);  // or the plugin's own threads would inherit it
   try {
-    board_.confine_to(row != link::kNoRow ? std::optional(row) : std::nullopt);
+    board_.confine_to(setup.row);
     leave_working_folder();
     plugin_ = open_plugin("/proc/self/fd/" + std::to_string(link::kPluginDescriptor));
   } catch (const std::exception& error) {
     outbox_.send(link::Type::kLoadFailed, 0, false, error.what());
     return;
   }
-  if (const char* error = plugin_.start(abi::text(plugin_settings))) {
+  if (const char* error = plugin_.start(abi::text(setup.plugin_settings))) {
     outbox_.send(link::Type::kLoadFailed, 0, true, error);
     return;
   }
   workshop_.tasks = plugin_.tasks;
   workshop_.failure_size = plugin_.failure_size;
   pool::Machine machine;
-  if (row != link::kNoRow) machine = {.board = &board_, .row = row};
-  workshop_.pool = new pool::Pool(pool_settings, *this, machine);  // lasts as long as the process
+  if (setup.row) machine = {.board = &board_, .row = *setup.row};
+  workshop_.pool = new pool::Pool(setup.pool, *this, machine);  // lasts as long as the process
   ByteBuffer names;
   for (const abi::Task& task : workshop_.tasks) {
-    link::write_frame(names, link::Type::kReady, 0, task.name, task.description);
+    link::write_frame(names, link::Type::kReady, 0, task.name, task.description, "");
   }
   ready_ = true;
   outbox_.send(link::Type::kReady, 0, names.view());
@@ -174,10 +152,9 @@ void Runner::handle(link::Frame& frame) {
       if (ready_) arrivals_.push_back(Attempt::create(workshop_, frame));
       break;
     case link::Type::kSetup: {
-      const auto pool_settings = frame.take<pool::Settings>();
-      workshop_.kill_grace = frame.take<Duration>();
-      const auto row = frame.take<std::uint32_t>();
-      std::thread(&Runner::load, this, pool_settings, row, std::string(frame.take_text())).detach();
+      Setup setup(frame);
+      workshop_.kill_grace = setup.kill_grace;
+      std::thread(&Runner::load, this, std::move(setup)).detach();
       break;
     }
     case link::Type::kConfigure:
@@ -210,14 +187,11 @@ void Runner::handle(link::Frame& frame) {
 }
 
 void Runner::report() {
-  ByteBuffer kinds;
   if (ready_) {
-    for (const pool::KindReport& kind : workshop_.pool->report_kinds()) {
-      link::write_frame(kinds, link::Type::kReport, 0, kind);
-    }
+    send_report(outbox_, workshop_.pool->report(), workshop_.pool->report_kinds());
+  } else {
+    send_report(outbox_, {}, {});
   }
-  const pool::Report whole = ready_ ? workshop_.pool->report() : pool::Report();
-  outbox_.send(link::Type::kReport, 0, whole, kinds.view());
 }
 
 void Runner::purge() {

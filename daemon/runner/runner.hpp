@@ -9,10 +9,9 @@
 #include "pool/board.hpp"
 #include "runner/attempt.hpp"
 #include "runner/plugin.hpp"
+#include "runner/process.hpp"
 
 namespace jobmill::runner {
-
-[[noreturn]] void kill_descendants_and_exit();
 
 class Runner final : private pool::Hooks {
  public:
@@ -27,8 +26,7 @@ class Runner final : private pool::Hooks {
   void state_changed() override;
   bool has_suspended_work() override { return waiting_room_.has_suspended_work(); }
 
-  void load(const pool::Settings& pool_settings, std::uint32_t row,
-            const std::string& plugin_settings);
+  void load(const Setup& setup);
   void wake_main_thread() const;
   void sleep_until(Instant deadline, bool watches_link);
   void read_link();

@@ -106,9 +106,26 @@ void read_socket(const Node& node, Socket& socket) {
       {{"path", path_into(socket.path)}, {"mode", read_mode}, {"group", text_into(socket.group)}});
 }
 
+std::string read_module(const Node& node) {
+  const std::string name = node.text();
+  const bool has_empty_part = std::ranges::count(split(name, '.'), "") > 0;
+  if (name.empty() || has_empty_part || name.find('/') != std::string::npos ||
+      name.ends_with(".py")) {
+    node.refuse(quoted_name(name) + " is no module; name it as for `import`, such as app.tasks");
+  }
+  return name;
+}
+
 Plugin read_plugin(const Node& node, const pool::Settings& shared_pool, const Trust& trust) {
   Plugin plugin;
   node.read({
+      {"python",
+       [&](const Node& value) {
+         const bool is_path = value.text().find('/') != std::string::npos;
+         plugin.python.interpreter = is_path ? value.path() : value.text();
+       }},
+      {"module", [&](const Node& value) { plugin.python.module = read_module(value); }},
+      {"cwd", path_into(plugin.python.cwd)},
       {"settings", [&](const Node& value) { plugin.settings = value.json(); }},
       {"env_file", [&](const Node& value) { plugin.environment = read_env_file(value, trust); }},
       {"memory_limit", size_into(plugin.memory_limit, kMiB)},
@@ -205,9 +222,14 @@ const pool::Settings& Settings::pool_of(const std::string& plugin_name) const {
   return own ? *own : pool;
 }
 
-engine::TaskPolicy Settings::policy_of(std::string_view task) const {
+engine::TaskPolicy Settings::policy_of(std::string_view task,
+                                       const engine::TaskPolicy& declared) const {
   const auto found = tasks.find(task);
   engine::TaskPolicy policy = found != tasks.end() ? found->second.policy : engine::TaskPolicy();
+  policy.defaults.fill_from(declared.defaults);
+  if (policy.concurrency == SIZE_MAX) policy.concurrency = declared.concurrency;
+  if (policy.interval == Duration::zero()) policy.interval = declared.interval;
+  if (!policy.per_key.has_limits()) policy.per_key = declared.per_key;
   policy.is_command = task == kExecTask || commands.contains(task);
   const auto command = commands.find(task);
   if (command != commands.end() && !command->second.in_callers_folder) {
@@ -273,6 +295,16 @@ Settings parse(const std::string& text, const std::string& file, const Trust& tr
 
 Settings load(const std::string& file, const Trust& trust, const Machine& machine) {
   return parse(trust.read(file), file, trust, machine);
+}
+
+engine::TaskPolicy read_declared(const Settings& settings, const std::string& task,
+                                 const std::string& json) {
+  const Node node = Node::parse(json, "", task);
+  const Task declared = read_task(node, settings.resources.on({}));
+  if (!declared.users.empty() || !declared.groups.empty()) {
+    node.refuse("only the settings can say who may run a task");
+  }
+  return declared.policy;
 }
 
 void change_pool(std::string_view json, pool::Settings& pool) {

@@ -21,7 +21,15 @@ struct Socket {
   bool operator==(const Socket&) const = default;
 };
 
+// For a plugin in Python. Each may be empty.
+struct Python {
+  std::string interpreter;
+  std::string module;  // which makes it an application, with no file in a plugin folder
+  std::string cwd;
+};
+
 struct Plugin {
+  Python python;
   std::string settings = "{}";  // JSON
   Environment environment;
   std::size_t memory_limit = 0;  // zero for none
@@ -111,7 +119,9 @@ struct Settings {
 
   const Plugin& plugin(const std::string& name) const;
   const pool::Settings& pool_of(const std::string& plugin_name) const;
-  engine::TaskPolicy policy_of(std::string_view task) const;
+  // `declared` is what the task's own code asks for, which gives way to the settings.
+  engine::TaskPolicy policy_of(std::string_view task,
+                               const engine::TaskPolicy& declared = {}) const;
 };
 
 // These throw Error, with file and line. Relative paths start from the file's folder. Needs are
@@ -122,6 +132,10 @@ Settings load(const std::string& file, const Trust& trust, const Machine& machin
 
 // Throws Error if the job could never run under these settings, whoever asks.
 void check_job(const Settings& settings, const engine::Proposal& job);
+
+// Reads what a task's own code asks for: as under `tasks.NAME`, but with no grant. Throws Error.
+engine::TaskPolicy read_declared(const Settings& settings, const std::string& task,
+                                 const std::string& json);
 
 // For `configure`: changes only the keys that the JSON object has. Throws Error.
 void change_pool(std::string_view json, pool::Settings& pool);

@@ -35,7 +35,7 @@ Duration longest_wait_in_family(pid_t leader) {
 Duration wait_for_cores(const link::Slot& slot, pid_t runner) {
   Duration waited = sane(slot.waits.for_cores);
   if (const pid_t thread = slot.thread; thread > 0) {
-    const Duration in_all = time_waited_for_cores(fmt::format("/proc/{}/task/{}", runner, thread));
+    const Duration in_all = time_waited_for_cores(folder_of_thread(thread, runner));
     waited += sane(in_all - sane(slot.waits.thread_had_waited));
   }
   if (const pid_t program = slot.process; program > 1) waited += longest_wait_in_family(program);

@@ -28,6 +28,7 @@ engine::Failure take_failure(link::Frame& frame) {
                           .permanent = fields.permanent != 0,
                           .exit_code = fields.exit_code,
                           .signal = fields.signal};
+  failure.backtrace = frame.take_text().substr(0, link::kMaxBacktraceBytes);
   if (fields.retry_after > 0) {
     failure.retry_after = from_seconds(std::min(fields.retry_after, to_seconds(kLongestDuration)));
   }
@@ -53,6 +54,12 @@ void FrameHandler::handle(link::Frame& frame) {
     }
     case link::Type::kReport:
       on_report(frame);
+      break;
+    case link::Type::kWarning:
+      listener_.on_warning(take_message(frame));
+      break;
+    case link::Type::kLastWords:
+      listener_.on_last_words(take_message(frame));
       break;
     case link::Type::kReady:
       on_ready(frame.take_text());
@@ -88,7 +95,8 @@ void FrameHandler::on_ready(std::string_view entries) {
       listener_.on_load_failed("it has two tasks named " + quoted_name(name), false);
       return;
     }
-    tasks.push_back({std::string(name), std::string(entry->take_text())});
+    tasks.push_back(
+        {std::string(name), std::string(entry->take_text()), std::string(entry->take_text())});
   }
   listener_.on_loaded(std::move(tasks));
 }

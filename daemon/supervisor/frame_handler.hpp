@@ -6,6 +6,7 @@
 #include <map>
 
 #include "engine/handles.hpp"
+#include "engine/tasks.hpp"
 #include "io/log.hpp"
 #include "link/frames.hpp"
 #include "pool/report.hpp"
@@ -16,6 +17,8 @@ namespace jobmill::supervisor {
 struct TaskEntry {
   std::string name;
   std::string description;
+  std::string defaults;         // JSON, or empty
+  engine::TaskPolicy declared;  // what those say, once they have been read
 };
 
 class FrameHandler {
@@ -25,6 +28,8 @@ class FrameHandler {
    public:
     virtual void on_loaded(std::vector<TaskEntry> tasks) = 0;
     virtual void on_load_failed(std::string cause, bool worth_retrying) = 0;
+    virtual void on_warning(std::string_view text) = 0;
+    virtual void on_last_words(std::string_view cause) = 0;
     virtual void on_credit(std::uint64_t credit) = 0;
     virtual void on_pool_state(bool is_held, bool is_stalled) = 0;
     virtual void on_report(const pool::Report& report, std::vector<pool::KindReport> kinds) = 0;

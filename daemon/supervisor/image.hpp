@@ -1,22 +1,34 @@
 // A private copy of a plugin file. Runners load the copy, so the file may change under them, and
-// a runner that crashed comes back with the same code.
+// a runner that crashed comes back with the same code. An application is not copied, but the links
+// on the way to it are resolved once.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/descriptor.hpp"
+#include "settings/settings.hpp"
 
 namespace jobmill::supervisor {
+
+// Where a plugin comes from.
+struct Source {
+  std::string path;  // of its file, or of the module that is its application's entrance
+  std::optional<settings::Python> python;
+
+  bool is_application() const { return python && !python->module.empty(); }
+};
 
 struct Image {
   Descriptor memory;
   std::string build;  // a short hash of the content
+  Source source;      // with its interpreter found, and its folders resolved
 };
 
-// One look at a plugin file. With neither an image nor an error, the file was as it is known.
+// One look at a plugin. With neither an image nor an error, it was as it is known.
 struct Reading {
-  std::string path;
+  Source source;
   std::string fingerprint;
   std::shared_ptr<const Image> image;
   std::string error;
@@ -25,6 +37,6 @@ struct Reading {
 };
 
 // It may have to ask the name service, so it is an errand.
-Reading read_if_changed(const std::string& path, const std::string& known_fingerprint);
+Reading read_if_changed(const Source& source, const std::string& known_fingerprint);
 
 }  // namespace jobmill::supervisor

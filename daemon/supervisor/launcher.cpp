@@ -28,24 +28,31 @@ void put_first_for_oom_killer(pid_t runner) {
 
 }  // namespace
 
+std::string runners_path() {
+  const char* ours = std::getenv("PATH");
+  return ours != nullptr ? ours : "/usr/local/bin:/usr/bin:/bin";
+}
+
 Launcher::Launcher() : program_(::open(runner_program_path().c_str(), O_RDONLY | O_CLOEXEC)) {
   if (!program_) throw_errno("cannot open " + runner_program_path());
 }
 
-pid_t Launcher::launch(const std::string& plugin_name, const std::array<int, 5>& inherited,
+pid_t Launcher::launch(const std::string& plugin_name, bool is_foreign,
+                       const std::array<int, 5>& inherited,
                        settings::Environment environment) const {
   for (const char* name :
-       {"PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH", kOpenFilesName}) {
+       {"HOME", "USER", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH", kOpenFilesName}) {
     if (const char* value = std::getenv(name)) environment.emplace(name, value);
   }
-  environment.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
+  environment.emplace("PATH", runners_path());
   const Descriptor nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
   const std::vector descriptors{nothing.get(), STDERR_FILENO, STDERR_FILENO,
                                 inherited[0],  inherited[1],  inherited[2],
                                 inherited[3],  inherited[4],  program_.get()};
   const std::string program = "/proc/self/fd/" + std::to_string(link::kProgramDescriptor);
+  const char* mode = is_foreign ? "--host" : "--serve";
   const pid_t pid =
-      spawn({program, {"jobmill-runner", "--serve", plugin_name}, environment, "/", descriptors});
+      spawn({program, {"jobmill-runner", mode, plugin_name}, environment, "/", descriptors});
   put_first_for_oom_killer(pid);
   return pid;
 }

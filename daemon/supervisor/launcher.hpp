@@ -8,6 +8,9 @@
 
 namespace jobmill::supervisor {
 
+// The PATH that runners get, unless an env_file has one.
+std::string runners_path();
+
 class Launcher {
  public:
   // Holds the program open, so that runners still match this daemon after a package upgrade.
@@ -15,7 +18,7 @@ class Launcher {
 
   // `inherited` become the descriptors from link::kReadingBellDescriptor up.
   // Throws std::system_error.
-  pid_t launch(const std::string& plugin_name, const std::array<int, 5>& inherited,
+  pid_t launch(const std::string& plugin_name, bool is_foreign, const std::array<int, 5>& inherited,
                settings::Environment environment) const;
 
  private:

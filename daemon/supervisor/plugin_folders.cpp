@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "base/text.hpp"
 #include "io/log.hpp"
 
 namespace jobmill::supervisor {
@@ -17,19 +18,52 @@ constexpr int kMostLinks = 16;
 constexpr std::uint32_t kChanges =
     IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
 
+void add(std::vector<PluginFile>& files, PluginFile file) {
+  std::erase_if(files, [&](const PluginFile& other) { return other.name == file.name; });
+  files.push_back(std::move(file));
+}
+
 }  // namespace
 
 PluginFolders::PluginFolders(io::Loop& loop, io::Handler on_change)
     : events_(loop, kSettlingTime, std::move(on_change)) {}
 
-std::vector<PluginFile> PluginFolders::scan(const std::vector<std::string>& folders) {
+std::vector<PluginFile> PluginFolders::scan(const settings::Settings& settings) {
   std::vector<PluginFile> files;
   events_.renew([&] {
     // First, since a folder that is watched again gets the later events in place of these.
-    for (const std::string& folder : folders) events_.watch_moves_on_way_to(folder);
-    for (const std::string& folder : folders) list(folder, files);
+    for (const std::string& folder : settings.plugin_dirs) events_.watch_moves_on_way_to(folder);
+    for (const auto& [name, plugin] : settings.plugins) {
+      if (!plugin.python.cwd.empty()) events_.watch_moves_on_way_to(plugin.python.cwd);
+    }
+    for (const std::string& folder : settings.plugin_dirs) list(folder, files);
+    for (PluginFile& file : files) {
+      if (file.source.path.ends_with(".py")) file.source.python = settings.plugin(file.name).python;
+    }
+    for (const auto& [name, plugin] : settings.plugins) {
+      if (!plugin.python.module.empty()) add(files, {name, follow_application(plugin.python)});
+    }
   });
   return files;
+}
+
+// Of its code, only the named module is watched, so that a deploy can say when it is complete.
+Source PluginFolders::follow_application(const settings::Python& python) {
+  if (python.interpreter.starts_with('/')) {
+    watch_way_to(fs::path(python.interpreter).parent_path(), kMostLinks);
+  }
+  if (python.cwd.empty()) return {python.module, python};
+  watch_way_to(python.cwd, kMostLinks);
+  const std::string stem = python.cwd + "/" + replaced(python.module, ".", "/");
+  for (const std::string& path : {stem + "/__init__.py", stem + ".py"}) {
+    if (::access(path.c_str(), F_OK) != 0) continue;
+    watch_way_to(path, kMostLinks);
+    events_.watch(path, kChanges);
+    return {path, python};
+  }
+  // It may be installed, or be about to be written.
+  events_.watch(fs::path(stem).parent_path(), IN_CREATE | IN_MOVED_TO | IN_MASK_ADD);
+  return {python.module, python};
 }
 
 void PluginFolders::list(const std::string& folder, std::vector<PluginFile>& files) {
@@ -44,13 +78,13 @@ void PluginFolders::list(const std::string& folder, std::vector<PluginFile>& fil
     log::error("cannot read the plugin folder {}: {}", folder, error.message());
   }
   for (const fs::path& path : paths) {
-    if (path.extension() != ".so" || path.filename().string().starts_with('.')) continue;
+    const bool is_plugin = path.extension() == ".so" || path.extension() == ".py";
+    if (!is_plugin || path.filename().string().starts_with('.')) continue;
     if (fs::is_symlink(path, error)) {
       watch_way_to(path, kMostLinks);
       events_.watch(fs::weakly_canonical(path, error).parent_path(), kChanges);
     }
-    std::erase_if(files, [&](const PluginFile& file) { return file.name == path.stem(); });
-    files.push_back({path.stem(), path});
+    add(files, {path.stem(), {path}});
   }
 }
 

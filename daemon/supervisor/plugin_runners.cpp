@@ -2,6 +2,9 @@
 
 #include <ranges>
 
+#include "base/job_token.hpp"
+#include "settings/sandbox.hpp"
+
 namespace jobmill::supervisor {
 namespace {
 
@@ -29,13 +32,14 @@ void PluginRunners::follow(const Reading& file) {
   if (!file.is_news()) return;
   const settings::Plugin& settings = context_.settings.plugin(name_);
   fingerprint_ = file.fingerprint;
-  path_ = file.path;
+  path_ = file.source.path;
   error_.clear();
   if (!file.error.empty()) note_error(file.error);
   std::shared_ptr<const Image> image = file.image;
   if (!image && build_) image = build_->image;
   if (!image) return;
-  const Build build{image, settings.settings, settings.environment};
+  Build build{image, settings.settings, settings.environment};
+  if (image->source.python) build.environment.emplace(kSocketName, context_.settings.socket.path);
   wanted_ = build != build_ ? std::optional(build) : std::nullopt;
   if (candidate_ != nullptr && candidate_->build() == build) return;
   retire(candidate_);
@@ -89,6 +93,7 @@ void PluginRunners::reject(const std::string& cause, bool worth_retrying) {
 
 void PluginRunners::note_error(const std::string& cause) {
   error_ = fmt::format("plugin {} did not load: {}", path_, cause);
+  if (const auto hint = settings::sandbox_hint(cause); !hint.empty()) (error_ += "; ") += hint;
   log::error("{}{}", error_, serving_ != nullptr ? "; the old one keeps serving" : "");
 }
 
@@ -215,13 +220,13 @@ void PluginRunners::review_processes() {
   });
 }
 
-// Looks only while there is work, so that an idle daemon stays asleep.
 std::size_t PluginRunners::resident_bytes() const {
   std::size_t total = 0;
   for (const Process& process : processes_) total += process.runner->resident_bytes();
   return total;
 }
 
+// Looks only while there is work, so that an idle daemon stays asleep.
 void PluginRunners::check_memory(Process& process) {
   const std::size_t limit = context_.settings.plugin(name_).memory_limit;
   RunnerProcess& runner = *process.runner;
@@ -231,7 +236,7 @@ void PluginRunners::check_memory(Process& process) {
   if (context_.engine.now() >= process.next_memory_check) {
     process.next_memory_check = context_.engine.now() + kMemoryCheckInterval;
     if (runner.job_count() == 0) process.jobs_at_check = runner.jobs_sent();
-    const std::size_t used = runner.resident_bytes();
+    const std::size_t used = runner.largest_process_bytes();
     const std::string cause = fmt::format("the runner used {}, over its memory_limit of {}",
                                           format_size(used), format_size(limit));
     if (used > limit && !process.unfit) {

@@ -5,6 +5,8 @@
 #include <csignal>
 
 #include "base/exec_task.hpp"
+#include "base/json_object.hpp"
+#include "base/paths.hpp"
 #include "base/processes.hpp"
 #include "protocol/users.hpp"
 #include "supervisor/death.hpp"
@@ -26,6 +28,14 @@ std::string_view folder_for(const commands::Command& command, engine::JobView jo
   return may_choose ? job.options().cwd : policy.defaults.cwd;
 }
 
+// What an interpreter is to load. The version is that of runner/foreign/messages.hpp.
+std::string first_message(const std::string& plugin_name, const Build& build) {
+  const Source& source = build.image->source;
+  JsonObject message;
+  message.scalar("version", 1).text("plugin", plugin_name).raw("path", json_bytes(source.path));
+  return message.text("module", source.python->module).raw("settings", build.settings).close();
+}
+
 }  // namespace
 
 RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
@@ -33,8 +43,14 @@ RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
                              const pool::Settings& pool)
     : RunnerProcess(context, group, plugin_name, std::move(build), Ends{}) {
   pool_ = pool;
-  link_.write(link::Type::kSetup, 0, pool, context.settings.kill_grace,
-              place_.row().value_or(link::kNoRow), build_.settings);
+  const Duration kill_grace = context.settings.kill_grace;
+  const std::uint32_t row = place_.row().value_or(link::kNoRow);
+  if (const auto& python = build_.image->source.python) {
+    link_.write(link::Type::kSetup, 0, pool, kill_grace, row, first_message(plugin_name, build_),
+                python->interpreter, python_script_path(), python->cwd);
+  } else {
+    link_.write(link::Type::kSetup, 0, pool, kill_grace, row, build_.settings);
+  }
 }
 
 RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
@@ -46,14 +62,20 @@ RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
       link_(context.loop, table_, ends.to_runner, ends.to_daemon, *this),
       last_chance_(context.loop, [this] { kill("its runner closed the link", false); }),
       pid_(context.launcher.launch(
-          plugin_name,
+          plugin_name, build_.image->source.python.has_value(),
           {ends.to_runner.theirs.get(), ends.to_daemon.theirs.get(), ends.table.get(),
            build_.image->memory.get(), context.budget.descriptor()},
           build_.environment)),
       slots_(context.engine.add_executor(*this, {.controls = this, .can_be_blamed = true}, group)) {
 }
 
-std::size_t RunnerProcess::resident_bytes() const { return private_memory_of(pid_); }
+std::size_t RunnerProcess::resident_bytes() {
+  return private_memory_of(pid_) + table_.interpreter_memory().in_all;
+}
+
+std::size_t RunnerProcess::largest_process_bytes() {
+  return std::max<std::size_t>(private_memory_of(pid_), table_.interpreter_memory().of_largest);
+}
 
 std::set<pid_t> RunnerProcess::sessions() {
   std::set<pid_t> found{pid_};
@@ -164,21 +186,22 @@ std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
   const engine::GeneratedId generated(job.serial());
   const std::string_view request_id = job.name().empty() ? generated.view() : job.name();
   const engine::Options& options = job.options();
-  const link::JobFields fields{
-      .ticket = use.ticket,
-      .task = task.entry,
-      .kind = kinds_.of(job, context_.json),
-      .attempt = job.next_attempt(),
-      .priority = options.priority.value_or(0),
-      .seat = context_.budget.seat_of(job.user()),
-      .announces_start = sending.announces_start,
-      .awaits_go = sending.awaits_go,
-      .has_terms = options.timeout || !options.needs.empty() || !token.empty()};
+  const link::JobFields fields{.ticket = use.ticket,
+                               .task = task.entry,
+                               .kind = kinds_.of(job, context_.json),
+                               .attempt = job.next_attempt(),
+                               .priority = options.priority.value_or(0),
+                               .seat = context_.budget.seat_of(job.user()),
+                               .announces_start = sending.announces_start,
+                               .awaits_go = sending.awaits_go,
+                               .has_terms = options.timeout || !options.needs.empty() ||
+                                            !token.empty() || options.rerun == false};
   if (fields.has_terms == 0) {
     link_.write(link::Type::kJob, sending.slot, fields, request_id, cwd, prerequisites, args);
   } else {
     const link::Terms terms{options.timeout.value_or(Duration()), options.needs.cpus(),
-                            static_cast<std::int64_t>(options.needs.memory())};
+                            static_cast<std::int64_t>(options.needs.memory()),
+                            options.rerun == false};
     link_.write(link::Type::kJob, sending.slot, fields, request_id, cwd, prerequisites, args, terms,
                 sending.shares, token);
   }
@@ -218,7 +241,7 @@ void RunnerProcess::send_input(std::uint32_t slot, const engine::Input& input) {
 void RunnerProcess::abandon(std::uint32_t slot) {
   is_stuck_ = true;
   const pid_t thread = table_[slot].thread;
-  if (::access(fmt::format("/proc/{}/task/{}", pid_, thread).c_str(), F_OK) != 0) return;
+  if (::access(folder_of_thread(thread, pid_).c_str(), F_OK) != 0) return;
   const sched_param none{};
   ::sched_setscheduler(thread, SCHED_IDLE, &none);
 }
@@ -239,6 +262,15 @@ void RunnerProcess::on_corrupt(const link::Corrupt& error) {
 
 void RunnerProcess::on_loaded(std::vector<TaskEntry> tasks) {
   if (status_ != Status::kLoading) return;
+  try {
+    for (TaskEntry& task : tasks) {
+      if (task.defaults.empty()) continue;
+      task.declared = settings::read_declared(context_.settings, task.name, task.defaults);
+    }
+  } catch (const Error& error) {
+    on_load_failed(error.what(), false);
+    return;
+  }
   tasks_ = std::move(tasks);
   for (const TaskEntry& task : tasks_) kinds_.add_task(task.name);
   status_ = Status::kReady;
@@ -254,9 +286,15 @@ void RunnerProcess::on_load_failed(std::string cause, bool worth_retrying) {
 void RunnerProcess::on_pool_state(bool is_held, bool is_stalled) {
   is_held_ = is_held;
   const bool was_stalled = std::exchange(is_stalled_, is_stalled);
-  if (!is_stalled || was_stalled) return;
-  stalls_.write(log::Level::kWarning, fmt::format("plugin {}: {}", plugin_name_,
-                                                  pool::describe_stall(pool_.max_threads)));
+  if (is_stalled && !was_stalled) on_warning(pool::describe_stall(pool_.max_threads));
+}
+
+void RunnerProcess::on_warning(std::string_view text) {
+  warnings_.write(log::Level::kWarning, fmt::format("plugin {}: {}", plugin_name_, text));
+}
+
+void RunnerProcess::on_last_words(std::string_view cause) {
+  if (trouble_.empty()) trouble_ = cause;
 }
 
 void RunnerProcess::on_report(const pool::Report& report, std::vector<pool::KindReport> kinds) {

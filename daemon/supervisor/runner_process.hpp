@@ -62,7 +62,8 @@ class RunnerProcess final : private engine::Executor,
   bool ever_ran_job() const { return has_seen_a_start_ || frames_.has_heard_of_a_job(); }
   std::size_t job_count() const { return slots_.job_count(); }
   std::size_t slots_in_use() const { return slots_.slots_in_use(); }
-  std::size_t resident_bytes() const;
+  std::size_t resident_bytes();  // with its interpreters
+  std::size_t largest_process_bytes();
   std::set<pid_t> sessions();  // its own, and those of the programs that its jobs wait for
 
   // Why it refused to load or died, and whether another try could go better.
@@ -123,6 +124,8 @@ class RunnerProcess final : private engine::Executor,
 
   void on_loaded(std::vector<TaskEntry> tasks) override;
   void on_load_failed(std::string cause, bool worth_retrying) override;
+  void on_warning(std::string_view text) override;
+  void on_last_words(std::string_view cause) override;
   void on_credit(std::uint64_t credit) override { credit_ = credit; }
   void on_pool_state(bool is_held, bool is_stalled) override;
   void on_report(const pool::Report& report, std::vector<pool::KindReport> kinds) override;
@@ -169,7 +172,7 @@ class RunnerProcess final : private engine::Executor,
   Kinds kinds_;
   bool is_held_ = false;
   bool is_stalled_ = false;
-  log::Throttle stalls_;
+  log::Throttle warnings_;
 
   engine::ExecutorHandle slots_;
   // By slot, for the jobs that have asked anything, and for commands.

@@ -47,14 +47,14 @@ void Supervisor::ask_for_scan(Scan scan) {
 
 void Supervisor::start_scan() {
   Readings files;
-  for (const PluginFile& file : folders_.scan(context_.settings.plugin_dirs)) {
-    files.emplace_back(file.name, Reading{file.path, known_fingerprint(file.name)});
+  for (const PluginFile& file : folders_.scan(context_.settings)) {
+    files.emplace_back(file.name, Reading{file.source, known_fingerprint(file.name)});
   }
   wanted_scan_ = Scan::kNone;
   names_were_freed_ = false;
   is_scanning_ = true;
   errands_.run([this, files]() mutable -> io::Handler {
-    for (auto& [name, file] : files) file = read_if_changed(file.path, file.fingerprint);
+    for (auto& [name, file] : files) file = read_if_changed(file.source, file.fingerprint);
     return [this, files = std::move(files)] {
       is_scanning_ = false;
       if (!stopping_) finish_scan(files);
@@ -149,6 +149,14 @@ std::string Supervisor::find_conflict(const PluginRunners& plugin) const {
   return {};
 }
 
+void Supervisor::apply_policies() {
+  context_.engine.set_policies([this](std::string_view name) {
+    const auto task = tasks_.find(std::string(name));
+    return context_.settings.policy_of(
+        name, task != tasks_.end() ? task->second.declared : engine::TaskPolicy());
+  });
+}
+
 void Supervisor::publish() {
   const auto earlier = std::exchange(tasks_, {});
   std::map<std::string, engine::Assignment> assignments;
@@ -164,6 +172,7 @@ void Supervisor::publish() {
                   plugin.name());
       } else {
         add(task.name, task.description);
+        tasks_[task.name].declared = task.declared;
       }
       if (task.name == kExecTask) {
         for (const auto& [name, command] : context_.settings.commands) {
@@ -173,6 +182,7 @@ void Supervisor::publish() {
       ++entry;
     }
   }
+  apply_policies();
   context_.engine.assign_tasks(assignments);
   const auto remains = [this](const auto& task) { return tasks_.contains(task.first); };
   if (std::ranges::all_of(earlier, remains)) return;

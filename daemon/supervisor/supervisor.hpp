@@ -20,6 +20,7 @@ struct TaskListing {
   std::string name;
   std::string description;
   const PluginRunners* plugin;
+  engine::TaskPolicy declared;
 };
 
 class Supervisor {
@@ -30,6 +31,8 @@ class Supervisor {
   // failed.
   void reload(std::function<void(const Changes&)> done);
   void configure_pools();
+  // Gives the engine the settings of each task, over what its own code asks for.
+  void apply_policies();
 
   // `done` is called once each serving runner's report is fresh, or it has had its time.
   void refresh_reports(io::Handler done);

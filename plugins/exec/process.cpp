@@ -35,15 +35,7 @@ std::string find_program(const Spawn& launch) {
   if (name.find('/') != std::string::npos) return in_folder(launch.cwd, name);
   const auto path = launch.environment.find("PATH");
   const std::string folders = path != launch.environment.end() ? path->second : "/usr/bin:/bin";
-  for (const std::string_view folder : split(folders, ':')) {
-    if (!folder.starts_with('/') && launch.cwd.empty()) continue;
-    std::string file = in_folder(launch.cwd, std::string(folder)) + "/" + name;
-    struct stat status{};
-    if (::stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-        ::access(file.c_str(), X_OK) == 0) {
-      return file;
-    }
-  }
+  if (auto file = find_in_path(name, folders, launch.cwd)) return std::move(*file);
   throw ExitError(name + ": command not found", kNotFound);
 }
 

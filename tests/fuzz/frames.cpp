@@ -32,6 +32,8 @@ class QuietListener final : public supervisor::FrameHandler::Listener {
   void on_question(std::uint32_t /*slot*/, jobmill::abi::Question /*question*/,
                    std::string_view /*params*/) override {}
   void on_slot_ended(std::uint32_t /*slot*/) override {}
+  void on_warning(std::string_view /*text*/) override {}
+  void on_last_words(std::string_view /*cause*/) override {}
   void on_credit(std::uint64_t /*credit*/) override {}
   void on_pool_state(bool /*is_held*/, bool /*is_stalled*/) override {}
   void on_report(const pool::Report& report, std::vector<pool::KindReport> /*kinds*/) override {

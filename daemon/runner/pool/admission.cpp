@@ -183,6 +183,12 @@ Verdict Admission::judge_light(const Line& line, const Crew& crew) {
 }
 
 Verdict Admission::judge_threads(const Line& line, const Crew& crew) const {
+  const Verdict by_width = judge_width(line, crew);
+  if (crew.places == nullptr) return by_width;
+  return both(by_width, crew.places->judge(line, is_newcomer(line)));
+}
+
+Verdict Admission::judge_width(const Line& line, const Crew& crew) const {
   if (crew.busy < crew.width) return {crew.width - crew.busy};
   if (is_newcomer(line)) {
     // Half of the spare threads are kept from a user who has many kinds.

@@ -12,12 +12,23 @@
 
 namespace jobmill::pool {
 
+// For a pool in which not every worker can take every job.
+class Places {
+ public:
+  // How many of the line's jobs would find a worker now. A newcomer may have a spare one.
+  virtual Verdict judge(const Line& line, bool is_newcomer) = 0;
+
+ protected:
+  ~Places() = default;
+};
+
 // The pool's workers, and how many may be busy.
 struct Crew {
   std::uint32_t busy = 0;
   std::uint32_t width = 0;
   std::uint32_t ceiling = 0;
   std::uint32_t spare = 0;  // above the ceiling
+  Places* places = nullptr;
 };
 
 // The line to start from next, and how many workers could usefully start now.
@@ -66,6 +77,12 @@ class Admission {
   void set_supply(std::uint32_t usable_cores, Supply supply);
   void set_has_suspended_work(bool has) { room_.may_get_back = has; }
 
+  // For what is no job, such as a further process.
+  std::int64_t memory_allowance() const { return room_.allowance[kMemory]; }
+  std::int64_t unclaimed_memory() const {
+    return memory_allowance() - room_.use.used[kMemory] - room_.use.promised[kMemory];
+  }
+
   bool has_idle_core() const { return books_.use().load < books_.cores() * kWholeCore; }
   bool is_full() const {
     return books_.use().load + neighbours_.use().load >= books_.cores() * kWholeCore;
@@ -96,6 +113,7 @@ class Admission {
   std::size_t light_workers_missing(const Line& line, const Backlog& backlog);
   Verdict judge_light(const Line& line, const Crew& crew);
   Verdict judge_threads(const Line& line, const Crew& crew) const;
+  Verdict judge_width(const Line& line, const Crew& crew) const;
   Verdict judge_kind(const Line& line, Instant now);
   Candidate describe(const Line& line, const Standing& standing);
   Standing standing_of(std::uint32_t seat) const;

@@ -17,8 +17,6 @@
 namespace jobmill::pool {
 namespace {
 
-std::string folder_of_thread(pid_t thread) { return "/proc/self/task/" + std::to_string(thread); }
-
 // The folder has a link for each thread, and two more.
 std::size_t count_threads() {
   struct stat folder{};
@@ -75,7 +73,7 @@ void Probe::look(Look& look) {
     sight.family = family.held;
     if (family.is_runnable) return;
   }
-  const std::string folder = folder_of_thread(look.thread);
+  const std::string folder = folder_of_thread(look.thread, look.process);
   // Where /proc cannot be read, too many threads do less harm than jobs that never start.
   const auto status = read_process_status(folder + "/stat");
   if (status && look.faults_before >= 0) sight.faults = status->faults - look.faults_before;
@@ -83,7 +81,7 @@ void Probe::look(Look& look) {
     if (is_demoted(look.thread)) sight.activity = Activity::kBlocked;
     return;
   }
-  sight.activity = sight.has_delegate ? Activity::kBlocked : kind_of_wait(folder);
+  sight.activity = sight.has_delegate ? Activity::kBlocked : kind_of_wait(folder, look);
   if (sight.has_delegate || !has_children_) return;
 
   // As with system() or popen().
@@ -98,7 +96,7 @@ void Probe::look(Look& look) {
 }
 
 // The file holds the number of the system call in progress, and then its arguments.
-Activity Probe::kind_of_wait(const std::string& thread_folder) {
+Activity Probe::kind_of_wait(const std::string& thread_folder, Look& look) {
   constexpr std::size_t kFutexTimeout = 4;
   const std::string text = read_file(thread_folder + "/syscall").value_or("");
   const auto fields = split(text, ' ');
@@ -112,6 +110,7 @@ Activity Probe::kind_of_wait(const std::string& thread_folder) {
     const bool computes = child > 0 && families_.read(child, false).is_runnable;
     return computes ? Activity::kHelped : Activity::kBlocked;
   }
+  look.is_in_futex = call == SYS_futex;
   const bool locked = call == SYS_flock || (call == SYS_futex && fields[kFutexTimeout] == "0x0");
   return locked ? Activity::kLocked : Activity::kBlocked;
 }

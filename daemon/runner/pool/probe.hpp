@@ -18,12 +18,14 @@ bool is_demoted(pid_t thread);
 
 // A busy worker to look at, and then what was seen.
 struct Look {
+  pid_t process = 0;  // zero for this one
   pid_t thread = 0;
   pid_t delegate = 0;               // as in Pool::set_delegate()
   long faults_before = -1;          // of its thread, as its job began; negative if not known
   bool is_random = true;            // and so may stand for others
   bool wants_all_of_family = true;  // else the first runnable member will do
   Sight sight;
+  bool is_in_futex = false;
 };
 
 // The threads that are the pool's own.
@@ -45,7 +47,7 @@ class Probe {
 
  private:
   void look(Look& look);
-  Activity kind_of_wait(const std::string& thread_folder);
+  Activity kind_of_wait(const std::string& thread_folder, Look& look);
   double count_runnable_helpers(Staff& staff, std::size_t helpers);
   double credit_helpers(std::span<Look> looks, double helpers, std::uint32_t busy);
   std::int64_t count_descriptors(std::uint32_t busy) const;

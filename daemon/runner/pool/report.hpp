@@ -39,8 +39,9 @@ struct Report {
   std::uint32_t idle = 0;
   std::array<char, 96> last_change{};  // why the size last changed, in words, ended by a NUL
 
-  std::uint32_t cores = 0;  // for all pools together
-  Duration stalled_for{};   // with work waiting, every worker blocked, and no more allowed
+  std::uint32_t cores = 0;    // for all pools together
+  std::uint32_t ceiling = 0;  // where it is not max_threads
+  Duration stalled_for{};     // with work waiting, every worker blocked, and no more allowed
 };
 
 inline std::string describe_stall(std::uint32_t max_threads) {

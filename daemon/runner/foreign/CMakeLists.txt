@@ -1,0 +1,1 @@
+jobmill_module(foreign PUBLIC jobmill_runner)
