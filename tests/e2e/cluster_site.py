@@ -1,5 +1,7 @@
 """NATS with several daemons."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 from harness import Connection, Daemon, Json

@@ -1,5 +1,7 @@
 """Starts real daemons and talks to them over their sockets."""
 
+from __future__ import annotations
+
 import grp
 import json
 import os

@@ -1,5 +1,7 @@
 """Real nats-server processes on loopback."""
 
+from __future__ import annotations
+
 import json
 import os
 import socket
