@@ -9,12 +9,13 @@ FROM debian:bookworm-slim
 RUN apt-get update \
  && apt-get install -y --no-install-recommends tzdata libcctz2 libfmt9 libnats3.4 \
       libprometheus-cpp-core1.0 libsimdjson14 libspdlog1.10 libsqlite3-0 libssl3 libsystemd0 \
-      libyaml-cpp0.7 \
+      libyaml-cpp0.7 python3 \
  && rm -rf /var/lib/apt/lists \
  && groupadd --gid 10001 jobmill \
  && useradd --uid 10001 --gid jobmill --home-dir /var/lib/jobmill --no-create-home jobmill \
  && install -d -o jobmill -g jobmill /var/lib/jobmill /run/jobmill \
- && install -d /etc/jobmill/plugins
+ && install -d /etc/jobmill/plugins /usr/lib/python3/dist-packages \
+ && ln -s /usr/local/lib/jobmill/python/jobmill /usr/lib/python3/dist-packages/
 COPY --from=build /opt/jobmill /usr/local
 COPY config/jobmill.yaml /etc/jobmill/
 
