@@ -20,6 +20,7 @@ from .memory import idle, memory, stored
 from .peers import durable, large, latency, small
 from .plots import draw_all
 from .pools import classic, pool
+from .python import python
 from .recovery import recovery
 from .session import Session, load_record, markdown_table
 from .shape_list import DESCRIPTIONS, SHAPES
@@ -29,7 +30,7 @@ from .sweep import features, sweep
 
 SUITES = {suite.__name__: suite for suite in (
     small, latency, large, durable, pool, classic, adaptation, shapes, memory, stored, idle,
-    commands, lines, sweep, features, flow, recovery, cluster, backlog, fairness)}
+    commands, lines, sweep, features, flow, recovery, cluster, backlog, fairness, python)}
 GOAL_COLUMNS = ("Goal", "Target", "Measured", "Verdict")
 
 
