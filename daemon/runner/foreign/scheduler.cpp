@@ -8,6 +8,7 @@ namespace {
 
 // Until max_threads is set. Two runners live side by side during a reload, and together they stay
 // under the 100 connections that PostgreSQL allows.
+constexpr std::uint32_t kMostThreads = 1000;
 constexpr std::uint32_t kMostCoroutines = 4000;
 constexpr std::uint32_t kMostWithConnections = 36;
 constexpr std::uint32_t kSpareWithConnections = 4;
@@ -34,6 +35,7 @@ void Scheduler::configure(const pool::Settings& settings) {
   settings_ = settings;
   thread_ceiling_ = pool::ceiling_of(settings);
   if (const bool is_automatic = settings.spare_threads > 0; is_automatic) {
+    thread_ceiling_ = std::max(kMostThreads, pool::floor_of(settings));
     if (catalogue_.holds_connections) {
       thread_ceiling_ = std::max(kMostWithConnections, pool::floor_of(settings));
       settings_.spare_threads = kSpareWithConnections;
