@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(Jobmill VERSION 0.1.0 LANGUAGES CXX)
 
 option(JOBMILL_TESTS "Build the tests" OFF)

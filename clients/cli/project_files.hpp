@@ -12,9 +12,10 @@ struct ProjectFile {
 };
 
 inline constexpr auto kProjectFiles = std::to_array<ProjectFile>({
-    {"CMakeLists.txt", R"text(cmake_minimum_required(VERSION 3.25)
+    {"CMakeLists.txt", R"text(cmake_minimum_required(VERSION 4.4)
 project(@NAME@ LANGUAGES CXX)
 
+set(CMAKE_CXX_STANDARD 23)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()

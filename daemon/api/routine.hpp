@@ -1,8 +1,5 @@
 // A coroutine that starts when it is awaited, and gives a value or throws. Destroying it ends it
 // wherever it waits.
-//
-// GCC 12 mishandles lambdas and aggregates that are made inside a co_await expression. Give them a
-// name first.
 #pragma once
 
 #include <coroutine>

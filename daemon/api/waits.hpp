@@ -33,8 +33,7 @@ class StoreRead {
 };
 
 // Runs `read(reader, values...)` on the store's thread, with copies of the values. It sees exactly
-// the commits that the engine has heard of when the call goes on. It is no coroutine itself, since
-// GCC 14 crashes on a coroutine template that is given a file's private types.
+// the commits that the engine has heard of when the call goes on.
 template <typename Read, typename... Values>
 auto read_store(Call& call, Read read, const Values&... values) {
   using Value = std::invoke_result_t<Read, store::Reader&, const Values&...>;

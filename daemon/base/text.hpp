@@ -8,7 +8,7 @@
 
 namespace jobmill {
 
-// As ==, which GCC 12 leaves as a call of memcmp.
+// As ==, but never a call of memcmp, however large the function around it.
 template <std::size_t kSize>
 [[gnu::always_inline]] inline bool is(std::string_view text, const char (&literal)[kSize]) {
   return text.size() == kSize - 1 && std::memcmp(&text.front(), literal, kSize - 1) == 0;

@@ -4,6 +4,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <climits>
+
 #include "api/events.hpp"
 #include "server/peer.hpp"
 

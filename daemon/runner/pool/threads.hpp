@@ -1,5 +1,5 @@
 // The thread primitives that the standard library lacks: a chosen stack size, a thread's usage,
-// and a semaphore that neither spins nor, as GCC 12's is reported to, loses wake-ups.
+// and a semaphore that does not spin, as the standard one does.
 #pragma once
 
 #include <pthread.h>
