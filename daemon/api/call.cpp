@@ -19,6 +19,7 @@ Call::Call(Caller& caller, const engine::CallTag& tag, std::string_view request_
 
 Call::~Call() {
   routine_.reset();
+  service_.changes.write(change_, "its caller left before the reply");
   close();
   --service_.open_calls[user_];
 }
@@ -45,6 +46,10 @@ void Call::say_waiting(const Error& lack_of_room) {
 Caller& Call::caller() const {
   invariant(!persists_, "a call that persists does without its caller");
   return **caller_.lock();
+}
+
+void Call::require_reach(engine::UserId owner) const {
+  if (owner != identity().user() && !reaches_all()) throw identity().refusal(service_.settings);
 }
 
 void Call::persist() {
@@ -79,6 +84,10 @@ void Call::answer(std::string_view json) {
 }
 
 void Call::refuse(const Error& error) {
+  // After these two, some or all of it may have taken effect.
+  const bool was_under_way = error.reason() == Reason::kStorage || persists_;
+  const ChangeLog::Line change = std::exchange(change_, {});
+  if (was_under_way) service_.changes.write(change, error.what());
   send(0, [&](ByteBuffer& out, std::string_view id) {
     protocol::write_error(out, id, error, request_id_);
   });
@@ -99,6 +108,7 @@ void Call::answer_acceptance(protocol::JobName job, engine::State state,
 }
 
 void Call::send(std::size_t bytes, const Caller::WriteReply& write) {
+  service_.changes.write(std::exchange(change_, {}));
   const auto caller = caller_.lock();
   if (caller && !is_answered_) (*caller)->send_reply(tag(), write, bytes);
   close();

@@ -33,6 +33,14 @@ class Call : public std::enable_shared_from_this<Call> {
   engine::UserId user() const { return user_; }
   engine::CallTag tag() const { return {id_, batch_}; }
 
+  // Whether its method reaches other users' jobs for this caller. Not for a call that persists.
+  void set_access(Access access) { access_ = access; }
+  bool reaches_all() const { return identity().reaches_all(service_.settings, access_); }
+  void require_reach(engine::UserId owner) const;  // throws Error
+
+  // The line is logged once the call has had its effect.
+  void log_as(ChangeLog::Line line) { change_ = std::move(line); }
+
   // From now on it goes on when its caller has gone.
   void persist();
   bool persists() const { return persists_; }
@@ -66,6 +74,8 @@ class Call : public std::enable_shared_from_this<Call> {
   std::string id_;
   std::uint32_t batch_;
   std::string request_id_;
+  Access access_ = Access::kOwn;
+  ChangeLog::Line change_;
   bool is_answered_ = false;
   bool has_said_waiting_ = false;
   bool persists_ = false;

@@ -21,6 +21,17 @@ void Caller::speak_for(engine::RunId run, Identity owner) {
   identity_ = std::move(owner);
 }
 
+void Caller::use_token(const std::string& hash, std::shared_ptr<const Pass> pass) {
+  token_use_.emplace(service_.access_tokens, hash, *this);
+  identity_ = Identity(std::move(pass));
+  on_token_used();
+}
+
+void Caller::cut_off(std::string_view why) {
+  cut_off_by_.emplace(Reason::kForbidden, std::string(why));
+  on_wait_over();
+}
+
 void Caller::notify(std::string_view method, std::string_view params) {
   send_notification([&](ByteBuffer& out) { protocol::write_notification(out, method, params); });
 }
@@ -76,6 +87,7 @@ bool Caller::resume() {
 void Caller::leave() {
   if (!lifeline_) return;
   lifeline_.reset();
+  token_use_.reset();
   calls_.clear();
   held_calls_.clear();
   waiting_reads_.clear();

@@ -29,6 +29,13 @@ class Caller {
   void speak_for(engine::RunId run, Identity owner);
   const std::optional<engine::RunId>& run() const { return run_; }
 
+  // From now on it has the rights of this access token, for as long as that lasts.
+  void use_token(const std::string& hash, std::shared_ptr<const Pass> pass);
+  const std::optional<AccessTokens::Use>& token_use() const { return token_use_; }
+  // Its token has ended. No further call is served, and its connection is to close.
+  void cut_off(std::string_view why);
+  const std::optional<Error>& cut_off_by() const { return cut_off_by_; }
+
   // `bytes` is about the reply's size, where it could be large.
   virtual void send_reply(const engine::CallTag& call, const WriteReply& write,
                           std::size_t bytes) = 0;
@@ -91,6 +98,9 @@ class Caller {
  protected:
   ~Caller();
 
+  // It is another user now.
+  virtual void on_token_used() {}
+
   // Goes on with what was held back. True if that started any call.
   bool resume();
   // Ends its calls, watches and attached jobs.
@@ -113,6 +123,8 @@ class Caller {
   Service& service_;
   Identity identity_;
   std::optional<engine::RunId> run_;
+  std::optional<AccessTokens::Use> token_use_;
+  std::optional<Error> cut_off_by_;
   engine::ClientHandle jobs_;
   std::shared_ptr<Caller*> lifeline_ = std::make_shared<Caller*>(this);
   std::deque<Read> waiting_reads_;

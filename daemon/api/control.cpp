@@ -3,6 +3,7 @@
 #include "api/methods.hpp"
 #include "base/json_object.hpp"
 #include "base/text.hpp"
+#include "protocol/users.hpp"
 
 namespace jobmill::api {
 namespace {
@@ -36,11 +37,14 @@ Routine<> list_tasks(Call& call, protocol::Params params) {
   std::vector<std::string> tasks;
   for (const auto& [name, task] : service.surroundings.tasks()) {
     const auto plugin = std::ranges::find(plugins, task.plugin, &PluginListing::name);
-    if (plugin == plugins.end() || !call.identity().may_run(service.settings, name)) continue;
+    const bool may_run = call.identity().may_run(service.settings, name);
+    if (plugin == plugins.end() || !(may_run || call.reaches_all())) continue;
     JsonObject object;
     object.text("name", name).text("description", task.description);
     object.text("plugin", plugin->name).text("build", plugin->build);
     object.raw("pid", plugin->pid ? std::to_string(*plugin->pid) : "null");
+    if (!may_run) object.scalar("granted", false);
+    if (service.engine.is_paused(name)) object.scalar("paused", true);
     if (const engine::TaskPolicy& policy = service.engine.task(name).policy; policy.is_command) {
       object.scalar("command", true);
       object.scalar("takes_cwd", policy.takes_callers_folder(call.identity().is_operator()));
@@ -48,6 +52,55 @@ Routine<> list_tasks(Call& call, protocol::Params params) {
     tasks.push_back(object.close());
   }
   call.answer(JsonObject().list("tasks", tasks, std::identity()).close());
+  co_return;
+}
+
+Routine<> list_keys(Call& call, protocol::Params params) {
+  constexpr std::int64_t kUsualKeys = 100;
+  constexpr std::int64_t kMostKeys = 1000;
+  engine::Filter filter{.user = params.user()};
+  if (const auto task = params.get("task")) filter.task = task->label();
+  const auto given = params.get("limit");
+  const std::size_t limit = given ? given->integer(1, kMostKeys) : kUsualKeys;
+  params.finish();
+  if (filter.user) call.require_reach(*filter.user);
+  if (!call.reaches_all()) filter.user = call.identity().user();
+  std::set<engine::UserId> users;
+  for (const engine::UserFigures& each : call.engine().users()) users.insert(each.user);
+  co_await learn_names(call, std::move(users));
+  co_await take_turn(call);
+
+  const engine::KeyListing listing = call.engine().key_figures(filter, limit);
+  JsonObject result;
+  result.list("keys", listing.keys, [](const engine::KeyFigures& key) {
+    JsonObject object;
+    object.text("key", key.key).text("task", key.task->name);
+    object.text("user", protocol::user_name(key.user));
+    return object.scalar("jobs", key.jobs).scalar("held", key.is_held).close();
+  });
+  call.answer(result.scalar("count", listing.count).scalar("sampled", listing.is_sample).close());
+}
+
+// Paths and errors are not for every user, so others get only the plugins of their own tasks.
+Routine<> list_plugins(Call& call, protocol::Params params) {
+  params.finish();
+  const Service& service = call.service();
+  std::map<std::string, std::vector<std::string>> tasks;
+  for (const auto& [name, task] : service.surroundings.tasks()) {
+    if (call.reaches_all() || call.identity().may_run(service.settings, name)) {
+      tasks[task.plugin].push_back(name);
+    }
+  }
+  std::vector<std::string> listed;
+  for (const PluginListing& plugin : service.surroundings.plugins()) {
+    if (!call.reaches_all() && !tasks.contains(plugin.name)) continue;
+    JsonObject object;
+    object.text("name", plugin.name).text_if_any("build", plugin.build);
+    object.raw("pid", plugin.pid ? std::to_string(*plugin.pid) : "null");
+    if (call.reaches_all()) object.text("path", plugin.path).text_if_any("error", plugin.error);
+    listed.push_back(object.list("tasks", tasks[plugin.name], json_string).close());
+  }
+  call.answer(JsonObject().list("plugins", listed, std::identity()).close());
   co_return;
 }
 

@@ -1,69 +1,94 @@
 #include "api/dispatch.hpp"
 
 #include "api/methods.hpp"
+#include "base/invariant.hpp"
 #include "base/text.hpp"
 
 namespace jobmill::api {
 namespace {
 
-// Whatever is open to anyone shows and changes only what is the caller's own.
-enum class Access { kAnyone, kJobs, kOperators, kOperatorsIfAnyParameter };
-
 struct MethodEntry {
-  Access access;
   Method* plain;
   Method* by_filter = nullptr;  // where the call names no request_id
+  const MethodInfo* info = nullptr;
 };
 
-// `run` and `submit` are open to anyone too. They mostly need no coroutine, so they start none.
-const std::map<std::string_view, MethodEntry>& method_table() {
-  using enum Access;
-  static const std::map<std::string_view, MethodEntry> table{
-      {"get", {kAnyone, get_job}},
-      {"wait", {kAnyone, wait_for_job, wait_for_jobs}},
-      {"cancel", {kAnyone, cancel_job, cancel_jobs}},
-      {"retry", {kAnyone, retry_job, retry_jobs}},
-      {"delete", {kAnyone, delete_job, delete_jobs}},
-      {"update", {kAnyone, update_job}},
-      {"authenticate", {kAnyone, authenticate}},
-      {"job.spawn", {kJobs, spawn_child}},
-      {"job.gather", {kJobs, gather_children}},
-      {"job.outcomes", {kJobs, list_outcomes}},
-      {"job.checkpoint", {kJobs, set_checkpoint}},
-      {"job.last_checkpoint", {kJobs, get_checkpoint}},
-      {"job.progress", {kJobs, set_progress}},
-      {"job.result", {kJobs, set_result}},
-      {"job.fail", {kJobs, set_failure}},
-      {"logs", {kAnyone, replay_logs}},
-      {"input", {kAnyone, give_input}},
-      {"list", {kAnyone, list_jobs}},
-      {"watch", {kAnyone, watch_jobs}},
-      {"tasks", {kAnyone, list_tasks}},
-      {"stats", {kAnyone, show_stats}},
-      {"configure", {kOperatorsIfAnyParameter, configure}},
-      {"pause", {kOperators, pause_tasks}},
-      {"resume", {kOperators, resume_tasks}},
-      {"workers.add", {kOperators, add_workers}},
-      {"workers.dismiss", {kOperators, dismiss_workers}},
-      {"reload", {kOperators, reload}},
-      {"backup", {kOperators, send_backup}},
-      {"restart", {kOperators, restart}},
-      {"schedules", {kAnyone, list_schedules}},
-      {"schedules.set", {kAnyone, set_schedule}},
-      {"schedules.remove", {kAnyone, remove_schedule}},
-      {"schedules.run", {kAnyone, run_schedule}},
+// `run` and `submit` are not among them. They mostly need no coroutine, so they start none.
+std::map<std::string_view, MethodEntry> join_tables() {
+  std::map<std::string_view, MethodEntry> table{
+      {"get", {get_job}},
+      {"wait", {wait_for_job, wait_for_jobs}},
+      {"cancel", {cancel_job, cancel_jobs}},
+      {"retry", {retry_job, retry_jobs}},
+      {"delete", {delete_job, delete_jobs}},
+      {"update", {update_job}},
+      {"authenticate", {authenticate}},
+      {"job.spawn", {spawn_child}},
+      {"job.gather", {gather_children}},
+      {"job.outcomes", {list_outcomes}},
+      {"job.checkpoint", {set_checkpoint}},
+      {"job.last_checkpoint", {get_checkpoint}},
+      {"job.progress", {set_progress}},
+      {"job.result", {set_result}},
+      {"job.fail", {set_failure}},
+      {"logs", {replay_logs}},
+      {"input", {give_input}},
+      {"list", {list_jobs}},
+      {"watch", {watch_jobs}},
+      {"tasks", {list_tasks}},
+      {"keys", {list_keys}},
+      {"plugins", {list_plugins}},
+      {"whoami", {show_identity}},
+      {"tokens", {list_tokens}},
+      {"tokens.create", {create_token}},
+      {"tokens.revoke", {revoke_token}},
+      {"tokens.login", {make_login}},
+      {"tokens.redeem", {redeem_login}},
+      {"tokens.logout", {log_out}},
+      {"stats", {show_stats}},
+      {"configure", {configure}},
+      {"pause", {pause_tasks}},
+      {"resume", {resume_tasks}},
+      {"workers.add", {add_workers}},
+      {"workers.dismiss", {dismiss_workers}},
+      {"reload", {reload}},
+      {"backup", {send_backup}},
+      {"restart", {restart}},
+      {"schedules", {list_schedules}},
+      {"schedules.set", {set_schedule}},
+      {"schedules.remove", {remove_schedule}},
+      {"schedules.run", {run_schedule}},
   };
+  for (const MethodInfo& info : kMethods) {
+    if (info.name != "run" && info.name != "submit") table.at(info.name).info = &info;
+  }
+  invariant(table.size() + 2 == kMethods.size(), "every method says who may call it");
   return table;
 }
 
-bool needs_operator(Access access, protocol::JsonValue params) {
-  if (access != Access::kOperatorsIfAnyParameter) return access == Access::kOperators;
+const std::map<std::string_view, MethodEntry>& method_table() {
+  static const std::map<std::string_view, MethodEntry> table = join_tables();
+  return table;
+}
+
+Access access_for(const MethodInfo& method, protocol::JsonValue params) {
+  if (method.access != Access::kOperatorsIfAnyParameter) return method.access;
   bool has_any = false;
   if (params.is_object()) {
     params.for_each_member(
         [&](std::string_view, protocol::JsonValue value) { has_any |= !value.is_null(); });
   }
-  return has_any;
+  return has_any ? Access::kOperators : Access::kRead;
+}
+
+// The one gate for all calls, whichever way they have come.
+void check_may_call(const Caller& caller, Access access) {
+  const settings::Settings& settings = caller.service().settings;
+  if (access == Access::kJobs) {
+    run_of(caller);
+  } else if (!caller.identity().may_call(settings, access)) {
+    throw caller.identity().refusal(settings);
+  }
 }
 
 // The parameters are read anew afterwards, since they do not last through a wait.
@@ -76,7 +101,12 @@ Routine<> call_with_named_user(Call& call, Method* method, std::string name, std
 void start_method(Caller& caller, const engine::CallTag& tag, std::string_view method,
                   protocol::JsonValue params) {
   if (caller.run()) run_of(caller);  // a token ends with its run
+  if (caller.cut_off_by()) throw Error(*caller.cut_off_by());
   if (is(method, "run") || is(method, "submit")) {
+    if (caller.identity().pass() != nullptr) {
+      check_may_call(caller, Access::kOwn);
+      caller.service().changes.note_job(caller.identity(), method, params);
+    }
     submit_job(caller, tag, params, is(method, "submit"));
     return;
   }
@@ -88,11 +118,16 @@ void start_method(Caller& caller, const engine::CallTag& tag, std::string_view m
                 "unknown method " + quoted_name(method) + suggestion(method, names));
   }
   const MethodEntry& entry = found->second;
-  if (needs_operator(entry.access, params)) caller.identity().require_operator();
-  if (entry.access == Access::kJobs) run_of(caller);
+  const Access access = access_for(*entry.info, params);
+  check_may_call(caller, access);
   const bool has_filter = entry.by_filter != nullptr && params["request_id"].is_null();
   Method* const chosen = has_filter ? entry.by_filter : entry.plain;
   Call::start(caller, tag, request_id_in(params), [&](Call& call) {
+    call.set_access(access);
+    if (entry.info->is_logged && access != Access::kRead) {
+      call.log_as(
+          ChangeLog::describe(caller.service().settings, caller.identity(), method, params));
+    }
     const protocol::Param user{"user", params["user"]};
     if (!user.value.is_string()) return chosen(call, protocol::Params(params));
     return call_with_named_user(call, chosen, std::string(user.label()), std::string(params.raw()));

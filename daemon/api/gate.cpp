@@ -4,6 +4,7 @@
 
 #include "base/exec_task.hpp"
 #include "base/text.hpp"
+#include "protocol/users.hpp"
 
 namespace jobmill::api {
 
@@ -11,11 +12,23 @@ void Gate::permit(const engine::Proposal& job, const engine::TaskInfo* task) con
   // A job for the cluster needs its task only on the host that runs it.
   const bool is_served = task != nullptr && task->is_served;
   if (!is_served && !job.may_wait_for_task && !job.options.remote) throw unknown_task(job.task);
-  if (!identity_.may_run(settings_, job.task)) throw no_grant(job.task);
+  require_grant(job.task);
+  // Whether a command runs in its job's folder goes by the job's user.
+  const bool borrows_operator = identity_.pass() != nullptr && !identity_.is_operator() &&
+                                protocol::is_operator(identity_.user());
+  if (borrows_operator && !is_steering_ && !job.options.cwd.empty()) {
+    throw Error(Reason::kForbidden, "a token of this user may not choose a 'cwd'");
+  }
   const bool is_plain = is_served && !task->policy.is_command && !job.options.remote;
   if (is_plain) return;
   settings::check_job(settings_, job);
   if (job.options.remote) check_fits_cluster(job);
+}
+
+void Gate::require_grant(std::string_view task) const {
+  if (is_steering_ ? identity_.may_steer(settings_, task) : identity_.may_run(settings_, task))
+    return;
+  throw no_grant(task);
 }
 
 Error Gate::unknown_task(std::string_view name) const {
@@ -28,6 +41,11 @@ Error Gate::unknown_task(std::string_view name) const {
 }
 
 Error Gate::no_grant(std::string_view name) const {
+  if (identity_.pass() != nullptr) {
+    return {Reason::kForbidden, fmt::format("this token may not run {}; the operator can make one "
+                                            "with --task",
+                                            quoted_name(name))};
+  }
   // A grant of exec would hand over the daemon's account.
   const std::string mend = name == kExecTask
                                ? "name your program under `commands`, and grant that command"

@@ -16,6 +16,15 @@ class Gate final : public engine::Authority {
 
   void permit(const engine::Proposal& job, const engine::TaskInfo* task) const override;
 
+  // For jobs that were let in before, which the role support may reopen with no grant.
+  Gate for_steering() const {
+    Gate gate = *this;
+    gate.is_steering_ = true;
+    return gate;
+  }
+
+  void require_grant(std::string_view task) const;
+
   // It suggests only tasks that this user may run.
   Error unknown_task(std::string_view name) const;
 
@@ -26,6 +35,7 @@ class Gate final : public engine::Authority {
   const settings::Settings& settings_;
   const Surroundings& surroundings_;
   const Identity& identity_;
+  bool is_steering_ = false;
 };
 
 }  // namespace jobmill::api

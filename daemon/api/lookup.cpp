@@ -33,12 +33,13 @@ Routine<Found> find_job(Call& call, protocol::Params& params) {
   params.finish();
   const Identity& identity = call.identity();
   engine::UserId user = named.value_or(identity.user());
-  if (user != identity.user()) identity.require_operator();
+  call.require_reach(user);
 
-  // An operator's id that is not their own may be anyone's.
-  if (!named && identity.is_operator() && !call.engine().find(user, id)) {
+  // For one who sees all jobs, an id that is not their own may be anyone's.
+  if (!named && identity.sees_all(call.service().settings) && !call.engine().find(user, id)) {
     std::set<engine::UserId> users = co_await read_store(call, &store::Reader::users_of, id);
     user = owner_of(call, id, std::move(users));
+    call.require_reach(user);
   }
   if (!protocol::knows_name_of(user)) {
     const std::set<engine::UserId> owner{user};
@@ -61,9 +62,8 @@ engine::Filter filter_in(const Call& call, protocol::Params& params, bool may_be
   if (!may_be_empty && filter == engine::Filter()) {
     throw Error("give a request_id, or a filter such as tag, task or state");
   }
-  const Identity& identity = call.identity();
-  if (filter.user && *filter.user != identity.user()) identity.require_operator();
-  if (!identity.is_operator()) filter.user = identity.user();
+  if (filter.user) call.require_reach(*filter.user);
+  if (!call.reaches_all()) filter.user = call.identity().user();
   return filter;
 }
 

@@ -1,4 +1,4 @@
-// The methods, by file. dispatch.cpp has the table that says who may call each.
+// The methods, by file. base/methods.hpp has the table that says who may call each.
 #pragma once
 
 #include "api/events.hpp"
@@ -18,7 +18,7 @@ void submit_job(Caller& caller, const engine::CallTag& tag, protocol::JsonValue 
 Method get_job, wait_for_job, cancel_job, update_job, replay_logs, give_input;
 
 // authenticate.cpp
-Method authenticate;
+Method authenticate, show_identity;
 // The run that the caller speaks for. Throws Error if there is none, or it has ended.
 engine::Run run_of(const Caller& caller);
 
@@ -38,8 +38,11 @@ Method retry_job, retry_jobs;
 Method delete_job, delete_jobs;
 
 // control.cpp
-Method list_tasks, pause_tasks, resume_tasks, reload;
+Method list_tasks, list_keys, list_plugins, pause_tasks, resume_tasks, reload;
 Method list_schedules, set_schedule, remove_schedule, run_schedule;
+
+// token_methods.cpp
+Method list_tokens, create_token, revoke_token, make_login, redeem_login, log_out;
 
 // restart.cpp
 Method restart;

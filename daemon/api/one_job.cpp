@@ -117,7 +117,10 @@ Routine<> update_job(Call& call, protocol::Params params) {
                                        ? "the job has not been accepted yet; wait for its reply"
                                        : "the job has finished, so it cannot be updated");
   }
-  const Gate gate = call.service().gate_for(call.identity());
+  const Identity& identity = call.identity();
+  if (args && found.job->user() != identity.user()) identity.require_operator();
+  const Gate gate = call.service().gate_for(identity);
+  if (identity.pass() != nullptr) gate.for_steering().require_grant(found.job->task().name);
   const engine::Amended amended = call.engine().amend(gate, *found.job, amendment);
   precedence.reset();
   engine::Record record = co_await await_amendment(call, amended);

@@ -17,12 +17,12 @@ std::string awaited_json(engine::JobView job) {
 
 }  // namespace
 
-std::string restart_json(const RestartStatus& status, const Identity& viewer) {
+std::string restart_json(const RestartStatus& status, const Identity& viewer, bool sees_all) {
   constexpr std::array kStateNames{"waiting", "draining", "abandoned"};
   std::vector<engine::JobView> shown;
   for (const engine::JobView job : status.awaited) {
     if (shown.size() == kMostAwaitedShown) break;
-    if (viewer.is_operator() || job.user() == viewer.user()) shown.push_back(job);
+    if (sees_all || job.user() == viewer.user()) shown.push_back(job);
   }
   JsonObject object;
   object.text("state", kStateNames.at(static_cast<std::size_t>(status.state)));
@@ -40,7 +40,7 @@ Routine<> restart(Call& call, protocol::Params params) {
   if (refusal) throw Error(*refusal);
   const std::optional<RestartStatus> status = call.service().surroundings.restart_status();
   invariant(status.has_value(), "a restart that was not refused is under way");
-  call.answer(restart_json(*status, call.identity()));
+  call.answer(restart_json(*status, call.identity(), true));
 }
 
 }  // namespace jobmill::api

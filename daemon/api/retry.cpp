@@ -133,7 +133,7 @@ class Retry {
     const bool was_asked = std::ranges::binary_search(asked_, serial);
     try {
       if (!stored) throw Error(Reason::kConflict, "the job has just been retried, or has expired");
-      const Gate gate = call_.service().gate_for(identity_);
+      const Gate gate = call_.service().gate_for(identity_).for_steering();
       const engine::JobView job = call_.engine().reopen(gate, std::move(*stored));
       if (job.is_parked()) call_.say_waiting(call_.engine().lack_of_room(job));
       acceptances.add(job, [this, was_asked](const Event& event) {

@@ -2,6 +2,7 @@
 #include "api/answers.hpp"
 #include "api/methods.hpp"
 #include "api/schedule_definition.hpp"
+#include "api/schedule_owners.hpp"
 #include "base/json_object.hpp"
 #include "base/text.hpp"
 #include "protocol/users.hpp"
@@ -29,10 +30,10 @@ std::string schedule_json(const Scheduler& scheduler, const Scheduler::Entry& en
   return object.scalar("running", scheduler.is_running(entry)).close();
 }
 
-// Nothing unless `user` is given, which only an operator may do for another.
+// Nothing unless `user` is given, which only a role may do for another.
 std::optional<engine::UserId> named_owner(const Call& call, protocol::Params& params) {
   const std::optional<engine::UserId> user = params.user();
-  if (user && *user != call.identity().user()) call.identity().require_operator();
+  if (user) call.require_reach(*user);
   return user;
 }
 
@@ -53,12 +54,19 @@ void check_is_not_of_settings(const Call& call, const ScheduleId& id) {
               "the schedule " + quoted_name(id.name) + " is in the settings; change it there");
 }
 
+// As at each run, when the owner is not there to show their groups.
+Routine<Identity> identity_for_runs(Call& call, engine::UserId owner, std::string token) {
+  if (!token.empty()) co_return identity_of_schedule(call.service(), owner, token);
+  Identity identity = co_await look_up_identity(call, owner);
+  co_return identity;
+}
+
 }  // namespace
 
 Routine<> list_schedules(Call& call, protocol::Params params) {
   std::optional<engine::UserId> only = named_owner(call, params);
   params.finish();
-  if (!call.identity().is_operator()) only = call.identity().user();
+  if (!call.reaches_all()) only = call.identity().user();
   Scheduler& scheduler = call.service().scheduler;
   std::set<engine::UserId> owners;
   for (const auto& [id, entry] : scheduler.entries()) {
@@ -82,15 +90,16 @@ Routine<> set_schedule(Call& call, protocol::Params params) {
                                        " with its arguments; pass large data as a file");
   }
   schedules::Schedule schedule = read_schedule(params.object());
-  // As at each run, when the owner is not there to show their groups.
-  const Identity owner = co_await look_up_identity(call, *id.owner);
+  const Pass* const pass = call.identity().pass();
+  const std::string token = pass != nullptr && pass->user == *id.owner ? pass->name : "";
+  const Identity owner = co_await identity_for_runs(call, *id.owner, token);
   const std::set<engine::UserId> owners{*id.owner};
   co_await learn_names(call, owners);
 
   Service& service = call.service();
   check_is_not_of_settings(call, id);
   service.engine.check_schedule(service.gate_for(owner), schedule.job);
-  service.scheduler.set(id, std::move(schedule), std::move(definition));
+  service.scheduler.set(id, std::move(schedule), std::move(definition), token);
   const std::string json = schedule_json(service.scheduler, service.scheduler.entries().at(id));
   co_await await_orders_stored(call, id.owner);
   call.answer(json);
@@ -109,11 +118,20 @@ Routine<> remove_schedule(Call& call, protocol::Params params) {
 Routine<> run_schedule(Call& call, protocol::Params params) {
   ScheduleId id = id_in(call, params);
   params.finish();
-  const Identity owner = co_await look_up_identity(call, *id.owner);
   Service& service = call.service();
+  const auto& entries = service.scheduler.entries();
+  // A token is held to its own limits, whoever set the schedule.
+  const bool is_tokens_own =
+      call.identity().pass() != nullptr && *id.owner == call.identity().user();
+  const std::string token = entries.contains(id) ? entries.at(id).mark.token : "";
+  Identity limits = call.identity();
+  if (!is_tokens_own) limits = co_await identity_for_runs(call, *id.owner, token);
   const bool has_own = !service.scheduler.names_of(id.owner).empty();
-  if (means_one_of_settings(call, id) || (owner.is_operator() && !has_own)) id.owner.reset();
-  const engine::JobView job = service.scheduler.start_now(id, service.gate_for(owner));
+  const bool is_in_settings = entries.contains({std::nullopt, id.name});
+  // With none of their own, a misspelt name is likelier one of the settings'.
+  if (limits.is_operator() && !entries.contains(id) && (is_in_settings || !has_own))
+    id.owner.reset();
+  const engine::JobView job = service.scheduler.start_now(id, service.gate_for(limits));
   co_await answer_once_accepted(call, job, std::nullopt);
 }
 

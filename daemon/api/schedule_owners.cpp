@@ -16,6 +16,13 @@ std::string describe(const schedules::ScheduleId& id) {
 
 }  // namespace
 
+Identity identity_of_schedule(const Service& service, engine::UserId owner,
+                              const std::string& token) {
+  std::shared_ptr<const Pass> pass = service.access_tokens.named(token);
+  if (pass && pass->user == owner) return Identity(std::move(pass));
+  return Identity(std::make_shared<const Pass>(Pass{.name = token, .user = owner}));
+}
+
 void ScheduleOwners::restore(const std::vector<engine::ScheduleMark>& marks) {
   for (const engine::ScheduleMark& mark : marks) {
     if (!mark.owner) continue;
@@ -29,13 +36,20 @@ void ScheduleOwners::restore(const std::vector<engine::ScheduleMark>& marks) {
 }
 
 void ScheduleOwners::start_due() {
-  const auto authority = [this](engine::UserId user) { return authority_of(user); };
+  const auto authority = [this](engine::UserId user, const std::string& token) {
+    return authority_of(user, token);
+  };
   for (const auto& [id, cause] : service_.scheduler.start_due(authority)) {
     log::warn("skipped a run of the schedule {}: {}", describe(id), cause);
   }
 }
 
-const engine::Authority* ScheduleOwners::authority_of(engine::UserId user) {
+const engine::Authority* ScheduleOwners::authority_of(engine::UserId user,
+                                                      const std::string& token) {
+  if (!token.empty()) {
+    last_token_.identity = identity_of_schedule(service_, user, token);
+    return &last_token_.gate.emplace(service_.gate_for(*last_token_.identity));
+  }
   if (protocol::is_operator(user)) note(Identity(user));
   Owner& owner = owners_[user];
   if (owner.gate && service_.engine.now() - owner.looked_up < kGroupsHoldFor) return &*owner.gate;

@@ -5,6 +5,10 @@
 
 namespace jobmill::api {
 
+// For a schedule that was set with this token. It may run nothing once that has ended.
+Identity identity_of_schedule(const Service& service, engine::UserId owner,
+                              const std::string& token);
+
 class ScheduleOwners {
  public:
   explicit ScheduleOwners(Service& service) : service_(service) {}
@@ -24,11 +28,12 @@ class ScheduleOwners {
   };
 
   // Null while the name service is asked for the user's groups.
-  const engine::Authority* authority_of(engine::UserId user);
+  const engine::Authority* authority_of(engine::UserId user, const std::string& token);
   void note(const Identity& identity);
 
   Service& service_;
   std::map<engine::UserId, Owner> owners_;
+  Owner last_token_;  // until the next call of authority_of()
 };
 
 }  // namespace jobmill::api

@@ -3,7 +3,9 @@
 
 #include <unordered_set>
 
+#include "api/access_tokens.hpp"
 #include "api/cascade_waits.hpp"
+#include "api/change_log.hpp"
 #include "api/gate.hpp"
 #include "api/retries.hpp"
 #include "api/tokens.hpp"
@@ -36,6 +38,8 @@ struct Service {
   protocol::JsonReader json;
   Retries retries;
   Tokens tokens;
+  AccessTokens access_tokens{loop, engine};
+  ChangeLog changes;
   CascadeWaits cascade_waits{loop, engine};
   std::map<engine::UserId, std::size_t> open_calls;
   Calls persistent_calls;  // which go on when their caller has gone

@@ -6,13 +6,19 @@
 namespace jobmill::api {
 namespace {
 
+std::vector<PluginListing> plugins_in_service(const Service& service) {
+  std::vector<PluginListing> plugins = service.surroundings.plugins();
+  std::erase_if(plugins, [](const PluginListing& plugin) { return plugin.build.empty(); });
+  return plugins;
+}
+
 constexpr Duration kJoinCheckInterval = std::chrono::milliseconds(10);
 
 // The plugin that the call names, or all in service.
 std::vector<std::string> plugins_in(const Service& service,
                                     const std::optional<protocol::Param>& name) {
   std::vector<std::string> names;
-  for (const PluginListing& plugin : service.surroundings.plugins()) names.push_back(plugin.name);
+  for (const PluginListing& plugin : plugins_in_service(service)) names.push_back(plugin.name);
   if (!name) return names;
   if (std::ranges::count(names, name->label()) == 0) {
     throw Error("there is no plugin " + quoted_name(name->text()) +
@@ -68,7 +74,7 @@ void change_pools(std::string_view json, const std::string& plugin, settings::Se
 }
 
 std::uint32_t threads_of(const Service& service, const std::string& plugin) {
-  const std::vector<PluginListing> plugins = service.surroundings.plugins();
+  const std::vector<PluginListing> plugins = plugins_in_service(service);
   const auto found = std::ranges::find(plugins, plugin, &PluginListing::name);
   return found != plugins.end() ? found->report.threads : 0;
 }

@@ -43,13 +43,15 @@ void add_lane(const engine::LaneFigures& lane, const std::vector<PoolStats>& poo
   if (task.held_by.empty()) task.held_by = held_by(lane, pool != pools.end() ? &*pool : nullptr);
 }
 
-// Only an operator learns the names of others' programs, or of tasks that are not granted.
+// Only one who sees all jobs learns the names of others' programs, or of tasks that are not
+// granted.
 std::vector<PoolStats> serving_pools(const Service& service, const Identity& viewer) {
   std::vector<PoolStats> pools;
   for (PluginListing& plugin : service.surroundings.plugins()) {
     if (!plugin.pid) continue;
     for (KindListing& kind : plugin.kinds) {
-      if (!viewer.is_operator()) kind.program.clear();
+      if (viewer.sees_all(service.settings)) break;
+      kind.program.clear();
       if (!viewer.may_run(service.settings, kind.task)) kind.task.clear();
     }
     pools.push_back({plugin.name, *plugin.pid, plugin.report, service.settings.pool_of(plugin.name),
@@ -74,7 +76,7 @@ std::vector<UserStats> users_seen_by(const Service& service, const Identity& vie
   for (const auto& [key, use] : service.store.uses()) all[key.first].history_bytes += use.bytes();
   std::vector<UserStats> seen;
   for (auto& [id, user] : all) {
-    if (!viewer.is_operator() && id != viewer.user()) continue;
+    if (!viewer.sees_all(service.settings) && id != viewer.user()) continue;
     user.name = protocol::knows_name_of(id) ? protocol::user_name(id) : std::to_string(id);
     user.id = id;
     user.share = service.engine.share_of(id);
@@ -110,6 +112,12 @@ std::string resource_json(const ResourceStats& resource) {
   return object.scalar("in_use", resource.in_use)
       .scalar("configured", resource.is_configured)
       .close();
+}
+
+std::string host_json(const protocol::ClusterHost& host) {
+  JsonObject object;
+  object.text("name", host.name).scalar("attempts", host.attempts);
+  return object.text("heard_at", protocol::format_time(host.heard_at)).close();
 }
 
 std::string uses_json(const std::optional<pool::KindReport>& seen) {
@@ -186,6 +194,7 @@ std::string stats_json(const Stats& stats) {
     JsonObject cluster;
     cluster.scalar("connected", status->connected).scalar("backlog", status->backlog);
     cluster.scalar("outstanding", status->outstanding).scalar("running", status->running);
+    cluster.text("host", status->host).list("hosts", status->hosts, host_json);
     object.raw("cluster", cluster.text_if_any("error", status->error).close());
   }
   object.list("users", stats.users, user_json).list("resources", stats.resources, resource_json);
@@ -210,6 +219,7 @@ Stats gather_stats(Service& service, const Identity& viewer) {
   for (const engine::ResourceFigures& resource : service.engine.resource_figures()) {
     stats.resources.push_back({resource, service.settings.resources.names(resource.name)});
   }
+  const bool sees_all = viewer.sees_all(service.settings);
   const auto served = service.surroundings.tasks();
   std::map<std::string, TaskStats> shown;
   const auto show = [&](const std::string& name) -> TaskStats& {
@@ -218,16 +228,16 @@ Stats gather_stats(Service& service, const Identity& viewer) {
     return shown.try_emplace(name, empty).first->second;
   };
   for (const auto& [name, listing] : served) {
-    if (viewer.may_run(service.settings, name)) show(name);
+    if (sees_all || viewer.may_run(service.settings, name)) show(name);
   }
   for (const engine::LaneFigures& lane : service.engine.lane_figures()) {
     if (lane.route == engine::Route::kReturning) continue;  // it counts once, as the owner's
-    if (!viewer.is_operator() && lane.user != viewer.user()) continue;
+    if (!sees_all && lane.user != viewer.user()) continue;
     add_lane(lane, stats.pools, show(lane.task->name));
   }
   for (const auto& [key, use] : service.store.uses()) {
     const auto& [user, task] = key;
-    const bool is_seen = viewer.is_operator() || user == viewer.user();
+    const bool is_seen = sees_all || user == viewer.user();
     if (is_seen && use.failed_jobs > 0) show(task).stored_failures += use.failed_jobs;
   }
   for (auto& [name, task] : shown) {
@@ -238,7 +248,7 @@ Stats gather_stats(Service& service, const Identity& viewer) {
     return std::ranges::count(stats.tasks, pool.plugin, &TaskStats::plugin) == 0;
   });
   if (const auto status = service.surroundings.restart_status()) {
-    stats.restart = restart_json(*status, viewer);
+    stats.restart = restart_json(*status, viewer, sees_all);
   }
   return stats;
 }

@@ -61,6 +61,6 @@ struct Stats {
 Stats gather_stats(Service& service, const Identity& viewer);
 
 std::string prometheus_text(const Stats& stats);
-std::string restart_json(const RestartStatus& status, const Identity& viewer);
+std::string restart_json(const RestartStatus& status, const Identity& viewer, bool sees_all);
 
 }  // namespace jobmill::api

@@ -28,13 +28,15 @@ struct KindListing {
   pool::KindReport report;
 };
 
-// A plugin that is in service.
+// A plugin that is in service, or has failed to load.
 struct PluginListing {
   std::string name;
   std::string build;
   std::optional<pid_t> pid;  // nothing while it has no runner
   pool::Report report;
   std::vector<KindListing> kinds;
+  std::string path;
+  std::string error;  // why its latest code did not load
 };
 
 struct Reloaded {

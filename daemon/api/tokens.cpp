@@ -1,21 +1,15 @@
 #include "api/tokens.hpp"
 
-#include <fmt/ranges.h>
-#include <unistd.h>
-
 #include <filesystem>
 
 #include "base/job_token.hpp"
 #include "base/json_object.hpp"
+#include "secrets/secrets.hpp"
 
 namespace jobmill::api {
 
 Tokens::Token::Token(Tokens& tokens, engine::RunId run) : tokens_(tokens) {
-  std::array<unsigned char, 16> secret{};
-  if (::getentropy(secret.data(), secret.size()) != 0) {
-    throw Error("the kernel gives no random bytes");
-  }
-  text_ = fmt::format("{}{:02x}", tokens.mark_, fmt::join(secret, ""));
+  text_ = tokens.mark_ + secrets::random_text();
   tokens.runs_.emplace(text_, run);
 }
 

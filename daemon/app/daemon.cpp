@@ -74,6 +74,7 @@ Daemon::Daemon(Flags flags, settings::Settings settings, const Invocation& invoc
   engine_.set_time(Clock::now(), wall_now());
   apply_sizes();
   apply_policies();
+  service_.access_tokens.restore(store_.opening().token_marks);  // first, as it names users
   supervisor_.reload([this](const supervisor::Changes&) { open_for_clients(); });
   recover();
   apply_settings();
@@ -193,8 +194,11 @@ std::map<std::string, api::TaskListing> Daemon::tasks() const {
 std::vector<api::PluginListing> Daemon::plugins() const {
   std::vector<api::PluginListing> listed;
   for (const supervisor::PluginRunners& plugin : supervisor_.plugins()) {
-    if (plugin.tasks().empty()) continue;
-    listed.push_back({plugin.name(), plugin.build_hash()});
+    if (plugin.tasks().empty() && plugin.error().empty()) continue;
+    listed.push_back({.name = plugin.name(),
+                      .build = plugin.build_hash(),
+                      .path = plugin.path(),
+                      .error = plugin.error()});
     if (const supervisor::RunnerProcess* runner = plugin.serving()) {
       listed.back().pid = runner->pid();
       listed.back().report = runner->report();

@@ -47,5 +47,6 @@ std::string runner_program_path() {
 }
 
 std::string daemon_program_path() { return program_dir() / "jobmilld"; }
+std::string web_program_path() { return program_dir() / "jobmill-web"; }
 
 }  // namespace jobmill

@@ -12,10 +12,11 @@ std::string own_socket_path();
 // The variable's value if that is an absolute path, or else nothing.
 std::string absolute_from_environment(const char* name);
 
-// These four are in the build tree, or installed.
+// These are in the build tree, or installed.
 std::string shipped_plugin_dir();
 std::string runner_program_path();
 std::string daemon_program_path();
+std::string web_program_path();
 std::string python_script_path();  // which starts a worker
 
 }  // namespace jobmill

@@ -158,4 +158,9 @@ pid_t spawn(Spawn child) {
   throw std::system_error(error, std::generic_category(), child.argv.front());
 }
 
+void become(std::vector<std::string> argv) {
+  ::execvp(argv.front().c_str(), pointers_to(argv).data());
+  throw_errno("cannot start " + argv.front());
+}
+
 }  // namespace jobmill

@@ -30,4 +30,7 @@ std::optional<std::string> find_in_path(const std::string& name, std::string_vie
 // Throws std::system_error, or std::invalid_argument for text that holds a NUL.
 pid_t spawn(Spawn child);
 
+// Replaces this process with a program, which is looked for in PATH. Throws std::system_error.
+[[noreturn]] void become(std::vector<std::string> argv);
+
 }  // namespace jobmill

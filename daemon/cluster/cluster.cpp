@@ -29,7 +29,8 @@ protocol::ClusterStatus Cluster::status() const {
   std::string error = bus_.connected() ? bus_.refusal() : bus_.error();
   if (error.empty()) error = streams_.error();
   return {streams_.ready(),  owner_.backlog(),   owner_.job_count(),
-          host_.job_count(), bus_.max_content(), error};
+          host_.job_count(), bus_.max_content(), error,
+          host_.name(),      owner_.hosts()};
 }
 
 void Cluster::sweep() {

@@ -26,6 +26,7 @@ class Host final : private engine::Client {
   // Several times within ack_wait: keeps the jobs alive, and repeats what failed.
   void sweep();
 
+  const std::string& name() const { return name_; }
   std::size_t job_count() const { return guests_.size(); }
 
  private:

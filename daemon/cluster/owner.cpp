@@ -176,10 +176,24 @@ void Owner::on_outcome(Message& message) {
   to_acknowledge_.emplace_back(serial, std::move(message.reply_to));
 }
 
+protocol::ClusterHost& Owner::hear_from(std::uint32_t slot, const std::string& name) {
+  constexpr std::size_t kMostHosts = 1000;  // containers come and go, each with a name of its own
+  slots_.runs_on(slot, name);
+  auto host = std::ranges::find(hosts_, name, &protocol::ClusterHost::name);
+  if (host == hosts_.end()) {
+    if (hosts_.size() == kMostHosts) {
+      hosts_.erase(std::ranges::min_element(hosts_, {}, &protocol::ClusterHost::heard_at));
+    }
+    host = hosts_.insert(hosts_.end(), {name});
+  }
+  host->heard_at = engine_.wall();
+  return *host;
+}
+
 void Owner::apply_outcome(std::uint32_t slot, protocol::JsonValue outcome) {
   // The outcome of a loss names the host that noticed it.
   const bool host_was_lost = outcome["host_lost"].present();
-  if (!host_was_lost) slots_.runs_on(slot, outcome["host"].string_or_empty());
+  if (!host_was_lost) ++hear_from(slot, outcome["host"].string_or_empty()).attempts;
   const auto pass_on = [&](protocol::JsonValue pieces) {
     if (!pieces.is_array()) return;
     pieces.for_each_element([&](protocol::JsonValue piece) {
@@ -220,7 +234,7 @@ void Owner::on_notice(const Message& message) {
     const AttemptId id = AttemptId::of(notice);
     if (const auto slot = slot_awaiting(id)) {
       dispatches_.at(id.serial).has_run_once = notice["once"].present();
-      slots_.runs_on(*slot, notice["host"].string_or_empty());
+      hear_from(*slot, notice["host"].string_or_empty());
       slots_.started(*slot);
       if (const protocol::JsonValue fraction = notice["fraction"]; fraction.present()) {
         slots_.progress(*slot,

@@ -10,6 +10,7 @@
 #include "cluster/spent_claims.hpp"
 #include "cluster/streams.hpp"
 #include "engine/engine.hpp"
+#include "protocol/cluster_status.hpp"
 
 namespace jobmill::cluster {
 
@@ -26,6 +27,7 @@ class Owner final : private engine::Executor {
 
   std::uint64_t backlog() const { return backlog_; }
   std::size_t job_count() const { return slots_.job_count(); }
+  const std::vector<protocol::ClusterHost>& hosts() const { return hosts_; }
 
  private:
   enum class Stage { kUnsent, kSending, kStored, kMissing };
@@ -51,6 +53,7 @@ class Owner final : private engine::Executor {
   static std::string payload_of(engine::JobView job, const Dispatch& dispatch);
   void withdraw(engine::Serial serial);
   void on_outcome(Message& message);
+  protocol::ClusterHost& hear_from(std::uint32_t slot, const std::string& name);
   void apply_outcome(std::uint32_t slot, protocol::JsonValue outcome);
   void on_notice(const Message& message);
 
@@ -71,6 +74,7 @@ class Owner final : private engine::Executor {
   SpentClaims spent_claims_{streams_};
   Instant next_pull_ = Instant::max();
   Instant last_outcome_;
+  std::vector<protocol::ClusterHost> hosts_;
 
   std::map<engine::Serial, Dispatch> dispatches_;
   std::size_t bytes_sending_ = 0;

@@ -68,6 +68,7 @@ struct ScheduleMark {
   std::string rule;  // by which runs were due since then; empty once the schedule is removed
   std::optional<UserId> owner;  // who set it; nobody for one from the settings
   std::string definition;       // what the owner set, as JSON; empty where it has not changed
+  std::string token;            // by which it was set, and whose limits bind its runs
 };
 
 // How many marks have gone to the journal, and how many of them are on disk.
@@ -94,12 +95,27 @@ struct KeyMark {
   std::size_t bytes() const { return sizeof *this + task.size() + key.size() + kBytesPerOutput; }
 };
 
+// An access token, one of its sessions, the end of either, or the user that a token is.
+struct TokenMark {
+  enum class Type : std::uint8_t { kOwnUser, kToken, kSession, kRemoval };
+
+  Type type = Type::kToken;
+  std::string hash;
+  std::string name;  // the token's
+  std::uint8_t role = 0;
+  UserId user = 0;
+  std::string tasks;  // JSON
+  WallTime created;
+  WallTime expires;
+};
+
 struct Batch {
   std::vector<Change> changes;
   std::vector<StoredOutput> output;
   std::vector<ScheduleMark> marks;
   std::vector<TaskMark> task_marks;
   std::vector<KeyMark> key_marks;
+  std::vector<TokenMark> token_marks;
   std::size_t bytes = 0;            // of changes, output and keys' marks
   std::size_t rewritten_bytes = 0;  // a guess at the pages with older rows that it changes
 
@@ -108,7 +124,7 @@ struct Batch {
 
   bool empty() const {
     return changes.empty() && output.empty() && marks.empty() && task_marks.empty() &&
-           key_marks.empty();
+           key_marks.empty() && token_marks.empty();
   }
 };
 

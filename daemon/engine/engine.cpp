@@ -137,6 +137,7 @@ void Engine::batch_failed(Batch batch, const std::string& cause) {
 }
 
 void Engine::mark_schedule(ScheduleMark mark) { core_->parts.journal.add(std::move(mark)); }
+void Engine::mark_token(TokenMark mark) { core_->parts.journal.add(std::move(mark)); }
 std::vector<Fetch> Engine::take_fetches() { return core_->fetching.take_wanted(); }
 void Engine::fetched(Fetch fetch) { core_->fetching.fetched(std::move(fetch)); }
 MarkCounts Engine::marks(std::optional<UserId> owner) const {
@@ -228,6 +229,9 @@ Amount Engine::share_of(UserId user) const {
 
 std::vector<UserFigures> Engine::users() const { return gather_users(core_->parts); }
 std::vector<LaneFigures> Engine::lane_figures() { return gather_figures(*core_); }
+KeyListing Engine::key_figures(const Filter& filter, std::size_t most) {
+  return gather_keys(core_->parts, filter, most);
+}
 
 std::size_t Engine::memory_held() const {
   Parts& parts = core_->parts;

@@ -131,6 +131,7 @@ class Engine {
   void batch_committed(const Batch& batch);
   void batch_failed(Batch batch, const std::string& cause);
   void mark_schedule(ScheduleMark mark);
+  void mark_token(TokenMark mark);
   // Each comes back once, filled in, at any later time.
   std::vector<Fetch> take_fetches();
   void fetched(Fetch fetch);
@@ -171,6 +172,8 @@ class Engine {
   Amount share_of(UserId user) const;  // as things stand
   // Refreshes all jobs first.
   std::vector<LaneFigures> lane_figures();
+  // Of those that match the filter's task and user, the `most` that have the most jobs.
+  KeyListing key_figures(const Filter& filter, std::size_t most);
   // With the jobs that wait for room and the changes that wait for the store, which no share has.
   std::size_t memory_held() const;
   std::size_t job_count() const;

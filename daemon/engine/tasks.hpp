@@ -149,6 +149,20 @@ struct LaneFigures {
   Holdup holdup = Holdup::kNone;
 };
 
+struct KeyFigures {
+  const TaskInfo* task = nullptr;
+  UserId user = 0;
+  std::string_view key;  // until the engine's next command
+  std::size_t jobs = 0;  // unfinished
+  bool is_held = false;  // some of them wait for the key's limits
+};
+
+struct KeyListing {
+  std::vector<KeyFigures> keys;
+  std::size_t count = 0;   // of all that match
+  bool is_sample = false;  // there were too many to look at each
+};
+
 struct UserFigures {
   UserId user = 0;
   Amount held;

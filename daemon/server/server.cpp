@@ -113,7 +113,7 @@ void Server::open_session(Descriptor socket, api::Identity identity) {
   Account& account = accounts_[identity.user()];
   try {
     sessions_.insert(std::make_shared<Session>(service_, std::move(socket), std::move(identity),
-                                               account, attention_));
+                                               accounts_, attention_));
   } catch (const std::runtime_error& error) {
     --account.connections;
     refusals_.write(log::Level::kWarning, error.what());

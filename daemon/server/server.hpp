@@ -42,7 +42,7 @@ class Server {
   std::unique_ptr<io::Watch> arrivals_;
   io::Timer pause_;
   log::Throttle refusals_{1, 0.1};
-  std::map<engine::UserId, Account> accounts_;
+  Accounts accounts_;
   std::map<int, Descriptor> unnamed_;  // connections that wait for the name service
   std::unordered_set<std::shared_ptr<Session>> sessions_;
   std::vector<std::shared_ptr<Session>> attention_;

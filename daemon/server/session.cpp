@@ -19,10 +19,11 @@ constexpr std::size_t kLeastBeyondLimit = kMiB;
 
 }  // namespace
 
-Session::Session(api::Service& service, Descriptor socket, api::Identity identity, Account& account,
-                 std::vector<std::shared_ptr<Session>>& attention)
+Session::Session(api::Service& service, Descriptor socket, api::Identity identity,
+                 Accounts& accounts, std::vector<std::shared_ptr<Session>>& attention)
     : Caller(service, std::move(identity), *this),
-      account_(account),
+      accounts_(accounts),
+      account_(&accounts[Caller::identity().user()]),
       attention_(attention),
       channel_(service.loop, std::move(socket),
                [this](io::Watch::Event event) { on_event(event); }),
@@ -34,6 +35,10 @@ Session::Session(api::Service& service, Descriptor socket, api::Identity identit
 bool Session::flush() {
   has_attention_ = false;
   if (is_closed()) return false;
+  if (cut_off_by()) {
+    close_for_token();
+    return true;
+  }
   const std::size_t sent = channel_.write();
   results_.note_sent(sent);
   if (sent > 0) last_progress_ = service().engine.now();
@@ -41,7 +46,7 @@ bool Session::flush() {
 
   const std::size_t held =
       results_.bytes() + jobs().parked_bytes() + jobs().storing_bytes() + burden_bytes();
-  account_.bytes += held - std::exchange(accounted_bytes_, held);
+  account_->bytes += held - std::exchange(accounted_bytes_, held);
   // Once stalled, it stays so until half has been read.
   const bool was_stalled = jobs().is_stalled();
   const std::size_t stall_mark = was_stalled ? byte_limit() / 2 : byte_limit();
@@ -70,9 +75,27 @@ void Session::close() {
   channel_.close();
   stall_timer_.cancel();
   end_long_line();
-  --account_.connections;
-  account_.bytes -= accounted_bytes_;
+  --account_->connections;
+  account_->bytes -= accounted_bytes_;
   leave();
+}
+
+// Or all who come through jobmill-web would share the limits of one user.
+void Session::on_token_used() {
+  end_long_line();
+  --account_->connections;
+  account_->bytes -= accounted_bytes_;
+  account_ = &accounts_[identity().user()];
+  ++account_->connections;
+  account_->bytes += accounted_bytes_;
+}
+
+// A client that is behind with its reading gets no word, since nothing more may wait for it.
+void Session::close_for_token() {
+  protocol::write_error(output_, "null", *cut_off_by());
+  output_.append("\n");
+  channel_.write();
+  close();
 }
 
 void Session::tidy() {
@@ -158,12 +181,12 @@ bool Session::is_over() const {
 
 std::size_t Session::byte_limit() const {
   const std::size_t share = service().settings.results.max_bytes;
-  return account_.bytes / kSharesForUser > share ? std::min(share, kShareWhenCrowded) : share;
+  return account_->bytes / kSharesForUser > share ? std::min(share, kShareWhenCrowded) : share;
 }
 
 // Past this, none of the user's connections gets more until some of them read.
 bool Session::account_is_full() const {
-  return account_.bytes / (2 * kSharesForUser) >
+  return account_->bytes / (2 * kSharesForUser) >
          std::max(service().settings.results.max_bytes, kMaxLineBytes);
 }
 
@@ -199,7 +222,7 @@ void Session::check_stall() {
   if (paused_ && has_calls && !output_.empty() && now - last_progress_ >= limit) {
     cause = "it sent calls and read no replies";
   } else if (!paused_ && long_line_since_ && now - *long_line_since_ >= limit &&
-             account_.long_lines == kMostLongLines) {
+             account_->long_lines == kMostLongLines) {
     cause = "it left a long line unfinished";
   }
   if (cause != nullptr) {

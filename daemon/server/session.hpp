@@ -16,12 +16,14 @@ struct Account {
   std::size_t long_lines = 0;  // being received
 };
 
+using Accounts = std::map<engine::UserId, Account>;
+
 class Session final : private engine::Client,
                       public api::Caller,
                       public std::enable_shared_from_this<Session> {
  public:
   // It adds itself to `attention` when it needs a flush().
-  Session(api::Service& service, Descriptor socket, api::Identity identity, Account& account,
+  Session(api::Service& service, Descriptor socket, api::Identity identity, Accounts& accounts,
           std::vector<std::shared_ptr<Session>>& attention);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -61,6 +63,8 @@ class Session final : private engine::Client,
   void send_notification(const Write& write) override;
   bool is_backed_up() const override { return output_.size() >= byte_limit(); }
   void on_wait_over() override { ask_attention(); }
+  void on_token_used() override;
+  void close_for_token();
 
   void on_parked(engine::JobView job, const Error& lack_of_room) override;
   void on_refused(engine::JobView job, const Error& error) override;
@@ -92,7 +96,8 @@ class Session final : private engine::Client,
   void check_stall();
 
   const Instant opened_at_ = Clock::now();
-  Account& account_;
+  Accounts& accounts_;
+  Account* account_;
   std::vector<std::shared_ptr<Session>>& attention_;
   io::Channel channel_;
   ByteBuffer& output_ = channel_.output;

@@ -66,15 +66,15 @@ void Session::take_lines() {
 // Only a few of a user's connections may be in the middle of a long line at once.
 bool Session::may_receive() {
   if (searched_ < kLongLine || long_line_since_) return true;
-  if (account_.long_lines == kMostLongLines || account_is_full()) return false;
-  ++account_.long_lines;
+  if (account_->long_lines == kMostLongLines || account_is_full()) return false;
+  ++account_->long_lines;
   long_line_since_ = service().engine.now();
   stall_timer_.fire_by(*long_line_since_ + service().settings.results.stall_timeout);
   return true;
 }
 
 void Session::end_long_line() {
-  if (long_line_since_) --account_.long_lines;
+  if (long_line_since_) --account_->long_lines;
   long_line_since_.reset();
 }
 

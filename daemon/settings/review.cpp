@@ -47,18 +47,23 @@ void review_folder(const Settings& settings, const std::string& place, const std
   doubts.push_back(printable(place) + ".cwd has no effect, since the command has its own");
 }
 
+void review_names(const std::string& place, const Grant& grant, Lines& doubts) {
+  for (const std::string& user : grant.users) {
+    if (!protocol::find_user(user))
+      doubts.push_back(place + ": there is no user " + quoted_name(user));
+  }
+  for (const std::string& group : grant.groups) {
+    if (protocol::find_group(group)) continue;
+    doubts.push_back(place + ": there is no group " + quoted_name(group));
+  }
+}
+
 void review_grant(const Settings& settings, const std::string& name, const Task& task,
                   Lines& doubts) {
-  if (task.users.empty() && task.groups.empty()) return;
-  const auto doubt = [&](const std::string& text) {
-    doubts.push_back(fmt::format("tasks.{}.allow: {}", printable(name), text));
-  };
-  for (const std::string& user : task.users) {
-    if (!protocol::find_user(user)) doubt("there is no user " + quoted_name(user));
-  }
-  for (const std::string& group : task.groups) {
-    if (!protocol::find_group(group)) doubt("there is no group " + quoted_name(group));
-  }
+  if (task.allow.empty()) return;
+  const std::string place = fmt::format("tasks.{}.allow", printable(name));
+  const auto doubt = [&](const std::string& text) { doubts.push_back(place + ": " + text); };
+  review_names(place, task.allow, doubts);
 
   const std::string effect = fmt::format("this grant lets them run anything as {}",
                                          ::geteuid() == 0 ? "root" : "the daemon's user");
@@ -87,6 +92,8 @@ void review_scheduled(const std::string& schedule, const engine::Blueprint& job,
 
 std::vector<std::string> find_doubts(const Settings& settings) {
   Lines doubts;
+  review_names("roles.viewer", settings.roles.viewer, doubts);
+  review_names("roles.support", settings.roles.support, doubts);
   for (const auto& [name, task] : settings.tasks) {
     review_grant(settings, name, task, doubts);
     review_folder(settings, "tasks." + name, name, task.policy.defaults, doubts);

@@ -8,6 +8,7 @@ namespace jobmill::settings {
 
 Environment read_env_file(const Node& node, const Trust& trust);
 Resources read_resources(const Node& node);
+void read_grant(const Node& node, Grant& grant);
 Task read_task(const Node& node, const engine::Supplies& supplies);
 commands::Command read_command(const Node& node, const Trust& trust);
 

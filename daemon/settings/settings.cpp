@@ -209,6 +209,11 @@ Node::Reader section_into(Section& target, void (*read)(const Node&, Section&)) 
   return [&target, read](const Node& node) { read(node, target); };
 }
 
+void read_roles(const Node& node, Roles& roles) {
+  node.read({{"viewer", section_into(roles.viewer, read_grant)},
+             {"support", section_into(roles.support, read_grant)}});
+}
+
 }  // namespace
 
 const Plugin& Settings::plugin(const std::string& name) const {
@@ -264,6 +269,7 @@ Settings parse(const std::string& text, const std::string& file, const Trust& tr
       {"plugins",
        named_into(settings.plugins,
                   [&](const Node& node) { return read_plugin(node, settings.pool, trust); })},
+      {"roles", section_into(settings.roles, read_roles)},
       {"queue", section_into(settings.queue, read_queue)},
       {"results", section_into(settings.results, read_results)},
       {"pool", [](const Node&) {}},
@@ -301,7 +307,7 @@ engine::TaskPolicy read_declared(const Settings& settings, const std::string& ta
                                  const std::string& json) {
   const Node node = Node::parse(json, "", task);
   const Task declared = read_task(node, settings.resources.on({}));
-  if (!declared.users.empty() || !declared.groups.empty()) {
+  if (!declared.allow.empty()) {
     node.refuse("only the settings can say who may run a task");
   }
   return declared.policy;

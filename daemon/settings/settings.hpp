@@ -43,10 +43,22 @@ struct Results {
   Duration stall_timeout = std::chrono::seconds(60);
 };
 
+// By name or number.
+struct Grant {
+  std::vector<std::string> users;
+  std::vector<std::string> groups;
+
+  bool empty() const { return users.empty() && groups.empty(); }
+};
+
+struct Roles {
+  Grant viewer;
+  Grant support;
+};
+
 struct Task {
   engine::TaskPolicy policy;
-  std::vector<std::string> users;  // who else may run it, by name or number
-  std::vector<std::string> groups;
+  Grant allow;  // who may run it, beside operators
 };
 
 // What `auto` stands for under `resources`.
@@ -101,6 +113,7 @@ struct Settings {
   Results results;
   pool::Settings pool{.spare_threads = 64};  // until max_threads is set
   Resources resources;
+  Roles roles;
   std::map<std::string, Task, std::less<>> tasks;
   std::map<std::string, commands::Command, std::less<>> commands;
   schedules::Schedules schedules;

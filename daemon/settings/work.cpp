@@ -139,6 +139,11 @@ Environment read_env_file(const Node& node, const Trust& trust) {
   return parse_env_file(trust.read(node.path()), node.path());
 }
 
+void read_grant(const Node& node, Grant& grant) {
+  node.read({{"users", [&](const Node& names) { grant.users = names.texts(); }},
+             {"groups", [&](const Node& names) { grant.groups = names.texts(); }}});
+}
+
 Task read_task(const Node& node, const engine::Supplies& supplies) {
   Task task;
   JsonObject defaults;
@@ -148,10 +153,7 @@ Task read_task(const Node& node, const engine::Supplies& supplies) {
   };
   readers["rate"] = [&](const Node& value) { task.policy.interval = parse_rate(value.text()); };
   readers["per_key"] = [&](const Node& value) { task.policy.per_key = read_key_policy(value); };
-  readers["allow"] = [&](const Node& value) {
-    value.read({{"users", [&](const Node& names) { task.users = names.texts(); }},
-                {"groups", [&](const Node& names) { task.groups = names.texts(); }}});
-  };
+  readers["allow"] = [&](const Node& value) { read_grant(value, task.allow); };
   node.read(readers);
   task.policy.defaults = protocol::read_options(protocol::JsonReader().read(defaults.close()));
   check_needs(node, task.policy.defaults, supplies);

@@ -292,6 +292,23 @@ std::vector<engine::TaskMark> Reader::task_marks() {
   return marks;
 }
 
+std::vector<engine::TokenMark> Reader::token_marks() {
+  using enum engine::TokenMark::Type;
+  std::vector<engine::TokenMark> marks;
+  for (Query rows = database_.query("SELECT name, user FROM token_users"); rows.step();) {
+    marks.push_back({.type = kOwnUser,
+                     .name = std::string(rows.text(0)),
+                     .user = static_cast<engine::UserId>(rows.integer(1))});
+  }
+  for (Query rows = database_.query("SELECT * FROM tokens ORDER BY is_session"); rows.step();) {
+    marks.push_back({rows.integer(1) != 0 ? kSession : kToken, std::string(rows.text(0)),
+                     std::string(rows.text(2)), static_cast<std::uint8_t>(rows.integer(3)),
+                     static_cast<engine::UserId>(rows.integer(4)), std::string(rows.text(5)),
+                     rows.time(6), rows.time(7)});
+  }
+  return marks;
+}
+
 void Reader::for_each_key_mark(const std::function<void(const engine::KeyMark&)>& visit) {
   Query rows = database_.query("SELECT user, task, key, last_start, next_start FROM key_starts");
   while (rows.step()) {
@@ -302,14 +319,15 @@ void Reader::for_each_key_mark(const std::function<void(const engine::KeyMark&)>
 
 std::vector<engine::ScheduleMark> Reader::schedule_marks() {
   std::vector<engine::ScheduleMark> marks;
-  Query rows =
-      database_.query("SELECT *, NULL, NULL FROM schedules UNION ALL SELECT * FROM user_schedules");
+  Query rows = database_.query(
+      "SELECT *, NULL, NULL, NULL FROM schedules UNION ALL SELECT * FROM user_schedules");
   while (rows.step()) {
     marks.push_back({std::string(rows.text(0)), rows.time(1), rows.time(2),
                      static_cast<engine::Serial>(rows.integer(3)), std::string(rows.text(4))});
     if (rows.is_null(5)) continue;
     marks.back().owner = static_cast<engine::UserId>(rows.integer(5));
     marks.back().definition = rows.text(6);
+    marks.back().token = rows.text(7);
   }
   return marks;
 }

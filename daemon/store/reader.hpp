@@ -54,6 +54,7 @@ class Reader {
   void for_each_unfinished(const std::function<void(const engine::StoredJob&)>& visit);
   std::vector<engine::ScheduleMark> schedule_marks();
   std::vector<engine::TaskMark> task_marks();
+  std::vector<engine::TokenMark> token_marks();  // tokens before sessions
   void for_each_key_mark(const std::function<void(const engine::KeyMark&)>& visit);
 
   // Adds the names after `after`, and moves that on. False at the end.

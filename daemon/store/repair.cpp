@@ -62,6 +62,7 @@ void ready_draft(const std::string& draft) {
     database->run("UPDATE daemon SET running = 0, writes = max(writes, ?)", wall_now());
     // The row with no name stands for all tasks.
     database->run("INSERT OR REPLACE INTO tasks VALUES ('', 1, 0)");
+    database->run("DELETE FROM tokens");  // some may have been revoked since
   });
   database->checkpoint();
 }
@@ -107,7 +108,7 @@ std::string restore_in_locked_folder(const Files& files, const Source& source) {
   const std::optional<std::string> old = put_restored_in_place(files);
   return fmt::format(
       "restored {}{}. The daemon will start paused, since jobs may have run after the backup was "
-      "taken; look at 'jobmill list', then 'jobmill resume'",
+      "taken; look at 'jobmill list', then 'jobmill resume'. It has no tokens, so make those again",
       source.name, old ? ", and set the old store aside in " + *old : "");
 }
 
@@ -178,9 +179,16 @@ std::string accept_loss(const Files& files) {
     rest = set_aside_for(damage->kind, files, later);
     loss->finding += fmt::format("; {}, and is now in {}", damage->finding, later.folder());
   }
+  if (size_of(files.database).value_or(0) > 0) {
+    // What is lost may have revoked some.
+    const auto database = open_database(files.database, "", nullptr);
+    database->transaction([&] { database->run("DELETE FROM tokens"); });
+    database->checkpoint();
+  }
   return fmt::format(
       "accepted a loss: {}. Going on from {}, so jobs that ended in what is lost may run "
-      "again. What was set aside is in {}, and takes room on the volume until you "
+      "again, and tokens must be made anew. What was set aside is in {}, and takes room on the "
+      "volume until you "
       "move it",
       loss->finding, rest, aside.folder());
 }

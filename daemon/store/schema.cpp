@@ -68,7 +68,11 @@ CREATE TABLE families (
 CREATE TABLE checkpoints (job INTEGER PRIMARY KEY, last_child INTEGER, unmatched TEXT, data TEXT);
 CREATE TABLE user_schedules (
   name TEXT, handled_until INTEGER, last_run INTEGER, last_job INTEGER, rule TEXT, user INTEGER,
-  definition TEXT, PRIMARY KEY (user, name));
+  definition TEXT, token TEXT, PRIMARY KEY (user, name));
+CREATE TABLE tokens (
+  hash TEXT PRIMARY KEY, is_session INTEGER, name TEXT, role INTEGER, user INTEGER, tasks TEXT,
+  created INTEGER, expires INTEGER);
+CREATE TABLE token_users (name TEXT PRIMARY KEY, user INTEGER);
 CREATE TABLE daemon (identity TEXT, running INTEGER, writes INTEGER);
 )";
 

@@ -55,6 +55,7 @@ Store::Store(std::string folder, std::function<void(Work)> to_main_thread,
   }
   opening_.marks = database_->reader.schedule_marks();
   opening_.task_marks = database_->reader.task_marks();
+  opening_.token_marks = database_->reader.token_marks();
   uses_ = database_->writer.books().usage.take_news();
   names_ = NameFilter(database_->reader.name_count());
   std::string after;

@@ -29,6 +29,7 @@ class Store {
     engine::Serial last_serial = 0;
     std::vector<engine::ScheduleMark> marks;
     std::vector<engine::TaskMark> task_marks;
+    std::vector<engine::TokenMark> token_marks;
   };
 
   // `to_main_thread` runs a function there. Throws if the folder is in use or unusable, but not

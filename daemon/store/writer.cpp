@@ -38,9 +38,22 @@ void write_mark(Connection& database, const engine::ScheduleMark& mark) {
         "WHERE user = ? AND name = ?",
         mark.handled_until, mark.last_run, mark.last_job, *mark.owner, mark.name);
   } else {
-    database.run("INSERT OR REPLACE INTO user_schedules VALUES (?, ?, ?, ?, ?, ?, ?)", mark.name,
+    database.run("INSERT OR REPLACE INTO user_schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?)", mark.name,
                  mark.handled_until, mark.last_run, mark.last_job, mark.rule, *mark.owner,
-                 mark.definition);
+                 mark.definition, mark.token);
+  }
+}
+
+void write_mark(Connection& database, const engine::TokenMark& mark) {
+  using enum engine::TokenMark::Type;
+  if (mark.type == kOwnUser) {
+    database.run("INSERT OR REPLACE INTO token_users VALUES (?, ?)", mark.name, mark.user);
+  } else if (mark.type == kRemoval) {
+    database.run("DELETE FROM tokens WHERE hash = ?", mark.hash);
+  } else {
+    database.run("INSERT OR REPLACE INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)", mark.hash,
+                 mark.type == kSession, mark.name, mark.role, mark.user, mark.tasks, mark.created,
+                 mark.expires);
   }
 }
 
@@ -137,6 +150,7 @@ void Writer::amend(const engine::Change& change) {
 
 void Writer::write_marks(const engine::Batch& batch) {
   for (const engine::ScheduleMark& mark : batch.marks) write_mark(database_, mark);
+  for (const engine::TokenMark& mark : batch.token_marks) write_mark(database_, mark);
   for (const engine::TaskMark& mark : batch.task_marks) {
     if (mark.is_paused || mark.last_start != WallTime()) {
       database_.run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?)", mark.task, mark.is_paused,

@@ -33,6 +33,7 @@ class PluginRunners {
 
   bool is_loading() const { return candidate_ != nullptr; }
   bool has_processes() const { return !processes_.empty(); }
+  const std::string& path() const { return path_; }
   const std::string& error() const { return error_; }
 
   // Those of the build in service, which outlast a crash.

@@ -48,6 +48,14 @@ class KnownNames {
     return names_.try_emplace(user, name).first->second;
   }
 
+  std::optional<uid_t> find_token_user(const std::string& name) {
+    const std::scoped_lock lock(mutex_);
+    for (auto each = names_.lower_bound(kFirstTokenUser); each != names_.end(); ++each) {
+      if (each->second == name) return each->first;
+    }
+    return std::nullopt;
+  }
+
  private:
   std::mutex mutex_;
   std::map<uid_t, std::string> names_;
@@ -66,7 +74,10 @@ bool is_operator(uid_t user) {
   return user == 0 || user == own;
 }
 
+void name_user(uid_t user, const std::string& name) { known_names().add(user, name); }
+
 std::optional<uid_t> find_user(const std::string& name) {
+  if (const auto own = known_names().find_token_user(name)) return own;
   const auto id = look_up<uid_t>(::getpwnam_r, name.c_str(), &passwd::pw_uid);
   return id ? id : as_id(name);
 }

@@ -22,6 +22,10 @@ std::vector<gid_t> groups_of(uid_t user);  // as a login would have them
 // Whether the group is the user's own and has no other member, as with a umask of 002.
 bool is_private_group(gid_t id, uid_t owner);
 
+// Tokens that are users of their own have numbers from here up, which Linux systems leave unused.
+inline constexpr uid_t kFirstTokenUser = 0xf000'0000;
+void name_user(uid_t user, const std::string& name);
+
 // It asks the name service only the first time.
 const std::string& user_name(uid_t user);
 bool knows_name_of(uid_t user);

@@ -102,6 +102,30 @@ std::vector<UserFigures> gather_users(Parts& parts) {
   return all;
 }
 
+KeyListing gather_keys(Parts& parts, const Filter& filter, std::size_t most) {
+  constexpr std::size_t kMostSeenInLane = 10'000;
+  KeyListing listing;
+  for (const Lane& lane : parts.lanes.all()) {
+    if (is_guest(lane.route) || (filter.user && *filter.user != lane.user.id)) continue;
+    if (filter.task && *filter.task != lane.task.name) continue;
+    listing.count += lane.keys.size();
+    listing.is_sample |= lane.keys.size() > kMostSeenInLane;
+    std::size_t seen = 0;
+    for (const Key* key : lane.keys) {
+      if (++seen > kMostSeenInLane) break;
+      if (key->jobs == 0) continue;
+      listing.keys.push_back(
+          {&lane.task, lane.user.id, key->name, key->jobs, !key->waiting.empty()});
+    }
+    const std::size_t kept = std::min(most, listing.keys.size());
+    std::ranges::partial_sort(listing.keys,
+                              listing.keys.begin() + static_cast<std::ptrdiff_t>(kept),
+                              std::greater(), &KeyFigures::jobs);
+    listing.keys.resize(kept);
+  }
+  return listing;
+}
+
 GuestLoad load_of_guests(const Parts& parts, const Task& task) {
   GuestLoad load{.is_open = task.is_served && !parts.turns.is_paused(task) && !parts.awaits_restart,
                  .next_start = task.next_start};

@@ -37,6 +37,7 @@ void merge(Batch& batch, Batch& part) {
   move_behind(batch.output, part.output);
   move_behind(batch.marks, part.marks);
   move_behind(batch.task_marks, part.task_marks);
+  move_behind(batch.token_marks, part.token_marks);
   move_behind(batch.key_marks, part.key_marks);
   move_behind(batch.result_bytes, part.result_bytes);
   batch.bytes += part.bytes;
@@ -56,7 +57,7 @@ std::size_t memory_of(const Batch& batch) {
   const std::size_t spare_changes = batch.changes.capacity() - batch.changes.size();
   return node_bytes(sizeof batch) + batch.bytes + spare_changes * sizeof(Change) +
          heap_bytes(batch.output) + heap_bytes(batch.marks) + heap_bytes(batch.task_marks) +
-         heap_bytes(batch.key_marks);
+         heap_bytes(batch.key_marks) + heap_bytes(batch.token_marks);
 }
 
 }  // namespace
@@ -129,6 +130,11 @@ void Journal::add(StoredOutput piece) {
 
 void Journal::add(TaskMark mark) {
   open_part(pending_[own_user_]).task_marks.push_back(std::move(mark));
+  ++own_marks_.added;
+}
+
+void Journal::add(TokenMark mark) {
+  open_part(pending_[own_user_]).token_marks.push_back(std::move(mark));
   ++own_marks_.added;
 }
 
@@ -259,7 +265,7 @@ void Journal::note_committed(const Batch& batch) {
     pending_[user].result_bytes -= bytes;
     result_bytes_ -= bytes;
   }
-  own_marks_.stored += batch.task_marks.size();
+  own_marks_.stored += batch.task_marks.size() + batch.token_marks.size();
   for (const ScheduleMark& mark : batch.marks) ++marks_of(mark.owner).stored;
   error_.clear();
 }

@@ -31,6 +31,7 @@ class Journal {
   void add_finish(Record record);
   void add_output(const Job& job, std::string_view data, Instant now);
   void add(ScheduleMark mark);
+  void add(TokenMark mark);
   void add(TaskMark mark);
   void add(KeyMark mark);
 

@@ -41,12 +41,15 @@ void Scheduler::configure(const Schedules& schedules) {
   stored_marks_.clear();
 }
 
-void Scheduler::set(const ScheduleId& id, Schedule schedule, std::string definition) {
+void Scheduler::set(const ScheduleId& id, Schedule schedule, std::string definition,
+                    std::string token) {
   if (!entries_.contains(id) && names_of(id.owner).size() >= kMostForUser) {
     throw Error(Reason::kTooLarge, "a user may have " + std::to_string(kMostForUser) +
                                        " schedules; let one spawn a job for each case");
   }
-  engine::ScheduleMark mark = put(id, std::move(schedule), {}).mark;
+  Entry& entry = put(id, std::move(schedule), {});
+  entry.mark.token = std::move(token);
+  engine::ScheduleMark mark = entry.mark;
   mark.definition = std::move(definition);
   engine_.mark_schedule(std::move(mark));
 }
@@ -73,7 +76,8 @@ Scheduler::Entry& Scheduler::put(const ScheduleId& id, Schedule schedule,
   engine::ScheduleMark mark = runs_already ? known->second.mark : std::move(stored);
   WallTime looked_until = now;
   if (mark.rule != rule_of(schedule)) {
-    mark = {id.name, now, mark.last_run, mark.last_job, rule_of(schedule), id.owner};
+    mark = {id.name,  now, mark.last_run, mark.last_job, rule_of(schedule),
+            id.owner, {},  mark.token};
     engine_.mark_schedule(mark);  // so that even a first run is known to have been missed
   } else if (runs_already ? known->second.next <= now : schedule.catch_up) {
     looked_until = runs_already ? known->second.looked_until : mark.handled_until;
@@ -146,7 +150,7 @@ void Scheduler::look(Entry& entry, const AuthorityOf& authority_of, std::vector<
   const WallTime now = engine_.wall();
   plan(entry);
   if (entry.next > now) return;
-  const engine::Authority* authority = authority_of(user_of(entry));
+  const engine::Authority* authority = authority_of(user_of(entry), entry.mark.token);
   if (authority == nullptr || (entry.catches_up && is_running(entry))) {
     return look_at(entry, now + kWhileHeldUp);
   }

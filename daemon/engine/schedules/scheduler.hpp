@@ -50,7 +50,8 @@ class Scheduler {
   };
 
   // Null while it is not known yet what the user may run.
-  using AuthorityOf = std::function<const engine::Authority*(engine::UserId)>;
+  using AuthorityOf =
+      std::function<const engine::Authority*(engine::UserId, const std::string& token)>;
 
   // `marks` are those in the store. The runs of the settings' schedules belong to `own_user`.
   Scheduler(engine::Engine& engine, engine::UserId own_user,
@@ -59,7 +60,7 @@ class Scheduler {
   void configure(const Schedules& schedules);
 
   // A user's schedule. set() throws Error if they have too many.
-  void set(const ScheduleId& id, Schedule schedule, std::string definition);
+  void set(const ScheduleId& id, Schedule schedule, std::string definition, std::string token = {});
   void restore(engine::ScheduleMark mark, Schedule schedule);
   bool remove(const ScheduleId& id);
 

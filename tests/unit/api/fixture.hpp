@@ -117,7 +117,7 @@ class Methods : public testing::Test {
  public:
   Methods() {
     log::configure("error", false);
-    settings.tasks["open"].users = {std::to_string(kAlice), std::to_string(kBob)};
+    settings.tasks["open"].allow.users = {std::to_string(kAlice), std::to_string(kBob)};
     engine.set_time(Clock::now(), wall_now());
     engine.set_policies([](std::string_view) { return engine::TaskPolicy(); });
     engine.assign_tasks({{"open", {runner.group, 0}}, {"closed", {runner.group, 1}}});

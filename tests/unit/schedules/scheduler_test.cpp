@@ -17,7 +17,9 @@ class SchedulerTest : public engine::EngineTest {
   SchedulerTest() { scheduler.configure(every_minute()); }
 
   Scheduler scheduler{engine, 0, {}};
-  const Scheduler::AuthorityOf owners = [this](engine::UserId) { return &authority; };
+  const Scheduler::AuthorityOf owners = [this](engine::UserId, const std::string&) {
+    return &authority;
+  };
 };
 
 TEST_F(SchedulerTest, ARunAndItsMarkGoIntoOneCommit) {
@@ -67,7 +69,8 @@ TEST_F(SchedulerTest, UsersWithOneNameDoNotHoldEachOtherUp) {
 
 TEST_F(SchedulerTest, ARunWaitsUntilItsOwnersGrantsAreKnown) {
   pass(1min);
-  EXPECT_TRUE(scheduler.start_due([](engine::UserId) { return nullptr; }).empty());
+  EXPECT_TRUE(
+      scheduler.start_due([](engine::UserId, const std::string&) { return nullptr; }).empty());
   EXPECT_EQ(engine.job_count(), 0U);
   pass(scheduler.next_due() - engine.wall());
   scheduler.start_due(owners);
