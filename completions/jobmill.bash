@@ -47,6 +47,7 @@ _jobmill() {
         choices=$("${program[@]}" tasks --names 2>/dev/null) ;;
       exec:0) choices=$(compgen -c -- "$current") ;;
       pool:0) choices=$'set\nadd\ndismiss' ;;
+      tokens:0) choices=$'list\ncreate\nrevoke\nlogin' ;;
       schedules:0) choices=$'set\nremove\nrun' ;;
       job:0) choices=$'result\nprogress\nfail\nspawn\ngather\ncheckpoint' ;;
     esac

@@ -100,10 +100,17 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 	again have ended. It returns at once, and *stats* says what the restart waits
 	for. With *--now*, running jobs have only _shutdown_grace_.
 
-*new* _name_
+*tokens* [*list* | *create* _name_ *--role* _role_ | *revoke* _name_ | *login* _name_]
+	Manage the tokens of callers over HTTP. *create* takes *--task*, *--user* and
+	*--expires*, and *login* prints a one-time address for the dashboard.
+
+*web* [*--listen* _address_:_port_]
+	Run *jobmill-web*(8), and print a one-time address that has your own rights.
+
+*new* [*--python*] _name_
 	Make a plugin project with a test.
 
-*try* _file.so_ _task_ [_argument_...] [*--settings* _json_]
+*try* _file_ _task_ [_argument_...] [*--settings* _json_] [*--python* _program_]
 	Run one job in this process, with no daemon.
 
 # JOB OPTIONS
@@ -184,4 +191,4 @@ jobmill retry --tag march --state failed
 
 # SEE ALSO
 
-*jobmilld*(8), *xargs*(1)
+*jobmilld*(8), *jobmill-web*(8), *xargs*(1)

@@ -97,6 +97,13 @@ constexpr auto kCommands = std::to_array<Command>({
     {"restart", restart_command, "Start the installed daemon, once no job would be lost", "",
      "restart\n"
      "restart --now"},
+    {"tokens", tokens_command, "List, make or revoke tokens, or log in with one",
+     "[list | create NAME --role ROLE | revoke NAME | login NAME]",
+     "tokens create shop --role client --task resize\n"
+     "tokens create helpdesk --role support --expires 90d\n"
+     "tokens login helpdesk --url https://jobs.example.org"},
+    {"web", web_command, "Serve the HTTP API and the dashboard, and print a login", "",
+     "web --listen 127.0.0.1:8484"},
     {"new", new_command, "Make a plugin project with a test", "NAME",
      "new greeter\n"
      "new --python greeter"},

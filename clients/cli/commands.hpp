@@ -28,6 +28,8 @@ int tasks_command(CommandLine& line);
 int stats_command(CommandLine& line);
 int top_command(CommandLine& line);
 int schedules_command(CommandLine& line);
+int tokens_command(CommandLine& line);
+int web_command(CommandLine& line);
 int pool_command(CommandLine& line);
 int pause_command(CommandLine& line);
 int resume_command(CommandLine& line);

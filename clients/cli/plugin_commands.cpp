@@ -8,6 +8,7 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/paths.hpp"
+#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/formats.hpp"
@@ -104,11 +105,7 @@ int try_command(CommandLine& line) {
   Words command =
       file.ends_with(".py") ? Words{python, python_script_path()} : Words{runner_program_path()};
   command.insert(command.end(), {"--try", file, words[1], args, path_of_text(settings)});
-  std::vector<char*> argv;
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  ::execvp(argv.front(), argv.data());
-  throw_errno("cannot start " + command.front());
+  become(std::move(command));
 }
 
 }  // namespace jobmill::cli
