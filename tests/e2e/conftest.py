@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from cluster_site import Site
 from harness import BUILD, Connection, Daemon
+from web_support import Web
 
 # Plugin files that others can write are refused.
 os.umask(0o022)
@@ -55,6 +56,19 @@ def client(daemon: Daemon) -> Connection:
     """A connection to a running daemon with default settings and the test tasks."""
     daemon.install("probes")
     return daemon.start()
+
+
+@pytest.fixture
+def idle_web(daemon: Daemon, client: Connection) -> Iterator[Web]:
+    """A jobmill-web that the test starts itself."""
+    instance = Web(daemon)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def web(idle_web: Web) -> Web:
+    return idle_web.start()
 
 
 @pytest.fixture

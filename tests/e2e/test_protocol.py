@@ -205,6 +205,6 @@ client.request("run", { task: "echo", args: [1, "two"] })
 
 
 def test_a_stock_json_rpc_client_runs_a_job(daemon: Daemon, client: Connection) -> None:
-    environment = {**daemon.environment, "NODE_PATH": str(BUILD / "node/node_modules")}
+    environment = {**daemon.environment, "NODE_PATH": str(ROOT / "web/ui/node_modules")}
     printed = subprocess.check_output(["node", "-e", NODE_CLIENT], env=environment, cwd=ROOT)
     assert printed == b'[1,"two"]\n'

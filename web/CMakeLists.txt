@@ -1,0 +1,5 @@
+set(pages ${CMAKE_CURRENT_BINARY_DIR}/pages)
+if(JOBMILL_DASHBOARD)
+  add_subdirectory(ui)
+endif()
+add_subdirectory(server)
