@@ -8,14 +8,17 @@ import time
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _calls, _stand_in
 from ._async_connection import AsyncConnection
 from ._calls import Call, JobCalls, Listener, Patience, method_call, result_of, value_of
-from ._discovery import Destination, Unreachable, destination
+from ._discovery import Destination, Unreachable, address_of, destination
 from ._errors import Disconnected, Timeout
 from ._job import Run, current_run
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 Value = TypeVar("Value")
 
@@ -29,9 +32,14 @@ class AsyncClient:
     """
 
     def __init__(
-        self, address: str | os.PathLike[str] | None = None, *, patience: float = 60
+        self,
+        address: str | os.PathLike[str] | None = None,
+        *,
+        token: str | None = None,
+        ssl_context: SSLContext | None = None,
+        patience: float = 60,
     ) -> None:
-        self._address = None if address is None else os.fspath(address)
+        self._address = address_of(address, token, ssl_context, patience)
         self._patience = patience
         self._has_connected = False
         self._of_loops: dict[asyncio.AbstractEventLoop, AsyncConnection] = {}

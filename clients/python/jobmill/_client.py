@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _stand_in
 from ._calls import (
@@ -19,8 +19,11 @@ from ._calls import (
     value_of,
 )
 from ._connection import Connection, IdleConnections
-from ._discovery import Destination, Unreachable, destination
+from ._discovery import Destination, Unreachable, address_of, destination
 from ._pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 Value = TypeVar("Value")
 
@@ -33,9 +36,14 @@ class Client:
     """
 
     def __init__(
-        self, address: str | os.PathLike[str] | None = None, *, patience: float = 60
+        self,
+        address: str | os.PathLike[str] | None = None,
+        *,
+        token: str | None = None,
+        ssl_context: SSLContext | None = None,
+        patience: float = 60,
     ) -> None:
-        self._address = None if address is None else os.fspath(address)
+        self._address = address_of(address, token, ssl_context, patience)
         self._patience = patience
         self._has_connected = False
         self._idle = IdleConnections()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from ._async_client import AsyncClient
 from ._client import Client
@@ -11,8 +12,8 @@ client = Client()
 async_client = AsyncClient()
 
 
-def set_address(address: str | os.PathLike[str] | None, *, patience: float = 60) -> None:
-    """Names the daemon for `task.run` and `task.submit`, in place of JOBMILL_SOCKET."""
+def set_address(address: str | os.PathLike[str] | None, **options: Any) -> None:
+    """Names the daemon for `task.run` and `task.submit`, with the options of Client."""
     global client, async_client
-    client = Client(address, patience=patience)
-    async_client = AsyncClient(address, patience=patience)
+    client = Client(address, **options)
+    async_client = AsyncClient(address, **options)

@@ -5,11 +5,18 @@ from __future__ import annotations
 import os
 import socket
 import struct
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Union
 
 from ._calls import authentication
 from ._errors import Disconnected, Error
 from ._job import current_run
+
+if TYPE_CHECKING:
+    import ssl
+
+    from ._remote import Remote
+
+Address = Union[str, "Remote", None]
 
 _SYSTEM_SOCKET = "/run/jobmill/jobmill.sock"
 
@@ -19,6 +26,7 @@ class Destination(NamedTuple):
 
     path: str | None  # None for wherever the daemon usually is
     token: str | None
+    remote: Remote | None = None
 
 
 def _mark_of_tokens(path: str) -> str:
@@ -29,8 +37,26 @@ def _mark_of_tokens(path: str) -> str:
     return f"{mark}."
 
 
-def destination(address: str | None) -> Destination:
+def address_of(
+    given: str | os.PathLike[str] | None,
+    token: str | None,
+    ssl_context: ssl.SSLContext | None,
+    patience: float,
+) -> Address:
+    text = None if given is None else os.fspath(given)
+    if text and text.startswith(("https://", "http://")):
+        from ._remote import Remote  # only now, since http and ssl are slow to import
+
+        return Remote(text, token, ssl_context, patience)
+    if token is not None or ssl_context is not None:
+        raise ValueError("token= and ssl_context= go with an address that starts with https://")
+    return text
+
+
+def destination(address: Address) -> Destination:
     """Within a job, calls to its own daemon carry its token, and so are its owner's."""
+    if address is not None and not isinstance(address, str):
+        return Destination(None, None, address)
     run = current_run()
     variables = run.variables() if run else os.environ
     path = address or variables.get("JOBMILL_SOCKET") or None
@@ -88,6 +114,10 @@ def _explain(path: str, error: OSError) -> Error:
 
 def connect(where: Destination) -> socket.socket:
     """Gives a non-blocking socket, and never waits."""
+    if where.remote:
+        from . import _relay
+
+        return _relay.connect(where.remote)
     own = _connect_to_own() if where.path is None and os.geteuid() != 0 else None
     path = where.path or _SYSTEM_SOCKET
     try:

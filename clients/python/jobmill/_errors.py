@@ -71,10 +71,22 @@ class RunEnds(BaseException):
     """Ends a run that is to start again from the top, and so passes `except Exception`."""
 
 
-def refusal(message: str, reason: str) -> Refused:
+_UNREACHABLE = "unreachable"  # a reason that never comes from the daemon
+
+
+def error_of(error: Error) -> dict[str, Any]:
+    """The reverse of refusal_from."""
+    if isinstance(error, Refused):
+        return dict(error.args[0])
+    return {"message": str(error), "data": {"reason": _UNREACHABLE}}
+
+
+def refusal(message: str, reason: str) -> Error:
     return refusal_from({"code": -32000, "message": message, "data": {"reason": reason}})
 
 
-def refusal_from(error: dict[str, Any]) -> Refused:
-    is_timeout = error.get("data", {}).get("reason") == "timeout"
-    return Timeout(error) if is_timeout else Refused(error)
+def refusal_from(error: dict[str, Any]) -> Error:
+    reason = error.get("data", {}).get("reason")
+    if reason == _UNREACHABLE:
+        return Disconnected(error["message"])
+    return Timeout(error) if reason == "timeout" else Refused(error)

@@ -64,7 +64,8 @@ class Backend(BaseTaskBackend):  # type: ignore[misc]
         super().__init__(alias, params)
         self._task_defaults = dict(self.options)
         address = self._task_defaults.pop("address", None)
-        self._own_client = Client(address) if address else None
+        token = self._task_defaults.pop("token", None)
+        self._own_client = Client(address, token=token) if address else None
 
     @property
     def _client(self) -> Client:
