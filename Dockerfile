@@ -1,9 +1,12 @@
 FROM debian:bookworm-slim AS build
 WORKDIR /source
-COPY scripts/install-packages scripts/
-RUN scripts/install-packages build
+COPY --from=mambaorg/micromamba /usr/bin/micromamba /usr/local/bin/
+COPY scripts/install-packages scripts/install-toolchain scripts/
+RUN scripts/install-toolchain && scripts/install-packages build
 COPY . .
-RUN scripts/build && cmake --install build --prefix /opt/jobmill --strip
+RUN scripts/build \
+ && cmake --install build --prefix /opt/jobmill --strip \
+ && cmake --install build --prefix /opt/jobmill --component runtime
 
 FROM debian:bookworm-slim
 RUN apt-get update \

@@ -15,21 +15,17 @@ SDK = ["-std=c++20", f"-I{ROOT}/plugins/sdk/include"]
 def test_the_installed_units_are_valid_and_hardened(folder: Path) -> None:
     subprocess.run(["cmake", "--install", BUILD, "--prefix", folder], check=True)
     units = folder / "lib/systemd"
-    for unit in ("system/jobmill.service", "system/jobmill.socket", "user/jobmill.service"):
+    services = ("system/jobmill.service", "system/jobmill-web.service")
+    for unit in (*services, "system/jobmill.socket", "user/jobmill.service"):
         subprocess.run(
             ["systemd-analyze", "verify", "--recursive-errors=no", "--man=no", units / unit],
             check=True,
         )
-    subprocess.run(
-        [
-            "systemd-analyze",
-            "security",
-            "--offline=true",
-            "--threshold=20",
-            units / "system/jobmill.service",
-        ],
-        check=True,
-    )
+    for unit in services:
+        subprocess.run(
+            ["systemd-analyze", "security", "--offline=true", "--threshold=20", units / unit],
+            check=True,
+        )
     families = "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK\n"
     assert families in (units / "system/jobmill.service").read_text()
 
@@ -107,7 +103,7 @@ def test_the_fuzzers_corpus_passes() -> None:
 @pytest.mark.unsanitized
 def test_with_no_apt_the_scripts_name_what_is_missing(folder: Path) -> None:
     (folder / "bin").mkdir()
-    for name in ("bash", "dirname", "c++", "cmake", "ninja", "pkg-config"):
+    for name in ("bash", "dirname", "c++", "cmake", "node", "ninja", "pkg-config"):
         (folder / "bin" / name).symlink_to(str(shutil.which(name)))
     (folder / "boost").mkdir()
     (folder / "boost/version.hpp").write_text("#define BOOST_VERSION 107400\n")
