@@ -27,10 +27,12 @@ from .shape_list import DESCRIPTIONS, SHAPES
 from .shapes import shapes
 from .shell import commands, lines
 from .sweep import features, sweep
+from .web import dashboard, http
 
 SUITES = {suite.__name__: suite for suite in (
     small, latency, large, durable, pool, classic, adaptation, shapes, memory, stored, idle,
-    commands, lines, sweep, features, flow, recovery, cluster, backlog, fairness, python)}
+    commands, lines, sweep, features, flow, recovery, cluster, backlog, fairness, python, http,
+    dashboard)}
 GOAL_COLUMNS = ("Goal", "Target", "Measured", "Verdict")
 
 
