@@ -74,7 +74,8 @@ std::optional<Impasse> Scheduler::watch_stints(Duration kill_grace, Instant& nex
       next = std::min(next, now_ + pool::kWatchInterval);
     }
     const bool has_deadline = stint.shortest_timeout != Duration::max() || stint.has_cancelled_job;
-    if (!has_deadline || stint.home->count() + stint.unfinished <= 2) continue;
+    const bool is_alone = stint.home->count() == 1 && stint.unfinished <= 1;
+    if (!has_deadline || is_alone) continue;
     next = std::min(next, now_ + pool::kAttentiveInterval);
     if (auto found = lookout_.watch(stint, kill_grace, now_)) impasse = std::move(found);
   }
@@ -175,8 +176,20 @@ pool::Report Scheduler::report(Instant now) {
 }
 
 std::vector<pool::KindReport> Scheduler::report_kinds(Instant now) {
+  // A process is lacking because the machine has no room for one, so that is the reason to give.
+  struct WithAnyProcess final : pool::Places {
+    explicit WithAnyProcess(Scheduler& owner) : scheduler(owner) {}
+    pool::Verdict judge(const pool::Line& line, bool is_newcomer) override {
+      const pool::Verdict verdict = scheduler.judge(line, is_newcomer);
+      return verdict.holdup == pool::Holdup::kGrowing ? pool::Verdict{1} : verdict;
+    }
+    Scheduler& scheduler;
+  } places(*this);
+
   now_ = now;
-  return admission_.report(backlog_, crew(), is_classic(), now);
+  pool::Crew supposed = crew();
+  supposed.places = &places;
+  return admission_.report(backlog_, supposed, is_classic(), now);
 }
 
 }  // namespace jobmill::foreign
