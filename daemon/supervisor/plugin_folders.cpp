@@ -38,7 +38,9 @@ std::vector<PluginFile> PluginFolders::scan(const settings::Settings& settings) 
     }
     for (const std::string& folder : settings.plugin_dirs) list(folder, files);
     for (PluginFile& file : files) {
-      if (file.source.path.ends_with(".py")) file.source.python = settings.plugin(file.name).python;
+      if (!file.source.path.ends_with(".py")) continue;
+      file.source.python = settings.plugin(file.name).python;
+      follow_links(*file.source.python);
     }
     for (const auto& [name, plugin] : settings.plugins) {
       if (!plugin.python.module.empty()) add(files, {name, follow_application(plugin.python)});
@@ -47,13 +49,17 @@ std::vector<PluginFile> PluginFolders::scan(const settings::Settings& settings) 
   return files;
 }
 
-// Of its code, only the named module is watched, so that a deploy can say when it is complete.
-Source PluginFolders::follow_application(const settings::Python& python) {
+void PluginFolders::follow_links(const settings::Python& python) {
   if (python.interpreter.starts_with('/')) {
     watch_way_to(fs::path(python.interpreter).parent_path(), kMostLinks);
   }
+  if (!python.cwd.empty()) watch_way_to(python.cwd, kMostLinks);
+}
+
+// Of its code, only the named module is watched, so that a deploy can say when it is complete.
+Source PluginFolders::follow_application(const settings::Python& python) {
+  follow_links(python);
   if (python.cwd.empty()) return {python.module, python};
-  watch_way_to(python.cwd, kMostLinks);
   const std::string stem = python.cwd + "/" + replaced(python.module, ".", "/");
   for (const std::string& path : {stem + "/__init__.py", stem + ".py"}) {
     if (::access(path.c_str(), F_OK) != 0) continue;

@@ -23,6 +23,7 @@ class PluginFolders {
 
  private:
   void list(const std::string& folder, std::vector<PluginFile>& files);
+  void follow_links(const settings::Python& python);
   Source follow_application(const settings::Python& python);
   void watch_way_to(const std::filesystem::path& path, int links_left);
 
