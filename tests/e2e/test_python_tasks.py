@@ -217,3 +217,35 @@ def test_a_new_project_works_as_its_readme_says(daemon):
     (project / "greeter.py").rename(daemon.plugins / "greeter.py")
     until(lambda: "greeter" in str(client.call("tasks")))
     assert daemon.cli("run", "greeter", "name=world").stdout == shown
+
+
+def test_an_exception_that_cannot_be_described_still_fails_its_job(daemon):
+    error = start_with_chores(daemon).run("fail_oddly")["error"]
+    assert "its attributes raise" in error["message"]
+
+
+def test_a_coroutine_with_a_process_to_itself_is_cancelled(daemon):
+    client, gate = start_with_chores(daemon, {"kill_grace": "1h"}), Gate(daemon.folder)
+    request_id = client.submit("nap_alone", gate.args)
+    gate.until_arrived()
+    assert client.call("cancel", request_id=request_id)["state"] == "cancelled"
+
+
+def test_a_job_whose_subtask_blocks_the_loop_times_out_itself(daemon):
+    client = start_with_chores(daemon, {"kill_grace": "100ms"})
+    assert client.run("block_from_a_subtask", timeout=0.2)["error"]["kind"] == "timeout"
+    assert client.run("add_later", [1, 2])["value"][0] == 3
+
+
+def test_an_object_that_only_looks_like_bytes_stays_an_object(daemon):
+    odd = {"$bytes": "x"}
+    assert start_with_chores(daemon).run("same", [odd])["value"] == odd
+
+
+def test_an_applications_console_log_is_not_the_jobs_output(daemon):
+    (daemon.plugins / "loud.py").write_text(
+        "import logging, jobmill\nlogging.basicConfig()\n"
+        "@jobmill.task\ndef loud(): logging.error('for the operator')\n")
+    client = start_with_chores(daemon)
+    assert client.run("loud")["state"] == "succeeded" and outputs(client) == []
+    until(lambda: "for the operator" in daemon.log())

@@ -277,3 +277,27 @@ async def sleep_for_later(seconds):
 def leak(mebibytes):
     kept.append(b"x" * (mebibytes << 20))
     return os.getpid()
+
+
+class OddError(Exception):
+    def __getattr__(self, name):
+        return {}[name]
+
+
+@task
+def fail_oddly():
+    raise OddError("its attributes raise")
+
+
+@task(threads=False)
+async def nap_alone(gate):
+    arrive(gate)
+    await asyncio.sleep(3600)
+
+
+@task
+async def block_from_a_subtask():
+    async def block():
+        time.sleep(3600)
+
+    await asyncio.gather(block())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+from contextlib import suppress
 from typing import Any
 
 
@@ -15,7 +16,8 @@ def _bytes_as_object(value: object) -> object:
 
 def _object_as_bytes(members: dict[str, Any]) -> object:
     if len(members) == 1 and isinstance(members.get("$bytes"), str):
-        return base64.b64decode(members["$bytes"], validate=True)
+        with suppress(ValueError):  # then it is an object like any other
+            return base64.b64decode(members["$bytes"], validate=True)
     return members
 
 

@@ -7,6 +7,7 @@ import inspect
 import os
 import traceback
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
@@ -18,6 +19,7 @@ from ._tasks import Task
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _LONGEST_MESSAGE = 4000
 _LONGEST_BACKTRACE = 8000
+_BETWEEN_LOOKS_FOR_CANCEL = 0.05
 _NOT_TEXT = (int, float, bool, "int", "float", "bool")
 _LAZY = frozenset([GeneratorType, CoroutineType, AsyncGeneratorType])
 
@@ -44,7 +46,7 @@ class Entry:
             return value
         if isinstance(value, GeneratorType):
             return _drain(run, value)
-        return asyncio.run(_finish(run, value, _at_once))
+        return asyncio.run(_finish_alone(run, value))
 
     async def call_on_loop(self, run: Run, args: Any, room: Callable[[], Awaitable[None]]) -> Any:
         """`room` is awaited after each piece of output that it yields."""
@@ -111,6 +113,16 @@ async def _finish(run: Run, started: Any, room: Callable[[], Awaitable[None]]) -
     return None
 
 
+async def _finish_alone(run: Run, started: Any) -> Any:
+    work = asyncio.ensure_future(_finish(run, started, _at_once))
+    while not work.done():
+        await asyncio.wait([work], timeout=_BETWEEN_LOOKS_FOR_CANCEL)
+        if run.is_cancelled():
+            work.cancel()
+            break
+    return await work
+
+
 def headline_of(error: BaseException) -> str:
     """As the last line of its traceback."""
     kind = type(error)
@@ -139,9 +151,11 @@ def backtrace_of(error: BaseException) -> str:
 
 
 def describe_failure(error: BaseException) -> dict[str, Any]:
-    failure = {"message": headline_of(error), "backtrace": backtrace_of(error),
+    failure = {"message": headline_of(error), "backtrace": "",
                "permanent": isinstance(error, PermanentError)}
-    if isinstance(error, RetryAfter):
-        # Zero would stand for the usual backoff, and JSON has no infinity.
-        failure["retry_after"] = min(error.seconds, 1e9) if error.seconds > 0 else 1e-6
+    with suppress(Exception):  # an exception's attributes are the application's code
+        failure["backtrace"] = backtrace_of(error)
+        if isinstance(error, RetryAfter):
+            # Zero would stand for the usual backoff, and JSON has no infinity.
+            failure["retry_after"] = min(error.seconds, 1e9) if error.seconds > 0 else 1e-6
     return failure

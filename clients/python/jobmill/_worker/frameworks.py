@@ -36,11 +36,18 @@ class Django(Framework):
 
         self._db = db
         self._tidy_from_loop = sync_to_async(self._tidy)
+        self._mend_from_loop = sync_to_async(self._close_broken)
+        self._coroutines = 0
         db.connections.close_all()  # what the import has opened
 
     def _tidy(self) -> None:
         self._db.reset_queries()
         self._db.close_old_connections()
+
+    def _close_broken(self) -> None:
+        for connection in self._db.connections.all():
+            if connection.connection and connection.errors_occurred and not connection.is_usable():
+                connection.close()
 
     def around(self, call: Callable[..., Any]) -> Callable[..., Any]:
         def tidily(*args: Any) -> Any:
@@ -53,12 +60,20 @@ class Django(Framework):
         return tidily
 
     def around_coroutine(self, call: AsyncCall) -> AsyncCall:
+        """Coroutines share one connection, so a sound one is closed only while none needs it."""
         async def tidily(*args: Any) -> Any:
-            await self._tidy_from_loop()
+            self._coroutines += 1
             try:
+                if self._coroutines == 1:
+                    await self._tidy_from_loop()
                 return await call(*args)
+            except Exception:
+                await self._mend_from_loop()
+                raise
             finally:
-                await self._tidy_from_loop()
+                self._coroutines -= 1
+                if self._coroutines == 0:
+                    await self._tidy_from_loop()
 
         return tidily
 

@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
 from .. import _json
@@ -114,8 +115,19 @@ class _LogHandler(logging.Handler):
             os.write(2, f"{text}\n".encode())
 
 
+def _keep_logs_out_of_output() -> None:
+    """A log is not for the caller, and a handler that waited for one would hold up all jobs."""
+    real = {sys.stdout: sys.__stdout__, sys.stderr: sys.__stderr__}
+    for logger in (logging.root, *logging.root.manager.loggerDict.values()):
+        for handler in getattr(logger, "handlers", ()):
+            if isinstance(handler, logging.StreamHandler) and handler.stream in real:
+                with suppress(AttributeError):  # it looks its stream up each time
+                    handler.setStream(real[handler.stream])
+
+
 def capture_log() -> None:
     """After the import, so that an application's own set-up of logging wins."""
+    _keep_logs_out_of_output()
     root = logging.getLogger()
     if root.handlers:
         return
