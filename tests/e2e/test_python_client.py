@@ -6,6 +6,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
@@ -227,3 +228,14 @@ def test_in_a_command_it_acts_for_the_jobs_owner(daemon):
     daemon.start({"socket": {"mode": "0666"}, "commands": {"halt": command},
                   "tasks": {"halt": {"allow": {"users": ["nobody"]}}}})
     assert "Refused" in daemon.connect_as("nobody").run("halt")["error"]["message"]
+
+
+def test_a_slow_iterator_has_its_first_job_run(daemon, client):
+    control = daemon.connect()
+
+    def until_one_has_run():
+        while control.task_stats("echo")["succeeded"] == 0:
+            yield 1
+            time.sleep(0.01)
+
+    assert 1 <= len(client.map("echo", until_one_has_run())) < 512

@@ -47,7 +47,8 @@ def test_a_slow_async_call_holds_up_no_other(daemon: Daemon, options, client: Co
     async def main() -> None:
         async with jobmill.AsyncClient(**options) as remote:
             slow = asyncio.ensure_future(remote.run("hold", {"gate": str(daemon.folder / "never")}))
-            assert await asyncio.gather(*(remote.run("echo", n) for n in range(200))) == [*range(200)]
+            quick = [remote.run("echo", number) for number in range(200)]
+            assert await asyncio.gather(*quick) == list(range(200))
             while (await remote.call("stats"))["running"] == 0:
                 pass
             slow.cancel()

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 _MOST_AHEAD = 4096
+_ROUNDS_TO_SEND = 2  # of the loop: one starts a call, and the next writes it
 
 
 class AsyncClient:
@@ -87,12 +88,17 @@ class AsyncClient:
         """As map, but it takes arguments and gives values as it goes."""
         calls = JobCalls("run", task, options)
         ahead: deque[asyncio.Task[Any]] = deque()
+        rested_at = time.monotonic()
         try:
             for args in many_args:
                 request_id = options.get("request_id") or _calls.ids.next()
                 call = calls.make(args, request_id)
                 ahead.append(asyncio.ensure_future(self._result(call, request_id)))
-                if len(ahead) == _MOST_AHEAD:
+                if time.monotonic() - rested_at > _calls.TIME_TO_GATHER:
+                    for _ in range(_ROUNDS_TO_SEND):
+                        await asyncio.sleep(0)
+                    rested_at = time.monotonic()
+                while ahead and (ahead[0].done() or len(ahead) == _MOST_AHEAD):
                     yield value_of(await ahead.popleft())
             while ahead:
                 yield value_of(await ahead.popleft())

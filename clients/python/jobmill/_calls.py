@@ -23,6 +23,9 @@ HEALTHY_AFTER = 1.0
 # How much longer than its own timeout a wait gives the daemon to answer.
 TIME_TO_ANSWER = 1.0
 
+# Calls from an iterator are sent after so long, however slowly it gives more.
+TIME_TO_GATHER = 0.005
+
 # A client that has never reached its daemon may have the wrong address, and says so sooner.
 FIRST_PATIENCE = 3.0
 

@@ -20,6 +20,8 @@ Address = Union[str, "Remote", None]
 
 _SYSTEM_SOCKET = "/run/jobmill/jobmill.sock"
 
+_found: dict[str, str] = {}  # the socket that was chosen, by this user's own
+
 
 class Destination(NamedTuple):
     """Connections are shared only among calls with the same one."""
@@ -112,18 +114,31 @@ def _explain(path: str, error: OSError) -> Error:
     return Disconnected(problem)
 
 
+def _connect_to_usual() -> socket.socket:
+    """It keeps to the daemon that it has found, or a restart would send jobs to the other."""
+    own = _own_socket()
+    found = _SYSTEM_SOCKET if os.geteuid() == 0 else _found.get(own)
+    connection = _connect_to_own() if found != _SYSTEM_SOCKET else None
+    if connection is None and found == own:
+        raise _explain(own, ConnectionRefusedError("your daemon is away"))
+    path = own if connection else _SYSTEM_SOCKET
+    connection = connection or _connect(path)
+    _found[own] = path
+    return connection
+
+
 def connect(where: Destination) -> socket.socket:
     """Gives a non-blocking socket, and never waits."""
     if where.remote:
         from . import _relay
 
         return _relay.connect(where.remote)
-    own = _connect_to_own() if where.path is None and os.geteuid() != 0 else None
-    path = where.path or _SYSTEM_SOCKET
     try:
-        connection = own or _connect(path)
+        connection = _connect(where.path) if where.path else _connect_to_usual()
         if where.token:
             connection.sendall(authentication(where.token))
+    except Error:
+        raise
     except OSError as error:
-        raise _explain(path, error) from None
+        raise _explain(where.path or _SYSTEM_SOCKET, error) from None
     return connection

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ._calls import HEALTHY_AFTER, Call, Patience, lost_call, result_of
+from ._calls import HEALTHY_AFTER, TIME_TO_GATHER, Call, Patience, lost_call, result_of
 from ._connection import Connection
 from ._errors import Disconnected, Error
 
@@ -77,6 +77,7 @@ class Pipeline:
                 self._handle(message)
 
     def _send_more(self, connection: Connection) -> None:
+        end = time.monotonic() + TIME_TO_GATHER
         for _ in range(_MOST_IN_ONE_WRITE):
             if self._calls is None or not self._has_room():
                 return
@@ -88,6 +89,8 @@ class Pipeline:
             self._sent[self._next_to_send] = call
             self._sent_bytes += len(call)
             self._next_to_send += 1
+            if time.monotonic() > end:
+                return
 
     def _has_room(self) -> bool:
         if self._calls is None or self._sent_bytes >= _MOST_BYTES_AHEAD:

@@ -124,8 +124,9 @@ class _Relay:
             self._local.sendall(lines, socket.MSG_NOSIGNAL)
 
     def _break_off(self, cause: Exception) -> None:
-        """As the daemon does: a refusal with no id says why, and a bare end is a lost connection."""
+        """As from the daemon: a refusal with no id, or a bare end for a lost connection."""
         with suppress(OSError):
             if isinstance(cause, Error):
-                self._write(_json.to_wire(_json.encode({"id": None, "error": error_of(cause)}) + "\n"))
+                refusal = _json.encode({"id": None, "error": error_of(cause)})
+                self._write(_json.to_wire(refusal + "\n"))
             self._local.shutdown(socket.SHUT_RDWR)

@@ -68,7 +68,8 @@ class Remote:
         self._port = parts.port or (443 if parts.scheme == "https" else 80)
         self._path = parts.path.rstrip("/") + "/rpc"
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": _LINES}
-        self._context = (context or ssl.create_default_context()) if parts.scheme == "https" else None
+        has_tls = parts.scheme == "https"
+        self._context = (context or ssl.create_default_context()) if has_tls else None
         self._patience = patience
         self._has_connected = False
 

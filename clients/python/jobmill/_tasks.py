@@ -42,6 +42,7 @@ class Task(Generic[Params, Returned, Value]):
         self.defaults = defaults
         self.job_options: dict[str, Any] = {}
         self.signature = inspect.signature(function)
+        self._fitting_count = -1  # of arguments by position, as last seen
         place = f"{function.__module__}.{getattr(function, '__qualname__', name)}"
         registry[name, place] = self
 
@@ -69,7 +70,8 @@ class Task(Generic[Params, Returned, Value]):
 
     def map(self, many_args: Iterable[Any]) -> list[Value]:
         """Each of `many_args` is a tuple, list or dict of arguments, or else the only one."""
-        return _defaults.client.map(self.name, many_args, **self.job_options)
+        packed = ([None] if args is None else args for args in many_args)
+        return _defaults.client.map(self.name, packed, **self.job_options)
 
     async def arun(self, /, *args: Params.args, **kwargs: Params.kwargs) -> Value:
         client = _defaults.async_client
@@ -102,8 +104,11 @@ class Task(Generic[Params, Returned, Value]):
 
     def pack(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A job's arguments are a list or an object. Raises TypeError as a plain call would."""
+        if not kwargs and len(args) == self._fitting_count:
+            return args  # binding takes longer than the rest of a call
         bound = self.signature.bind(*args, **kwargs)
         if not kwargs:
+            self._fitting_count = len(args)
             return args
         if not args:
             return kwargs

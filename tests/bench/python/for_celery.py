@@ -24,8 +24,7 @@ def marked(function: Callable[..., object]) -> Any:
     return app.task(name=function.__name__)(run)
 
 
-tasks = {each.__name__: marked(each)
-         for each in (work.add, work.sleeps, work.computes, work.mixed)}
+tasks = {name: marked(getattr(work, name)) for name in ("add", "sleeps", "computes", "mixed")}
 
 if __name__ == "__main__":
     count = int(sys.argv[2])
