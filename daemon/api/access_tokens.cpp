@@ -178,10 +178,15 @@ std::shared_ptr<const Pass> AccessTokens::named(const std::string& name) const {
 }
 
 std::shared_ptr<const Pass> AccessTokens::of_own_user(engine::UserId user) const {
-  const auto own =
-      std::ranges::find(own_users_, user, [](const auto& each) { return each.second; });
-  std::shared_ptr<const Pass> pass = own != own_users_.end() ? named(own->first) : nullptr;
-  return pass && pass->user == user ? pass : nullptr;
+  if (user < protocol::kFirstTokenUser) return nullptr;
+  std::shared_ptr<const Pass> newest;
+  for (const auto& [hash, entry] : entries_) {
+    const Pass& pass = *entry.pass;
+    if (pass.user != user || pass.expires <= engine_.wall()) continue;
+    if (protocol::user_name(user) == own_users_name(pass.name)) return entry.pass;
+    if (!newest || pass.created > newest->created) newest = entry.pass;
+  }
+  return newest;
 }
 
 std::vector<std::shared_ptr<const Pass>> AccessTokens::all() const {

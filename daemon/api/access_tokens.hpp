@@ -61,6 +61,7 @@ class AccessTokens {
   static std::string hash_of(std::string_view secret);
   const Entry* find(const std::string& hash) const;
   std::shared_ptr<const Pass> named(const std::string& name) const;
+  // For a user that only tokens have: the one that it is named after, or else its newest.
   std::shared_ptr<const Pass> of_own_user(engine::UserId user) const;
 
   std::vector<std::shared_ptr<const Pass>> all() const;

@@ -34,7 +34,9 @@ std::string identity_json(const Caller& caller) {
   JsonObject object;
   object.text("user", protocol::user_name(identity.user()));
   object.text("role", name_of(identity.role(settings)));
-  if (const Pass* const pass = identity.pass()) object.text("token", pass->name);
+  if (const Pass* const pass = identity.pass()) {
+    object.text("token", pass->name).list("tasks", pass->tasks, json_string);
+  }
   return object.list("methods", methods, json_string).close();
 }
 

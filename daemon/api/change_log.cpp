@@ -42,7 +42,8 @@ void ChangeLog::write(const Line& line, std::string_view remark) {
 }
 
 void ChangeLog::note_job(const Identity& who, std::string_view method, protocol::JsonValue params) {
-  if (of_jobs_.has_room()) of_jobs_.write(log::Level::kInfo, line_for(who, method, params));
+  if (!of_jobs_.has_room()) return;
+  of_jobs_.write(log::Level::kInfo, line_for(who, fmt::format("{} asked for", method), params));
 }
 
 }  // namespace jobmill::api

@@ -105,6 +105,10 @@ class Retry {
     Loaded loaded = co_await read_store(call_, &load_step, serials);
     if (loaded.empty()) throw Error(Reason::kStorage, "the store is not open");
     co_await learn_names(call_, users_of(loaded));
+    const Pass* const pass = identity_.pass();
+    if (pass != nullptr && call_.service().access_tokens.named(pass->name).get() != pass) {
+      throw Error(Reason::kForbidden, "the token has been revoked, or has expired");
+    }
 
     Listening acceptances(call_);
     std::size_t bytes = (asked_.size() + left.size()) * sizeof(engine::Serial);

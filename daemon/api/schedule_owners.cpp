@@ -19,7 +19,8 @@ std::string describe(const schedules::ScheduleId& id) {
 Identity identity_of_schedule(const Service& service, engine::UserId owner,
                               const std::string& token) {
   std::shared_ptr<const Pass> pass = service.access_tokens.named(token);
-  if (pass && pass->user == owner) return Identity(std::move(pass));
+  if (!pass || pass->user != owner) pass = service.access_tokens.of_own_user(owner);
+  if (pass) return Identity(std::move(pass));
   return Identity(std::make_shared<const Pass>(Pass{.name = token, .user = owner}));
 }
 

@@ -54,8 +54,9 @@ std::optional<Joined> Submitter::submit(const engine::CallTag& tag, const Finish
   const Gate gate = caller_.service().gate_for(caller_.identity());
   if (!options.unique_key.empty()) {
     if (const auto holder = engine_.find_by_key(user(), request_.task, options.unique_key)) {
-      check_permitted(gate);
+      check_permitted(gate, request_.options);
       if (!debounces()) return join(*holder);
+      check_permitted(gate, holder->options());  // the new arguments go with these
       if (auto joined = put_off(*holder)) return joined;
       options.after_finished.push_back(holder->request_id());
     }
@@ -82,10 +83,9 @@ engine::Tenure Submitter::tenure() const {
 }
 
 // A call that joins by its key is held to the same rules as one that makes the job.
-void Submitter::check_permitted(const Gate& gate) const {
+void Submitter::check_permitted(const Gate& gate, const engine::Options& options) const {
   engine::for_each_proposal(
-      {request_.task, request_.args, request_.options,
-       engine::Proposal::gains_of(request_.options)},
+      {request_.task, request_.args, options, engine::Proposal::gains_of(options)},
       [&](const engine::Proposal& each) { gate.permit(each, engine_.find_task(each.task)); });
 }
 

@@ -42,7 +42,7 @@ class Submitter {
   const engine::Prerequisite* other_finished(std::string_view id) const;
   std::optional<std::string_view> args_of(engine::JobView job) const;
   bool is_in_doubt(std::string_view id) const;
-  void check_permitted(const Gate& gate) const;
+  void check_permitted(const Gate& gate, const engine::Options& options) const;
   void require_unused(std::string_view id) const;
   void check_callback_ids() const;
   void require_same(bool is_durable, std::string_view task, std::string_view args,

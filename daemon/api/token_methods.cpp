@@ -118,6 +118,8 @@ Routine<> redeem_login(Call& call, protocol::Params params) {
   const std::string code(params.require("code").text());
   params.finish();
   const AccessTokens::Secret session = call.service().access_tokens.redeem(code);
+  const auto* const entry = call.service().access_tokens.find(AccessTokens::hash_of(session.text));
+  if (entry != nullptr) log::info("login by {}", Identity(entry->pass).name());
   try {
     co_await await_orders_stored(call, std::nullopt);
   } catch (const Error& error) {

@@ -86,9 +86,7 @@ Routine<> learn_names(Call& call, std::set<engine::UserId> users) {
 
 Routine<Identity> look_up_identity(Call& call, engine::UserId user) {
   if (protocol::is_operator(user)) co_return Identity(user);
-  if (user >= protocol::kFirstTokenUser) {
-    if (auto pass = call.service().access_tokens.of_own_user(user)) co_return Identity(pass);
-  }
+  if (auto pass = call.service().access_tokens.of_own_user(user)) co_return Identity(pass);
   const Caller::Precedence precedence(call.caller());
   Pending<std::optional<Identity>> found(call);
   call.service().errands.run([user, give = found.giver()]() -> io::Handler {

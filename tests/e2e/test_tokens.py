@@ -44,10 +44,16 @@ def test_a_token_is_a_user_of_its_own(daemon: Daemon, client: Connection) -> Non
 
 
 def test_a_new_token_can_take_over_an_old_ones_jobs(daemon: Daemon, client: Connection) -> None:
-    job = using(daemon, make(client, "old", tasks=["echo"])).submit("echo")
+    old = using(daemon, make(client, "old", tasks=["echo"]))
+    job = old.submit("echo")
+    old.call("schedules.set", name="s", cron="@yearly", task="echo")
     new = make(client, "new", tasks=["echo"], user="token:old")
     client.call("tokens.revoke", name="old")
     assert using(daemon, new).call("wait", request_id=job)["state"] == "succeeded"
+    client.call("schedules.run", name="s", user="token:old")
+    client.call("wait", task="echo")
+    client.call("tokens.revoke", name="new")
+    assert reason_for(client, "schedules.run", name="s", user="token:old") == "forbidden"
 
 
 @pytest.mark.parametrize("user", [{}, {"user": os.geteuid()}])
@@ -75,6 +81,9 @@ def test_the_grant_binds_its_users_other_jobs(daemon: Daemon, client: Connection
     assert reason_for(limited, "retry", request_id=failed) == "forbidden"
     assert reason_for(limited, "schedules.run", name="s") == "forbidden"
     assert limited.call("retry", state="failed")["count"] == 0
+    bouncing = {"task": "hold", "unique_key": "k", "debounce": 3600}
+    client.call("submit", **bouncing, on_success={"task": "echo"})
+    assert reason_for(limited, "submit", **bouncing, args={"other": 1}) == "forbidden"
 
 
 def test_support_steers_but_never_chooses_what_runs(daemon: Daemon, client: Connection) -> None:
@@ -102,7 +111,6 @@ def test_revoking_ends_connections_and_what_they_attached(
         daemon: Daemon, client: Connection) -> None:
     token = make(client, "shop", tasks=["hold"])
     shop = using(daemon, token)
-    shop.call("schedules.set", name="s", cron="@yearly", task="hold")
     shop.send("run", task="hold", args={"gate": str(daemon.folder / "never")})
     until(lambda: client.call("stats")["running"] == 1)
     client.call("tokens.revoke", name="shop")
