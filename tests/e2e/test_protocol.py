@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, Connection, Daemon, Json, Refused, until
+from harness import ROOT, Connection, Daemon, Json, Refused, until
 
 MIB = 1 << 20
 

@@ -46,7 +46,8 @@ def test_every_route_and_method_with_no_token_and_each_role(web: Web) -> None:
         for role, token in tokens.items():
             for accept in ("*/*", LINES):
                 status = web.request(f"/api/{method}", params, token, Accept=accept).status
-                assert status in ((400, 409) if role in allowed else (403,)), (method, role, accept)
+                expected = (400, 409) if role in allowed else (403,)
+                assert status in expected, (method, role, accept)
             for kind in ("application/json", LINES):
                 error = web.request("/rpc", call, token, Content_Type=kind).json["error"]
                 is_forbidden = error.get("data", {}).get("reason") == "forbidden"

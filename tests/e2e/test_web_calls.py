@@ -101,7 +101,8 @@ def test_batches_and_notifications(web: Web, client: Connection) -> None:
 
 def test_output_streams_while_the_job_runs(daemon: Daemon, web: Web) -> None:
     gate = daemon.folder / "gate"
-    stream = web.stream(web.token("boss"), "run", task="hold", args={"say": "hi", "gate": str(gate)})
+    args = {"say": "hi", "gate": str(gate)}
+    stream = web.stream(web.token("boss"), "run", task="hold", args=args)
     assert json.loads(stream.readline())["params"]["data"] == "hi"
     gate.touch()
     assert json.loads(stream.read())["state"] == "succeeded"
@@ -164,6 +165,23 @@ def test_submits_from_many_connections_each_get_their_own_reply(web: Web) -> Non
 
     with ThreadPoolExecutor(32) as threads:
         assert list(threads.map(submit, range(500))) == [f"job-{number}" for number in range(500)]
+
+
+def test_the_deepest_submit_is_taken_and_a_deeper_one_refused(web: Web) -> None:
+    token = web.token("boss")
+    for depth, status in ((254, 200), (255, 413)):
+        body = b'{"task": "echo", "args": %b}' % (b"[" * depth + b"]" * depth)
+        assert web.request("/api/submit", body, token).status == status
+
+
+def test_open_chunked_requests_count_as_what_they_sent(web: Web) -> None:
+    headers = {"Authorization": f"Bearer {web.token('boss')}", "Accept": LINES}
+    watches = [web.connect() for _ in range(40)]
+    responses = []
+    for connection in watches:
+        connection.request("POST", "/api/watch", iter([b"{}"]), headers)
+        responses.append(connection.getresponse())
+    assert {response.status for response in responses} == {200}
 
 
 def test_it_outlasts_its_daemon(daemon: Daemon, web: Web) -> None:

@@ -38,7 +38,8 @@ def make_certificate(folder: Path, name: str = "web") -> tuple[Path, Path]:
     certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "group:P-256", "-nodes",
                     "-subj", f"/CN={name}", "-out", certificate, "-keyout", key, "-addext",
-                    "subjectAltName=IP:127.0.0.1,DNS:jobs.example"], check=True, capture_output=True)
+                    "subjectAltName=IP:127.0.0.1,DNS:jobs.example"],
+                   check=True, capture_output=True)
     return certificate, key
 
 

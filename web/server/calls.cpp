@@ -16,12 +16,13 @@ namespace {
 constexpr std::size_t kLargestShared = 64 * kKiB;
 constexpr std::size_t kLargestPiece = 64 * kKiB;
 
-void check_json(std::string_view text, std::string_view what) {
+// The daemon could not tell whose call a line is that fails this.
+void check_json(std::string_view text, std::string_view what, int depth = kMaxDepth) {
   try {
-    json_scan::check(text, {.max_depth = 2 * kMaxDepth});  // the daemon says where its limit is
+    json_scan::check(text, {.max_depth = depth});
   } catch (const json_scan::Invalid& invalid) {
     const bool is_deep = invalid.fault == json_scan::Fault::kTooDeep;
-    if (is_deep) throw Refusal(status::kTooLarge, fmt::format("JSON may nest {} deep", kMaxDepth));
+    if (is_deep) throw Refusal(status::kTooLarge, fmt::format("{} may nest {} deep", what, depth));
     throw Refusal::of_bad_json(
         fmt::format("{} is not JSON in UTF-8, at byte {}", what, invalid.offset));
   }
@@ -32,10 +33,10 @@ void drop_byte_order_mark(std::string& body) {
 }
 
 // A body goes into a line of ours, so it must be exactly one value, and have no line break.
-std::string_view as_one_value(std::string& body) {
+std::string_view as_one_value(std::string& body, int depth) {
   drop_byte_order_mark(body);
   if (trimmed(body).empty()) return "{}";
-  check_json(body, "the body");
+  check_json(body, "the body", depth);
   std::ranges::replace(body, '\n', ' ');
   return trimmed(body);
 }
@@ -45,6 +46,8 @@ bool has_id(client::JsonView calls) {
   const auto is_call = [](client::JsonView call) { return !call["id"].text().empty(); };
   return calls.is_object() ? is_call(calls) : std::ranges::any_of(calls.elements(), is_call);
 }
+
+bool is_watch(client::JsonView call) { return call["method"].text() == "\"watch\""; }
 
 // Checks each line first, so that none is acted on if one is broken.
 std::size_t count_replies_due(std::string_view lines) {
@@ -75,7 +78,7 @@ bool Session::wants_stream() {
 
 Async<> Session::call_method(std::string_view method) {
   check_method(method);
-  const std::string_view params = as_one_value(http_.request().body());
+  const std::string_view params = as_one_value(http_.request().body(), kMaxDepth - 1);
   if (method == "submit" && params.size() <= kLargestShared && !wants_stream()) {
     const bool is_answered = co_await submit_with_others(params);
     if (is_answered) co_return;
@@ -84,9 +87,11 @@ Async<> Session::call_method(std::string_view method) {
   std::string line = call_line(method, params);
   co_await own_link_->send(line);
   std::string().swap(line);
-  const bool is_watch = method == "watch";
+  std::string().swap(http_.request().body());
+  charge_body(0);
+  const bool outlasts_reply = method == "watch";
   if (wants_stream()) {
-    co_await stream_replies(false, is_watch);
+    co_await stream_replies({.outlasts_reply = outlasts_reply});
   } else {
     Line reply = co_await own_link_->next();
     while (reply.is_notification) reply = co_await own_link_->next();
@@ -95,13 +100,14 @@ Async<> Session::call_method(std::string_view method) {
     const Response response{.body = body};
     co_await http_.respond(response);
   }
-  if (is_watch || method == "authenticate") own_link_.reset();
+  if (outlasts_reply || method == "authenticate") own_link_.reset();
 }
 
 // False if it must wait for room. It does that on a connection of its own, where it holds up
 // nobody and ends with its client.
 Async<bool> Session::submit_with_others(std::string_view params) {
-  const bool may_be_shared = client::JsonView(params)["task"] && !params.contains("admit_timeout");
+  const client::JsonView given(params);
+  const bool may_be_shared = given["task"] && given["admit_timeout"].text().empty();
   if (!may_be_shared) co_return false;
   const std::string at_once = fmt::format(R"({{"admit_timeout":0,{})", params.substr(1));
   SharedLink::Answer answer = co_await caller_->call("submit", at_once);
@@ -117,13 +123,14 @@ Async<bool> Session::submit_with_others(std::string_view params) {
 // Where no reply is due, the daemon closes a connection that has stopped writing once it is done.
 Async<> Session::call_rpc() {
   if (trimmed(http_.request().body()).empty()) throw Refusal::of_bad_json("the body is empty");
-  const std::string line = std::string(as_one_value(http_.request().body())) + "\n";
+  const std::string line = std::string(as_one_value(http_.request().body(), kMaxDepth)) + "\n";
   own_link_.reset();
   co_await open_own_link();
   co_await own_link_->send_last(line);
-  const bool expects_reply = has_id(client::JsonView(trimmed(line)));
+  const client::JsonView calls(trimmed(line));
+  const bool expects_reply = has_id(calls);
   if (expects_reply && wants_stream()) {
-    co_await stream_replies(true, client::JsonView(trimmed(line))["method"].text() == "\"watch\"");
+    co_await stream_replies({.is_rpc = true, .outlasts_reply = is_watch(calls)});
   } else {
     std::optional<Line> reply;
     do {
@@ -159,7 +166,8 @@ Async<> Session::relay_lines(std::size_t replies_due) {
   try {
     while (std::optional<Line> line = co_await own_link_->next_if_any()) {
       for (; line; line = own_link_->next_at_hand()) {
-        if (!line->is_notification && replies_due > 0) --replies_due;
+        const bool ends_call = !line->is_notification && !line->result["watching"];
+        if (ends_call && replies_due > 0) --replies_due;
         piece.append(line->text).append("\n");
         if (piece.size() >= kLargestPiece) break;
       }
@@ -177,6 +185,7 @@ Async<> Session::relay_lines(std::size_t replies_due) {
 }
 
 Async<> Session::open_own_link() {
+  if (http_.is_closed()) throw Hangup();
   if (own_link_ && own_link_is_for_.lock() == caller_ && own_link_->is_quiet()) co_return;
   own_link_.emplace(executor_);
   own_link_is_for_ = caller_;
@@ -185,7 +194,7 @@ Async<> Session::open_own_link() {
 
 // The next lines are read only once these are on their way, so a client that does not read holds
 // back its jobs just as on the socket.
-Async<> Session::stream_replies(bool is_rpc, bool outlasts_reply) {
+Async<> Session::stream_replies(Streaming how) {
   std::string piece;
   bool is_over = false;
   while (!is_over) {
@@ -193,10 +202,10 @@ Async<> Session::stream_replies(bool is_rpc, bool outlasts_reply) {
     std::optional<Refusal> refusal;
     try {
       for (; line; line = own_link_->next_at_hand()) {
-        const bool is_result = !line->is_notification && !is_rpc;
+        const bool is_result = !line->is_notification && !how.is_rpc;
         if (is_result && line->error) throw Refusal(line->error);
         piece.append(is_result ? line->result.text() : line->text).append("\n");
-        is_over = !line->is_notification && (!outlasts_reply || line->error);
+        is_over = !line->is_notification && (!how.outlasts_reply || line->error);
         if (is_over || piece.size() >= kLargestPiece) break;
       }
     } catch (const Refusal& thrown) {

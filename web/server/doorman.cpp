@@ -23,6 +23,8 @@ constexpr int kFreeFailures = 20;
 constexpr Duration kForFailure = std::chrono::seconds(3);
 constexpr Duration kDelayAfterFailures = std::chrono::seconds(1);
 
+constexpr Duration kLifeOfOwnCode = std::chrono::minutes(10);
+
 // No token starts so.
 constexpr std::string_view kOwnSessionStart = "own_";
 
@@ -32,7 +34,7 @@ Refusal wrong_token() { return {status::kUnauthorized, "the token is wrong, revo
 
 std::string Doorman::make_own_login() {
   std::string code = secrets::random_text();
-  own_code_ = secrets::digest(code);
+  own_code_ = {secrets::digest(code), coarse_now() + kLifeOfOwnCode};
   return code;
 }
 
@@ -73,7 +75,7 @@ Async<std::shared_ptr<SharedLink>> Doorman::admit(const Request& request, const 
   const std::string hash = secrets::digest(secret);
   if (known_bad_.contains(hash)) throw wrong_token();
   co_await slow_down(peer);
-  const bool is_own = hash == own_session_;
+  const bool is_own = own_session_.is(hash);
   const bool may_be_token =
       secret.starts_with(kAccessTokenStart) && secret.size() <= kLongestSecret;
   auto link = std::make_shared<SharedLink>(executor_, is_own ? "" : secret);
@@ -99,10 +101,10 @@ Async<std::shared_ptr<SharedLink>> Doorman::admit(const Request& request, const 
 
 Async<std::string> Doorman::log_in(const std::string& code, const std::string& peer) {
   co_await slow_down(peer);
-  if (secrets::digest(code) == own_code_) {
+  if (own_code_.is(secrets::digest(code))) {
     const std::string session = std::string(kOwnSessionStart) + secrets::random_text();
-    own_code_.clear();
-    own_session_ = secrets::digest(session);
+    own_code_ = {};
+    own_session_ = {secrets::digest(session), coarse_now() + kLifeOfCookie};
     log::info("the own login was used from {}", peer);
     co_return cookie_line(session, kLifeOfCookie);
   }
@@ -118,17 +120,13 @@ Async<std::string> Doorman::log_in(const std::string& code, const std::string& p
   co_return cookie_line(reply.result["token"].string(), kLifeOfCookie);
 }
 
-Async<std::string> Doorman::log_out(const Request& request, SharedLink& link) {
+// The daemon closes the link of a login that has ended.
+Async<std::string> Doorman::log_out(SharedLink& link) {
   if (link.token().empty()) {
-    own_session_.clear();
+    own_session_ = {};
     link.close();
   } else {
     co_await link.call("tokens.logout", "{}");
-  }
-  const auto known = links_.find(secret_in(request));
-  if (known != links_.end()) {
-    known->second->close();
-    links_.erase(known);
   }
   co_return cookie_line("", {});
 }
@@ -162,11 +160,12 @@ void Doorman::note_failure(const std::string& peer, const Refusal& refusal) {
 
 bool Doorman::sweep(Instant now) {
   std::erase_if(failures_, [now](const auto& entry) { return entry.second.forgiven_at <= now; });
-  std::erase_if(links_, [now](const auto& entry) {
+  std::erase_if(links_, [&](const auto& entry) {
     SharedLink& link = *entry.second;
     const bool is_idle = link.requests == 0 && now - link.last_used >= kIdleLink;
-    if (is_idle) link.close();
-    return is_idle || !link.is_open();
+    const bool has_expired = link.token().empty() && now >= own_session_.expires;
+    if (is_idle || has_expired) link.close();
+    return !link.is_open();
   });
   return !failures_.empty() || !links_.empty();
 }

@@ -26,13 +26,20 @@ class Doorman {
 
   // These give a Set-Cookie line.
   Async<std::string> log_in(const std::string& code, const std::string& peer);
-  Async<std::string> log_out(const Request& request, SharedLink& link);
+  Async<std::string> log_out(SharedLink& link);
 
   // Closes idle connections, and forgets old failures. False once there is nothing left to do so
   // for.
   bool sweep(Instant now);
 
  private:
+  struct OwnSecret {
+    bool is(const std::string& given) const { return given == hash && coarse_now() < expires; }
+
+    std::string hash;
+    Instant expires;
+  };
+
   struct Failures {
     Instant forgiven_at;  // all of them
   };
@@ -48,8 +55,8 @@ class Doorman {
   const Site& site_;
   const std::string socket_path_;
 
-  std::string own_code_;  // these two as hashes, or empty
-  std::string own_session_;
+  OwnSecret own_code_;
+  OwnSecret own_session_;
   std::unordered_map<std::string, std::shared_ptr<SharedLink>> links_;  // by secret
   std::unordered_set<std::string> known_bad_;  // or an old cookie would use up its user's tries
   std::map<std::string, Failures> failures_;   // by address

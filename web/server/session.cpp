@@ -43,10 +43,8 @@ Async<> Session::serve() {
 }
 
 Async<> Session::serve_request() {
-  const std::unique_ptr<Session, void (*)(Session*)> release(this, [](Session* session) {
-    if (const auto caller = std::exchange(session->caller_, nullptr)) --caller->requests;
-    session->common_.body_bytes -= std::exchange(session->body_bytes_, 0);
-  });
+  const auto release = [](Session* session) { session->release_request(); };
+  const std::unique_ptr<Session, decltype(release)> at_end(this);
   std::optional<Refusal> refusal;
   try {
     co_await http_.read_head();
@@ -55,6 +53,18 @@ Async<> Session::serve_request() {
     refusal = thrown;
   }
   if (refusal) co_await refuse(*refusal);
+}
+
+void Session::charge_body(std::size_t bytes) {
+  common_.body_bytes -= body_bytes_;
+  body_bytes_ = bytes > kSmallBody ? bytes : 0;
+  common_.body_bytes += body_bytes_;
+}
+
+void Session::release_request() {
+  if (caller_) --caller_->requests;
+  caller_.reset();
+  charge_body(0);
 }
 
 Async<> Session::route() {
@@ -147,15 +157,15 @@ Async<> Session::serve_caller(std::string_view path) {
   }
   caller_ = std::move(caller);
   ++caller_->requests;
-  body_bytes_ = bytes > kSmallBody ? bytes : 0;
-  common_.body_bytes += body_bytes_;
+  charge_body(bytes);
   co_await http_.read_body();
+  charge_body(request.body().size());  // a chunked one has been taken for the largest
 
   if (path == "/rpc") {
     const bool has_lines = header(request, http::field::content_type).starts_with(kJsonLines);
     co_await (has_lines ? call_lines() : call_rpc());
   } else if (path == "/logout") {
-    const std::string cookie = co_await common_.doorman.log_out(request, *caller_);
+    const std::string cookie = co_await common_.doorman.log_out(*caller_);
     const Response response{.body = "{}\n", .headers = cookie};
     co_await http_.respond(response);
   } else {

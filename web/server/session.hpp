@@ -29,6 +29,11 @@ class Session {
   bool is_closed() const { return http_.is_closed(); }
 
  private:
+  struct Streaming {
+    bool is_rpc = false;          // replies go whole, and not as their results
+    bool outlasts_reply = false;  // as for a watch
+  };
+
   Async<> serve_request();
   Async<> route();
   Async<> refuse(const Refusal& refusal);
@@ -36,13 +41,16 @@ class Session {
   Async<> log_in(std::string_view target);
   Async<> serve_caller(std::string_view path);
 
+  void charge_body(std::size_t bytes);
+  void release_request();
+
   Async<> call_method(std::string_view method);
   Async<bool> submit_with_others(std::string_view params);
   Async<> call_rpc();
   Async<> call_lines();
   Async<> relay_lines(std::size_t replies_due);
   Async<> open_own_link();
-  Async<> stream_replies(bool is_rpc, bool outlasts_reply);
+  Async<> stream_replies(Streaming how);
   bool wants_stream();
 
   Executor executor_;

@@ -52,7 +52,8 @@ Async<> SharedLink::read(std::shared_ptr<SharedLink> self) {
 
 void SharedLink::deliver(const Line& line) {
   if (line.is_notification) return;
-  if (!line.id) throw Refusal(line.error);
+  // It is about one of the calls, and the others may have been made.
+  if (!line.id) throw Refusal::of_missing_daemon(line.error["message"].string());
   auto waiter = waiters_.extract(static_cast<std::uint64_t>(line.id.number()));
   if (!waiter) return;
   std::move(waiter.mapped())(line.error ? Answer(std::unexpect, line.error)

@@ -22,7 +22,10 @@ class SharedLink : public std::enable_shared_from_this<SharedLink> {
   // Throws Refusal.
   Async<> open(const std::string& socket_path);
   bool is_open() const { return is_open_; }
-  void close() { link_.close(); }
+  void close() {
+    is_open_ = false;
+    link_.close();
+  }
 
   const std::string& token() const { return token_; }
 

@@ -31,10 +31,11 @@ const REASONS: Record<string, [label: string, sentence: string, isTrouble?: bool
 
 export function whyTheyWait(task: TaskStats, stats: Stats): Reason {
   if (!task.held_by) {
+    const failure = task.last_error?.replace(/^exception: /, "") ?? "a failure";
     return task.in_backoff > 0
       ? {
           label: "Retrying",
-          sentence: `They wait for a retry after ${task.last_error?.replace(/^exception: /, "") ?? "a failure"}`,
+          sentence: `They wait for a retry after ${failure}`,
           isTrouble: false,
         }
       : {

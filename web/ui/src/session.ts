@@ -19,6 +19,11 @@ export function useSession(): Session {
   return useContext(SessionContext)!;
 }
 
+// A token with a grant may have only those tasks run again, or sooner.
+export function maySteer(me: Identity, task: string): boolean {
+  return !me.tasks?.length || me.tasks.includes(task);
+}
+
 // With an `owner`, whether it may do that to this user's job or schedule.
 export function may(me: Identity, method: string, owner?: string): boolean {
   if (!me.methods.includes(method)) return false;

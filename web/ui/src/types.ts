@@ -8,6 +8,7 @@ export interface Identity {
   role: "client" | "viewer" | "support" | "operator";
   token?: string;
   methods: string[];
+  tasks?: string[];
 }
 
 export interface Failure {

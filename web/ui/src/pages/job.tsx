@@ -12,7 +12,7 @@ import { Output } from "../parts/output";
 import { Table } from "../parts/table";
 import { whyTheyWait } from "../reasons";
 import { link, linkToJob } from "../route";
-import { may, useSession } from "../session";
+import { may, maySteer, useSession } from "../session";
 import type { Attempt, Job, Page, Stats } from "../types";
 
 const MOST_RELATIVES = 20;
@@ -29,7 +29,7 @@ function Buttons({ job }: { job: Job }) {
   }
   return (
     <>
-      {job.state === "waiting" && job.due_at && (
+      {job.state === "waiting" && job.due_at && maySteer(me, job.task) && (
         <Action
           {...shared}
           label="Start now"
@@ -39,7 +39,7 @@ function Buttons({ job }: { job: Job }) {
         />
       )}
       {!job.finished_at && <Action {...shared} label="Cancel" method="cancel" done="Cancelled." />}
-      {job.finished_at && job.state !== "succeeded" && (
+      {job.finished_at && job.state !== "succeeded" && maySteer(me, job.task) && (
         <Action {...shared} label="Retry" method="retry" done="It is queued again." />
       )}
       {job.finished_at && may(me, "delete", job.user) && (
@@ -150,7 +150,8 @@ function Children({ job }: { job: Job }) {
   // A search for more than there are would go through all the older jobs too.
   const limit = Math.min(all, MOST_RELATIVES);
   const page = useLive<Page>("list", { ...filter, since: job.created_at, limit });
-  const summary = `${count(succeeded)} succeeded, ${count(failed)} failed, ${count(unfinished)} to go`;
+  const ended = `${count(succeeded)} succeeded, ${count(failed)} failed`;
+  const summary = `${ended}, ${count(unfinished)} to go`;
   return (
     <Card title="Children" aside={<a href={link("jobs", filter)}>{summary}</a>}>
       <Loaded live={page}>{({ jobs }) => <JobTable label="Children" jobs={jobs} />}</Loaded>

@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 
 import { call, messageOf } from "../api";
 import { counted, visible } from "../format";
-import { may, useSession } from "../session";
+import { may, maySteer, useSession } from "../session";
 import type { Filter, Page, State } from "../types";
 import { Dialog } from "./dialog";
 
@@ -69,8 +69,11 @@ export function Bulk(props: { filter: Filter; subject?: string }): JSX.Element {
   const { me } = useSession();
   const [chosen, choose] = useState<Method>();
   const state = props.filter.state as State | undefined;
+  const { task } = props.filter;
+  const mayCall = (method: Method) =>
+    may(me, method) && (method !== "retry" || !task || maySteer(me, String(task)));
   const offered = (Object.keys(KINDS) as Method[]).filter(
-    (method) => may(me, method) && (!state || KINDS[method].states.includes(state)),
+    (method) => mayCall(method) && (!state || KINDS[method].states.includes(state)),
   );
   return (
     <>
