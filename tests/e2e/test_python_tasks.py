@@ -249,3 +249,29 @@ def test_an_applications_console_log_is_not_the_jobs_output(daemon):
     client = start_with_chores(daemon)
     assert client.run("loud")["state"] == "succeeded" and outputs(client) == []
     until(lambda: "for the operator" in daemon.log())
+
+
+def test_a_coroutine_that_would_block_on_a_job_is_told_so(daemon):
+    assert "await arun()" in start_with_chores(daemon).run("wait_by_blocking")["error"]["message"]
+
+
+@pytest.mark.parametrize("args", [["1", "2"], "1"])
+def test_text_by_position_is_no_number_either(daemon, args):
+    assert "is the text '1'" in start_with_chores(daemon).run("add", args)["error"]["message"]
+
+
+def test_two_functions_from_one_place_cannot_share_a_name(daemon):
+    client = start(daemon)
+    (daemon.plugins / "twice.py").write_text(
+        "import jobmill\nfor factor in (2, 3):\n"
+        "    @jobmill.task\n    def times(x, factor=factor): return x * factor\n")
+    assert "two functions are the task 'times'" in client.call("reload")["errors"][0]
+
+
+def test_a_rewrapped_stdout_keeps_each_jobs_output_its_own(daemon):
+    (daemon.plugins / "wrap.py").write_text(
+        "import io, sys, jobmill\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer, 'utf-8')\n"
+        "@jobmill.task\ndef say(): print('mine')\n")
+    client = start(daemon)
+    client.run("say")
+    assert outputs(client) == [{"stdout": "mine\n"}]

@@ -301,3 +301,8 @@ async def block_from_a_subtask():
         time.sleep(3600)
 
     await asyncio.gather(block())
+
+
+@task
+async def wait_by_blocking():
+    return add_later.run(1, 2)

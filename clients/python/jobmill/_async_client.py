@@ -8,6 +8,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _calls, _stand_in
@@ -16,6 +17,7 @@ from ._calls import Call, JobCalls, Listener, Patience, method_call, result_of, 
 from ._discovery import Destination, Unreachable, address_of, destination
 from ._errors import Disconnected, Timeout
 from ._job import Run, current_run
+from ._options import seconds_to_wait
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -175,8 +177,9 @@ class AsyncHandle(Generic[Value]):
     def __repr__(self) -> str:
         return f"AsyncHandle({self.request_id!r})"
 
-    async def result(self, timeout: float | None = None) -> Value:
+    async def result(self, timeout: float | timedelta | None = None) -> Value:
         """Waits for the job's value. Raises JobFailed, or Timeout while the job goes on."""
+        timeout = seconds_to_wait(timeout)
         waiting = self._client.call("wait", request_id=self.request_id, timeout=timeout)
         limit = None if timeout is None else timeout + _calls.TIME_TO_ANSWER
         try:

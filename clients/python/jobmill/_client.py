@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _stand_in
@@ -20,6 +21,8 @@ from ._calls import (
 )
 from ._connection import Connection, IdleConnections
 from ._discovery import Destination, Unreachable, address_of, destination
+from ._job import check_may_wait
+from ._options import seconds_to_wait
 from ._pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -68,6 +71,7 @@ class Client:
         **options: Any,
     ) -> Any:
         """Gives the job's value, or raises JobFailed. It is attached unless `durable=True`."""
+        check_may_wait()
         call = JobCalls("run", task, options).make(args)
         call.on_output = on_output
         call.on_progress = on_progress
@@ -84,6 +88,7 @@ class Client:
 
     def imap(self, task: str, many_args: Iterable[Any], **options: Any) -> Iterator[Any]:
         """As map, but it takes arguments and gives values as it goes."""
+        check_may_wait()
         calls = map(JobCalls("run", task, options).make, many_args)
         for outcome in self._results(calls):
             yield value_of(outcome)
@@ -131,8 +136,10 @@ class Handle(Generic[Value]):
     def __repr__(self) -> str:
         return f"Handle({self.request_id!r})"
 
-    def result(self, timeout: float | None = None) -> Value:
+    def result(self, timeout: float | timedelta | None = None) -> Value:
         """Waits for the job's value. Raises JobFailed, or Timeout while the job goes on."""
+        check_may_wait()
+        timeout = seconds_to_wait(timeout)
         call = method_call("wait", {"request_id": self.request_id, "timeout": timeout})
         deadline = None if timeout is None else time.monotonic() + timeout + TIME_TO_ANSWER
         value: Value = value_of(self._client._result(call, deadline))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from . import _json
+from ._errors import PermanentError
 from ._options import to_protocol
 
 
@@ -19,6 +21,7 @@ class Run:
     attempt: int
     details: Mapping[str, Any] = {}  # cwd, prerequisites and shares, if it has them
     has_ended = False
+    loop_thread: int | None = None  # of the loop that it shares with other jobs
 
     def is_cancelled(self) -> bool:
         raise NotImplementedError
@@ -47,6 +50,14 @@ def current_run() -> Run | None:
     """A thread or an asyncio task can outlive the job that started it."""
     run = running.get()
     return None if run is None or run.has_ended else run
+
+
+def check_may_wait() -> None:
+    """The job that it waits for may need the very loop that it would hold."""
+    run = current_run()
+    if run and run.loop_thread == threading.get_ident():
+        raise PermanentError("a coroutine must not block on another job; await arun() or an "
+                             "AsyncClient, or use asyncio.to_thread")
 
 
 def settings() -> Any:

@@ -99,7 +99,11 @@ class LocalJob:
                 self.state = "succeeded"
         except RunEnds:
             pass
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            if run.is_told_to_end:  # RunEnds has come inside a group of exceptions
+                return
             self.exception = error
             self.error = {"kind": "exception", **describe_failure(error)}
             self.state = "failed"

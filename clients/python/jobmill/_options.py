@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -21,6 +22,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: _plain(member) for name, member in value.items()}
     return value
+
+
+def seconds_to_wait(timeout: float | timedelta | None) -> float | None:
+    return None if timeout is None or timeout == math.inf else max(_plain(timeout), 0)
 
 
 def _callback(value: Any) -> dict[str, Any]:
@@ -48,6 +53,8 @@ def to_protocol(options: Mapping[str, Any]) -> dict[str, Any]:
             converted[name] = _callback(value)
         elif name in _PREREQUISITES:
             converted[name] = _request_ids(value)
+        elif name == "cwd" and isinstance(value, os.PathLike):
+            converted[name] = os.path.abspath(value)
         else:
             converted[name] = _plain(value)
     return converted

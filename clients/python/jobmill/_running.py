@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import os
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
@@ -55,9 +55,11 @@ class Entry:
     def _start(self, args: Any) -> Any:
         try:
             if args.__class__ is list:
+                if self._not_text and str in map(type, args):
+                    self._check_types(self.task.signature.bind(*args).arguments)
                 return self._function(*args)
             if args.__class__ is not dict:
-                return self._function(args)
+                return self._start([args])
             if self._not_text:
                 self._check_types(args)
             return self._function(**args)
@@ -65,7 +67,7 @@ class Entry:
             self._check_signature(args)
             raise
 
-    def _check_types(self, args: dict[str, Any]) -> None:
+    def _check_types(self, args: Mapping[str, Any]) -> None:
         """The command line's `n=3` is text, with which the task would go wrong in silence."""
         for name in self._not_text:
             if isinstance(args.get(name), str):

@@ -27,6 +27,7 @@ Yielded = TypeVar("Yielded")
 
 # By name and place, so that a module that is reloaded replaces its own.
 registry: dict[tuple[str, str], Task[Any, Any, Any]] = {}
+made_twice: set[str] = set()  # names that one import of a module has given to two functions
 
 
 class Task(Generic[Params, Returned, Value]):
@@ -44,6 +45,10 @@ class Task(Generic[Params, Returned, Value]):
         self.signature = inspect.signature(function)
         self._fitting_count = -1  # of arguments by position, as last seen
         place = f"{function.__module__}.{getattr(function, '__qualname__', name)}"
+        self._import = getattr(sys.modules.get(function.__module__), "__spec__", None)
+        earlier = registry.get((name, place))
+        if earlier and earlier.function is not function and earlier._import is self._import:
+            made_twice.add(name)
         registry[name, place] = self
 
     def __repr__(self) -> str:

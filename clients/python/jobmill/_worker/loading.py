@@ -50,6 +50,8 @@ def find_entries() -> list[Entry]:
     for name, place in _tasks.registry:
         if places.setdefault(name, place) != place:
             raise Unfit(f"{places[name]} and {place} are both the task {name!r}; give one a name=")
+    if _tasks.made_twice:
+        raise Unfit(f"two functions are the task {min(_tasks.made_twice)!r}; give each a name=")
     if not places:
         raise Unfit("it has no tasks; put @task from jobmill above a function")
     return [Entry(task) for task in _tasks.registry.values()]

@@ -115,6 +115,7 @@ class WorkerRun(Run):
 
     def share_loop(self) -> None:
         self.window = _WINDOW_ON_LOOP
+        self.loop_thread = threading.get_ident()
 
     async def room(self) -> None:
         if self._unconfirmed < _WINDOW:

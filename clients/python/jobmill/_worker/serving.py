@@ -142,6 +142,7 @@ def main(words: list[str]) -> None:
                    "is_final": isinstance(error, (SyntaxError, loading.Unfit))}
         link.send("refused", 0, _json.encode(refusal))
         leave(1)
+    streams.unbuffer_prints()
     streams.capture_log()
     link.send("ready", 0, ready)
     Worker(link, entries, framework).serve()

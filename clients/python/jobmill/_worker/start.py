@@ -13,7 +13,7 @@ if __name__ == "__main__":
     sys.path.insert(0, os.path.dirname(os.path.dirname(here)))
     import jobmill  # noqa: F401
 
-    del sys.path[0]
+    sys.path.append(sys.path.pop(0))  # for the processes that multiprocessing spawns
     if sys.argv[1] == "--try":
         from jobmill._worker.trying import main
     else:

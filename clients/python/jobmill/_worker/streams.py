@@ -125,6 +125,13 @@ def _keep_logs_out_of_output() -> None:
                     handler.setStream(real[handler.stream])
 
 
+def unbuffer_prints() -> None:
+    """An import may have wrapped the streams anew, and a buffer would mix the output of jobs."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(write_through=True)
+
+
 def capture_log() -> None:
     """After the import, so that an application's own set-up of logging wins."""
     _keep_logs_out_of_output()
