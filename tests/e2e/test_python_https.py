@@ -1,12 +1,16 @@
 """The Python clients, with an https:// address."""
 
 import asyncio
+import os
 import signal
+import socket
+import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import python_support  # noqa: F401 (it puts the package on the path)
-from harness import Connection, Daemon, until
+from harness import DEADLINE, Connection, Daemon, until
 from web_support import Web
 
 import jobmill
@@ -91,3 +95,37 @@ def test_each_mistake_names_its_cause(options, idle_web: Web) -> None:
     idle_web.stop()
     with pytest.raises(jobmill.Disconnected, match="cannot connect to https"):
         jobmill.Client(**options, patience=0).run("echo")
+
+
+@pytest.fixture
+def proxy(daemon: Daemon, idle_web: Web):
+    """nginx with its defaults, which make a broken stream look whole. Gives its address."""
+    web = idle_web.start()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+    (daemon.folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{ access_log off; client_body_temp_path body; proxy_temp_path proxy;
+          server {{ listen 127.0.0.1:{address[1]}; location / {{ proxy_pass {web.url}; }} }} }}""")
+    command = ["/usr/sbin/nginx", "-p", daemon.folder, "-c", "nginx.conf", "-e", "stderr"]
+    with subprocess.Popen(command) as nginx:
+        until((daemon.folder / "nginx.pid").exists)
+        yield f"http://127.0.0.1:{address[1]}"
+        nginx.kill()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Debian's nginx makes folders under /var/lib")
+def test_behind_a_proxy(daemon: Daemon, idle_web: Web, proxy: str) -> None:
+    remote, gate = jobmill.Client(proxy, token=idle_web.token("boss")), daemon.folder / "gate"
+    assert len(remote.map("echo", ["x" * 300] * 10_000)) == 10_000
+    with pytest.raises(jobmill.Refused, match="too large for the proxy"):
+        remote.run("echo", "x" * 2_000_000)
+    has_started = threading.Event()
+    with ThreadPoolExecutor() as threads:
+        value = threads.submit(remote.run, "hold", {"say": 1, "gate": str(gate)}, durable=True,
+                               on_output=lambda _: has_started.set())
+        assert has_started.wait(DEADLINE)
+        idle_web.stop()
+        idle_web.start()
+        gate.touch()
+        assert "pid" in value.result(DEADLINE)

@@ -153,7 +153,8 @@ def value_of(outcome: dict[str, Any]) -> Any:
 
 def lost_call() -> Error:
     return Disconnected(
-        "the daemon went away during the call; only a durable job outlives that, so use submit")
+        "the daemon went away during the call, or the connection to it broke; only a durable job "
+        "outlives that, so use submit")
 
 
 def no_answer() -> Error:

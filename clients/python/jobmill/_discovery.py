@@ -46,7 +46,7 @@ def address_of(
     patience: float,
 ) -> Address:
     text = None if given is None else os.fspath(given)
-    if text and text.startswith(("https://", "http://")):
+    if text and text.lower().startswith(("https://", "http://")):
         from ._remote import Remote  # only now, since http and ssl are slow to import
 
         return Remote(text, token, ssl_context, patience)

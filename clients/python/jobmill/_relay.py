@@ -21,7 +21,8 @@ from ._errors import Error, error_of
 from ._remote import Idle, Remote
 
 _MOST_IDLE = 4
-_AT_ONCE = 1 << 20
+_AT_ONCE = 256 << 10  # so a request stays under the 1 MiB that proxies usually take
+_NOTIFICATION = b'\n{"jsonrpc":"2.0","method"'
 _BETWEEN_CHECKS = 0.1
 
 
@@ -111,13 +112,17 @@ class _Relay:
         while not (response := self._remote.post(connection, lines, waiting)):
             if self._has_ended:
                 return
+        unanswered = lines.count(b"\n")
         with response:
             for replies in _whole_lines(iter(partial(response.read1, _AT_ONCE), b"")):
+                unanswered -= replies.count(b"\n") - (b"\n" + replies).count(_NOTIFICATION)
                 if not taken.is_set() and (at := replies.find(self._mark)) >= 0:
                     start, end = replies.rfind(b"\n", 0, at) + 1, replies.index(b"\n", at) + 1
                     replies = replies[:start] + replies[end:]
                     taken.set()
                 self._write(replies)
+        if unanswered > 0:  # a proxy may pass a broken stream on as a whole one
+            raise ConnectionResetError
 
     def _write(self, lines: bytes) -> None:
         with self._writing:

@@ -13,7 +13,7 @@ from collections import deque
 
 from . import _json
 from ._calls import FIRST_PATIENCE, Patience
-from ._errors import Disconnected, Error, refusal_from
+from ._errors import Disconnected, Error, refusal, refusal_from
 
 _TIME_TO_CONNECT = 10
 _LINES = "application/x-ndjson"
@@ -45,6 +45,8 @@ def _error_in(response: http.client.HTTPResponse, url: str) -> Error:
     try:
         error = refusal_from(_json.decode(response.read(1 << 16).decode())["error"])
     except (ValueError, LookupError, TypeError):
+        if response.status == 413:
+            return refusal(f"the call is too large for the proxy at {url}", "too_large")
         if response.status >= 500:
             raise ConnectionResetError from None
         return Disconnected(f"{url} answered {response.status}, and not as jobmill-web does")
@@ -62,7 +64,7 @@ class Remote:
             raise ValueError("beyond loopback the token would travel in the clear; use https://")
         token = (token or "").strip()
         if not token or not token.isprintable() or not token.isascii():
-            raise ValueError(f"{url} needs token=, as made by `jobmill tokens create`")
+            raise ValueError(f"{url} needs token=, exactly as printed by `jobmill tokens create`")
         self._url = url
         self._host = parts.hostname
         self._port = parts.port or (443 if parts.scheme == "https" else 80)
