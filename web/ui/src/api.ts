@@ -27,11 +27,10 @@ export function parseJson(text: string): unknown {
   const { rawJSON } = JSON as RawJson;
   if (!rawJSON || !/\d{16}|\d[eE]/.test(text)) return JSON.parse(text);
   return JSON.parse(text, (_: string, value: unknown, context?: { source?: string }) => {
+    if (typeof value !== "number") return value;
     const source = context?.source ?? "";
-    const isInexact = /^-?\d{16,}$/.test(source)
-      ? String(value) !== source
-      : !isFinite(Number(value));
-    return typeof value === "number" && isInexact ? rawJSON(source) : value;
+    const isInexact = /^-?\d{16,}$/.test(source) ? String(value) !== source : !isFinite(value);
+    return isInexact ? rawJSON(source) : value;
   });
 }
 

@@ -207,7 +207,7 @@ scene("a task is run with the keyboard alone", {}, async (site) => {
   await tabTo("Tasks");
   await tabTo("Run echo");
   await page.getByRole("dialog").waitFor();
-  await page.keyboard.type('{"n": 9007199254740993');
+  await page.keyboard.type('{"n": [9007199254740993]');
   await tabTo("Submit");
   await shows(page, "The arguments are not JSON");
   await assertUsable(page);

@@ -10,6 +10,7 @@ import type { Job, Page } from "../types";
 
 const JOBS_READ = 500;
 const MOST_CAUSES = 5;
+const LONGEST_CAUSE = 240;
 
 // Messages that differ only in a quoted name, a path or a number have one cause. A number of three
 // digits is kept, since it is likely to be a status.
@@ -47,7 +48,9 @@ function Group({ jobs }: { jobs: Job[] }) {
               <b>{count(earlier.length + 1)}</b> failed
             </span>
             <a class="story" href={linkToJob(latest!.request_id, latest!.user)}>
-              <code>{visible(firstLine(latest!.error!.message)) || "No message"}</code>
+              <code>
+                {visible(firstLine(latest!.error!.message).slice(0, LONGEST_CAUSE)) || "No message"}
+              </code>
             </a>
             <span class="pace muted">
               <Time at={latest!.finished_at} />
