@@ -30,6 +30,20 @@ const std::string& only_name(const Words& words) {
   return words.front();
 }
 
+// A task may come later, so its absence is no error.
+void warn_of_idle_grant(JsonView token, JsonView tasks) {
+  if (token["role"].string() == "client" && token["tasks"].elements().empty()) {
+    say("this token may run nothing, since it was given no --task");
+  }
+  std::vector<std::string> known;
+  for (const JsonView task : tasks.elements()) known.push_back(task["name"].string());
+  for (const JsonView granted : token["tasks"].elements()) {
+    const std::string name = granted.string();
+    if (std::ranges::contains(known, name)) continue;
+    say("there is no task " + quoted_name(name) + " now" + suggestion(name, known));
+  }
+}
+
 int create_token(CommandLine& line) {
   ObjectText params;
   line.option("--role", "ROLE", "client, viewer, support or operator",
@@ -42,11 +56,11 @@ int create_token(CommandLine& line) {
               [&](const std::string& value) { params.seconds("expires", parse_duration(value)); });
   params.bytes("name", only_name(line.parse(1)));
   if (!params["role"]) throw Error("give --role: client, viewer, support or operator");
-  return show_reply(line, Session(line).call("tokens.create", params), [](JsonView token) {
+  Session session(line);
+  const Reply tasks = session.call("tasks");
+  return show_reply(line, session.call("tokens.create", params), [&](JsonView token) {
     print_json_line(token["token"].string());
-    if (token["role"].string() == "client" && token["tasks"].elements().empty()) {
-      say("this token may run nothing, since it was given no --task");
-    }
+    warn_of_idle_grant(token, tasks["tasks"]);
   });
 }
 
@@ -54,6 +68,9 @@ int log_in(CommandLine& line) {
   std::string url = std::string("http://") + kUsualWebAddress;
   line.option("--url", "URL", "Where browsers reach jobmill-web; default " + url, url);
   const Words words = line.parse(1);
+  if (!url.starts_with("http://") && !url.starts_with("https://")) {
+    throw Error("--url must be like https://jobs.example:8443, not " + quoted_name(url));
+  }
   while (url.ends_with('/')) url.pop_back();
   const Reply login =
       Session(line).call("tokens.login", ObjectText().bytes("name", only_name(words)));

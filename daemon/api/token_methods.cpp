@@ -14,8 +14,9 @@ constexpr std::size_t kMostTasksOfToken = 1000;
 
 std::string name_in(protocol::Params& params) {
   const protocol::Param name = params.require("name");
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("-_.@").find(letter) != std::string::npos;
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("-_.@").contains(letter);
   };
   if (name.label().size() > kLongestTokenName || !std::ranges::all_of(name.label(), is_plain)) {
     name.refuse(fmt::format("up to {} letters, digits and -_.@", kLongestTokenName));
@@ -38,8 +39,9 @@ std::vector<std::string> tasks_in(protocol::Params& params) {
     tasks.emplace_back(protocol::Param{"tasks", task}.label());
   };
   given->value.is_array() ? given->value.for_each_element(add) : add(given->value);
-  if (tasks.size() > kMostTasksOfToken)
+  if (tasks.size() > kMostTasksOfToken) {
     given->refuse(fmt::format("up to {} names", kMostTasksOfToken));
+  }
   return tasks;
 }
 
@@ -77,6 +79,7 @@ Routine<> create_token(Call& call, protocol::Params params) {
   const std::optional<engine::UserId> user = params.user();
   pass.created = call.engine().wall();
   if (const auto life = params.seconds("expires")) {
+    if (*life == Duration::zero()) throw Error("'expires' must be more than zero");
     pass.expires = pass.created + std::chrono::ceil<WallTime::duration>(*life);
   }
   params.finish();

@@ -182,5 +182,7 @@ def test_the_command_line_manages_tokens(daemon: Daemon, client: Connection) -> 
     assert "shop" in listing and "echo" in listing and token not in listing
     assert b"shop" in daemon.cli("tokens", "create", "shop", "--role", "viewer").stderr
     assert b"client, viewer" in daemon.cli("tokens", "create", "x", "--role", "boss").stderr
+    misspelt = daemon.cli("tokens", "create", "y", "--role", "client", "--task", "ecko")
+    assert b"no task 'ecko'" in misspelt.stderr
     assert daemon.cli("tokens", "revoke", "shop").returncode == 0
     assert daemon.cli("tokens", "revoke", "shop").returncode != 0
