@@ -5,6 +5,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
                       "${CMAKE_CXX_COMPILER_VERSION}. Name another in CXX, and remove the build folder.")
 endif()
 
+# Clang builds for the sanitizers and the linter, and would take the system's older library.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  execute_process(COMMAND g++ -print-file-name= OUTPUT_VARIABLE gcc_folder
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  string(APPEND CMAKE_CXX_FLAGS " --gcc-install-dir=${gcc_folder}")
+endif()
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()

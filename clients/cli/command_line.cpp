@@ -50,7 +50,7 @@ Words CommandLine::parse_value() {
            std::isdigit(static_cast<unsigned char>(word[1])) != 0;
   };
   const auto number = std::ranges::find_if(words_, is_negative);
-  if (number != words_.end() && std::ranges::count(words_, "--") == 0) {
+  if (number != words_.end() && !std::ranges::contains(words_, "--")) {
     std::rotate(number, number + 1, words_.end());
     words_.insert(words_.end() - 1, "--");
   }

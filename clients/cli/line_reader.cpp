@@ -29,7 +29,7 @@ bool read_more(int descriptor, ByteBuffer& buffer) {
 std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kMark = "\xef\xbb\xbf";
   const bool has_wide_mark = text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
-  if (has_wide_mark && text.find('\0') != std::string_view::npos) {
+  if (has_wide_mark && text.contains('\0')) {
     throw Error("the input is UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'");
   }
   return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
@@ -75,7 +75,7 @@ std::string_view LineReader::cleaned(std::string_view text) const {
 }
 
 std::string LineReader::fault_in(std::string_view text) const {
-  if (separator_ == '\n' && text.find('\r') != std::string_view::npos) {
+  if (separator_ == '\n' && text.contains('\r')) {
     return "it holds a CR, as a file does if " + std::string(kLinesEndWithCr);
   }
   return text.size() > kMaxLineBytes ? "longer than " + format_size(kMaxLineBytes) : "";

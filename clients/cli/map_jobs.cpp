@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kPlaceholder = "{}";
 
 void refuse_nul(std::string_view line) {
-  if (line.find('\0') != std::string_view::npos) {
+  if (line.contains('\0')) {
     throw std::invalid_argument("it holds a NUL byte; for NUL-separated input use -0");
   }
 }
@@ -45,9 +45,7 @@ ArgumentMaker from_plain_lines(const std::string& key, const ObjectText& constan
 }
 
 ArgumentMaker from_program(Words program) {
-  const auto has_placeholder = [](const std::string& word) {
-    return word.find(kPlaceholder) != std::string::npos;
-  };
+  const auto has_placeholder = [](const std::string& word) { return word.contains(kPlaceholder); };
   if (std::ranges::none_of(program, has_placeholder)) program.emplace_back(kPlaceholder);
   return [words = std::move(program)](std::string_view line, std::string& arguments) {
     refuse_nul(line);

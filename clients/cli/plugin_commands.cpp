@@ -31,11 +31,11 @@ void check_project_name(const std::string& name, bool is_python) {
     throw Error(quoted_name(name) + " cannot name a plugin: start with a letter, then use " +
                 "letters, digits, _ and -");
   }
-  if (is_python && (name.find('-') != std::string::npos || name == "jobmill")) {
+  if (is_python && (name.contains('-') || name == "jobmill")) {
     throw Error("Python could not import " + quoted_name(name) +
                 "; choose another name, with no -");
   }
-  if (!is_python && std::ranges::find(kBuildTargets, name) != kBuildTargets.end()) {
+  if (!is_python && std::ranges::contains(kBuildTargets, name)) {
     throw Error("CMake keeps " + quoted_name(name) + " for itself; choose another name");
   }
 }

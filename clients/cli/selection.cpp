@@ -34,7 +34,7 @@ void add_filter_flags(CommandLine& line, ObjectText& filter) {
   };
   const auto time = [&filter](const char* key) {
     return [&filter, key](const std::string& value) {
-      if (value.find('-') != std::string::npos) return void(filter.bytes(key, value));
+      if (value.contains('-')) return void(filter.bytes(key, value));
       const auto ago = std::chrono::round<WallTime::duration>(parse_duration(value));
       filter.bytes(key, format_rfc3339(std::max(wall_now() - ago, WallTime())));
     };

@@ -145,7 +145,7 @@ void Connection::send(CallId call, std::string_view method,
     throw std::invalid_argument("the call is larger than the limit of " +
                                 format_size(kMaxLineBytes) + "; pass a file's path instead");
   }
-  if (line.find('\n') != std::string_view::npos) std::replace(start, end, '\n', ' ');
+  if (line.contains('\n')) std::replace(start, end, '\n', ' ');
   put("\n");
   state_->output.commit(end - start);
 }

@@ -15,7 +15,7 @@ Routine<> set_paused(Call& call, protocol::Params params, bool paused) {
   params.finish();
   std::vector<std::string> names = keys_of(call.service().surroundings.tasks());
   const auto is_known = [&](std::string_view name) {
-    if (std::ranges::count(names, name) > 0 || engine.has_had_jobs_of(name)) return true;
+    if (std::ranges::contains(names, name) || engine.has_had_jobs_of(name)) return true;
     return engine.find_task(name) != nullptr && engine.is_paused(name);
   };
   if (task && !is_known(*task)) {

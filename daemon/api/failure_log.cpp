@@ -15,7 +15,7 @@ bool may_be_secret(std::string_view name, std::string_view value) {
       split("PATH HOME PWD OLDPWD TMPDIR USER LOGNAME SHELL TERM LANG TZ _", ' ');
   static const auto kSignsOfSecrets = split("KEY TOKEN SECRET PASS PIN AUTH CRED", ' ');
   const auto is_in_name = [name](std::string_view sign) { return name.find(sign) != name.npos; };
-  if (value.size() < kShortestSecret || std::ranges::count(kPublicNames, name) > 0) return false;
+  if (value.size() < kShortestSecret || std::ranges::contains(kPublicNames, name)) return false;
   return value.size() > kLongestPlainWord || std::ranges::any_of(kSignsOfSecrets, is_in_name);
 }
 

@@ -26,8 +26,9 @@ void Gate::permit(const engine::Proposal& job, const engine::TaskInfo* task) con
 }
 
 void Gate::require_grant(std::string_view task) const {
-  if (is_steering_ ? identity_.may_steer(settings_, task) : identity_.may_run(settings_, task))
+  if (is_steering_ ? identity_.may_steer(settings_, task) : identity_.may_run(settings_, task)) {
     return;
+  }
   throw no_grant(task);
 }
 

@@ -55,7 +55,7 @@ Role Identity::role(const settings::Settings& settings) const {
 
 bool Identity::may_run(const settings::Settings& settings, std::string_view task) const {
   if (is_operator_) return true;
-  if (pass_) return std::ranges::count(pass_->tasks, task) > 0;
+  if (pass_) return std::ranges::contains(pass_->tasks, task);
   const auto found = settings.tasks.find(task);
   return found != settings.tasks.end() && is_in(found->second.allow);
 }

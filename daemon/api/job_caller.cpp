@@ -41,7 +41,7 @@ void JobCaller::ask(abi::Question question, std::string_view params) {
 }
 
 void JobCaller::spawn_unanswered(std::string_view params) {
-  if (params.find('\n') == std::string_view::npos) {
+  if (!params.contains('\n')) {
     api::spawn_unanswered(*this, params);
   } else {
     api::spawn_unanswered(*this, protocol::on_one_line(params));

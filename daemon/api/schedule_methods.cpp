@@ -129,8 +129,9 @@ Routine<> run_schedule(Call& call, protocol::Params params) {
   const bool has_own = !service.scheduler.names_of(id.owner).empty();
   const bool is_in_settings = entries.contains({std::nullopt, id.name});
   // With none of their own, a misspelt name is likelier one of the settings'.
-  if (limits.is_operator() && !entries.contains(id) && (is_in_settings || !has_own))
+  if (limits.is_operator() && !entries.contains(id) && (is_in_settings || !has_own)) {
     id.owner.reset();
+  }
   const engine::JobView job = service.scheduler.start_now(id, service.gate_for(limits));
   co_await answer_once_accepted(call, job, std::nullopt);
 }

@@ -20,7 +20,7 @@ std::vector<std::string> plugins_in(const Service& service,
   std::vector<std::string> names;
   for (const PluginListing& plugin : plugins_in_service(service)) names.push_back(plugin.name);
   if (!name) return names;
-  if (std::ranges::count(names, name->label()) == 0) {
+  if (!std::ranges::contains(names, name->label())) {
     throw Error("there is no plugin " + quoted_name(name->text()) +
                 suggestion(name->text(), names));
   }

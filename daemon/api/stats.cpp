@@ -245,7 +245,7 @@ Stats gather_stats(Service& service, const Identity& viewer) {
     stats.tasks.push_back(std::move(task));
   }
   std::erase_if(stats.pools, [&](const PoolStats& pool) {
-    return std::ranges::count(stats.tasks, pool.plugin, &TaskStats::plugin) == 0;
+    return !std::ranges::contains(stats.tasks, pool.plugin, &TaskStats::plugin);
   });
   if (const auto status = service.surroundings.restart_status()) {
     stats.restart = restart_json(*status, viewer, sees_all);

@@ -45,7 +45,7 @@ class NameTables {
 }  // namespace
 
 bool OptionParser::Option::has_name(std::string_view name) const {
-  return std::ranges::count(split(names, ','), name) > 0;
+  return std::ranges::contains(split(names, ','), name);
 }
 
 void OptionParser::flag(std::string_view names, std::string_view help, bool& target) {

@@ -16,7 +16,7 @@ class Parts {
   bool all_fitted() const { return fits_ && rest_.empty(); }
 
   bool take(std::string_view one_of) {
-    if (rest_.empty() || one_of.find(rest_.front()) == std::string_view::npos) return false;
+    if (rest_.empty() || !one_of.contains(rest_.front())) return false;
     rest_.remove_prefix(1);
     return true;
   }

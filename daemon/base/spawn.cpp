@@ -22,7 +22,7 @@ namespace {
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   std::vector<char*> pointers;
   for (std::string& text : texts) {
-    if (text.find('\0') != std::string::npos) {
+    if (text.contains('\0')) {
       throw std::invalid_argument("an argument or a variable cannot hold a NUL");
     }
     pointers.push_back(text.data());
@@ -111,7 +111,8 @@ std::optional<std::string> find_in_path(const std::string& name, std::string_vie
   for (const std::string_view folder : split(folders, ':')) {
     const bool is_absolute = folder.starts_with('/');
     if (!is_absolute && cwd.empty()) continue;
-    std::string file = (is_absolute ? "" : cwd + "/") + std::string(folder) + "/" + name;
+    std::string file = is_absolute ? "" : cwd + "/";
+    file.append(folder).append("/").append(name);
     struct stat status{};
     if (::stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
         ::access(file.c_str(), X_OK) == 0) {
@@ -125,7 +126,7 @@ pid_t spawn(Spawn child) {
   std::vector<std::string> variables;
   variables.reserve(child.environment.size());
   for (const auto& [name, value] : child.environment) {
-    if (name.empty() || name.find('=') != std::string::npos) {
+    if (name.empty() || name.contains('=')) {
       throw std::invalid_argument(quoted_name(name) + " is no name for a variable");
     }
     variables.push_back(name + '=' += value);

@@ -90,8 +90,8 @@ void Streams::create_stream(NewStream stream) {
     config.text("retention", "workqueue").text("discard", "new");
   }
   call("STREAM.CREATE", name, config.close(), [stream, this](const Answer& answer) {
-    const bool is_too_large = stream.max_bytes >= kSmallestStream &&
-                              std::ranges::count(kNoRoomForStream, answer.code) > 0;
+    const bool is_too_large =
+        stream.max_bytes >= kSmallestStream && std::ranges::contains(kNoRoomForStream, answer.code);
     if (answer.error.empty() || answer.code == kStreamExists) {
       create_stream({stream.which + 1, stream.replicas});
     } else if (answer.code == kReplicasNeedCluster && settings_.replicas == 0 &&

@@ -60,7 +60,7 @@ void Needs::set(std::string_view name, double amount) {
 
 void Needs::fill_from(const Needs& defaults) {
   for (const Need& need : defaults) {
-    const bool is_named = std::ranges::find(needs_, need.name, &Need::name) != needs_.end();
+    const bool is_named = std::ranges::contains(needs_, need.name, &Need::name);
     if (!is_named) set(need.name, need.amount);
   }
 }

@@ -217,7 +217,7 @@ void Session::check_stall() {
   const Instant now = service().engine.now();
   int unread = 0;
   ::ioctl(channel_.descriptor(), FIONREAD, &unread);
-  const bool has_calls = unread > 0 || channel_.input.view().find('\n') != std::string_view::npos;
+  const bool has_calls = unread > 0 || channel_.input.view().contains('\n');
   const char* cause = nullptr;
   if (paused_ && has_calls && !output_.empty() && now - last_progress_ >= limit) {
     cause = "it sent calls and read no replies";

@@ -105,7 +105,7 @@ class EnvFileReader {
       const bool may_escape = quote == '"' && next == '\\';
       if (may_escape && peek() == '\n') {
         take();
-      } else if (may_escape && kEscaped.find(peek()) != std::string_view::npos) {
+      } else if (may_escape && kEscaped.contains(peek())) {
         value += take();
       } else {
         value += next;

@@ -29,8 +29,8 @@ bool has_known_tag(const YAML::Node& value) {
   const std::string& tag = value.Tag();
   if (tag.empty() || tag == "?" || tag == "!") return true;
   return tag.starts_with(kCoreTags) &&
-         std::ranges::count(split("str int float bool map seq merge", ' '),
-                            tag.substr(kCoreTags.size())) > 0;
+         std::ranges::contains(split("str int float bool map seq merge", ' '),
+                               tag.substr(kCoreTags.size()));
 }
 
 bool is_marked_as_text(const YAML::Node& value) {
@@ -188,7 +188,7 @@ std::vector<std::string> Node::texts() const {
 }
 
 std::string Node::path() const {
-  if (text().empty() || text().find('\0') != std::string::npos) refuse("expected a path");
+  if (text().empty() || text().contains('\0')) refuse("expected a path");
   if (text().starts_with("~/")) refuse("only a shell expands ~; write the home folder out");
   const auto folder = std::filesystem::absolute(file_.empty() ? "." : file_).parent_path();
   return folder / text();

@@ -38,12 +38,12 @@ std::vector<std::string> read_items(const Node& node) {
   std::vector<std::string> items;
   for (const Node& element : node.elements()) {
     const std::string item = element.text();
-    const bool is_plain = item.find(',') == std::string::npos && printable(item) == item;
+    const bool is_plain = !item.contains(',') && printable(item) == item;
     if (item.empty() || item.size() > kLongestResourceText || !is_plain) {
       element.refuse(fmt::format("an item has 1 to {} bytes, and no comma or control character",
                                  kLongestResourceText));
     }
-    if (std::ranges::count(items, item) > 0) element.refuse(quoted_name(item) + " is listed twice");
+    if (std::ranges::contains(items, item)) element.refuse(quoted_name(item) + " is listed twice");
     if (items.size() == kMostItems) {
       element.refuse(fmt::format("a list has at most {} items", kMostItems));
     }
@@ -99,7 +99,7 @@ engine::Supplies Resources::on(const Machine& machine) const {
 bool Resources::names(std::string_view resource) const {
   if (resource == engine::kCpusName) return cpus.has_value();
   if (resource == engine::kMemoryName) return memory.has_value();
-  return std::ranges::count(others, resource, &engine::Supply::name) > 0;
+  return std::ranges::contains(others, resource, &engine::Supply::name);
 }
 
 }  // namespace jobmill::settings

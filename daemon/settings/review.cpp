@@ -18,7 +18,7 @@ using Lines = std::vector<std::string>;
 
 bool is_one_of(const commands::Template& word, std::string_view programs) {
   const std::filesystem::path program = word.pieces().front().literal;
-  return word.is_literal() && std::ranges::count(split(programs, ' '), program.filename()) > 0;
+  return word.is_literal() && std::ranges::contains(split(programs, ' '), program.filename());
 }
 
 // As [sh, -c, "convert {path}"] and [env, "{program}"] do.
@@ -49,8 +49,9 @@ void review_folder(const Settings& settings, const std::string& place, const std
 
 void review_names(const std::string& place, const Grant& grant, Lines& doubts) {
   for (const std::string& user : grant.users) {
-    if (!protocol::find_user(user))
+    if (!protocol::find_user(user)) {
       doubts.push_back(place + ": there is no user " + quoted_name(user));
+    }
   }
   for (const std::string& group : grant.groups) {
     if (protocol::find_group(group)) continue;
@@ -83,7 +84,7 @@ std::string no_such(std::string_view place, std::string_view kind, const std::st
 void review_scheduled(const std::string& schedule, const engine::Blueprint& job, const Lines& tasks,
                       Lines& errors) {
   engine::for_each_proposal({job.task, job.args, job.options}, [&](const engine::Proposal& each) {
-    if (each.options.remote || std::ranges::count(tasks, each.task) > 0) return;
+    if (each.options.remote || std::ranges::contains(tasks, each.task)) return;
     errors.push_back(no_such("schedules." + schedule, "task", std::string(each.task), tasks));
   });
 }
@@ -107,7 +108,7 @@ std::vector<std::string> find_doubts(const Settings& settings) {
     }
   }
   for (const std::string& folder : settings.plugin_dirs) {
-    const bool is_default = std::ranges::count(default_places().plugin_dirs, folder) > 0;
+    const bool is_default = std::ranges::contains(default_places().plugin_dirs, folder);
     if (!is_default && ::access(folder.c_str(), F_OK) != 0) {
       doubts.push_back("plugin_dirs: there is no folder " + quoted_name(folder));
     }
@@ -120,7 +121,7 @@ UnknownNames find_unknown_names(const Settings& settings, const Lines& tasks,
   UnknownNames unknown;
   const auto look_for = [&](const char* place, const char* kind, const std::string& name,
                             const Lines& names) {
-    if (std::ranges::count(names, name) > 0) return;
+    if (std::ranges::contains(names, name)) return;
     unknown.warnings.push_back(no_such(place, kind, name, names));
   };
   for (const auto& [name, plugin] : settings.plugins) look_for("plugins", "plugin", name, plugins);

@@ -34,9 +34,8 @@ constexpr auto kSymptoms = std::to_array<Symptom>({
 });
 
 bool mentions_any(std::string_view message, std::string_view parts) {
-  return std::ranges::any_of(split(parts, '|'), [message](std::string_view part) {
-    return message.find(part) != std::string_view::npos;
-  });
+  return std::ranges::any_of(split(parts, '|'),
+                             [message](std::string_view part) { return message.contains(part); });
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace jobmill::settings {
 namespace {
 
 bool is_one_of(std::string_view text, std::string_view words) {
-  return std::ranges::count(split(words, ' '), text) > 0;
+  return std::ranges::contains(split(words, ' '), text);
 }
 
 std::string_view take_any(std::string_view& text, const char* characters, std::size_t most) {

@@ -108,9 +108,8 @@ void read_socket(const Node& node, Socket& socket) {
 
 std::string read_module(const Node& node) {
   const std::string name = node.text();
-  const bool has_empty_part = std::ranges::count(split(name, '.'), "") > 0;
-  if (name.empty() || has_empty_part || name.find('/') != std::string::npos ||
-      name.ends_with(".py")) {
+  const bool has_empty_part = std::ranges::contains(split(name, '.'), "");
+  if (name.empty() || has_empty_part || name.contains('/') || name.ends_with(".py")) {
     node.refuse(quoted_name(name) + " is no module; name it as for `import`, such as app.tasks");
   }
   return name;
@@ -121,7 +120,7 @@ Plugin read_plugin(const Node& node, const pool::Settings& shared_pool, const Tr
   node.read({
       {"python",
        [&](const Node& value) {
-         const bool is_path = value.text().find('/') != std::string::npos;
+         const bool is_path = value.text().contains('/');
          plugin.python.interpreter = is_path ? value.path() : value.text();
        }},
       {"module", [&](const Node& value) { plugin.python.module = read_module(value); }},
@@ -188,7 +187,7 @@ void read_cluster(const Node& node, Cluster& cluster) {
 void read_log(const Node& node, Log& log) {
   const auto read_level = [&log](const Node& value) {
     log.level = value.text() == "warn" ? "warning" : value.text();
-    if (std::ranges::count(split("debug info warning error", ' '), log.level) == 0) {
+    if (!std::ranges::contains(split("debug info warning error", ' '), log.level)) {
       value.refuse("must be debug, info, warning or error, not " + quoted_name(log.level));
     }
   };

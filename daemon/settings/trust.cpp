@@ -80,7 +80,7 @@ std::string Trust::read(const std::string& path) const {
 void Trust::check_folder(const std::string& path) const { check_writers(status_of(path), path); }
 
 void Trust::check_owner(const struct stat& status, const std::string& path) const {
-  if (std::ranges::count(users_, status.st_uid) > 0) return;
+  if (std::ranges::contains(users_, status.st_uid)) return;
   throw Error(fmt::format("another user owns {} and can write to it; chown it", path));
 }
 

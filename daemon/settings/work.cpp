@@ -188,7 +188,7 @@ commands::Command read_command(const Node& node, const Trust& trust) {
   if (!command.argv.front().is_literal()) node.refuse("the program cannot come from the arguments");
   const std::string& program = command.argv.front().pieces().front().literal;
   // Otherwise the caller's folder would decide which program runs.
-  if (program.find('/') != std::string::npos && program[0] != '/' && command.cwd.empty()) {
+  if (program.contains('/') && program[0] != '/' && command.cwd.empty()) {
     node.refuse("a relative program needs a cwd");
   }
   if (command.description.empty()) command.description = "Runs " + program;

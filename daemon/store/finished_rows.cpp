@@ -53,7 +53,7 @@ class JsonFacts {
   static constexpr int kHistory = 13;
 
   std::string member(std::string_view object, std::string_view name) {
-    if (object.find(name) == std::string_view::npos) return {};
+    if (!object.contains(name)) return {};
     return json_.read(object)[name].string_or_empty();
   }
 

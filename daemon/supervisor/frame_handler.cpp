@@ -191,7 +191,7 @@ std::optional<std::string_view> FrameHandler::take_json(link::Frame& frame) {
         kind, fmt::format("the task's result or output was refused: {}", error.what())};
     return std::nullopt;
   }
-  if (text.find('\n') == std::string_view::npos) return text;
+  if (!text.contains('\n')) return text;
   one_line_ = protocol::on_one_line(text);
   return one_line_;
 }

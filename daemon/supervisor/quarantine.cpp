@@ -16,7 +16,7 @@ void Quarantine::add(RunnerProcess& runner) {
 }
 
 bool Quarantine::contains(const RunnerProcess* runner) const {
-  return std::ranges::count(members_, runner, &Member::runner) > 0;
+  return std::ranges::contains(members_, runner, &Member::runner);
 }
 
 std::vector<RunnerProcess*> Quarantine::remove_spent(bool suspects_wait) {

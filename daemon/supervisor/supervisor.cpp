@@ -74,7 +74,7 @@ std::string Supervisor::known_fingerprint(const std::string& name) {
 void Supervisor::finish_scan(const Readings& files) {
   bool lost_tasks = false;
   for (PluginRunners& plugin : plugins_) {
-    if (std::ranges::count(files | std::views::keys, plugin.name()) > 0) continue;
+    if (std::ranges::contains(files | std::views::keys, plugin.name())) continue;
     if (!plugin.tasks().empty()) log::info("plugin {} removed", plugin.name());
     lost_tasks |= !plugin.tasks().empty();
     plugin.withdraw();
@@ -138,8 +138,7 @@ bool Supervisor::promote_candidates() {
 std::string Supervisor::find_conflict(const PluginRunners& plugin) const {
   for (const TaskEntry& task : plugin.ready_candidate()->tasks()) {
     for (const PluginRunners& other : plugins_) {
-      if (&other == &plugin ||
-          std::ranges::count(other.tasks(), task.name, &TaskEntry::name) == 0) {
+      if (&other == &plugin || !std::ranges::contains(other.tasks(), task.name, &TaskEntry::name)) {
         continue;
       }
       return fmt::format("the plugin {} already has the task {}", other.name(),

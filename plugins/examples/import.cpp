@@ -3,7 +3,7 @@
 
 // Your own work for one row goes here.
 std::string import_row(int number, const std::string& row) {
-  if (row.find('@') == std::string::npos) {
+  if (!row.contains('@')) {
     throw jobmill::PermanentError("line " + std::to_string(number) + " has no address");
   }
   return row.substr(0, row.find(','));

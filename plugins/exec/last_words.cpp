@@ -45,7 +45,7 @@ std::string LastWords::context() const {
     const std::size_t line_end = text.find('\n', text.size() - kLongestContext);
     text = line_end == std::string_view::npos ? "" : text.substr(line_end + 1);
   }
-  return text.find('\n') == std::string_view::npos ? "" : replaced(text, "\r\n", "\n");
+  return text.contains('\n') ? replaced(text, "\r\n", "\n") : "";
 }
 
 }  // namespace jobmill::exec

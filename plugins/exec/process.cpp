@@ -32,7 +32,7 @@ std::string in_folder(const std::string& cwd, const std::string& path) {
 // posix_spawnp() would search the runner's PATH, not the command's.
 std::string find_program(const Spawn& launch) {
   const std::string& name = launch.argv.front();
-  if (name.find('/') != std::string::npos) return in_folder(launch.cwd, name);
+  if (name.contains('/')) return in_folder(launch.cwd, name);
   const auto path = launch.environment.find("PATH");
   const std::string folders = path != launch.environment.end() ? path->second : "/usr/bin:/bin";
   if (auto file = find_in_path(name, folders, launch.cwd)) return std::move(*file);

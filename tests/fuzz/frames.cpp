@@ -12,9 +12,7 @@ using namespace jobmill;
 namespace {
 
 class StrictClient final : public engine::QuietClient {
-  static void check(std::string_view json) {
-    require(is_json(json) && json.find('\n') == std::string_view::npos);
-  }
+  static void check(std::string_view json) { require(is_json(json) && !json.contains('\n')); }
 
   void on_output(engine::JobView /*job*/, std::uint64_t /*seq*/, std::string_view data) override {
     check(data);

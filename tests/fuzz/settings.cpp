@@ -11,7 +11,7 @@ void try_input(std::string_view input) {
   } else if (input.starts_with('<')) {
     const Duration duration = parse_duration(input.substr(1));
     require(duration >= Duration::zero() && duration <= kLongestDuration);
-  } else if (input.find("env_file") == std::string_view::npos) {  // which would open any file
+  } else if (!input.contains("env_file")) {  // which would open any file
     const settings::Settings parsed = settings::parse(std::string(input), "/settings.yaml");
     require(parsed.pool.min_threads.resolve(parsed.pool.tasks_per_request) <=
             parsed.pool.max_threads);

@@ -160,7 +160,7 @@ class Fail : public Probe {
   static jobmill::link::Table::Head& shared_memory() {
     std::ifstream maps("/proc/self/maps");
     std::string line;
-    while (std::getline(maps, line) && line.find("jobmill-table") == std::string::npos) continue;
+    while (std::getline(maps, line) && !line.contains("jobmill-table")) continue;
     return *std::bit_cast<jobmill::link::Table::Head*>(std::stoul(line, nullptr, 16));
   }
 

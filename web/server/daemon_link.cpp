@@ -72,7 +72,7 @@ Async<> DaemonLink::open(const std::string& socket_path, const std::string& toke
 
 void DaemonLink::close() {
   boost::system::error_code ignored;
-  (void)socket_.close(ignored);
+  std::ignore = socket_.close(ignored);
 }
 
 bool DaemonLink::is_quiet() {

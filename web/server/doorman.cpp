@@ -56,8 +56,9 @@ std::string Doorman::secret_in(const Request& request) const {
   }
   const std::string start = cookie_name() + "=";
   for (const std::string_view cookie : split(header(request, http::field::cookie), ';')) {
-    if (trimmed(cookie).starts_with(start))
+    if (trimmed(cookie).starts_with(start)) {
       return std::string(trimmed(cookie).substr(start.size()));
+    }
   }
   throw Refusal(status::kUnauthorized,
                 "send the header Authorization: Bearer TOKEN; `jobmill tokens create` makes one");

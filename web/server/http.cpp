@@ -35,7 +35,8 @@ constexpr std::string_view kForPages =
     "Referrer-Policy: same-origin\r\n";
 
 Refusal refusal_for(const boost::system::error_code& error) {
-  if (error == http::error::body_limit) return {status::kTooLarge, "a request may have 16 MiB"};
+  if (error == http::error::body_limit)
+    return {status::kTooLarge, "a body may have 16 MiB less 1 KiB"};
   if (error == http::error::header_limit) {
     return {status::kHeaderTooLarge, "a request's head may have 16 KiB"};
   }
@@ -46,8 +47,8 @@ Refusal refusal_for(const boost::system::error_code& error) {
 
 HttpConnection::HttpConnection(Socket socket) : socket_(std::move(socket)) {
   boost::system::error_code ignored;
-  (void)socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
-  (void)socket_.set_option(asio::socket_base::keep_alive(true), ignored);
+  std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), ignored);
+  std::ignore = socket_.set_option(asio::socket_base::keep_alive(true), ignored);
   peer_ = socket_.remote_endpoint(ignored).address().to_string();
 }
 
@@ -189,7 +190,7 @@ bool HttpConnection::has_hung_up() {
 
 void HttpConnection::close() {
   boost::system::error_code ignored;
-  (void)socket_.close(ignored);
+  std::ignore = socket_.close(ignored);
 }
 
 }  // namespace jobmill::web

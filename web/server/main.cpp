@@ -23,8 +23,9 @@ int main(int argc, char** argv) {
   try {
     const auto operands =
         parser.read({argv + 1, argv + argc}, OptionParser::Order::kOptionsAnywhere);
-    if (!operands.before_mark.empty() || !operands.after_mark.empty())
+    if (!operands.before_mark.empty() || !operands.after_mark.empty()) {
       throw Error("it takes only options");
+    }
     if (wants_help) {
       std::cout << "Serves Jobmill's HTTP API and dashboard.\n\nUsage: jobmill-web [OPTION]..."
                 << parser.describe() << '\n';

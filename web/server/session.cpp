@@ -120,8 +120,9 @@ Async<> Session::serve_page(std::string_view path) {
 
 Async<> Session::log_in(std::string_view target) {
   // Not HEAD either, with which a link may only be checked.
-  if (http_.request().method() != http::verb::get)
+  if (http_.request().method() != http::verb::get) {
     throw Refusal(status::kMethodNotAllowed, "a login takes GET");
+  }
   const std::string_view start = kLoginPath;
   const std::string code(target.starts_with(start) ? target.substr(start.size()) : "");
   Response response{.status = status::kSeeOther, .type = "text/plain; charset=utf-8"};
@@ -145,8 +146,9 @@ Async<> Session::serve_caller(std::string_view path) {
   const Request& request = http_.request();
   std::shared_ptr<SharedLink> caller = common_.doorman.recognise(request);
   if (!caller) caller = co_await common_.doorman.admit(request, http_.peer());
-  if (request.method() != http::verb::post)
+  if (request.method() != http::verb::post) {
     throw Refusal(status::kMethodNotAllowed, "a call takes POST");
+  }
   if (caller->requests >= common_.most_requests_of_token) {
     throw Refusal(status::kTooManyRequests,
                   fmt::format("a token may have {} requests open", common_.most_requests_of_token));
@@ -177,8 +179,9 @@ void Session::check(Instant now) {
   // The own login has no token for the daemon to end.
   const bool has_logged_out = caller_ && caller_->token().empty() && !caller_->is_open();
   const bool waits_on_own_link = caller_ && own_link_;
-  if (http_.is_overdue(now) || has_logged_out || (waits_on_own_link && http_.has_hung_up()))
+  if (http_.is_overdue(now) || has_logged_out || (waits_on_own_link && http_.has_hung_up())) {
     close();
+  }
 }
 
 void Session::close() {

@@ -45,8 +45,9 @@ Async<> SharedLink::read(std::shared_ptr<SharedLink> self) {
   } catch (const Refusal& refusal) {
     self->is_open_ = false;
     self->link_.close();
-    for (auto& [id, waiter] : std::exchange(self->waiters_, {}))
+    for (auto& [id, waiter] : std::exchange(self->waiters_, {})) {
       std::move(waiter)(Answer(std::unexpect, refusal));
+    }
   }
 }
 

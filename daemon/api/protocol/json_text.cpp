@@ -22,7 +22,7 @@ bool is_inside_a_number(std::string_view text, std::size_t offset) {
   constexpr std::string_view kSeparators = ",:[]{} \t\r\n";
   if (offset == 0 || offset >= text.size()) return false;
   const bool follows_digit = text[offset - 1] >= '0' && text[offset - 1] <= '9';
-  return follows_digit && kSeparators.find(text[offset]) == std::string_view::npos;
+  return follows_digit && !kSeparators.contains(text[offset]);
 }
 
 const char* describe(const json_scan::Invalid& invalid, std::string_view text) {

@@ -176,7 +176,7 @@ engine::Filter Params::filter() {
 void Params::finish() const {
   if (!object_.is_object()) return;
   object_.for_each_member([this](std::string_view name, JsonValue) {
-    if (std::ranges::find(known_, name) == known_.end()) refuse_unknown(name, known_);
+    if (!std::ranges::contains(known_, name)) refuse_unknown(name, known_);
   });
 }
 

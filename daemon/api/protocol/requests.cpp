@@ -62,7 +62,7 @@ engine::Backoff value_of(const Param& param, form::Backoff /*form*/) {
 
 std::string value_of(const Param& param, form::Folder /*form*/) {
   std::string cwd = param.bytes();
-  if (!cwd.starts_with('/') || cwd.size() >= PATH_MAX || cwd.find('\0') != std::string::npos) {
+  if (!cwd.starts_with('/') || cwd.size() >= PATH_MAX || cwd.contains('\0')) {
     param.refuse("an absolute path");
   }
   return cwd;
@@ -126,7 +126,7 @@ void read_option(const Param& param, engine::Options& options) {
   });
   if (is_known) return;
   const std::vector<std::string> known = job_parameters();
-  if (!param.value.is_null() || std::ranges::count(known, param.name) == 0) {
+  if (!param.value.is_null() || !std::ranges::contains(known, param.name)) {
     refuse_unknown(param.name, known);
   }
 }

@@ -20,8 +20,9 @@ std::string in_hex(const Bytes& bytes) { return fmt::format("{:02x}", fmt::join(
 
 std::string random_text() {
   Bytes bytes{};
-  if (::getentropy(bytes.data(), bytes.size()) != 0)
+  if (::getentropy(bytes.data(), bytes.size()) != 0) {
     throw Error("the kernel gives no random bytes");
+  }
   return in_hex(bytes);
 }
 

@@ -84,13 +84,13 @@ void add_queued(const Job& job, LaneTally& found) {
   const std::vector<JobQueue*> queues = lane.queues();
   if (job.key() != nullptr && job.queue == &job.key()->waiting) {
     ++found.held_by_key;
-  } else if (std::ranges::count(queues, job.queue) == 0) {
+  } else if (!std::ranges::contains(queues, job.queue)) {
     ++found.kept_back;
   }
   const std::array ready{&lane.attached, &lane.whole,   &lane.unfetched,
                          &lane.fetching, &lane.fetched, &lane.suspects};
   const bool is_granted = lane.lines.grants().contains(job.serial);
-  invariant(is_granted == (needs_share(job) && std::ranges::count(ready, job.queue) > 0),
+  invariant(is_granted == (needs_share(job) && std::ranges::contains(ready, job.queue)),
             "a job with needs has its share exactly while it is ready to be sent");
   if (is_granted) ++found.granted;
   const bool is_ahead = job.queue == &lane.fetching || job.queue == &lane.fetched;

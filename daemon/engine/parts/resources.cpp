@@ -65,7 +65,7 @@ void Resource::give_back(Units amount, const std::vector<std::string>& items) {
 }
 
 bool Resource::is_retired(const std::string& item) const {
-  return !items_.empty() && std::ranges::find(items_, item) == items_.end();
+  return !items_.empty() && !std::ranges::contains(items_, item);
 }
 
 void Resources::set_supplies(Supplies supplies) {
@@ -78,7 +78,7 @@ void Resources::set_supplies(Supplies supplies) {
 std::vector<ResourceFigures> Resources::figures() const {
   std::vector<ResourceFigures> shown;
   for (const auto& [name, resource] : by_name_) {
-    const bool is_supplied = std::ranges::count(supplies_, name, &Supply::name) > 0;
+    const bool is_supplied = std::ranges::contains(supplies_, name, &Supply::name);
     if (!is_supplied && resource.in_use() == 0) continue;
     shown.push_back({name, to_amount(resource.total()), to_amount(resource.in_use())});
   }

@@ -38,7 +38,7 @@ void Job::renew(link::Table& table, link::Frame& frame) {
   append_json_string(line, order.request_id);
   line.append(",").append(std::to_string(fields.attempt)).append(",").append(order.args);
   line.append(",").append(details_of(order)).append("]");
-  if (line.find('\n') != std::string::npos) std::ranges::replace(line, '\n', ' ');
+  if (line.contains('\n')) std::ranges::replace(line, '\n', ' ');
   line += '\n';
 }
 

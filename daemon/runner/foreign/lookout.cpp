@@ -130,8 +130,9 @@ Duration Lookout::time_lost_on_thread(Stint& stint, Instant now) {
   const bool had_reading = stint.cpu_seen.has_value();
   follow_cpu(stint, now);
   const Interpreter::Thread* const thread = stint.home->find_thread(stint.thread);
-  if (!had_reading || !stint.cpu_has_risen || !pulse.is_contended(now) || thread == nullptr)
+  if (!had_reading || !stint.cpu_has_risen || !pulse.is_contended(now) || thread == nullptr) {
     return {};
+  }
   return age - (*stint.cpu_seen - thread->cpu);
 }
 

@@ -105,8 +105,9 @@ void Relay::on_message(Interpreter& from, const Message& message, Instant now) {
 }
 
 void Relay::pass_output(Job& job, std::string_view json) {
-  if (json.size() > kMaxLineBytes && !job.failure)
+  if (json.size() > kMaxLineBytes && !job.failure) {
     job.failure = too_large("a piece of output", json);
+  }
   // A cancelled job is not made to wait, so what it says to a full queue is dropped.
   const bool is_unwanted = job.ordered(link::kHold) && job.ordered(link::kCancel);
   if (!job.failure && !is_unwanted) outbox_.post(Type::kOutput, job.slot_number, json);

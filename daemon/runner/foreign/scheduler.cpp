@@ -41,7 +41,7 @@ void Scheduler::configure(const pool::Settings& settings) {
       settings_.spare_threads = kSpareWithConnections;
     }
     const bool has_coroutines =
-        std::ranges::count(catalogue_.tasks, Way::kLoop, &TaskEntry::way) > 0;
+        std::ranges::contains(catalogue_.tasks, Way::kLoop, &TaskEntry::way);
     settings_.max_threads = thread_ceiling_ + (has_coroutines ? kMostCoroutines : 0);
   }
   staff_.set_most_threads(thread_ceiling_ + pool::spare_threads_of(settings_));

@@ -84,8 +84,9 @@ Interpreter* Staff::place_for_alone() {
 
 void Staff::seat(Interpreter& place, Stint& stint) {
   place.is_for_alone = stint.way == Way::kAlone;
-  if (place.load + stint.claim.load > pool::kWholeCore && place.count() > 0)
+  if (place.load + stint.claim.load > pool::kWholeCore && place.count() > 0) {
     note_unplaced(stint.way);
+  }
 
   // An idle thread may keep a connection, so those count against the ceiling too.
   const bool needs_thread = stint.way == Way::kThread && place.idle_threads() == 0;
@@ -251,15 +252,17 @@ Interpreter* Staff::with_longest_idle_thread() {
 
 std::uint32_t Staff::threads() const {
   std::uint32_t sum = 0;
-  for (const Interpreter& each : all_)
+  for (const Interpreter& each : all_) {
     sum += each.status == Status::kReady ? each.job_threads() : 0;
+  }
   return sum;
 }
 
 std::uint32_t Staff::idle_threads() const {
   std::uint32_t sum = 0;
-  for (const Interpreter& each : all_)
+  for (const Interpreter& each : all_) {
     sum += each.status == Status::kReady ? each.idle_threads() : 0;
+  }
   return sum;
 }
 

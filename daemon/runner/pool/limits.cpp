@@ -19,7 +19,7 @@ namespace jobmill::pool {
 namespace {
 
 bool has_name(std::string_view names, std::string_view wanted) {
-  return std::ranges::count(split(names, ','), wanted) > 0;
+  return std::ranges::contains(split(names, ','), wanted);
 }
 
 // Lines of /proc/self/cgroup read "id:controllers:path", and v2 names no controllers.
@@ -143,8 +143,8 @@ std::vector<Limits::Group> Limits::find_groups(std::string_view controller) cons
   enum Field { kMountedGroup = 3, kMountPoint, kFewestFields = 10 };
   std::vector<Group> groups;
   for (const std::string_view line : split(mounts_, '\n')) {
-    const bool unified = line.find(" - cgroup2 ") != std::string_view::npos;
-    if (!unified && line.find(" - cgroup ") == std::string_view::npos) continue;
+    const bool unified = line.contains(" - cgroup2 ");
+    if (!unified && !line.contains(" - cgroup ")) continue;
     const auto fields = split(line, ' ');
     if (fields.size() < kFewestFields) continue;
     if (!unified && !has_name(fields.back(), controller)) continue;

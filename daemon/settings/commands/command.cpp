@@ -73,7 +73,7 @@ class Filler {
     if (value.is_null()) throw Error(fmt::format("the argument '{}' is missing", name));
     if (value.is_number() || value.is_boolean()) return std::string(value.raw());
     std::string bytes = protocol::Param{name, value}.bytes();
-    if (bytes.find('\0') != std::string::npos) {
+    if (bytes.contains('\0')) {
       throw Error(
           fmt::format("the argument '{}' holds a NUL, which no program can be given", name));
     }

@@ -81,7 +81,7 @@ void Simulation::run_code(const FakeRunner& runner, FakeRunner::Attempt& attempt
   if (runner.role == Role::kQuarantine) sight("a suspect's run");
   for (const Need& need : options.needs) {
     const bool is_due = need.amount > 0 && runner.place == FakeRunner::Place::kHere;
-    EXPECT_EQ(attempt.shares.find(need.name) != std::string::npos, is_due) << "a share is amiss";
+    EXPECT_EQ(attempt.shares.contains(need.name), is_due) << "a share is amiss";
     if (is_due) sight("a run with a share");
   }
   if (is_guest(job.route())) sight("a guest's run");

@@ -223,9 +223,8 @@ TEST_F(PoolTest, CarriesOnWhenThreadsCannotBeMade) {
   };
   start();
   submit_blocking(10);
-  ASSERT_TRUE(eventually([&] {
-    return std::string(pool->report().last_change.data()).find("cannot") != std::string::npos;
-  }));
+  ASSERT_TRUE(eventually(
+      [&] { return std::string(pool->report().last_change.data()).contains("cannot"); }));
   EXPECT_TRUE(threads_become(3));
   allowed = 100;
   EXPECT_TRUE(arrivals_reach(10));

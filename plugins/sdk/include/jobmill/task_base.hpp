@@ -91,6 +91,7 @@ class Task {
 
   // A path from the arguments, made absolute. Throws if it is relative and there is no cwd().
   std::string resolve(const std::string& path) const {
+    // NOLINTNEXTLINE(readability-container-contains): plugins may be C++20
     if (path.find('\0') != std::string::npos) throw PermanentError("a path cannot hold a NUL");
     if (path.starts_with('/')) return path;
     if (cwd().empty()) {
