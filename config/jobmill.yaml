@@ -11,13 +11,14 @@
 ## These folders are watched: a plugin that is added, replaced or removed takes effect by itself.
 # plugin_dirs: [/usr/lib/jobmill/plugins, /etc/jobmill/plugins]
 
-## Example, for images.so.
+## Examples: for images.so or images.py, and a Python application.
 # plugins:
 #   images:
 #     settings: {quality: 80}
 #     env_file: /etc/jobmill/images.env
 #     memory_limit: 2GiB
 #     pool: {max_threads: 8}
+#   shop: {python: /srv/shop/.venv/bin/python, module: shop.tasks, cwd: /srv/shop}
 
 ## Unfinished jobs for each user and task, and the memory and disk that all users share.
 # queue: {capacity: 1000000, max_bytes: 1GiB, max_disk: auto}

@@ -164,3 +164,16 @@ def test_the_nightly_backup_recipe(daemon: Daemon, folder: Path) -> None:
     client.call("resume")
     finish()
     assert b"CREATE TABLE kept" in subprocess.check_output(["zcat", folder / "offsite/app.db.gz"])
+
+
+def test_the_python_guide(daemon: Daemon) -> None:
+    task, *programs = blocks("docs/python.md", "python")
+    [commands] = blocks("docs/python.md", "sh")
+    daemon.environment.update(PYTHONPATH=str(ROOT / "clients/python"), PYTHONDONTWRITEBYTECODE="1")
+    daemon.start()
+    (daemon.plugins / "sums.py").write_text(task)
+    printed = [shell(daemon, commands, cwd=daemon.plugins)] + [
+        subprocess.check_output(["python3", "-c", program], env=daemon.environment,
+                                cwd=daemon.plugins, text=True)
+        for program in programs]
+    assert printed == [*blocks("docs/python.md", "text"), ""]
