@@ -127,7 +127,8 @@ Async<std::string> Doorman::log_out(SharedLink& link) {
     own_session_ = {};
     link.close();
   } else {
-    co_await link.call("tokens.logout", "{}");
+    const SharedLink::Answer answer = co_await link.call("tokens.logout", "{}");
+    if (!answer) throw Refusal(answer.error());
   }
   co_return cookie_line("", {});
 }
