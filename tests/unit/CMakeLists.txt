@@ -10,6 +10,9 @@ foreach(module ${entries})
     target_link_libraries(${module}_test PRIVATE jobmill_${module} jobmill_base
                           GTest::gmock_main rapidcheck)
     target_compile_options(${module}_test PRIVATE -O0)  # halves the time to build them
+    # Clang puts RapidCheck's use of std::aligned_storage down to the tests that instantiate it.
+    target_compile_options(${module}_test PRIVATE
+                           $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
     set_target_properties(${module}_test PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
   endif()
