@@ -101,7 +101,8 @@ def test_another_users_command_starts_beside_a_backlog(daemon: Daemon, backlog: 
     other = daemon.connect_as("nobody")
     assert other.run("quick")["state"] == "succeeded"
     assert client.run("exec", {"argv": ["true"]}, priority=100)["state"] == "succeeded"
-    assert why(other, "exec").startswith("Other users' jobs wait")
+    # The higher priority has had the backlog recalled from the pool for a moment.
+    until(lambda: why(other, "exec").startswith("Other users' jobs wait"))
 
 
 @pytest.mark.unsanitized  # the monitor would look too seldom for its estimate
