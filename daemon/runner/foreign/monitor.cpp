@@ -71,7 +71,8 @@ std::optional<Impasse> Scheduler::watch_stints(Duration kill_grace, Instant& nex
     if (stint.jobs.size() > 1 && !stint.is_recalled) {
       stint.is_recalled = is_slow;
       if (is_slow) stint.home->tell("recall", stint.thread);
-      next = std::min(next, now_ + pool::kWatchInterval);
+      const Instant due = stint.sending != 0 ? stint.sent_at + patience : now_;
+      next = std::min(next, std::max(due, now_ + pool::kWatchInterval));
     }
     const bool has_deadline = stint.shortest_timeout != Duration::max() || stint.has_cancelled_job;
     const bool is_alone = stint.home->count() == 1 && stint.unfinished <= 1;

@@ -117,7 +117,7 @@ void Scheduler::dispatch(Instant now) {
 // A way there and back takes as long as a hundred small jobs, so batches are longer than in a pool
 // of our own threads. None takes so much of what waits that another core would have nothing.
 std::size_t Scheduler::batch_size(const pool::Line& line, Way way) {
-  constexpr Duration kBatchTime = std::chrono::milliseconds(6);
+  constexpr Duration kBatchTime = std::chrono::milliseconds(15);
   constexpr std::size_t kLargestBatch = 512;
   constexpr std::size_t kMostBytes = 256 * kKiB;
   constexpr double kComputing = 0.9;
@@ -126,7 +126,7 @@ std::size_t Scheduler::batch_size(const pool::Line& line, Way way) {
   std::size_t most = settings_.batch;
   if (most == 0 && profile.is_known() && profile.runnable_share() >= kComputing) {
     const std::size_t in_time = kBatchTime / profile.wall_time();
-    const bool is_brief = profile.wall_time() * line.queue.size() < kBatchTime / 8;
+    const bool is_brief = profile.wall_time() * line.queue.size() < kBatchTime / 20;
     most =
         std::min({in_time, kLargestBatch, line.queue.size() / (is_brief ? 1 : 2 * books_.cores())});
   }
