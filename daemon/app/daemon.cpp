@@ -152,7 +152,8 @@ void Daemon::apply_sizes() {
                       .max_output = max_output(),
                       .longest_block = settings_.results.stall_timeout / 4,
                       .own_user = own_identity_.user(),
-                      .batch_bytes = volume.for_batch()});
+                      .batch_bytes = volume.for_batch(),
+                      .outcome_lull = std::chrono::milliseconds(20)});
   supervisor_.configure_pools();
 }
 

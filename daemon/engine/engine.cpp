@@ -105,11 +105,16 @@ void Engine::give_input(JobView job, Input input) {
   core_->attempts.give_input(job_of(job), std::move(input));
 }
 
-void Engine::observe(JobView job) { job_of(job).is_observed = true; }
+void Engine::observe(JobView job) {
+  job_of(job).is_observed = true;
+  if (job_of(job).phase == Phase::kFinishing) core_->parts.journal.hurry();
+}
+
 void Engine::refresh(JobView job) { core_->attempts.refresh(job_of(job)); }
 
 void Engine::set_watched(std::optional<UserId> user, bool is_watched) {
   core_->parts.phases.set_watched(user, is_watched);
+  core_->parts.journal.hurry();
 }
 
 void Engine::set_paused(std::optional<std::string_view> task, bool paused) {

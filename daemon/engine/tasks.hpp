@@ -29,6 +29,8 @@ struct Limits {
   // jobs one settle() wakes.
   std::size_t batch_bytes = 2 * kMiB;
   std::size_t steps_in_round = 1024;
+
+  Duration outcome_lull{};  // how long an outcome that nobody waits for may stay off the disk
 };
 
 // Memory and disk.

@@ -108,6 +108,7 @@ void Control::fail_orphans() {
 void Control::begin_shutdown() {
   parts_.is_shutting_down = true;
   parts_.stores_in_shutdown = true;
+  parts_.journal.release_outcomes();
   for (Group& group : parts_.lanes.groups()) group.is_closed = true;
   const Error error(Reason::kShuttingDown, "the daemon stopped before there was room for the job");
   for (Lane& lane : parts_.lanes.all()) {

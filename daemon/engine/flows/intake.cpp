@@ -255,6 +255,7 @@ void Intake::enter(Job& job, const std::vector<Prerequisite>& prerequisites,
   // Linking charges the values that the job brings, and those must not keep it out.
   const bool has_room = admission_.has_room_at_once(job);
   parts_.dependencies.link(job, prerequisites);
+  if (!prerequisites.empty()) parts_.journal.hurry();
   if (has_room && !parts_.dependencies.has_parked_prerequisite(job)) {
     admit(job);
   } else {

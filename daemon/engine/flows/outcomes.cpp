@@ -29,12 +29,29 @@ void Outcomes::finish(Job& job, const Outcome& outcome) {
   parts_.journal.may_split(record.user);
   spawn_callbacks(job, record);
   parts_.phases.transition(job, Phase::kFinishing);
-  parts_.journal.add_finish(std::move(record));
+  if (can_wait(job, record)) {
+    parts_.journal.hold_finish(std::move(record), parts_.time.now + parts_.limits.outcome_lull);
+  } else {
+    parts_.journal.add_finish(std::move(record));
+  }
 
   // A failure need not wait for the disk to go on, so a chain takes few commits.
   if (outcome.state != State::kSucceeded) {
     parts_.dependencies.tell_dependents(job, outcome, Dependencies::Whom::kDurable);
   }
+}
+
+// Only for a plain success is it simple to tell that nothing depends on it, and that a crash
+// meanwhile costs no more than a second run.
+bool Outcomes::can_wait(Job& job, const Record& record) const {
+  if (parts_.limits.outcome_lull == Duration::zero() || parts_.is_shutting_down) return false;
+  if (job.requester != nullptr || parts_.phases.is_of_interest(job)) return false;
+  const Options& options = *job.options;
+  const bool is_plain = record.state == State::kSucceeded && job.find_extras() == nullptr &&
+                        job.family() == nullptr && options.key.empty() &&
+                        options.unique_key.empty() && !options.remote;
+  return is_plain && HeldOutcomes::can_hold(record) && JobView(job).reruns_freely() &&
+         parts_.lanes.full().empty();
 }
 
 void Outcomes::spawn_callbacks(Job& job, Record& record) {

@@ -21,6 +21,7 @@ class Outcomes {
   void refuse(Job& job, const Error& error);
 
  private:
+  bool can_wait(Job& job, const Record& record) const;
   void spawn_callbacks(Job& job, Record& record);
   void spawn_callback(Job& job, const Blueprint& blueprint, const Record& record);
   void tell_parent(const Job& child, const Outcome& outcome);

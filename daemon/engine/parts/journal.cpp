@@ -204,6 +204,18 @@ Receipt Journal::add_amendment(const Job& job, std::shared_ptr<const std::string
 
 void Journal::add_finish(Record record) { add({Change::Type::kFinish, std::move(record)}); }
 
+void Journal::release_outcomes() {
+  for (Record& record : held_.take()) {
+    may_split(record.user);
+    add_finish(std::move(record));
+  }
+}
+
+void Journal::pass_time(Instant now) {
+  tails_.release_due(now);
+  if (held_.due() <= now) release_outcomes();
+}
+
 void Journal::add_output(const Job& job, std::string_view data, Instant now) {
   const bool can_be_kept = data.size() + kBytesPerOutput <= tails_.limit;
   tails_.add({job.serial, job.rare->last_seq, job.attempts, std::string(can_be_kept ? data : ""),
@@ -224,7 +236,8 @@ std::vector<Serial> Journal::take_due_starts(Instant now) {
 
 // Starts that are due already wait for the store, and not for a time.
 Instant Journal::next_deadline(Instant now) const {
-  return std::min(starts_due_ > now ? starts_due_ : Instant::max(), tails_.next_release());
+  const Instant starts = starts_due_ > now ? starts_due_ : Instant::max();
+  return std::min({starts, tails_.next_release(), std::max(held_.due(), now)});
 }
 
 bool Journal::is_large(const Batch& batch) const { return weight_of(batch) > part_bytes_ / 16; }

@@ -5,6 +5,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "engine/batch.hpp"
+#include "parts/held_outcomes.hpp"
 #include "parts/job.hpp"
 #include "parts/output_tails.hpp"
 
@@ -29,6 +30,9 @@ class Journal {
   Receipt add_amendment(const Job& job, std::shared_ptr<const std::string> args_apart);
   void release_output(const Job& job) { tails_.release(job.serial); }
   void add_finish(Record record);
+  void hold_finish(Record record, Instant latest) { held_.add(std::move(record), latest); }
+  void hurry() { held_.hurry(); }
+  void release_outcomes();
   void add_output(const Job& job, std::string_view data, Instant now);
   void add(ScheduleMark mark);
   void add(TokenMark mark);
@@ -39,7 +43,7 @@ class Journal {
   void note_start(const Job& job, Instant now);
   std::vector<Serial> take_due_starts(Instant now);
 
-  void pass_time(Instant now) { tails_.release_due(now); }
+  void pass_time(Instant now);
   Instant next_deadline(Instant now) const;
 
   bool has_changes(Instant now) const { return part_count_ > 0 || returned_ || starts_due_ <= now; }
@@ -87,6 +91,7 @@ class Journal {
   std::size_t usual_changes_ = 0;
   std::optional<Batch> returned_;  // by a store that could not write it
   OutputTails tails_{[this](StoredOutput piece) { add(std::move(piece)); }};
+  HeldOutcomes held_;
   std::vector<Serial> starts_;
   Instant starts_due_ = Instant::max();
   MarkCounts own_marks_;

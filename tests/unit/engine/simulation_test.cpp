@@ -9,6 +9,7 @@ Simulation::Simulation(unsigned seed, Sightings& sightings) : random_(seed), sig
   if (one_in(3)) limits_.queue.max_disk = 8 * kSmallQueue;
   if (one_in(2)) limits_.batch_bytes = kKiB;
   if (one_in(2)) limits_.steps_in_round = 2;
+  if (one_in(2)) limits_.outcome_lull = 50ms;
   limits_.longest_block = 1s;
   orders_keys_ = one_in(2);
   limits_.max_output = 2 * kBytesPerOutput;
