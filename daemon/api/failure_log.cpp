@@ -14,7 +14,7 @@ bool may_be_secret(std::string_view name, std::string_view value) {
   static const auto kPublicNames =
       split("PATH HOME PWD OLDPWD TMPDIR USER LOGNAME SHELL TERM LANG TZ _", ' ');
   static const auto kSignsOfSecrets = split("KEY TOKEN SECRET PASS PIN AUTH CRED", ' ');
-  const auto is_in_name = [name](std::string_view sign) { return name.find(sign) != name.npos; };
+  const auto is_in_name = [name](std::string_view sign) { return name.contains(sign); };
   if (value.size() < kShortestSecret || std::ranges::contains(kPublicNames, name)) return false;
   return value.size() > kLongestPlainWord || std::ranges::any_of(kSignsOfSecrets, is_in_name);
 }

@@ -92,7 +92,7 @@ std::string folder_of_thread(pid_t thread, pid_t process) {
 
 bool has_in_environment(pid_t pid, std::string_view text) {
   const auto environment = read_file("/proc/" + std::to_string(pid) + "/environ");
-  return environment && environment->find(text) != std::string::npos;
+  return environment && environment->contains(text);
 }
 
 std::optional<std::string> read_variable(pid_t pid, std::string_view name) {

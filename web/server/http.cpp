@@ -35,8 +35,9 @@ constexpr std::string_view kForPages =
     "Referrer-Policy: same-origin\r\n";
 
 Refusal refusal_for(const boost::system::error_code& error) {
-  if (error == http::error::body_limit)
+  if (error == http::error::body_limit) {
     return {status::kTooLarge, "a body may have 16 MiB less 1 KiB"};
+  }
   if (error == http::error::header_limit) {
     return {status::kHeaderTooLarge, "a request's head may have 16 KiB"};
   }

@@ -25,7 +25,7 @@ using Owned = std::unique_ptr<Type, void (*)(Type*)>;
 std::string last_nats_error(natsStatus status) {
   const char* detail = nats_GetLastError(nullptr);
   std::string_view text = detail != nullptr ? detail : natsStatus_GetText(status);
-  if (text.starts_with('(') && text.find("): ") != std::string_view::npos) {
+  if (text.starts_with('(') && text.contains("): ")) {
     text.remove_prefix(text.find("): ") + 3);  // the library's own file and line
   }
   return std::string(text);
