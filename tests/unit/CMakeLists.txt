@@ -2,11 +2,12 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 # Each folder here tests the module of the same name, as the program unit/<name>_test.
+# scripts/test-units builds them.
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 foreach(module ${entries})
   file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
   if(sources AND TARGET jobmill_${module})
-    add_executable(${module}_test ${sources})
+    add_executable(${module}_test EXCLUDE_FROM_ALL ${sources})
     target_link_libraries(${module}_test PRIVATE jobmill_${module} jobmill_base
                           GTest::gmock_main rapidcheck)
     target_compile_options(${module}_test PRIVATE -O0)  # halves the time to build them
