@@ -75,6 +75,10 @@ void Events::on_attempt_failed(engine::JobView job, const engine::Failure& failu
   failure_log_.write(job, failure);
 }
 
+void Events::on_rerun(engine::JobView job, const engine::Failure& cause) {
+  failure_log_.write_rerun(job, cause);
+}
+
 void Events::on_commit_failed(const std::string& cause) {
   for (Listening* listening : need_store_) listening->call_.refuse(not_stored(cause));
   need_store_.clear();

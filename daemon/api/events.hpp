@@ -73,6 +73,7 @@ class Events final : public engine::Observer {
   void on_refused(engine::JobView job, const Error& error) override;
   void on_output_stored(engine::JobView job) override;
   void on_attempt_failed(engine::JobView job, const engine::Failure& failure) override;
+  void on_rerun(engine::JobView job, const engine::Failure& cause) override;
   void on_commit_failed(const std::string& cause) override;
   void on_stored(engine::JobView job, engine::Receipt receipt) override;
   void on_input_taken(engine::JobView job, std::uint64_t receipt) override;

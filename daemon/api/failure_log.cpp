@@ -51,6 +51,14 @@ void FailureLog::write(engine::JobView job, const engine::Failure& failure) {
       {job.task().name, job.request_id()});
 }
 
+void FailureLog::write_rerun(engine::JobView job, const engine::Failure& cause) {
+  if (!reruns_.has_room()) return;
+  reruns_.write(log::Level::kInfo,
+                fmt::format("attempt {} was interrupted, and the job runs again: {}", cause.attempt,
+                            cause.message),
+                {job.task().name, job.request_id()});
+}
+
 settings::Environment FailureLog::environment_of(engine::JobView job) const {
   const std::string& task = job.task().name;
   settings::Environment environment;

@@ -14,12 +14,14 @@ class FailureLog {
   explicit FailureLog(const settings::Settings& settings) : settings_(settings) {}
 
   void write(engine::JobView job, const engine::Failure& failure);
+  void write_rerun(engine::JobView job, const engine::Failure& cause);
 
  private:
   settings::Environment environment_of(engine::JobView job) const;
 
   const settings::Settings& settings_;
   std::map<const engine::TaskInfo*, log::Throttle> throttles_;
+  log::Throttle reruns_;  // apart, so that bystanders do not crowd out the culprit
 };
 
 }  // namespace jobmill::api

@@ -143,6 +143,8 @@ class Observer {
   virtual void on_input_taken(JobView job, std::uint64_t receipt) = 0;
 
   virtual void on_attempt_failed(JobView job, const Failure& failure) = 0;
+  // An attempt was cut short through no fault of the job's, and the next costs it no retry.
+  virtual void on_rerun(JobView job, const Failure& cause) = 0;
   virtual void on_commit_failed(const std::string& cause) = 0;
 
  protected:

@@ -80,6 +80,7 @@ Headcount& Headcount::operator+=(const Headcount& other) {
 bool Story::empty() const {
   const bool has_texts = !parent.empty() || !schedule.empty() || !host.empty();
   if (checkpoint_bytes > 0 || gathers > 0 || awaits != Awaits::kNothing) return false;
+  if (reruns > 0) return false;
   return !has_texts && !failure && !progress && !retried && errors.empty() && callbacks.empty();
 }
 
@@ -98,6 +99,7 @@ std::string failure_json(const Failure& failure) {
   object.text("kind", name_of(failure.kind)).text("message", failure.message);
   if (failure.exit_code != 0) object.scalar("exit_code", failure.exit_code);
   if (failure.signal != 0) object.scalar("signal", failure.signal);
+  if (failure.reruns != 0) object.scalar("reruns", unsigned{failure.reruns});
   object.text_if_any("backtrace", failure.backtrace).text_if_any("hint", failure.hint);
   return object.text_if_any("prerequisite", failure.prerequisite).close();
 }

@@ -44,6 +44,7 @@ struct Failure {
   std::string backtrace;
   std::string prerequisite;
   std::uint32_t attempt = 0;
+  std::uint8_t reruns = 0;  // of the job's attempts, those that followed an interruption for free
   std::string hint;
   std::optional<Duration> retry_after;  // in place of the backoff
 
@@ -109,6 +110,7 @@ struct Story {
   std::uint32_t checkpoint_bytes = 0;  // on disk
   std::uint16_t gathers = 0;           // how often its attempt has waited for children
   Awaits awaits = Awaits::kNothing;    // until its next run has started
+  std::uint8_t reruns = 0;             // as in Failure; it stops at its largest value
 
   bool empty() const;
   std::size_t bytes() const;  // beside its own

@@ -109,6 +109,7 @@ engine::History decode_history(JsonValue object) {
   decode(object["failures"], history.failures);
   decode(object["waiting_for"], history.awaits);
   decode(object["gathers"], history.gathers);
+  decode(object["reruns"], history.reruns);
   decode(object["checkpoint_bytes"], history.checkpoint_bytes);
   decode(object["daemon_deaths"], history.daemon_deaths);
   decode(object["suspicion"], history.suspicion.points);

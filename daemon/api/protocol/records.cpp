@@ -137,6 +137,7 @@ void add_history(JsonObject& object, const engine::History& history, Errors erro
   if (errors == Errors::kWith && !history.errors.empty()) {
     object.list("errors", history.errors, attempt_error_json);
   }
+  if (history.reruns > 0) object.scalar("reruns", unsigned{history.reruns});
   if (history.due) object.text("due_at", format_time(*history.due));
   if (history.retried) object.text("retried_at", format_time(*history.retried));
   if (history.progress) {
@@ -237,6 +238,7 @@ engine::Failure read_failure(JsonValue object) {
           .signal = object["signal"].number_or_zero<int>(),
           .backtrace = object["backtrace"].string_or_empty(),
           .prerequisite = object["prerequisite"].string_or_empty(),
+          .reruns = object["reruns"].number_or_zero<std::uint8_t>(),
           .hint = object["hint"].string_or_empty()};
 }
 

@@ -7,6 +7,7 @@
 namespace jobmill::engine {
 
 void Outcomes::fail(Job& job, Failure failure) {
+  failure.reruns = job.extras().story.reruns;
   const Failure& kept = job.extras().story.failure.emplace(std::move(failure));
   job.recharge();
   finish(job, {State::kFailed, {}, &kept});

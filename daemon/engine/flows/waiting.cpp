@@ -232,24 +232,33 @@ void Waiting::after_interruption(Job& job, std::string_view cause) {
     after_failure(job, std::move(failure));
     return;
   }
-  note_failure(job, failure);
   // Its client could not tell a second attempt's output from more of the first. A guest's output
   // goes out only with its outcome.
-  const bool output_was_seen = job.rare->last_seq > 0 && !is_guest(job.lane->route);
+  const bool output_was_seen = job.details().last_seq > 0 && !is_guest(job.lane->route);
   const bool cannot_start_over = !job.is_durable() && (output_was_seen || parts_.is_shutting_down);
   if (rerun == Rerun::kNever || cannot_start_over) {
+    note_failure(job, failure);
     outcomes_.fail(job, std::move(failure));
     return;
   }
+  note_in_story(job, failure);
+  parts_.observer.on_rerun(job, failure);
+  std::uint8_t& reruns = job.extras().story.reruns;
+  if (reruns < UINT8_MAX) ++reruns;
   wait_for_next_attempt(job, State::kQueued);
 }
 
 void Waiting::note_failure(Job& job, Failure& failure) {
-  failure.attempt = job.attempts;
+  note_in_story(job, failure);
   parts_.observer.on_attempt_failed(job, failure);
   ++job.lane->failed_attempts;
-  job.extras().story.gathers = 0;
-  auto& errors = job.extras().story.errors;
+}
+
+void Waiting::note_in_story(Job& job, Failure& failure) const {
+  Story& story = job.extras().story;
+  failure.attempt = job.attempts;
+  story.gathers = 0;
+  auto& errors = story.errors;
   if (errors.size() == kErrorsKept) errors.erase(errors.begin());
   errors.push_back({job.attempts, failure.kind, failure.message, job.started, parts_.time.wall});
 }

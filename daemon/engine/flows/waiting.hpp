@@ -45,6 +45,7 @@ class Waiting {
   bool is_suspended(const Job& job) const;
   void wait_for_next_attempt(Job& job, State state);
   void note_failure(Job& job, Failure& failure);
+  void note_in_story(Job& job, Failure& failure) const;
   Duration backoff_for(const Job& job);
 
   Parts& parts_;

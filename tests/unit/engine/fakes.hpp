@@ -139,6 +139,7 @@ class QuietObserver : public Observer {
   void on_stored(JobView, Receipt) override {}
   void on_input_taken(JobView, std::uint64_t) override {}
   void on_attempt_failed(JobView, const Failure&) override {}
+  void on_rerun(JobView, const Failure&) override {}
   void on_commit_failed(const std::string&) override {}
 };
 

@@ -149,6 +149,7 @@ class Simulation final : public QuietObserver {
   void on_refused(JobView job, const Error& error) override;
   void on_input_taken(JobView job, std::uint64_t receipt) override;
   void on_attempt_failed(JobView job, const Failure& failure) override;
+  void on_rerun(JobView job, const Failure& cause) override { on_attempt_failed(job, cause); }
   void note_refusal(JobView job, const Error& error);
   void settle();
   void come_to_rest();
