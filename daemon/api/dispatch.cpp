@@ -34,6 +34,7 @@ std::map<std::string_view, MethodEntry> join_tables() {
       {"logs", {replay_logs}},
       {"input", {give_input}},
       {"list", {list_jobs}},
+      {"count", {count_jobs}},
       {"watch", {watch_jobs}},
       {"tasks", {list_tasks}},
       {"keys", {list_keys}},

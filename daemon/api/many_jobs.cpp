@@ -114,7 +114,7 @@ Routine<bool> await_each(Call& call, const engine::Filter& filter, Instant deadl
   co_return found_any;
 }
 
-Routine<> answer_with_counts(Call& call, const engine::Filter& filter) {
+Routine<engine::StateCounts> count_finished(Call& call, const engine::Filter& filter) {
   engine::StateCounts counts;
   std::optional<engine::Serial> before = kAboveAll;
   while (before) {
@@ -122,6 +122,11 @@ Routine<> answer_with_counts(Call& call, const engine::Filter& filter) {
     counts += tally.counts;
     before = tally.resume_at;
   }
+  co_return counts;
+}
+
+Routine<> answer_with_counts(Call& call, const engine::Filter& filter) {
+  const engine::StateCounts counts = co_await count_finished(call, filter);
   using enum engine::State;
   JsonObject result;
   result.scalar("count", counts[kSucceeded] + counts[kFailed] + counts[kCancelled]);
@@ -180,6 +185,27 @@ Routine<> list_jobs(Call& call, protocol::Params params) {
   result.list("jobs", records, std::identity());
   result.raw("cursor", before ? json_string(engine::GeneratedId(*before).view()) : "null");
   call.answer(result.close());
+}
+
+// The finished ones come first, so a job that ends meanwhile is missed rather than counted twice.
+Routine<> count_jobs(Call& call, protocol::Params params) {
+  const engine::Filter filter = filter_in(call, params, true);
+  engine::StateCounts counts = co_await count_finished(call, filter);
+  std::optional<engine::Serial> before = kAboveAll;
+  while (before) {
+    before = walk(call.engine(), filter, *before, [&](engine::JobView job) {
+      if (job.is_accepted()) ++counts[job.state()];
+      return true;
+    });
+    if (before) co_await take_turn(call);
+  }
+  JsonObject result;
+  std::uint64_t total = 0;
+  for (const engine::State state : engine::kStates) {
+    result.scalar(name_of(state), counts[state]);
+    total += counts[state];
+  }
+  call.answer(result.scalar("count", total).close());
 }
 
 Routine<> watch_jobs(Call& call, protocol::Params params) {

@@ -29,7 +29,7 @@ Method spawn_child, gather_children, list_outcomes, set_checkpoint, get_checkpoi
 void spawn_unanswered(Caller& caller, std::string_view params);
 
 // many_jobs.cpp
-Method list_jobs, watch_jobs, wait_for_jobs, cancel_jobs;
+Method list_jobs, count_jobs, watch_jobs, wait_for_jobs, cancel_jobs;
 
 // retry.cpp
 Method retry_job, retry_jobs;

@@ -57,6 +57,7 @@ inline constexpr auto kMethods = [] {
        "Give input to a job that this connection runs"},
       {"list", kRead, false, "filter limit:integer cursor:string", "Page",
        "List jobs, newest first"},
+      {"count", kRead, false, "filter", "StateCounts", "Count the jobs in each state"},
       {"watch", kRead, false, "filter", "Watching", "Stream the changes of jobs' states"},
       {"tasks", kRead, false, "", "Tasks", "List the tasks"},
       {"keys", kRead, false, "task:string user:user limit:integer", "Keys",
