@@ -22,11 +22,11 @@ endif()
 
 find_package(Jobmill REQUIRED HINTS [==[@PREFIX@]==])
 jobmill_add_plugin(@NAME@ @NAME@.cpp)
+# Name each library here. The test gets it too.
+# target_link_libraries(@NAME@ PRIVATE zstd)
 
 enable_testing()
-add_executable(@NAME@_test @NAME@_test.cpp @NAME@.cpp)
-target_link_libraries(@NAME@_test PRIVATE Jobmill::sdk)
-add_test(NAME @NAME@ COMMAND @NAME@_test)
+jobmill_add_plugin_test(@NAME@_test @NAME@ @NAME@_test.cpp)
 )text"},
     {"@NAME@.cpp", R"text(#include <jobmill/task.hpp>
 #include <string>
@@ -47,6 +47,7 @@ class Greet : public jobmill::Task {
   std::string name_;
 };
 JOBMILL_TASK(Greet, "@NAME@", "Greets the name that it is given");
+JOBMILL_PARAMETERS("@NAME@", jobmill::parameter<std::string>("name"));
 )text"},
     {"@NAME@_test.cpp", R"text(#include <iostream>
 #include <jobmill/testing.hpp>

@@ -257,6 +257,9 @@ class Exec : public Task {
 
 }  // namespace
 
-JOBMILL_TASK(Exec, kExecTask, R"(Runs a program: {"argv": [...], "env": {...}, "stdin": TEXT})");
+JOBMILL_TASK(Exec, kExecTask, "Runs a program");
+JOBMILL_PARAMETERS(kExecTask, parameter<std::vector<std::string>>("argv"),
+                   parameter<std::optional<std::map<std::string, std::string>>>("env"),
+                   parameter<std::optional<Bytes>>("stdin"));
 
 }  // namespace jobmill::exec

@@ -64,4 +64,5 @@ class Sha256 : public jobmill::Task {
 
 }  // namespace
 
-JOBMILL_TASK(Sha256, "sha256", R"(Hashes a file: {"path": FILE})");
+JOBMILL_TASK(Sha256, "sha256", "Hashes a file");
+JOBMILL_PARAMETERS("sha256", jobmill::parameter<std::filesystem::path>("path"));

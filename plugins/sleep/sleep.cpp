@@ -8,7 +8,8 @@ class Sleep : public jobmill::Task {
   explicit Sleep(const nlohmann::json& args) {
     const nlohmann::json ms = args.is_object() ? args.value("ms", nlohmann::json()) : nullptr;
     if (!ms.is_number() || ms < 0) {
-      throw jobmill::PermanentError(R"(sleep takes {"ms": N}, where N is a number of 0 or more)");
+      throw jobmill::PermanentError(R"(sleep takes {"ms": N}, where N is a number of 0 or more)" +
+                                    jobmill::detail::advice_for_text("ms", ms));
     }
     length_ = Milliseconds(ms.get<double>());
   }
@@ -31,4 +32,5 @@ class Sleep : public jobmill::Task {
 
 }  // namespace
 
-JOBMILL_TASK(Sleep, "sleep", R"(Blocks its thread: {"ms": 5})");
+JOBMILL_TASK(Sleep, "sleep", "Blocks its thread");
+JOBMILL_PARAMETERS("sleep", jobmill::parameter<double>("ms"));

@@ -18,6 +18,7 @@ target_compile_options(witness PRIVATE -O1)  # it reads every byte of large argu
 
 jobmill_add_plugin(future future.cpp)
 jobmill_add_plugin(family family.cpp)
+jobmill_add_plugin(signatures signatures.cpp)
 
 jobmill_add_plugin(first_interface other_interface.cpp)
 jobmill_add_plugin(grown_interface other_interface.cpp)

@@ -41,6 +41,7 @@ struct Task {
   std::int32_t (*step)(void* task);
   void (*destroy)(void* task);
 #ifdef GROWN
+  const char* parameters = nullptr;
   std::int64_t unknown = -1;
 #endif
 };

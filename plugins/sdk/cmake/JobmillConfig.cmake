@@ -1,4 +1,4 @@
-# Gives Jobmill::sdk, Jobmill::client and jobmill_add_plugin().
+# Gives Jobmill::sdk, Jobmill::client, jobmill_add_plugin() and jobmill_add_plugin_test().
 include(CMakeFindDependencyMacro)
 find_dependency(nlohmann_json 3.11)
 find_dependency(Threads)

@@ -107,6 +107,8 @@ struct Task {
   void* (*create)(const Host*, Job*, Text args);  // null after Host::fail
   Step (*step)(void* task);
   void (*destroy)(void* task);
+
+  const char* parameters = nullptr;  // a JSON list, as the method `tasks` gives it; null if unknown
 };
 
 struct Plugin {

@@ -68,6 +68,7 @@ inline std::optional<Misfit> find_misfit_in_list(const nlohmann::json& given,
 
 // What was given must be in what was kept, which may have more, such as a struct's defaults.
 inline std::optional<Misfit> find_misfit(const nlohmann::json& given, const nlohmann::json& kept) {
+  if (kept.is_object() && holds_bytes(kept) && holds_bytes(given)) return std::nullopt;  // a Bytes
   if (given.is_object() && kept.is_object()) {
     for (const auto& [name, member] : given.get_ref<const nlohmann::json::object_t&>()) {
       const auto found = kept.find(name);
@@ -101,7 +102,7 @@ void check_range(const nlohmann::json& value) {
 
 template <typename Type>
 Type read_checked(const nlohmann::json& value) {
-  if constexpr (std::is_same_v<Type, std::string>) {
+  if constexpr (std::is_same_v<Type, std::string> || std::is_same_v<Type, Bytes>) {
     return bytes_from_json(value);
   } else if constexpr (std::is_same_v<Type, nlohmann::json> ||
                        !std::is_constructible_v<nlohmann::json, const Type&>) {
@@ -114,6 +115,26 @@ Type read_checked(const nlohmann::json& value) {
       refuse_misfit(misfit->given, misfit->place);
     }
     return converted;
+  }
+}
+
+// The command line's `level=3` is text. Nothing unless `value` reads as such a slip.
+inline std::string advice_for_text(const std::string& key, const nlohmann::json& value) {
+  constexpr std::size_t kLongestShown = 40;
+  if (!value.is_string()) return "";
+  const auto& text = value.get_ref<const std::string&>();
+  if (text.starts_with('"') || !nlohmann::json::accept(text)) return "";
+  const bool needs_quotes =
+      text.size() > kLongestShown || text.find_first_of("[{ ") != std::string::npos;
+  return "; on the command line, write " + key + ":=" + (needs_quotes ? "'JSON'" : text);
+}
+
+template <typename Type>
+Type read_member(const nlohmann::json& value, const std::string& key, const std::string& what) {
+  try {
+    return read_checked<Type>(value);
+  } catch (const std::exception& error) {
+    throw PermanentError(what + ": " + error.what() + advice_for_text(key, value));
   }
 }
 
@@ -135,7 +156,7 @@ template <typename Type>
 Type checked(const nlohmann::json& object, const std::string& key) {
   const auto found = object.find(key);
   if (found == object.end()) throw PermanentError("key '" + key + "' not found");
-  return checked_value<Type>(*found, "'" + key + "'");
+  return detail::read_member<Type>(*found, key, "'" + key + "'");
 }
 
 template <typename Type>

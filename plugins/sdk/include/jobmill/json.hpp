@@ -29,6 +29,28 @@ inline std::string bytes_from_json(const nlohmann::json& value) {
   throw std::invalid_argument(std::string("expected a string, not ") + value.type_name());
 }
 
+// Binary data. It is always sent as {"$bytes": "base64"}, so its size in JSON does not depend on
+// what it holds. It can be read from that or from a string.
+struct Bytes : std::string {
+  using std::string::string;
+  Bytes() = default;
+  Bytes(std::string bytes) : std::string(std::move(bytes)) {}
+};
+
+}  // namespace jobmill
+
+template <>
+struct nlohmann::adl_serializer<jobmill::Bytes> {
+  static void to_json(json& value, const jobmill::Bytes& bytes) {
+    value = json::object();
+    value["$bytes"] = jobmill::encode_base64(bytes);
+  }
+  static void from_json(const json& value, jobmill::Bytes& bytes) {
+    bytes = jobmill::bytes_from_json(value);
+  }
+};
+
+namespace jobmill {
 namespace detail {
 
 // NOLINTNEXTLINE(misc-no-recursion)

@@ -4,6 +4,8 @@
 #include <cxxabi.h>
 
 #include <cstdlib>
+#include <functional>
+#include <jobmill/parameters.hpp>
 #include <jobmill/task_base.hpp>
 #include <memory>
 #include <utility>
@@ -17,7 +19,12 @@ struct Access {
 };
 
 struct Registry {
+  using Lister = std::function<std::optional<std::vector<Parameter>>()>;
+
   std::vector<abi::Task> tasks;
+  // By task. They may run the plugin's own code, so they wait until all its globals are made.
+  std::map<std::string, Lister> parameter_listers;
+  std::map<std::string, std::string> parameter_texts;
   std::shared_ptr<void> (*make_state)(const nlohmann::json&) = nullptr;
   std::shared_ptr<void> state;
   const std::type_info* state_type = nullptr;
@@ -153,6 +160,25 @@ inline bool describe(std::string_view name, const char* description) {
   return true;
 }
 
+template <typename... Each>
+bool declare_parameters(const char* task, Each... each) {
+  registry().parameter_listers[task] = [all = std::vector<Parameter>{Parameter(each)...}] {
+    return all;
+  };
+  return true;
+}
+
+inline void list_parameters() {
+  Registry& plugin = registry();
+  for (abi::Task& task : plugin.tasks) {
+    const auto lister = plugin.parameter_listers.find(task.name);
+    if (lister == plugin.parameter_listers.end()) continue;
+    if (const auto parameters = lister->second()) {
+      task.parameters = (plugin.parameter_texts[task.name] = parameters_json(*parameters)).c_str();
+    }
+  }
+}
+
 template <typename State>
 bool register_state() {
   constexpr bool takes_settings = std::is_constructible_v<State, const nlohmann::json&>;
@@ -212,6 +238,7 @@ extern "C" [[gnu::visibility("default"), gnu::used]] inline const jobmill::abi::
 jobmill_plugin_entry() {
   namespace detail = jobmill::detail;
   static jobmill::abi::Plugin plugin;
+  detail::list_parameters();
   const auto& tasks = detail::registry().tasks;
   plugin = {jobmill::abi::kVersion, static_cast<std::uint32_t>(tasks.size()), tasks.data(),
             detail::start_plugin, detail::stop_plugin};

@@ -14,12 +14,19 @@
   JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::register_task<Class>(__VA_ARGS__)
 
 // JOBMILL_FUNCTION(function, "name", "first parameter", "second parameter", ...)
+// In place of a parameter's name, jobmill::parameter("level", 3) gives it a default.
 #define JOBMILL_FUNCTION(function, ...) \
-  JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::register_function<function>(__VA_ARGS__)
+  JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = \
+      ::jobmill::detail::register_function<function>([] {}, __VA_ARGS__)
 
 // Describes a task registered above it, such as a function.
 #define JOBMILL_DESCRIBE(name, description) \
   JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::describe(name, description)
+
+// Lists what a class's constructor reads. It only describes:
+// JOBMILL_PARAMETERS("name", jobmill::parameter<int>("width"), jobmill::parameter("level", 3))
+#define JOBMILL_PARAMETERS(...) \
+  JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::declare_parameters(__VA_ARGS__)
 
 // One object for all the plugin's tasks to share, through jobmill::plugin_state<State>().
 #define JOBMILL_PLUGIN(State) \

@@ -1,0 +1,40 @@
+// Functions with each kind of parameter, and tasks that crash in ways that a backtrace must
+// explain.
+#include <jobmill/task.hpp>
+
+namespace {
+
+using nlohmann::json;
+
+json pack(const jobmill::Bytes& data, int level, const std::optional<std::string>& note) {
+  return {{"size", data.size()}, {"level", level}, {"note", note ? json(*note) : json()}};
+}
+
+struct Crop {
+  int width = 64;
+  std::string name;
+  jobmill::Bytes mask;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Crop, width, name, mask)
+
+Crop crop(Crop given) { return given; }
+
+std::string where(const std::optional<std::filesystem::path>& path) { return path.value_or("-"); }
+jobmill::Bytes zeros(std::size_t count) { return std::string(count, '\0'); }
+int twice(int number) { return 2 * number; }
+
+// Each level takes a little over 1 KiB of stack.
+int descend(int levels) {  // NOLINT(misc-no-recursion)
+  std::array<volatile char, 1024> frame{};
+  return levels == 0 ? 0 : descend(levels - 1) + 1 + frame[0];
+}
+
+}  // namespace
+
+JOBMILL_FUNCTION(pack, "pack", "data", jobmill::parameter("level", 3), "note");
+JOBMILL_FUNCTION(pack, "pack_hard", "data", jobmill::parameter("level", 19), "note");
+JOBMILL_FUNCTION(crop, "crop");
+JOBMILL_FUNCTION(where, "where", "path");
+JOBMILL_FUNCTION(zeros, "zeros", "count");
+JOBMILL_FUNCTION(twice, "twice");
+JOBMILL_FUNCTION(descend, "descend", "levels");
