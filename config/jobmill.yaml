@@ -17,6 +17,7 @@
 #     settings: {quality: 80}
 #     env_file: /etc/jobmill/images.env
 #     memory_limit: 2GiB
+#     stack_size: 64MiB
 #     pool: {max_threads: 8}
 #   shop: {python: /srv/shop/.venv/bin/python, module: shop.tasks, cwd: /srv/shop}
 

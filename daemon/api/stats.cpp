@@ -138,6 +138,7 @@ std::string task_json(const TaskStats& task) {
   object.scalar("rate", task.recent.rate).scalar("failure_rate", task.recent.failure_rate);
   object.raw("latency", latency.close()).scalar("oldest_wait", task.oldest_wait);
   object.raw("uses", uses_json(task.seen));
+  if (task.only_crashes > 0) object.scalar("only_crashes", task.only_crashes);
   return object.raw("last_error", text_or_null(task.last_error))
       .raw("held_by", text_or_null(task.held_by))
       .close();
@@ -228,7 +229,9 @@ Stats gather_stats(Service& service, const Identity& viewer) {
     return shown.try_emplace(name, empty).first->second;
   };
   for (const auto& [name, listing] : served) {
-    if (sees_all || viewer.may_run(service.settings, name)) show(name);
+    if (sees_all || viewer.may_run(service.settings, name)) {
+      show(name).only_crashes = listing.crashes;
+    }
   }
   for (const engine::LaneFigures& lane : service.engine.lane_figures()) {
     if (lane.route == engine::Route::kReturning) continue;  // it counts once, as the owner's

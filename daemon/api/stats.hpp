@@ -10,6 +10,7 @@ struct TaskStats {
   std::string plugin;
   engine::StateCounts counts;
   std::uint64_t failed_attempts = 0;
+  std::uint32_t only_crashes = 0;
   std::size_t in_backoff = 0;
   std::size_t stored_failures = 0;
   engine::Meter::Reading recent;

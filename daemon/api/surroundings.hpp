@@ -19,6 +19,8 @@ namespace jobmill::api {
 struct TaskListing {
   std::string description;
   std::string plugin;
+  std::string parameters;     // JSON, or empty if they are not known
+  std::uint32_t crashes = 0;  // of this build, if its jobs have ended in no other way
 };
 
 // What a pool has seen of one task, or under `exec` of one program.
@@ -36,7 +38,8 @@ struct PluginListing {
   pool::Report report;
   std::vector<KindListing> kinds;
   std::string path;
-  std::string error;  // why its latest code did not load
+  std::string error;         // why its latest code did not load
+  bool is_outdated = false;  // the file on disk is not the one that serves
 };
 
 struct Reloaded {

@@ -187,7 +187,8 @@ std::unique_ptr<metrics::Endpoint> Daemon::open_metrics(const std::string& liste
 std::map<std::string, api::TaskListing> Daemon::tasks() const {
   std::map<std::string, api::TaskListing> listed;
   for (const auto& [name, task] : supervisor_.tasks()) {
-    listed[name] = {task.description, task.plugin->name()};
+    listed[name] = {task.description, task.plugin->name(), task.parameters,
+                    task.plugin->constant_crashes(task.entry)};
   }
   return listed;
 }
@@ -199,7 +200,8 @@ std::vector<api::PluginListing> Daemon::plugins() const {
     listed.push_back({.name = plugin.name(),
                       .build = plugin.build_hash(),
                       .path = plugin.path(),
-                      .error = plugin.error()});
+                      .error = plugin.error(),
+                      .is_outdated = plugin.is_outdated()});
     if (const supervisor::RunnerProcess* runner = plugin.serving()) {
       listed.back().pid = runner->pid();
       listed.back().report = runner->report();

@@ -29,9 +29,9 @@ inline constexpr std::size_t kMaxBacktraceBytes = 8 * kKiB;
 
 enum class Type : std::uint32_t {
   // To the runner.
-  // pool::Settings, kill_grace, its row on the board, the plugin's settings as JSON. For a plugin
-  // in another language, the last is the interpreter's first message, and then come the
-  // interpreter, its script and its folder.
+  // pool::Settings, kill_grace, stack_size, its row on the board, the plugin's settings as JSON.
+  // For a plugin in another language, the last is the interpreter's first message, and then come
+  // the interpreter, its script and its folder.
   kSetup,
   kConfigure,  // pool::Settings, kill_grace
   kJob,        // JobFields, request_id, cwd, prerequisites, args, perhaps Terms, shares and token
@@ -40,7 +40,7 @@ enum class Type : std::uint32_t {
   kInput,      // whether it is the last, bytes
   kAnswer,     // abi::Reply, text
   // To the daemon. Each kJob gets exactly one of kSucceeded, kFailed and kDropped.
-  kReady,       // a text of frames, each with a task's name, description and defaults as JSON
+  kReady,       // a text of frames: a task's name, description, and as JSON defaults, parameters
   kLoadFailed,  // whether to try again, why
   kWarning,     // for the log
   kLastWords,   // why the runner is about to end

@@ -62,8 +62,9 @@ class Slot {
 
 // Written by the runner as it dies.
 struct CrashNote {
-  std::atomic<std::uint32_t> culprit;  // a slot plus one, or zero
-  std::array<char, 8188> backtrace;    // a mangled name on each line
+  std::atomic<std::uint32_t> culprit;           // a slot plus one, or zero
+  std::atomic<std::uint32_t> overflowed_stack;  // its size in KiB, or zero
+  std::array<char, 8184> backtrace;             // as base/backtrace.hpp reads it
 };
 
 // The memory of a runner's interpreters, in bytes. The runner writes it.

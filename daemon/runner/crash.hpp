@@ -3,12 +3,17 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "link/table.hpp"
 
 namespace jobmill::runner {
 
-void catch_crashes(link::CrashNote& note);
+// `then` is called once the note is written, inside the signal handler.
+void catch_crashes(link::CrashNote& note, void (*then)() = nullptr);
+
+// The name that the plugin is about to be opened by, so that its frames can be told and named.
+void note_plugin(const std::string& path);
 
 // A stack for the handler, without which a thread's stack overflow could not be reported.
 void add_signal_stack();

@@ -12,6 +12,9 @@ int main(int argc, char** argv) {
     const auto settings = jobmill::read_file(words[4]);
     if (args && settings) return jobmill::runner::try_task(words[1], words[2], *args, *settings);
   }
+  if (words.size() == 3 && (words[0] == "--crashed" || words[0] == "--overflowed")) {
+    return jobmill::runner::print_crash(words[1], words[2], words[0] == "--overflowed");
+  }
   // The plugin's name follows, only for ps to show.
   if (words.size() == 2 && words[0] == "--serve") jobmill::runner::Runner().serve();
   if (words.size() == 2 && words[0] == "--host") jobmill::foreign::Host().serve();

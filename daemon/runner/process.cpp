@@ -31,7 +31,9 @@ void kill_descendants_and_exit() {
 }
 
 Setup::Setup(link::Frame& frame)
-    : pool(frame.take<pool::Settings>()), kill_grace(frame.take<Duration>()) {
+    : pool(frame.take<pool::Settings>()),
+      kill_grace(frame.take<Duration>()),
+      stack_size(frame.take<std::size_t>()) {
   if (const auto given = frame.take<std::uint32_t>(); given != link::kNoRow) row = given;
   plugin_settings = frame.take_text();
 }

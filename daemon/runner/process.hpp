@@ -19,6 +19,7 @@ struct Setup {
 
   pool::Settings pool;
   Duration kill_grace;
+  std::size_t stack_size;
   std::optional<std::uint32_t> row;
   std::string plugin_settings;
 };

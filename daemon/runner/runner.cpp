@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/wait.h>
 
+#include <filesystem>
 #include <future>
 #include <thread>
 
@@ -95,7 +96,11 @@ void Runner::load(const Setup& setup) {
   try {
     board_.confine_to(setup.row);
     leave_working_folder();
-    plugin_ = open_plugin("/proc/self/fd/" + std::to_string(link::kPluginDescriptor));
+    // A debugger opens the file by this name too, and would take "self" for itself.
+    const std::string process = std::filesystem::canonical("/proc/self");
+    const std::string path = process + "/fd/" + std::to_string(link::kPluginDescriptor);
+    note_plugin(path);
+    plugin_ = open_plugin(path);
   } catch (const std::exception& error) {
     outbox_.send(link::Type::kLoadFailed, 0, false, error.what());
     return;
@@ -106,12 +111,14 @@ void Runner::load(const Setup& setup) {
   }
   workshop_.tasks = plugin_.tasks;
   workshop_.failure_size = plugin_.failure_size;
+  pool::set_stack_size(setup.stack_size);
   pool::Machine machine;
   if (setup.row) machine = {.board = &board_, .row = *setup.row};
   workshop_.pool = new pool::Pool(setup.pool, *this, machine);  // lasts as long as the process
   ByteBuffer names;
   for (const abi::Task& task : workshop_.tasks) {
-    link::write_frame(names, link::Type::kReady, 0, task.name, task.description, "");
+    link::write_frame(names, link::Type::kReady, 0, task.name, task.description, "",
+                      task.parameters != nullptr ? task.parameters : "");
   }
   ready_ = true;
   outbox_.send(link::Type::kReady, 0, names.view());

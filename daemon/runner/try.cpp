@@ -1,12 +1,16 @@
 #include "runner/try.hpp"
 
+#include <sys/wait.h>
+
 #include <filesystem>
 #include <iostream>
 #include <jobmill/local_job.hpp>
 #include <thread>
 
+#include "base/backtrace.hpp"
 #include "base/exit_codes.hpp"
 #include "base/text.hpp"
+#include "runner/crash.hpp"
 #include "runner/plugin.hpp"
 
 namespace jobmill::runner {
@@ -28,14 +32,46 @@ int complain(int exit_code, std::string_view message) {
   return exit_code;
 }
 
+link::CrashNote own_note;
+const char* tried_file = "";
+
+// Another process prints it, since this one may have crashed inside malloc().
+void have_crash_printed() {
+  const pid_t printer = ::_Fork();
+  if (printer == 0) {
+    ::execl("/proc/self/exe", "jobmill-runner",
+            own_note.overflowed_stack != 0 ? "--overflowed" : "--crashed", tried_file,
+            own_note.backtrace.data(), nullptr);
+    ::_exit(kFailure);
+  }
+  ::alarm(0);
+  if (printer > 0) ::waitpid(printer, nullptr, 0);
+}
+
 }  // namespace
+
+int print_crash(const std::string& file, const std::string& noted, bool is_stack_overflow) {
+  complain(kFailure, is_stack_overflow
+                         ? "the task crashed by a stack overflow; here `ulimit -s` sets the size"
+                         : "the task crashed, or called exit()");
+  const std::string backtrace =
+      readable_backtrace(noted, file, build_id_in(read_file(file).value_or("")));
+  for (const std::string_view line : split(backtrace, '\n')) {
+    std::cerr << "    " << printable(line) << '\n';
+  }
+  return kSuccess;
+}
 
 int try_task(const std::string& file, const std::string& task_name, const std::string& args,
              const std::string& settings) {
   Plugin plugin;
   std::error_code folder_is_gone;
   const std::string cwd = std::filesystem::current_path(folder_is_gone);
+  tried_file = file.c_str();
+  catch_crashes(own_note, have_crash_printed);
+  add_signal_stack();
   try {
+    note_plugin(file);
     plugin = open_plugin(file);
     leave_working_folder();
   } catch (const std::exception& error) {

@@ -9,4 +9,7 @@ namespace jobmill::runner {
 int try_task(const std::string& file, const std::string& task_name, const std::string& args,
              const std::string& settings);
 
+// What a try that crashes has another process do.
+int print_crash(const std::string& file, const std::string& noted, bool is_stack_overflow);
+
 }  // namespace jobmill::runner

@@ -115,6 +115,13 @@ std::string read_module(const Node& node) {
   return name;
 }
 
+std::size_t read_stack_size(const Node& node) {
+  constexpr std::size_t kLeast = 256 * kKiB;
+  const std::size_t size = node.size(kLeast);
+  if (size > kGiB) node.refuse("must be at most 1GiB, since each worker has a stack of its own");
+  return size;
+}
+
 Plugin read_plugin(const Node& node, const pool::Settings& shared_pool, const Trust& trust) {
   Plugin plugin;
   node.read({
@@ -128,6 +135,7 @@ Plugin read_plugin(const Node& node, const pool::Settings& shared_pool, const Tr
       {"settings", [&](const Node& value) { plugin.settings = value.json(); }},
       {"env_file", [&](const Node& value) { plugin.environment = read_env_file(value, trust); }},
       {"memory_limit", size_into(plugin.memory_limit, kMiB)},
+      {"stack_size", [&](const Node& value) { plugin.stack_size = read_stack_size(value); }},
       {"load_timeout", duration_into(plugin.load_timeout, kMoment)},
       {"pool", [&](const Node& value) { read_pool(value, plugin.pool.emplace(shared_pool)); }},
   });

@@ -33,6 +33,7 @@ struct Plugin {
   std::string settings = "{}";  // JSON
   Environment environment;
   std::size_t memory_limit = 0;  // zero for none
+  std::size_t stack_size = 8 * kMiB;
   Duration load_timeout = std::chrono::seconds(10);
   std::optional<pool::Settings> pool;
 };

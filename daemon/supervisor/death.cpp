@@ -1,34 +1,18 @@
 #include "supervisor/death.hpp"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <cstring>
 
+#include "base/backtrace.hpp"
 #include "base/processes.hpp"
 #include "base/text.hpp"
 
 namespace jobmill::supervisor {
-namespace {
 
-std::string demangled(std::string_view backtrace) {
-  std::string text;
-  for (const std::string_view line : split(trimmed(backtrace), '\n')) {
-    const std::string name(line.substr(0, line.find(' ')));
-    const std::unique_ptr<char, void (*)(void*)> readable(
-        name.starts_with("_Z") ? __cxxabiv1::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
-                               : nullptr,
-        std::free);
-    text += fmt::format("{}{}\n", readable ? readable.get() : name, line.substr(name.size()));
-  }
-  return std::string(trimmed(text));
-}
-
-}  // namespace
-
-engine::Loss describe_death(int wait_status, const link::CrashNote& note,
-                            const std::string& cause) {
+engine::Loss describe_death(int wait_status, const link::CrashNote& note, const std::string& cause,
+                            const Image& image) {
   engine::Loss loss{.failure = {engine::Kind::kCrash, cause}};
   if (WIFSIGNALED(wait_status)) loss.failure.signal = WTERMSIG(wait_status);
   if (cause.empty()) {
@@ -38,8 +22,16 @@ engine::Loss describe_death(int wait_status, const link::CrashNote& note,
             : fmt::format("the runner exited with code {}", WEXITSTATUS(wait_status));
   }
   if (const std::uint32_t culprit = note.culprit) loss.culprit = culprit - 1;
-  loss.failure.backtrace =
-      demangled({note.backtrace.data(), ::strnlen(note.backtrace.data(), note.backtrace.size())});
+  if (const std::uint32_t stack = note.overflowed_stack) {
+    loss.failure.message += fmt::format(
+        ": a stack overflow, past {}; look for endless recursion, or raise the plugin's stack_size",
+        format_size(stack * kKiB));
+  }
+  const std::string_view noted(note.backtrace.data(),
+                               ::strnlen(note.backtrace.data(), note.backtrace.size()));
+  loss.failure.backtrace = image.source.python
+                               ? std::string(trimmed(noted))
+                               : readable_backtrace(noted, image.source.path, image.build_id);
   return loss;
 }
 

@@ -36,6 +36,24 @@ engine::Failure take_failure(link::Frame& frame) {
   return failure;
 }
 
+// They only describe, so a list that clients could not use is left out, and the task still serves.
+std::string checked_parameters(std::string_view json) {
+  constexpr std::size_t kLongestList = 64 * kKiB;
+  constexpr int kDeepestList = 32;
+  if (json.empty() || json.size() > kLongestList) return "";
+  try {
+    protocol::JsonReader reader(kDeepestList);
+    const protocol::JsonValue list = reader.read(json);
+    if (!list.is_array()) return "";
+    bool all_have_names = true;
+    list.for_each_element(
+        [&](protocol::JsonValue each) { all_have_names &= each["name"].is_string(); });
+    return all_have_names ? protocol::on_one_line(list.raw()) : "";
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 }  // namespace
 
 void FrameHandler::handle_all(std::string_view& bytes) {
@@ -73,7 +91,7 @@ void FrameHandler::handle(link::Frame& frame) {
       if (!slots_.in_use(frame.slot)) throw link::Corrupt("a frame names no job");
       has_heard_of_a_job_ = true;
       if (frame.type >= link::Type::kSucceeded) {
-        listener_.on_slot_ended(frame.slot);
+        listener_.on_slot_ended(frame.slot, frame.type != link::Type::kDropped);
         on_end(frame);
       } else {
         on_news(frame);
@@ -95,8 +113,10 @@ void FrameHandler::on_ready(std::string_view entries) {
       listener_.on_load_failed("it has two tasks named " + quoted_name(name), false);
       return;
     }
-    tasks.push_back(
-        {std::string(name), std::string(entry->take_text()), std::string(entry->take_text())});
+    tasks.push_back({.name = std::string(name),
+                     .description = std::string(entry->take_text()),
+                     .defaults = std::string(entry->take_text()),
+                     .parameters = checked_parameters(entry->take_text())});
   }
   listener_.on_loaded(std::move(tasks));
 }

@@ -18,7 +18,8 @@ struct TaskEntry {
   std::string name;
   std::string description;
   std::string defaults;         // JSON, or empty
-  engine::TaskPolicy declared;  // what those say, once they have been read
+  std::string parameters;       // likewise
+  engine::TaskPolicy declared;  // what the defaults say, once they have been read
 };
 
 class FrameHandler {
@@ -36,7 +37,7 @@ class FrameHandler {
     virtual void on_spawn(std::uint32_t slot, std::string_view params) = 0;
     virtual void on_question(std::uint32_t slot, abi::Question question,
                              std::string_view params) = 0;
-    virtual void on_slot_ended(std::uint32_t slot) = 0;
+    virtual void on_slot_ended(std::uint32_t slot, bool has_run) = 0;
 
    protected:
     ~Listener() = default;

@@ -1,13 +1,12 @@
 #include "supervisor/image.hpp"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <filesystem>
 
+#include "base/backtrace.hpp"
 #include "base/spawn.hpp"
 #include "settings/trust.hpp"
 #include "supervisor/launcher.hpp"
@@ -66,7 +65,7 @@ settings::Python resolve(settings::Python python) {
   return python;
 }
 
-std::shared_ptr<const Image> read_image(Source source) {
+std::shared_ptr<const Image> read_image(Source source, const fs::path& copies) {
   const std::string content = source.is_application() ? "" : read_trusted(source.path);
   std::string identity = content;
   if (source.python) {
@@ -78,14 +77,12 @@ std::shared_ptr<const Image> read_image(Source source) {
   // Nothing tells which of an application's files have changed, so each reading is a new build.
   if (source.is_application()) identity += std::to_string(Clock::now().time_since_epoch().count());
 
-  const std::string name = fs::path(source.path).filename().string().substr(0, 100);
-  Descriptor memory(::memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!memory || !write_all(memory.get(), content) ||
-      ::fcntl(memory.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0) {
-    throw_errno("cannot copy it");
-  }
-  return std::make_shared<Image>(
-      Image{std::move(memory), fmt::format("{:016x}", std::hash<std::string>()(identity)), source});
+  const std::string name = fs::path(source.path).filename();
+  return std::shared_ptr<const Image>(
+      new Image{.copy = {source.python ? "" : copies, name, content},
+                .build = fmt::format("{:016x}", std::hash<std::string>()(identity)),
+                .build_id = source.python ? "" : build_id_in(content),
+                .source = source});
 }
 
 // Changes whenever read_image() might give something else.
@@ -109,11 +106,12 @@ std::string fingerprint(const Source& source) {
 
 }  // namespace
 
-Reading read_if_changed(const Source& source, const std::string& known_fingerprint) {
+Reading read_if_changed(const Source& source, const std::string& known_fingerprint,
+                        const fs::path& copies) {
   Reading reading{source, fingerprint(source)};
   if (reading.fingerprint == known_fingerprint) return reading;
   try {
-    reading.image = read_image(source);
+    reading.image = read_image(source, copies);
   } catch (const std::runtime_error& error) {
     reading.error = error.what();
   }

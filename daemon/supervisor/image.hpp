@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "base/descriptor.hpp"
 #include "settings/settings.hpp"
+#include "supervisor/private_copy.hpp"
 
 namespace jobmill::supervisor {
 
@@ -21,9 +21,10 @@ struct Source {
 };
 
 struct Image {
-  Descriptor memory;
-  std::string build;  // a short hash of the content
-  Source source;      // with its interpreter found, and its folders resolved
+  PrivateCopy copy;
+  std::string build;     // a short hash of the content
+  std::string build_id;  // the linker's, if it gave one
+  Source source;         // with its interpreter found, and its folders resolved
 };
 
 // One look at a plugin. With neither an image nor an error, it was as it is known.
@@ -36,7 +37,8 @@ struct Reading {
   bool is_news() const { return image != nullptr || !error.empty(); }
 };
 
-// It may have to ask the name service, so it is an errand.
-Reading read_if_changed(const Source& source, const std::string& known_fingerprint);
+// It may have to ask the name service, so it is an errand. `copies` is the folder for the copy.
+Reading read_if_changed(const Source& source, const std::string& known_fingerprint,
+                        const std::filesystem::path& copies);
 
 }  // namespace jobmill::supervisor

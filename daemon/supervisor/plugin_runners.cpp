@@ -33,12 +33,13 @@ void PluginRunners::follow(const Reading& file) {
   const settings::Plugin& settings = context_.settings.plugin(name_);
   fingerprint_ = file.fingerprint;
   path_ = file.source.path;
+  build_on_disk_ = file.image ? file.image->build : "";
   error_.clear();
   if (!file.error.empty()) note_error(file.error);
   std::shared_ptr<const Image> image = file.image;
   if (!image && build_) image = build_->image;
   if (!image) return;
-  Build build{image, settings.settings, settings.environment};
+  Build build{image, settings.settings, settings.environment, settings.stack_size};
   if (image->source.python) build.environment.emplace(kSocketName, context_.settings.socket.path);
   wanted_ = build != build_ ? std::optional(build) : std::nullopt;
   if (candidate_ != nullptr && candidate_->build() == build) return;

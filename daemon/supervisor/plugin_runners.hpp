@@ -39,6 +39,10 @@ class PluginRunners {
   // Those of the build in service, which outlast a crash.
   const std::vector<TaskEntry>& tasks() const { return tasks_; }
   std::string build_hash() const { return build_ ? build_->image->build : ""; }
+  std::uint32_t constant_crashes(std::uint32_t task) const {
+    return build_ ? build_->track_record->constant_crashes(task) : 0;
+  }
+  bool is_outdated() const { return build_ && build_on_disk_ != build_hash(); }
   std::uint64_t builds_promoted() const { return builds_promoted_; }
   RunnerProcess* serving() const { return serving_; }
   std::size_t resident_bytes() const;  // of all its runners
@@ -78,6 +82,7 @@ class PluginRunners {
 
   std::string path_;
   std::string fingerprint_;
+  std::string build_on_disk_;    // empty if the file was refused
   std::optional<Build> build_;   // in service
   std::optional<Build> wanted_;  // newer, and not ready yet
   std::vector<TaskEntry> tasks_;

@@ -8,6 +8,7 @@
 #include "base/json_object.hpp"
 #include "base/paths.hpp"
 #include "base/processes.hpp"
+#include "base/text.hpp"
 #include "protocol/users.hpp"
 #include "supervisor/death.hpp"
 #include "supervisor/excuses.hpp"
@@ -33,6 +34,7 @@ std::string first_message(const std::string& plugin_name, const Build& build) {
   const Source& source = build.image->source;
   JsonObject message;
   message.scalar("version", 1).text("plugin", plugin_name).raw("path", json_bytes(source.path));
+  message.scalar("stack_size", build.stack_size);
   return message.text("module", source.python->module).raw("settings", build.settings).close();
 }
 
@@ -46,10 +48,11 @@ RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
   const Duration kill_grace = context.settings.kill_grace;
   const std::uint32_t row = place_.row().value_or(link::kNoRow);
   if (const auto& python = build_.image->source.python) {
-    link_.write(link::Type::kSetup, 0, pool, kill_grace, row, first_message(plugin_name, build_),
-                python->interpreter, python_script_path(), python->cwd);
+    link_.write(link::Type::kSetup, 0, pool, kill_grace, build_.stack_size, row,
+                first_message(plugin_name, build_), python->interpreter, python_script_path(),
+                python->cwd);
   } else {
-    link_.write(link::Type::kSetup, 0, pool, kill_grace, row, build_.settings);
+    link_.write(link::Type::kSetup, 0, pool, kill_grace, build_.stack_size, row, build_.settings);
   }
 }
 
@@ -64,7 +67,7 @@ RunnerProcess::RunnerProcess(Context& context, engine::GroupHandle group,
       pid_(context.launcher.launch(
           plugin_name, build_.image->source.python.has_value(),
           {ends.to_runner.theirs.get(), ends.to_daemon.theirs.get(), ends.table.get(),
-           build_.image->memory.get(), context.budget.descriptor()},
+           build_.image->copy.descriptor(), context.budget.descriptor()},
           build_.environment)),
       slots_(context.engine.add_executor(*this, {.controls = this, .can_be_blamed = true}, group)) {
 }
@@ -130,8 +133,9 @@ void RunnerProcess::kill(std::string cause, bool deliberate) {
 
 void RunnerProcess::bury(int wait_status) {
   link_.read_to_end();
-  engine::Loss loss = describe_death(wait_status, table_.crash_note(), trouble_);
+  engine::Loss loss = describe_death(wait_status, table_.crash_note(), trouble_, *build_.image);
   loss.deliberate = deliberate_;
+  if (!deliberate_) note_crash(loss);
   trouble_ = loss.failure.message;
   status_ = Status::kDead;
   last_chance_.cancel();
@@ -140,6 +144,18 @@ void RunnerProcess::bury(int wait_status) {
   callers_.clear();
   tokens_.clear();
   slots_.lost(loss);
+}
+
+// It counts against the culprit's task, or against that of a job that ran alone.
+void RunnerProcess::note_crash(const engine::Loss& loss) {
+  for (std::uint32_t slot = 0; slot < uses_.size(); ++slot) {
+    if (!slots_.in_use(slot)) continue;
+    const bool ran_alone = slots_in_use() == 1 && table_[slot].started(uses_[slot].ticket);
+    const std::uint32_t task = uses_[slot].task;
+    if ((slot != loss.culprit && !ran_alone) || !build_.track_record->note_crash(task)) continue;
+    log::error("plugin {}: build {} has crashed on every job of {} so far; put back one that works",
+               plugin_name_, build_.image->build, quoted_name(tasks_.at(task).name));
+  }
 }
 
 void RunnerProcess::bury_overdue() {
@@ -164,6 +180,7 @@ std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
   use.orders_given = 0;
 
   const engine::TaskInfo& task = job.task();
+  use.task = task.entry;
   const std::string prerequisites = job.prerequisites_json();
   std::string_view cwd = job.options().cwd;
   std::string_view args = job.args();
@@ -312,7 +329,8 @@ void RunnerProcess::on_question(std::uint32_t slot, abi::Question question,
   caller_in(slot).ask(question, params);
 }
 
-void RunnerProcess::on_slot_ended(std::uint32_t slot) {
+void RunnerProcess::on_slot_ended(std::uint32_t slot, bool has_run) {
+  if (has_run) build_.track_record->note_orderly_end(uses_[slot].task);
   if (!callers_.empty()) callers_.erase(slot);
   if (!tokens_.empty()) tokens_.erase(slot);
 }

@@ -11,6 +11,7 @@
 #include "supervisor/kinds.hpp"
 #include "supervisor/launcher.hpp"
 #include "supervisor/runner_link.hpp"
+#include "supervisor/track_record.hpp"
 #include "supervisor/watchdog.hpp"
 
 namespace jobmill::supervisor {
@@ -31,10 +32,12 @@ struct Build {
   std::shared_ptr<const Image> image;
   std::string settings;
   settings::Environment environment;
+  std::size_t stack_size = 0;
+  std::shared_ptr<TrackRecord> track_record = std::make_shared<TrackRecord>();
 
   bool operator==(const Build& other) const {
     return image->build == other.image->build && settings == other.settings &&
-           environment == other.environment;
+           environment == other.environment && stack_size == other.stack_size;
   }
 };
 
@@ -117,6 +120,7 @@ class RunnerProcess final : private engine::Executor,
   Duration time_excused(std::uint32_t slot) override;
   bool wants_other_lanes() const override { return is_held_ && can_be_sent_to(); }
   bool can_be_sent_to() const;
+  void note_crash(const engine::Loss& loss);
 
   void on_frames(std::string_view& bytes) override { frames_.handle_all(bytes); }
   void on_corrupt(const link::Corrupt& error) override;
@@ -132,7 +136,7 @@ class RunnerProcess final : private engine::Executor,
 
   void on_spawn(std::uint32_t slot, std::string_view params) override;
   void on_question(std::uint32_t slot, abi::Question question, std::string_view params) override;
-  void on_slot_ended(std::uint32_t slot) override;
+  void on_slot_ended(std::uint32_t slot, bool has_run) override;
   api::JobCaller& caller_in(std::uint32_t slot);
   std::string make_token(engine::RunId run, std::uint32_t slot);
 
@@ -142,6 +146,7 @@ class RunnerProcess final : private engine::Executor,
   struct SlotUse {
     std::uint32_t ticket = 0;
     std::uint32_t orders_given = 0;
+    std::uint32_t task = 0;
   };
 
   Context& context_;

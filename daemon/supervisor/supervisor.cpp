@@ -22,8 +22,12 @@ bool is_on_first_try(const PluginRunners& plugin) {
 Supervisor::Supervisor(api::Service& service)
     : context_{service.loop, service.engine, service.settings, service},
       errands_(service.errands),
+      copies_(std::filesystem::path(service.settings.state_dir) / "loaded-plugins"),
       folders_(service.loop, [this] { ask_for_scan(Scan::kChanged); }),
-      report_deadline_(service.loop, [] {}) {}
+      report_deadline_(service.loop, [] {}) {
+  std::error_code does_no_harm;
+  std::filesystem::remove_all(copies_, does_no_harm);  // those of a daemon that died
+}
 
 void Supervisor::reload(std::function<void(const Changes&)> done) {
   Reload& pending = reloads_.emplace_back(Reload{{}, std::move(done)});
@@ -53,8 +57,10 @@ void Supervisor::start_scan() {
   wanted_scan_ = Scan::kNone;
   names_were_freed_ = false;
   is_scanning_ = true;
-  errands_.run([this, files]() mutable -> io::Handler {
-    for (auto& [name, file] : files) file = read_if_changed(file.source, file.fingerprint);
+  errands_.run([this, files, copies = copies_]() mutable -> io::Handler {
+    for (auto& [name, file] : files) {
+      file = read_if_changed(file.source, file.fingerprint, copies);
+    }
     return [this, files = std::move(files)] {
       is_scanning_ = false;
       if (!stopping_) finish_scan(files);
@@ -161,8 +167,9 @@ void Supervisor::publish() {
   std::map<std::string, engine::Assignment> assignments;
   for (const PluginRunners& plugin : plugins_) {
     std::uint32_t entry = 0;
-    const auto add = [&](const std::string& name, const std::string& description) {
-      tasks_[name] = {name, description, &plugin};
+    const auto add = [&](const std::string& name, const std::string& description,
+                         const std::string& parameters) {
+      tasks_[name] = {name, description, parameters, &plugin, entry};
       assignments.insert_or_assign(name, engine::Assignment{plugin.group(), entry});
     };
     for (const TaskEntry& task : plugin.tasks()) {
@@ -170,12 +177,12 @@ void Supervisor::publish() {
         log::warn("the command {} hides the task of the plugin {}", quoted_name(task.name),
                   plugin.name());
       } else {
-        add(task.name, task.description);
+        add(task.name, task.description, task.parameters);
         tasks_[task.name].declared = task.declared;
       }
       if (task.name == kExecTask) {
         for (const auto& [name, command] : context_.settings.commands) {
-          add(name, command.description);
+          add(name, command.description, commands::parameters_json(command));
         }
       }
       ++entry;

@@ -19,7 +19,9 @@ struct Changes {
 struct TaskListing {
   std::string name;
   std::string description;
+  std::string parameters;  // JSON, or empty
   const PluginRunners* plugin;
+  std::uint32_t entry;  // its number in that plugin
   engine::TaskPolicy declared;
 };
 
@@ -82,6 +84,7 @@ class Supervisor {
 
   Context context_;
   io::Errands& errands_;
+  const std::filesystem::path copies_;  // of plugins
   Scan wanted_scan_ = Scan::kNone;
   bool is_scanning_ = false;
   Orphans orphans_;

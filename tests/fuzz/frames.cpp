@@ -29,7 +29,7 @@ class QuietListener final : public supervisor::FrameHandler::Listener {
   void on_spawn(std::uint32_t /*slot*/, std::string_view /*params*/) override {}
   void on_question(std::uint32_t /*slot*/, jobmill::abi::Question /*question*/,
                    std::string_view /*params*/) override {}
-  void on_slot_ended(std::uint32_t /*slot*/) override {}
+  void on_slot_ended(std::uint32_t /*slot*/, bool /*has_run*/) override {}
   void on_warning(std::string_view /*text*/) override {}
   void on_last_words(std::string_view /*cause*/) override {}
   void on_credit(std::uint64_t /*credit*/) override {}

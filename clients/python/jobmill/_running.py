@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import os
+import re
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -71,8 +72,10 @@ class Entry:
         """The command line's `n=3` is text, with which the task would go wrong in silence."""
         for name in self._not_text:
             if isinstance(args.get(name), str):
-                raise BadArguments(f"{name} is the text {args[name][:100]!r}, which its annotation "
-                                   f"rules out; on the command line, write {name}:=VALUE")
+                text = args[name][:100]
+                typed = text if re.fullmatch(r"true|false|-?\d+(\.\d+)?", text) else "VALUE"
+                raise BadArguments(f"{name} is the text {text!r}, which its annotation "
+                                   f"rules out; on the command line, write {name}:={typed}")
 
     def _check_signature(self, args: Any) -> None:
         try:

@@ -246,7 +246,8 @@ void Host::on_ready(Interpreter& from, Catalogue catalogue) {
   }
   ByteBuffer entries;
   for (const TaskEntry& task : catalogue.tasks) {
-    link::write_frame(entries, Type::kReady, 0, task.name, task.description, task.defaults);
+    link::write_frame(entries, Type::kReady, 0, task.name, task.description, task.defaults,
+                      task.parameters);
   }
   const pool::Machine machine{.board = own_board_ ? &*own_board_ : &board_,
                               .row = setup_->row.value_or(0)};

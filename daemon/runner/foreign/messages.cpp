@@ -98,7 +98,8 @@ Catalogue read_catalogue(std::string_view payload) {
     Catalogue catalogue{.holds_connections = ready.at("holds_connections")};
     for (const Json& task : ready.at("tasks")) {
       catalogue.tasks.push_back({task.at("name"), task.at("description"),
-                                 task.at("defaults").dump(), way_named(task.at("way"))});
+                                 task.at("defaults").dump(), task.at("parameters").dump(),
+                                 way_named(task.at("way"))});
     }
     return catalogue;
   });

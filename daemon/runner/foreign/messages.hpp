@@ -67,7 +67,8 @@ enum class Way : std::uint8_t { kThread, kLoop, kAlone };
 struct TaskEntry {
   std::string name;
   std::string description;
-  std::string defaults;  // JSON
+  std::string defaults;    // JSON
+  std::string parameters;  // likewise
   Way way = Way::kThread;
 };
 

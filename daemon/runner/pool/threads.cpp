@@ -12,12 +12,18 @@
 #include "base/processes.hpp"
 
 namespace jobmill::pool {
+namespace {
+
+std::atomic<std::size_t> stack_size = std::size_t{8} << 20;
+
+}  // namespace
+
+void set_stack_size(std::size_t bytes) { stack_size = bytes; }
 
 int start_thread(void* (*body)(void*), void* argument) {
-  constexpr std::size_t kStackBytes = std::size_t{8} << 20;
   pthread_attr_t attributes;
   ::pthread_attr_init(&attributes);
-  ::pthread_attr_setstacksize(&attributes, kStackBytes);
+  ::pthread_attr_setstacksize(&attributes, stack_size);
   pthread_t thread{};
   const int error = ::pthread_create(&thread, &attributes, body, argument);
   ::pthread_attr_destroy(&attributes);

@@ -12,7 +12,10 @@
 
 namespace jobmill::pool {
 
-// Starts a joinable thread with an 8 MiB stack, whatever `ulimit -s` says. Gives 0 or an errno.
+// For the threads that are started from now on. It is 8 MiB at first, whatever `ulimit -s` says.
+void set_stack_size(std::size_t bytes);
+
+// Starts a joinable thread. Gives 0 or an errno.
 int start_thread(void* (*body)(void*), void* argument);
 
 // Of the calling thread, since its start.

@@ -118,4 +118,25 @@ std::string fill(const Command& command, const Values& values) {
   return args.close();
 }
 
+std::string parameters_json(const Command& command) {
+  if (command.args_on_stdin) return "";
+  std::vector<std::string_view> names;
+  std::string list;
+  for (const Template& argument : command.argv) {
+    for (const Template::Piece& piece : argument.pieces()) {
+      const std::string_view name = std::string_view(piece.name).substr(0, piece.name.find('.'));
+      if (name.empty() || piece.name.starts_with("after.")) continue;
+      // A number picks from a list, whose elements have no names.
+      if (name.find_first_not_of("0123456789") == std::string_view::npos) return "";
+      if (std::ranges::contains(names, name)) continue;
+      names.push_back(name);
+      JsonObject entry;
+      entry.text("name", name).scalar("required", true);
+      if (name == piece.name) entry.text("type", "string");
+      list.append(list.empty() ? "" : ",").append(entry.close());
+    }
+  }
+  return '[' + list + ']';
+}
+
 }  // namespace jobmill::commands

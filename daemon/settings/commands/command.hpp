@@ -48,4 +48,8 @@ struct Values {
 // The arguments for `exec`. Throws Error for a value that is missing or would become an option.
 std::string fill(const Command& command, const Values& values);
 
+// What its placeholders ask of a job's arguments, as the method `tasks` lists it. Empty if the
+// program reads them itself.
+std::string parameters_json(const Command& command);
+
 }  // namespace jobmill::commands

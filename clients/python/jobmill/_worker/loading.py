@@ -16,6 +16,7 @@ from .. import _job, _tasks
 from .._options import to_protocol
 from .._running import Entry, headline_of, is_users_code
 from .frameworks import set_up_django
+from .parameters import parameters_of
 
 
 class Unfit(Exception):
@@ -63,6 +64,7 @@ def describe(entry: Entry) -> dict[str, Any]:
     return {"name": task.name,
             "description": (inspect.getdoc(task.function) or "").partition("\n")[0],
             "way": way if task.is_safe_on_threads else "alone",
+            "parameters": parameters_of(task.signature),
             "defaults": to_protocol(task.defaults)}
 
 

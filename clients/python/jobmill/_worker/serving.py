@@ -116,6 +116,7 @@ def _load(setup: dict[str, Any]) -> list[Entry]:
     if setup["version"] != VERSION:
         raise loading.Unfit("Jobmill has been upgraded under this daemon; use `jobmill restart`")
     loading.prepare(setup["settings"])
+    threading.stack_size(setup["stack_size"])
     size = os.fstat(_SOURCE_DESCRIPTOR).st_size
     source = os.pread(_SOURCE_DESCRIPTOR, size, 0)
     os.close(_SOURCE_DESCRIPTOR)
