@@ -1,9 +1,10 @@
+#include <unistd.h>
+
 #include <jobmill/client.hpp>
 #include <list>
 #include <unordered_map>
 
 #include "base/clock.hpp"
-#include "base/json_object.hpp"
 #include "base/units.hpp"
 
 namespace jobmill::client {
@@ -12,47 +13,38 @@ namespace {
 constexpr std::size_t kBatchBytes = 32 * kKiB;
 constexpr std::size_t kMostUnsentBytes = kMiB;
 
-std::string outcome_without_job(const char* state, std::string_view kind, const char* message) {
-  const std::string error = JsonObject().text("kind", kind).text("message", message).close();
-  return JsonObject().text("state", state).raw("error", error).close();
-}
-
 Deadline deadline_after(Client::Timeout timeout) {
   return timeout >= kLongestDuration ? kNoDeadline : Clock::now() + timeout;
 }
 
 }  // namespace
 
-Result::Result(std::string request_id, std::string text)
-    : request_id_(std::move(request_id)), text_(std::move(text)) {}
-
-bool Result::ok() const {
-  const std::string now = state();
-  return now == "succeeded" || now == "waiting" || now == "queued" || now == "running";
-}
-
 class Client::State {
  public:
   explicit State(const std::string& socket_path) : connection_(socket_path) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() {
+    try {
+      if (::getpid() == owner_) await_submits();  // a forked child would take its parent's replies
+    } catch (const std::exception&) {
+      return;  // there is nobody left to tell
+    }
+  }
 
   std::string start(std::string_view method, const Job& job, Callbacks&& callbacks) {
-    if (!job.args_text.empty()) check_json(job.args_text);
-    if (!job.options.is_null() && !job.options.is_object()) {
-      throw std::invalid_argument("a job's options must be a JSON object");
-    }
+    if (!lost_.empty()) throw ConnectionError(lost_);
     const std::string& request_id = job.request_id.empty() ? ids_.next() : job.request_id;
-    params_ = job.options.empty() ? "{" : dump_exact(job.options);
-    if (!job.options.empty()) params_.back() = ',';
-    append_json_string(params_ += R"("task":)", job.task);
-    append_json_string(params_ += R"(,"request_id":)", request_id);
-    params_ += R"(,"args":)";
-    if (job.args_text.empty()) params_ += job.args.is_null() ? "{}" : dump_exact(job.args);
-    return track(send(method, {params_, job.args_text, "}"}), request_id, std::move(callbacks));
+    detail::send_job(connection_, ++last_call_, method, job, request_id, params_);
+    write_if_due();
+    return track(last_call_, {.request_id = request_id, .is_submit = method == "submit"},
+                 std::move(callbacks));
   }
 
   std::string follow(const std::string& request_id, Callbacks&& callbacks) {
     const CallId call = send("wait", {R"({"request_id":)", json_string(request_id), "}"});
-    return track(call, request_id, std::move(callbacks));
+    return track(call, {.request_id = request_id}, std::move(callbacks));
   }
 
   std::optional<Result> collect_any(Timeout timeout) {
@@ -89,12 +81,14 @@ class Client::State {
   }
 
   std::size_t in_flight() const { return in_flight_.size(); }
+  const Connection& connection() const { return connection_; }
 
  private:
   struct Entry {
     std::string request_id;
     std::shared_ptr<const Callbacks> callbacks;  // shared with a callback that is running
     std::optional<Result> result;
+    bool is_submit = false;
   };
   using Entries = std::list<Entry>;
 
@@ -106,18 +100,39 @@ class Client::State {
   CallId send(std::string_view method, std::initializer_list<std::string_view> params) {
     if (!lost_.empty()) throw ConnectionError(lost_);
     connection_.send(++last_call_, method, params);
-    if (connection_.unsent_bytes() >= write_at_) write_down_to(kMostUnsentBytes);
+    write_if_due();
     return last_call_;
   }
 
-  std::string track(CallId call, const std::string& request_id, Callbacks&& callbacks) {
-    const auto entry = in_flight_.insert(in_flight_.end(), {request_id});
+  void write_if_due() {
+    if (connection_.unsent_bytes() >= write_at_) write_down_to(kMostUnsentBytes);
+  }
+
+  // To have written them is not enough: the daemon drops calls that wait for room when their
+  // connection closes.
+  void await_submits() {
+    constexpr auto kPatience = std::chrono::seconds(30);
+    std::erase_if(by_call_, [](const auto& call) { return !call.second->is_submit; });
+    Deadline deadline = Clock::now() + kPatience;
+    while (!by_call_.empty() && lost_.empty() && Clock::now() < deadline) {
+      const std::optional<Message> message = connection_.next();
+      if (!message) {
+        exchange(deadline);
+      } else if (message->kind != Message::Kind::kNotification &&
+                 by_call_.erase(message->call) > 0) {
+        deadline = Clock::now() + kPatience;
+      }
+    }
+  }
+
+  std::string track(CallId call, Entry&& made, Callbacks&& callbacks) {
+    const auto entry = in_flight_.insert(in_flight_.end(), std::move(made));
     if (callbacks.on_result || callbacks.on_error || callbacks.on_output || callbacks.on_progress) {
       entry->callbacks = std::make_shared<const Callbacks>(std::move(callbacks));
     }
     by_call_.emplace(call, entry);
     by_request_.emplace(entry->request_id, entry);
-    return request_id;
+    return entry->request_id;
   }
 
   Result take(Entries::iterator entry) {
@@ -147,8 +162,7 @@ class Client::State {
         handle(*message);
       } else if (!lost_.empty()) {
         if (by_call_.empty()) return;
-        finish(by_call_.begin()->first,
-               outcome_without_job("unknown", "disconnected", lost_.c_str()));
+        finish(by_call_.begin()->first, detail::unknown_outcome("disconnected", lost_));
       } else {
         if (deadline && Clock::now() >= *deadline) return;
         if (!deadline) deadline = deadline_after(timeout);
@@ -163,14 +177,11 @@ class Client::State {
       notify(message);
     } else if (const auto awaited = awaited_.extract(message.call)) {
       *awaited.mapped() = {std::string(message.body.text()), refused};
-    } else if (!refused) {
-      finish(message.call, std::string(message.body.text()));
-    } else if (const Refusal refusal(message.body); message.call != 0) {
-      const char* state = message.body["data"]["job_kept"].is_true() ? "unknown" : "refused";
-      finish(message.call, outcome_without_job(state, refusal.reason(), refusal.what()));
+    } else if (!refused || message.call != 0) {
+      finish(message.call, detail::outcome_in(message));
     } else {
       // Some call will never be answered, and nothing says which.
-      lost_ = refusal.what();
+      lost_ = Refusal(message.body).what();
     }
   }
 
@@ -199,6 +210,7 @@ class Client::State {
   }
 
   Connection connection_;
+  const pid_t owner_ = ::getpid();
   std::string lost_;  // why the connection is of no more use
   std::size_t write_at_ = kBatchBytes;
   RequestIds ids_;
@@ -241,5 +253,9 @@ nlohmann::json Client::call(const std::string& method, const nlohmann::json& par
 void Client::flush() { state_->write_down_to(0); }
 
 std::size_t Client::in_flight() const { return state_->in_flight(); }
+
+int Client::descriptor() const { return state_->connection().descriptor(); }
+
+bool Client::wants_to_write() const { return state_->connection().unsent_bytes() > 0; }
 
 }  // namespace jobmill::client

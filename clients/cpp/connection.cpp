@@ -174,6 +174,8 @@ std::optional<Message> Connection::next() {
 
 std::size_t Connection::unsent_bytes() const { return state_->output.size(); }
 
+int Connection::descriptor() const { return state_->socket.descriptor.get(); }
+
 const std::string& Connection::socket_path() const { return state_->socket.path; }
 
 bool Connection::daemon_is_same_user() const {

@@ -3,13 +3,16 @@ find_package(GTest REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-programs)
 add_compile_options(-O0)
 
-add_executable(client_scenarios scenarios.cpp)
-target_link_libraries(client_scenarios PRIVATE Jobmill::client GTest::gtest_main)
+add_executable(client_scenarios scenarios.cpp asio_scenarios.cpp)
+target_link_libraries(client_scenarios PRIVATE Jobmill::client Boost::headers GTest::gtest_main)
 
-# The example in the docs, as it is written there.
+# The programs in the docs, as they are written there.
 set(page ${PROJECT_SOURCE_DIR}/docs/client.md)
-set(example ${CMAKE_CURRENT_BINARY_DIR}/example.cpp)
-add_custom_command(OUTPUT ${example} DEPENDS ${page} VERBATIM
-                   COMMAND sed -n -e "/^```cpp/,/^```/{/^```/!w ${example}" -e "}" ${page})
-add_executable(client_example ${example})
-target_link_libraries(client_example PRIVATE Jobmill::client)
+foreach(header client asio)
+  set(example ${CMAKE_CURRENT_BINARY_DIR}/${header}_example.cpp)
+  add_custom_command(OUTPUT ${example} DEPENDS ${page} VERBATIM
+                     COMMAND sed -n -e "/^#include <jobmill.${header}.hpp>/,/^```/{/^```/!w ${example}"
+                             -e "}" ${page})
+  add_executable(${header}_example ${example})
+  target_link_libraries(${header}_example PRIVATE Jobmill::client Boost::headers)
+endforeach()

@@ -127,6 +127,77 @@ TEST(Client, FollowsAJobThatAnotherSubmitted) {
   EXPECT_EQ(second.collect()->value(), "kept");
 }
 
+TEST(Client, SendsItsSubmitsWhenDestroyed) {
+  constexpr int kJobs = 200;
+  Client watcher;
+  watcher.call("configure", {{"queue", {{"capacity", 4}}}});  // so that most wait for room
+  {
+    Client leaving;
+    leaving.run(endless_job());
+    for (int job = 0; job < kJobs; ++job) {
+      leaving.submit({.task = "echo", .options = Options{.tag = "left"}},
+                     {.on_result = [](const Result&) { ADD_FAILURE() << "a callback ran"; }});
+    }
+  }
+  EXPECT_EQ(watcher.call("wait", {{"tag", "left"}}).at("succeeded"), kJobs);
+  watcher.call("wait", {{"task", "hold"}});
+}
+
+TEST(Client, ThrowsForTheValueOfAFailure) {
+  Client client;
+  try {
+    client.collect(client.run({.task = "fail", .request_id = "bad"}))->value();
+    FAIL() << "it gave a value";
+  } catch (const JobFailed& failed) {
+    EXPECT_STREQ(failed.what(), "the job bad has no value (exception): it broke");
+    EXPECT_EQ(failed.result().state(), "failed");
+  }
+  EXPECT_THROW(client.collect(client.run({.task = "nonesuch"}))->value(), JobFailed);
+  EXPECT_EQ(client.collect(client.run({.task = "echo", .args_text = "null"}))->value(), nullptr);
+}
+
+TEST(Client, SendsTypedOptions) {
+  Client client;
+  const std::string first = client.submit({.task = "echo"});
+  const Options options{.priority = -2,
+                        .timeout = 1500ms,
+                        .retries = 0,
+                        .backoff = Options::Backoff{2s, 1min},
+                        .rerun = false,
+                        .at = Options::Time(24h * 365 * 100),
+                        .expires = 24h,
+                        .needs = {{"memory", 1 << 20}, {"cpus", 0.5}},
+                        .after = {first},
+                        .on_failure = Job{.task = "echo", .options = Options{.tag = "alerts"}}};
+  ASSERT_TRUE(client.collect(first)->ok());
+  const auto stored = client.collect(client.submit({.task = "echo", .options = options}));
+  ASSERT_TRUE(stored->ok()) << stored->error_message();
+  const nlohmann::json record = client.call("get", {{"request_id", stored->request_id()}});
+  const auto expected = nlohmann::json::parse(R"({
+      "priority": -2, "timeout": 1.5, "retries": 0, "backoff": {"initial": 2, "max": 60},
+      "rerun": false, "at": "2069-12-07T00:00:00.000000Z", "expires": 86400,
+      "needs": {"memory": 1048576, "cpus": 0.5},
+      "on_failure": {"task": "echo", "args": {}, "tag": "alerts"}})");
+  for (const auto& [name, value] : expected.items()) EXPECT_EQ(record.at(name), value) << name;
+  EXPECT_EQ(record.at("after").at(0), first);
+}
+
+TEST(Client, WorksInAnotherLoop) {
+  constexpr int kJobs = 500;
+  Client client;
+  const Job job{.task = "echo", .args = std::string(2000, 'x')};
+  for (int sent = 0; sent < kJobs; ++sent) client.run(job);
+  int collected = 0;
+  while (true) {
+    while (client.try_collect()) ++collected;
+    if (client.in_flight() == 0) break;
+    pollfd event{client.descriptor(), POLLIN, 0};
+    if (client.wants_to_write()) event.events |= POLLOUT;
+    ASSERT_EQ(::poll(&event, 1, -1), 1);
+  }
+  EXPECT_EQ(collected, kJobs);
+}
+
 TEST(Client, DoesNotCallAKeptJobRefusedWhenTheDaemonStops) {
   Client client;
   client.run({.task = "echo", .options = {{"durable", true}, {"delay", 3600}}});

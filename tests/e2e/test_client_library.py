@@ -5,9 +5,11 @@ import signal
 import subprocess
 
 import pytest
+from doc_support import blocks
 from harness import BUILD, DEADLINE, ROOT, Connection, Daemon
 
-SCENARIOS = re.findall(r"TEST\(Client, (\w+)\)", (ROOT / "tests/client/scenarios.cpp").read_text())
+SCENARIOS = [".".join(names) for source in sorted(ROOT.glob("tests/client/*scenarios.cpp"))
+             for names in re.findall(r"TEST\((\w+), (\w+)\)", source.read_text())]
 
 
 def run_program(daemon: Daemon, name: str, *arguments: str) -> str:
@@ -20,7 +22,7 @@ def run_program(daemon: Daemon, name: str, *arguments: str) -> str:
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_scenario(daemon: Daemon, client: Connection, scenario: str) -> None:
     daemon.environment["DAEMON_PID"] = str(daemon.pid)
-    report = run_program(daemon, "client_scenarios", f"--gtest_filter=Client.{scenario}")
+    report = run_program(daemon, "client_scenarios", f"--gtest_filter={scenario}")
     assert "[  PASSED  ] 1 test." in report
     if scenario.endswith("TheDaemonDies"):
         assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL
@@ -28,7 +30,7 @@ def test_scenario(daemon: Daemon, client: Connection, scenario: str) -> None:
         assert daemon.process and daemon.process.wait(DEADLINE) == 0
 
 
-def test_the_documented_example_prints_what_the_docs_say(daemon: Daemon) -> None:
+def test_the_documented_examples_print_what_the_docs_say(daemon: Daemon) -> None:
     daemon.start()
-    [expected] = re.findall(r"```text\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.S)
-    assert run_program(daemon, "client_example") == expected
+    printed = [run_program(daemon, name) for name in ("client_example", "asio_example")]
+    assert printed == blocks("docs/client.md", "text")

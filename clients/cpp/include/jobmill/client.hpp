@@ -7,45 +7,9 @@
 #pragma once
 
 #include <functional>
-#include <jobmill/connection.hpp>
-#include <jobmill/json.hpp>
+#include <jobmill/job.hpp>
 
 namespace jobmill::client {
-
-struct Job {
-  std::string task;
-  nlohmann::json args;     // null means {}
-  std::string args_text;   // JSON text, sent as it is in place of `args`
-  std::string request_id;  // generated if empty
-  nlohmann::json options;  // other job options, such as {{"timeout", 30}, {"retries", 3}}
-};
-
-class Result {
- public:
-  Result(std::string request_id, std::string text);
-
-  const std::string& request_id() const { return request_id_; }
-
-  // False if the job failed, was cancelled or was refused, or if the connection was lost.
-  bool ok() const;
-
-  // The job's state, or "refused", or "unknown" if the connection was lost.
-  std::string state() const { return json()["state"].string(); }
-
-  // A failure's kind, a refusal's reason, or "disconnected".
-  std::string error_kind() const { return json()["error"]["kind"].string(); }
-  std::string error_message() const { return json()["error"]["message"].string(); }
-
-  nlohmann::json value() const { return json()["value"].parse(); }
-  std::string_view value_text() const { return json()["value"].text(); }
-
-  // The whole outcome. It lasts as long as this Result.
-  JsonView json() const { return JsonView(text_); }
-
- private:
-  std::string request_id_;
-  std::string text_;
-};
 
 // A result with no callback of its kind is kept for collect().
 struct Callbacks {
@@ -64,7 +28,10 @@ class Client {
   explicit Client(const std::string& socket_path = {});
   Client(Client&& other) noexcept;
   Client& operator=(Client&& other) noexcept;
-  ~Client();  // cancels the attached jobs that have not ended
+
+  // Sends the submits that are left, and waits until the daemon has answered them or has answered
+  // none for 30 s. It calls no callback. Attached jobs that have not ended are then cancelled.
+  ~Client();
 
   // Each returns the request_id, and blocks only while the daemon pushes back. They throw
   // std::invalid_argument for a job that cannot be sent, and ConnectionError.
@@ -88,6 +55,11 @@ class Client {
   void flush();
 
   std::size_t in_flight() const;
+
+  // For another event loop. Call try_collect() until it gives nothing. Then, while in_flight(),
+  // wait until this can be read, or written if wants_to_write(), and start over.
+  int descriptor() const;
+  bool wants_to_write() const;
 
  private:
   class State;

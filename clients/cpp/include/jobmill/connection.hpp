@@ -69,6 +69,7 @@ class Connection {
   std::optional<Message> next();
 
   std::size_t unsent_bytes() const;
+  int descriptor() const;  // only to wait on
   const std::string& socket_path() const;
   bool daemon_is_same_user() const;
 
