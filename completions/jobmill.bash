@@ -11,7 +11,7 @@ _jobmill_offer() {
 
 _jobmill() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-  local program=("${COMP_WORDS[0]}") command='' words=0 help='' index word
+  local program=("${COMP_WORDS[0]}") command='' task='' words=0 help='' index word
   for ((index = 1; index < COMP_CWORD; index++)); do
     word=${COMP_WORDS[index]}
     if [[ $word == -- ]]; then
@@ -27,7 +27,7 @@ _jobmill() {
       command=$word
       help=$("${program[@]}" help "$command" 2>/dev/null | grep '^  -')
     elif [[ $word != -* ]]; then
-      ((++words))
+      ((++words == 1)) && task=$word
     fi
   done
 
@@ -43,8 +43,13 @@ _jobmill() {
     case $command:$words in
       :0 | help:0)
         choices=$("${program[@]}" --help | sed -n '/^Commands/,$s/^  \([a-z]*\) .*/\1/p') ;;
-      run:0 | submit:0 | map:0 | pause:* | resume:*)
+      run:0 | submit:0 | map:0 | tasks:0 | pause:* | resume:*)
         choices=$("${program[@]}" tasks --names 2>/dev/null) ;;
+      run:* | submit:* | map:*)
+        # After the sign comes a value, which may be a file.
+        [[ $previous == *[=:@] || $current == *[=:@]* ]] && return 0
+        choices=$("${program[@]}" tasks --parameters -- "$task" 2>/dev/null)
+        compopt -o nospace 2>/dev/null ;;
       exec:0) choices=$(compgen -c -- "$current") ;;
       pool:0) choices=$'set\nadd\ndismiss' ;;
       tokens:0) choices=$'list\ncreate\nrevoke\nlogin' ;;

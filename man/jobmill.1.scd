@@ -15,13 +15,14 @@ to stdout and messages to stderr. *--json* prints records as the socket gives
 them. *jobmill* _command_ *--help* lists every option of a command, and
 *jobmill --version* prints the version.
 
-A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
-*-* reads stdin. Durations are 500ms, 30s, 5m, 2h, 7d or bare seconds.
+A job's arguments are _key_*=*_text_, _key_*:=*_json_, _key_*@=*_file_, or
+*--args* _json_, where *-* reads stdin. Durations are 500ms, 30s, 5m, 2h, 7d or bare seconds.
 
 # COMMANDS
 
 *run* _task_ [_argument_...]
 	Run one job, and print its output and its value. Ctrl-C cancels it.
+	*--raw* prints a text or binary value as its bytes, as it does for *wait*.
 
 *submit* _task_ [_argument_...]
 	Store a job and print its request_id.
@@ -32,6 +33,12 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 	it replaces each {}, or else comes last. *-0* splits at NUL, *--ordered*
 	keeps the order, and *--jobs* _n_ bounds the jobs in flight. In its place,
 	*--detach* *--tag* _name_ stores the jobs; run again, it adds what is missing.
+
+	{.} is the line less its extension, {/} its file name, {//} its folder, {/.}
+	its file name less the extension, and {#} its number. A doubled one is
+	literal. *--shell* makes the words one line for *sh*, with the input quoted.
+	*--halt* stops at the first failure, *--dry-run* only prints, and *--local*
+	uses a private daemon.
 
 *exec* [*--*] _program_ [_argument_...]
 	Run a program with its three streams, and end with its exit code or signal.
@@ -44,10 +51,11 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 	If no job matches it fails, unless with *--allow-empty*.
 
 *get* _id_... | _filter_
-	Show whole records.
+	Show records, the outcome first.
 
 *logs* _id_... | _filter_
-	Replay stored output. *--follow* goes on until the job ends.
+	Replay stored output. *--follow* goes on until the job ends, and *--tail* _n_
+	starts with the last lines.
 
 *cancel* _id_... | _filter_, *retry* _id_... | _filter_
 	Stop jobs, or reopen failed and cancelled ones. *--dry-run* changes nothing.
@@ -70,8 +78,8 @@ A job's arguments are _key_*=*_text_, _key_*:=*_json_, or *--args* _json_, where
 *watch* [_filter_]
 	Print jobs as they change state.
 
-*tasks*
-	List the tasks that can be run.
+*tasks* [_task_]
+	List the tasks that can be run, and their parameters.
 
 *stats*, *top*
 	Show counts, rates and what holds jobs up, once or live.

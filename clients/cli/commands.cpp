@@ -21,20 +21,25 @@ struct Command {
 };
 
 constexpr auto kCommands = std::to_array<Command>({
-    {"run", run_command, "Run one job and print its value", "TASK [key=text | key:=json]...",
+    {"run", run_command, "Run one job and print its value",
+     "TASK [key=text | key:=json | key@=FILE]...",
      "run sha256 path=/etc/hosts\n"
      "run sleep ms:=500 --timeout 2s\n"
+     "run compress data@=notes.txt --raw > notes.zst\n"
      "run echo --args '[1, 2]'"},
     {"submit", submit_command, "Store a job and print its request_id",
-     "TASK [key=text | key:=json]...",
+     "TASK [key=text | key:=json | key@=FILE]...",
      "submit resize width:=200 --retries 3 --timeout 30s\n"
      "submit upload --after \"$id\" --on-failure alert"},
     {"map", map_command, "Run a job for each line of input",
-     "TASK [key=text | key:=json]...  or  -- PROGRAM [ARGUMENT | {}]...",
+     "TASK [key=text | key:=json]...  or  -- PROGRAM [ARGUMENT]...\n\n"
+     "In a program, {} is the line, {.} the same less its extension, {/} its file name, {//} its\n"
+     "folder, {/.} its file name less the extension, and {#} its number. {{}} is a literal {}.",
      "map echo < arguments.jsonl\n"
      "map sha256 --lines path < files.txt\n"
      "map resize --detach --tag march < all.jsonl\n"
-     "map -0 -- gzip -9 {} < names"},
+     "map -0 -- gzip -9 {} < names\n"
+     "map --local --halt --shell -- 'zcat {} | wc -l > {/.}.count' < files.txt"},
     {"exec", exec_command, "Run a program as a job", "[--] PROGRAM [ARGUMENT]...",
      "exec -- make -j4\n"
      "exec --detach --timeout 2h -- ./backup.sh"},
@@ -45,7 +50,8 @@ constexpr auto kCommands = std::to_array<Command>({
      "get \"$id\"\n"
      "get --tag march --state failed --json"},
     {"logs", logs_command, "Replay the stored output of jobs", "ID... | FILTER",
-     "logs \"$id\" --follow"},
+     "logs \"$id\" --follow\n"
+     "logs \"$id\" --tail 20"},
     {"cancel", cancel_command, "Stop jobs", "ID... | FILTER",
      "cancel \"$id\"\n"
      "cancel --task resize --state queued --dry-run"},
@@ -72,7 +78,8 @@ constexpr auto kCommands = std::to_array<Command>({
      "job spawn resize width:=200 --retries 3\n"
      "job gather > outcomes.json || exit\n"
      "job checkpoint '{\"done\": 100}'"},
-    {"tasks", tasks_command, "List the tasks that can be run", "", "tasks"},
+    {"tasks", tasks_command, "List the tasks that can be run, and their parameters", "[TASK]",
+     "tasks\ntasks resize"},
     {"stats", stats_command, "Show counts, rates and what holds jobs up", "",
      "stats\n"
      "stats --prometheus"},
@@ -174,6 +181,7 @@ int run_named_command(Words words, std::string& help_command) {
 
 int complain(const std::exception& error, int code, const std::string& hint = {}) {
   try {
+    show_status("");
     say(error.what());
     print(Stream::kError, hint);
     flush();

@@ -1,4 +1,4 @@
-// tasks, stats, pause, resume, reload and restart: the daemon as a whole.
+// stats, pause, resume, reload and restart: the daemon as a whole.
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
@@ -23,21 +23,6 @@ int change_pause(CommandLine& line, std::string_view method) {
 }
 
 }  // namespace
-
-int tasks_command(CommandLine& line) {
-  bool names_only = false;
-  line.flag("--names", "Print only the names", names_only);
-  line.exclusive("--names", "--json");
-  line.parse(0);
-  return show_reply(line, Session(line).call("tasks"), [&](JsonView result) {
-    Table table({"TASK", "PLUGIN", "DESCRIPTION"});
-    for (const JsonView task : result["tasks"].elements()) {
-      if (names_only) print_line(printable(task["name"].string()));
-      table.add({task["name"].string(), task["plugin"].string(), task["description"].string()});
-    }
-    if (!names_only) table.print();
-  });
-}
 
 int stats_command(CommandLine& line) {
   ObjectText params;

@@ -37,11 +37,13 @@ std::string stdin_to_store() {
   return read_whole_stdin();
 }
 
-int end_as_the_program_did(const ForegroundEnd& end, bool json) {
+int end_as_the_program_did(const ForegroundEnd& end, Format format) {
   const JsonView outcome = end.outcome.json();
   const JsonView error = outcome["error"];
-  if (error["kind"].string() != "exit") return show_outcome(outcome, json, Shown::kProgramsOutput);
-  if (json) print_json_line(outcome.text());
+  if (error["kind"].string() != "exit") {
+    return show_outcome(outcome, format, Shown::kProgramsOutput);
+  }
+  if (format == Format::kJson) print_json_line(outcome.text());
   if (error["signal"]) die_by_signal(static_cast<int>(error["signal"].number()));
   const int code = static_cast<int>(error["exit_code"].number());
   // With these codes a shell would have said why. A program that printed something did start, and
@@ -81,13 +83,14 @@ int exec_command(CommandLine& line) {
     arguments.json("stream_stdin", "true");
     params.json("retries", "0").json("rerun", "false");  // whatever the settings say
   } else if (has_input && ::isatty(STDIN_FILENO) == 0) {
-    arguments.bytes("stdin", stdin_to_store());
+    arguments.json("stdin", json_for_content(stdin_to_store()));
   }
   params.json("args", arguments.text());
 
   if (detach) return submit_and_print(session, params, line.json());
-  const ForegroundEnd end = run_in_foreground(session, {std::move(params), line.json(), streams});
-  return end_as_the_program_did(end, line.json());
+  const ForegroundEnd end =
+      run_in_foreground(session, {std::move(params), format_of(line), streams});
+  return end_as_the_program_did(end, format_of(line));
 }
 
 }  // namespace jobmill::cli

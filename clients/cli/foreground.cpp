@@ -70,7 +70,7 @@ ForegroundEnd await_outcome(client::Connection& connection, const ForegroundJob&
     input.advance(events[1].revents != 0);
     while (const auto message = connection.next()) {
       if (message->kind == Message::Kind::kNotification) {
-        show_notification(*message, job.json);
+        show_notification(*message, job.format);
         had_output = had_output || message->method == "output";
         has_gap = has_gap || message->body["truncated"].is_true();
       } else if (message->call == kInputCall) {
@@ -81,7 +81,7 @@ ForegroundEnd await_outcome(client::Connection& connection, const ForegroundJob&
           throw client::ConnectionError("the daemon stopped before the job had ended");
         }
         throw_if_refusal(*message);
-        if (has_gap && !job.json && succeeded(message->body)) {
+        if (has_gap && job.format != Format::kJson && succeeded(message->body)) {
           throw std::runtime_error("the job succeeded, but part of its output is missing");
         }
         return {Reply(message->body), had_output};

@@ -1,13 +1,13 @@
 // One job in the foreground: its output as it comes, and Ctrl-C to cancel it.
 #pragma once
 
-#include "cli/session.hpp"
+#include "cli/job_display.hpp"
 
 namespace jobmill::cli {
 
 struct ForegroundJob {
   ObjectText params;  // of `run`
-  bool json = false;
+  Format format = Format::kPlain;
   bool forward_stdin = false;
 };
 

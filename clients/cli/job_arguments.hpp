@@ -1,4 +1,4 @@
-// A job's arguments as the user gives them: key=text, key:=json, and --args.
+// A job's arguments as the user gives them: key=text, key:=json, key@=FILE and --args.
 #pragma once
 
 #include <span>
@@ -9,6 +9,10 @@
 namespace jobmill::cli {
 
 ObjectText parse_pairs(std::span<const std::string> words);
+
+// For what a file holds: a string if it is text, or else {"$bytes": ...}. Zeros are UTF-8, but in
+// a string each would take six bytes.
+std::string json_for_content(std::string_view content);
 
 // The checked JSON text of an option's value, where "-" stands for stdin.
 std::string json_option(const std::string& value);

@@ -16,8 +16,13 @@ struct CommandOutput {
 // For output of the form {"stdout": bytes} or {"stderr": bytes}.
 std::optional<CommandOutput> as_command_output(JsonView data);
 
+// How output and values are printed. With kRaw, stdout gets nothing but a value's bytes.
+enum class Format { kPlain, kJson, kRaw };
+Format format_of(const CommandLine& line, bool is_raw = false);
+void offer_raw(CommandLine& line, bool& is_raw);
+
 // A command's output goes to its stream byte for byte, and any other is a line of JSON.
-void show_notification(const Message& message, bool json);
+void show_notification(const Message& message, Format format);
 
 // Says so if a call's job was there already, with other options or arguments.
 void show_ignored(JsonView joining);
@@ -39,7 +44,7 @@ void show_details(JsonView error, Stream stream);
 enum class Shown { kNothing, kOutput, kProgramsOutput };
 
 // Prints the value, or says why there is none. Returns the exit code.
-int show_outcome(JsonView outcome, bool json, Shown shown);
+int show_outcome(JsonView outcome, Format format, Shown shown);
 
 // Whether a child of the program kept its output open for too long.
 bool output_was_cut(JsonView outcome);

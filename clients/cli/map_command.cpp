@@ -1,183 +1,20 @@
-// map: a job for each line of input, with a bounded number in flight.
+// map: a job for each line of input.
 #include <fcntl.h>
 
-#include <array>
-#include <jobmill/bytes.hpp>
-
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/exec_task.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/environment.hpp"
-#include "cli/interrupt.hpp"
 #include "cli/job_arguments.hpp"
 #include "cli/job_options.hpp"
-#include "cli/line_reader.hpp"
-#include "cli/map_jobs.hpp"
-#include "cli/map_report.hpp"
+#include "cli/mapper.hpp"
+#include "cli/private_daemon.hpp"
 #include "cli/session.hpp"
 
 namespace jobmill::cli {
 namespace {
-
-constexpr std::size_t kDefaultInFlight = 4096;
-constexpr std::size_t kMostBytesInFlight = 8 * kMiB;
-
-struct MapPlan {
-  std::string task;
-  ObjectText params;  // less the arguments
-  ArgumentMaker make_arguments;
-  std::string environment;  // members to add to the arguments, from the comma to the last brace
-  bool names_variables = false;
-  bool durable = false;
-  std::size_t in_flight = kDefaultInFlight;
-  MapReport::Style style;
-};
-
-class Mapper {
- public:
-  Mapper(client::Connection& connection, LineReader& input, const MapPlan& plan)
-      : connection_(connection),
-        input_(input),
-        plan_(plan),
-        report_(plan.style),
-        opening_(plan.params.opening("args")),
-        tag_(plan.params["tag"].string()) {}
-
-  int run() {
-    catch_interrupts();
-    try {
-      while (!interrupted() && advance()) continue;
-    } catch (const client::ConnectionError&) {
-      report_.conclude(false);
-      throw;
-    } catch (const std::exception&) {
-      show_status("");
-      throw;
-    }
-    const int code = report_.conclude(!interrupted());
-    if (interrupted() && plan_.durable) {
-      say("stored jobs go on; 'jobmill cancel --tag " + tag_ + "' stops them");
-    }
-    die_if_interrupted();
-    return code;
-  }
-
- private:
-  bool has_room() const {
-    const std::size_t slots = report_.open_slots();
-    return slots < plan_.in_flight &&
-           report_.open_bytes() + slots * plan_.environment.size() < kMostBytesInFlight;
-  }
-
-  bool advance() {
-    for (std::optional<Line> line; has_room() && (line = input_.next());) start(*line);
-    if (input_.finished() && report_.open_slots() == 0) return false;
-    flush();
-    const bool wants_input = has_room() && !input_.finished();
-    std::array events{pollfd{wants_input ? input_.descriptor() : -1, POLLIN, 0}, interrupt_event()};
-    connection_.exchange(report_.show_progress(input_.fraction()), events);
-    if (events[0].revents != 0) input_.fill();
-    while (const auto message = connection_.next()) take(*message);
-    return true;
-  }
-
-  void start(const Line& line) {
-    MapReport::Slot slot = 0;
-    try {
-      if (!line.fault.empty()) throw std::invalid_argument(line.fault);
-      plan_.make_arguments(line.text, arguments_);
-      slot = report_.open(line.number, arguments_);
-      send(slot);
-    } catch (const std::invalid_argument& error) {
-      report_.fail_input(slot != 0 ? slot : report_.open(line.number, ""), error.what());
-    }
-  }
-
-  void send(MapReport::Slot slot) {
-    std::string_view arguments = arguments_;
-    std::string id_member;
-    if (plan_.durable) {
-      id_member = R"(,"request_id":")" + derived_request_id(tag_, plan_.task, arguments) + '"';
-    }
-    if (!plan_.environment.empty()) arguments.remove_suffix(1);
-    connection_.send(slot, plan_.style.detached ? "submit" : "run",
-                     {opening_, arguments, plan_.environment, id_member, "}"});
-  }
-
-  void take(const Message& message) {
-    if (!report_.is_open(message.call)) {
-      throw_if_refusal(message);
-    } else if (message.kind == Message::Kind::kResult && is_record(message.body)) {
-      join_stored_program(message.call, message.body);
-    } else if (message.kind == Message::Kind::kResult && is_replay_end(message.body)) {
-      ask_about(message.call, "wait", message.body["request_id"], "}");
-    } else if (message.kind == Message::Kind::kResult) {
-      report_.finish(message.call, message.body);
-    } else if (message.kind == Message::Kind::kRefusal) {
-      take_refusal(message);
-    } else if (message.method == "output") {
-      report_.add_output(message.call, message.body);
-    } else if (message.method == "joined") {
-      report_.note_ignored(message.body);
-    } else if (plan_.style.detached) {
-      say_if_waiting(message);  // otherwise results show that it gets on
-    }
-  }
-
-  void take_refusal(const Message& message) {
-    const client::Refusal refusal(message.body);
-    const std::string& reason = refusal.reason();
-    // These would be the same for every line.
-    if (reason == "unknown_task" || reason == "forbidden" || reason == "shutting_down") {
-      throw_if_refusal(message);
-    }
-    if (reason != "conflict" || !plan_.durable || plan_.environment.empty()) {
-      report_.fail_refused(message.call, refusal);
-      return;
-    }
-    // The same program was stored earlier, from a shell with other variables.
-    ask_about(message.call, "get", message.body["data"]["request_id"], "}");
-  }
-
-  void join_stored_program(MapReport::Slot slot, JsonView record) {
-    ObjectText joining;
-    joining.json("request_id", record["request_id"].text()).json("joined", "true");
-    for (const char* name : {"cwd", "priority", "timeout", "retries", "delay", "rerun"}) {
-      const JsonView given = plan_.params[name];
-      if (given && given.string() != record[name].string()) {
-        joining.append("ignored", json_string(name));
-      }
-    }
-    if (plan_.names_variables) joining.append("ignored", R"("environment")");
-    if (plan_.style.detached) {
-      report_.finish(slot, JsonView(joining.text()));
-    } else {
-      report_.note_ignored(JsonView(joining.text()));
-      ask_about(slot, "logs", record["request_id"], R"(,"follow":true})");
-    }
-  }
-
-  bool is_record(JsonView result) const {
-    return !plan_.environment.empty() && static_cast<bool>(result["created_at"]);
-  }
-
-  bool is_replay_end(JsonView result) const {
-    return !plan_.environment.empty() && static_cast<bool>(result["last_seq"]);
-  }
-
-  void ask_about(MapReport::Slot slot, std::string_view method, JsonView id, std::string_view end) {
-    connection_.send(slot, method, {R"({"request_id":)", id.text(), end});
-  }
-
-  client::Connection& connection_;
-  LineReader& input_;
-  const MapPlan& plan_;
-  MapReport report_;
-  std::string opening_;
-  std::string tag_;
-  std::string arguments_;
-};
 
 // With fewer calls in flight than this, the daemon never has one waiting to be read. So it does
 // not take a pager that has paused the output for a client that has deadlocked.
@@ -194,6 +31,8 @@ struct MapInput {
   explicit MapInput(CommandLine& line) {
     line.option("--lines", "KEY", "Plain lines, each the value of this argument", key);
     line.flag("-0,--null", "Lines end with NUL, as from find -print0", nul);
+    line.flag("--shell", "The program is one line for sh, with the input quoted", uses_shell);
+    line.flag("-n,--dry-run", "Only print each line's command or arguments", is_dry_run);
     line.option("-i,--input", "FILE", "Read this file; default - for stdin",
                 [this](const std::string& path) {
                   if (path == "-") return;
@@ -206,7 +45,13 @@ struct MapInput {
     if (words.empty() == program.empty()) throw Error("name a task, or a program after --");
     if (!program.empty()) {
       if (!key.empty()) throw Error("--lines is for tasks; a program gets each line as {}");
-      return from_program(program);
+      const ProgramTemplate pattern(program, uses_shell);
+      return is_dry_run ? as_typed(pattern) : from_program(pattern);
+    }
+    if (uses_shell) throw Error("--shell is for a command line after --");
+    const auto reads_stdin = [](const std::string& word) { return word.ends_with("@=-"); };
+    if (!file && std::ranges::any_of(words, reads_stdin)) {
+      throw Error("stdin has the lines, so key@=- needs --input FILE");
     }
     const ObjectText constants = parse_pairs(std::span(words).subspan(1));
     if (!key.empty()) return from_plain_lines(key, constants);
@@ -218,15 +63,34 @@ struct MapInput {
 
   std::string key;
   bool nul = false;
+  bool uses_shell = false;
+  bool is_dry_run = false;
   Descriptor file;
 };
 
-}  // namespace
+int print_dry_run(LineReader input, const ArgumentMaker& make) {
+  int code = kSuccess;
+  std::string text;
+  while (!input.finished()) {
+    flush();
+    input.fill();
+    while (const auto line = input.next()) {
+      try {
+        if (!line->fault.empty()) throw std::invalid_argument(line->fault);
+        make(line->text, text);
+        print_json_line(text);
+      } catch (const std::invalid_argument& error) {
+        say("line " + std::to_string(line->number) + ": " + error.what());
+        code = kFailure;
+      }
+    }
+  }
+  return code;
+}
 
-int map_command(CommandLine& line) {
-  MapPlan plan;
-  MapInput input(line);
+void add_plan_flags(CommandLine& line, MapPlan& plan) {
   line.flag("--ordered", "Print in the order of the input", plan.style.ordered);
+  line.flag("--halt", "Stop at the first failure, and cancel the jobs in flight", plan.style.halts);
   line.flag("-d,--detach", "Store the jobs and do not wait; needs --tag", plan.style.detached);
   line.flag("-q,--quiet", "No progress bar, and no count unless any fail", plan.style.quiet);
   line.option("-j,--jobs", "N", "At most this many in flight", [&](const std::string& value) {
@@ -235,6 +99,17 @@ int map_command(CommandLine& line) {
   });
   // Nobody stays to count detached jobs. tasks.NAME.concurrency bounds them.
   line.exclusive("--detach", "--jobs");
+}
+
+}  // namespace
+
+int map_command(CommandLine& line) {
+  MapPlan plan;
+  MapInput input(line);
+  add_plan_flags(line, plan);
+  bool is_local = false;
+  line.flag("--local", "Use a private daemon, which ends with this command", is_local);
+  line.exclusive("--local", "--socket");
   Environment environment(line);
   JobOptions options(line, JobOptions::Scope::kManyJobs);
   options.offer_durable(line);
@@ -245,13 +120,18 @@ int map_command(CommandLine& line) {
   plan.task = program.empty() ? words.front() : kExecTask;
   plan.durable = plan.style.detached || options.durable();
   plan.style.raw = !program.empty() && !line.json() && !plan.style.detached;
+  if (plan.durable && (is_local || plan.style.halts)) {
+    throw Error("stored jobs outlive this command, so neither --halt nor --local is for them");
+  }
   if (plan.durable && !options.has_tag()) {
     throw Error("stored jobs need --tag NAME, to find them by");
   }
   plan.names_variables = environment.has_named_variables();
   if (program.empty() && plan.names_variables) throw Error("--env is for programs");
+  if (input.is_dry_run) return print_dry_run(input.reader(), plan.make_arguments);
 
-  Session session(line);
+  std::optional<PrivateDaemon> daemon;
+  Session session = is_local ? Session(daemon.emplace().connect()) : Session(line);
   plan.params = plan.style.detached ? options.for_submit(session, plan.task)
                                     : options.for_run(session, plan.task);
   if (!program.empty()) {
@@ -260,7 +140,7 @@ int map_command(CommandLine& line) {
   }
   plan.in_flight = std::min(plan.in_flight, result_places(session));
   LineReader reader = input.reader();
-  return Mapper(session.connection(), reader, plan).run();
+  return map_lines(session.connection(), reader, plan);
 }
 
 }  // namespace jobmill::cli

@@ -12,8 +12,6 @@
 namespace jobmill::cli {
 namespace {
 
-constexpr std::string_view kPlaceholder = "{}";
-
 void refuse_nul(std::string_view line) {
   if (line.contains('\0')) {
     throw std::invalid_argument("it holds a NUL byte; for NUL-separated input use -0");
@@ -44,16 +42,21 @@ ArgumentMaker from_plain_lines(const std::string& key, const ObjectText& constan
   };
 }
 
-ArgumentMaker from_program(Words program) {
-  const auto has_placeholder = [](const std::string& word) { return word.contains(kPlaceholder); };
-  if (std::ranges::none_of(program, has_placeholder)) program.emplace_back(kPlaceholder);
-  return [words = std::move(program)](std::string_view line, std::string& arguments) {
+ArgumentMaker from_program(const ProgramTemplate& program) {
+  return [program, number = std::size_t{0}](std::string_view line, std::string& arguments) mutable {
     refuse_nul(line);
     ObjectText object;
-    for (const std::string& word : words) {
-      object.append("argv", json_bytes(replaced(word, kPlaceholder, line)));
+    for (const std::string& word : program.argv(line, ++number)) {
+      object.append("argv", json_bytes(word));
     }
     arguments = object.text();
+  };
+}
+
+ArgumentMaker as_typed(const ProgramTemplate& program) {
+  return [program, number = std::size_t{0}](std::string_view line, std::string& command) mutable {
+    refuse_nul(line);
+    command = program.typed(line, ++number);
   };
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/command_line.hpp"
 #include "cli/object_text.hpp"
+#include "cli/program_template.hpp"
 
 namespace jobmill::cli {
 
@@ -17,8 +18,11 @@ ArgumentMaker from_json_lines(const ObjectText& constants);
 // The line is the value of `key`.
 ArgumentMaker from_plain_lines(const std::string& key, const ObjectText& constants);
 
-// The line replaces each {} in the program's words, or else comes last.
-ArgumentMaker from_program(Words program);
+// The line fills the program's placeholders.
+ArgumentMaker from_program(const ProgramTemplate& program);
+
+// In place of arguments, this writes the command as one would type it.
+ArgumentMaker as_typed(const ProgramTemplate& program);
 
 // A name-based UUID, so that the same work under the same tag is always the same job.
 std::string derived_request_id(std::string_view tag, std::string_view task,

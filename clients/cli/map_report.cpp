@@ -61,6 +61,8 @@ void MapReport::finish(Slot slot, JsonView result) {
     ++joined_;
     note_ignored(result);
   }
+  const std::string_view state = result["state"].text();
+  if (state == R"("failed")" || state == R"("cancelled")") ++unsuccessful_jobs_;
   Entry& job = entry(slot);
   if (job.attempt != 0) note_attempt(job, result["attempts"]);
   if (!style_.detached && !succeeded(result)) {
@@ -137,34 +139,24 @@ void MapReport::release(Slot slot) {
 }
 
 client::Deadline MapReport::show_progress(std::optional<double> input_fraction) {
-  constexpr auto kInterval = std::chrono::milliseconds(200);
-  constexpr std::size_t kProgressWidth = 24;
+  constexpr Duration kInterval = ProgressLine::kInterval;
   if (style_.quiet || !is_terminal(Stream::kError) || opened_ == 0) return client::kNoDeadline;
   const Instant now = Clock::now();
   if (now < shown_at_ + kInterval) return shown_at_ + kInterval;
   shown_at_ = now;
-
-  const auto ended = static_cast<double>(ended_);
-  const double seconds = to_seconds(now - start_);
-  std::string text = std::to_string(ended_) + " done  " + format_amount(ended / seconds) + "/s";
-  if (failed_ > 0) text += "  " + std::to_string(failed_) + " failed";
-  if (input_fraction) {
-    const double fraction = *input_fraction * ended / static_cast<double>(opened_);
-    text = format_bar(fraction, kProgressWidth) + "  " + text;
-    if (fraction > 0) {
-      const double left = std::min(seconds / fraction - seconds, to_seconds(kLongestDuration));
-      text += "  " + format_duration(std::chrono::ceil<std::chrono::seconds>(from_seconds(left))) +
-              " left";
-    }
-  }
-  show_status(text);
+  const double share_ended = static_cast<double>(ended_) / static_cast<double>(opened_);
+  progress_.show(
+      {ended_, failed_, input_fraction.transform([&](double read) { return read * share_ended; })});
   return now + kInterval;
 }
 
 int MapReport::conclude(bool complete) {
   show_status("");
-  std::string text =
-      format_counted(ended_, "line") + " in " + format_duration(Clock::now() - start_);
+  // These have ended behind one that now never will.
+  for (const Slot slot : std::exchange(order_, {})) {
+    if (entry(slot).ended && style_.halts) release(slot);
+  }
+  std::string text = format_counted(ended_, "line") + " in " + format_duration(progress_.elapsed());
   text += ": " + std::to_string(ended_ - failed_ - joined_);
   text += style_.detached ? " added, " + std::to_string(joined_) + " already there" : " succeeded";
   text += ", " + std::to_string(failed_) + " failed";

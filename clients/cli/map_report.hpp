@@ -7,6 +7,7 @@
 
 #include "base/units.hpp"
 #include "cli/object_text.hpp"
+#include "cli/progress_line.hpp"
 #include "cli/spool.hpp"
 
 namespace jobmill::cli {
@@ -18,6 +19,7 @@ class MapReport {
     bool raw = false;  // print what programs print, not outcomes
     bool detached = false;
     bool quiet = false;
+    bool halts = false;  // at the first failure
   };
 
   // Slots are numbered from 1, so that the number can be the id of the job's call.
@@ -29,6 +31,9 @@ class MapReport {
   bool is_open(Slot slot) const { return slot > 0 && slot <= entries_.size(); }
   std::size_t open_slots() const { return entries_.size() - free_.size(); }
   std::size_t open_bytes() const { return open_bytes_; }
+
+  bool has_halted() const { return style_.halts && failed_ > 0; }
+  std::size_t unsuccessful_jobs() const { return unsuccessful_jobs_; }  // failed or cancelled
 
   // From an `output` notification. Only the last attempt's output counts, but for its stderr.
   void add_output(Slot slot, JsonView piece);
@@ -78,12 +83,13 @@ class MapReport {
   std::size_t opened_ = 0;
   std::size_t ended_ = 0;
   std::size_t failed_ = 0;
+  std::size_t unsuccessful_jobs_ = 0;
   std::size_t joined_ = 0;
   std::size_t joined_otherwise_ = 0;
   std::string first_ignored_;
   bool refused_ = false;
-  Instant start_ = Clock::now();
-  Instant shown_at_ = start_;
+  ProgressLine progress_;
+  Instant shown_at_ = Clock::now();
 };
 
 }  // namespace jobmill::cli

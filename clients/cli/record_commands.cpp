@@ -1,9 +1,13 @@
 // get, list and watch: jobs' records.
+#include <algorithm>
+
+#include "base/exec_task.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/formats.hpp"
 #include "cli/job_display.hpp"
+#include "cli/program_template.hpp"
 #include "cli/selection.hpp"
 
 namespace jobmill::cli {
@@ -33,29 +37,59 @@ std::string describe_headcount(JsonView count) {
   return text;
 }
 
-void print_record(JsonView record) {
-  for (JsonMembers members(record); members.next();) {
-    const std::string_view key = members.key();
-    const JsonView value = members.value();
-    if (key == "state") {
-      print_field(key, state_cell(value));
-    } else if (key == "error") {
-      print_field(key, describe_error(value));
-      show_details(value, Stream::kOut);
-    } else if (key == "errors") {
-      for (const JsonView error : value.elements()) {
-        print_field("attempt " + error["attempt"].string(), describe_attempt(error));
-      }
-    } else if (key == "children" || key == "tree") {
-      print_field(key, describe_headcount(value));
-    } else if (key == "progress") {
-      print_field(key, describe_progress(value));
-    } else if (key.ends_with("_at")) {
-      print_field(key, format_local_time(value));
-    } else {
-      print_field(key,
-                  key == "args" || key == "value" ? std::string(value.text()) : value.string());
+// An `exec` job carries its caller's whole environment, none of which can be shown.
+void print_program(JsonView args) {
+  std::string command;
+  for (const JsonView word : args["argv"].elements()) {
+    command.append(command.empty() ? "" : " ").append(shell_word(word.string()));
+  }
+  print_field("command", command);
+  std::size_t variables = 0;
+  for (JsonMembers each(args["env"]); each.next();) ++variables;
+  if (variables > 0) print_field("env", format_counted(variables, "variable") + ", hidden");
+  if (args["stdin"]) print_field("stdin", format_size(args["stdin"].string().size()));
+}
+
+void print_member(JsonView record, std::string_view key, JsonView value) {
+  if (key == "state") {
+    print_field(key, state_cell(value));
+  } else if (key == "error") {
+    print_field(key, describe_error(value));
+    show_details(value, Stream::kOut);
+  } else if (key == "errors") {
+    for (const JsonView error : value.elements()) {
+      print_field("attempt " + error["attempt"].string(), describe_attempt(error));
     }
+  } else if (key == "children" || key == "tree") {
+    print_field(key, describe_headcount(value));
+  } else if (key == "progress") {
+    print_field(key, describe_progress(value));
+  } else if (key.ends_with("_at")) {
+    print_field(key, format_local_time(value));
+  } else if (key == "args" && record["task"].string() == kExecTask && value["argv"]) {
+    print_program(value);
+  } else if (key == "args" || key == "value") {
+    constexpr std::size_t kLongestShown = 2000;
+    const std::string_view text = value.text();
+    const std::string rest = "... (" + format_size(text.size()) + "; --json has it all)";
+    print_field(key, std::string(text.substr(0, kLongestShown)) +
+                         (text.size() > kLongestShown ? rest : ""));
+  } else {
+    print_field(key, value.string());
+  }
+}
+
+// What became of the job comes first, then what it was asked, and then the rest.
+void print_record(JsonView record) {
+  constexpr auto kLeading = std::to_array<std::string_view>(
+      {"request_id", "task", "state", "error", "value", "progress", "waiting_for", "due_at",
+       "children", "args", "attempts", "reruns", "errors"});
+  for (const std::string_view key : kLeading) {
+    if (!record[key].text().empty()) print_member(record, key, record[key]);
+  }
+  for (JsonMembers members(record); members.next();) {
+    if (std::ranges::contains(kLeading, members.key())) continue;
+    print_member(record, members.key(), members.value());
   }
 }
 

@@ -28,6 +28,8 @@ bool runs_a_program(Session& session, const std::string& task) {
 
 int run_command(CommandLine& line) {
   JobArguments arguments(line);
+  bool is_raw = false;
+  offer_raw(line, is_raw);
   JobOptions options(line, JobOptions::Scope::kOneJob);
   options.offer_durable(line);
   const Words words = parse_task_and_pairs(line);
@@ -36,11 +38,11 @@ int run_command(CommandLine& line) {
   Session session(line);
   ObjectText params = options.for_run(session, words.front());
   params.json("args", args);
-  const Reply outcome = run_in_foreground(session, {std::move(params), line.json()}).outcome;
+  const Format format = format_of(line, is_raw);
+  const Reply outcome = run_in_foreground(session, {std::move(params), format}).outcome;
   const bool is_command =
       looks_like_command_value(outcome.json()) && runs_a_program(session, words.front());
-  return show_outcome(outcome.json(), line.json(),
-                      is_command ? Shown::kProgramsOutput : Shown::kOutput);
+  return show_outcome(outcome.json(), format, is_command ? Shown::kProgramsOutput : Shown::kOutput);
 }
 
 int submit_command(CommandLine& line) {

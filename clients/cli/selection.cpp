@@ -73,6 +73,19 @@ bool for_each_record(Session& session, ObjectText filter, std::size_t limit,
   return true;
 }
 
+int for_each_id(const Words& ids, const std::function<int(const std::string&)>& action) {
+  int code = kSuccess;
+  for (const std::string& id : ids) {
+    try {
+      code = std::max(code, action(id));
+    } catch (const client::Refusal& refusal) {
+      say(refusal.what());
+      code = kRefusedOrUnreachable;
+    }
+  }
+  return code;
+}
+
 Selection::Selection(CommandLine& line) {
   add_filter_flags(line, filter_);
   const Words words = line.parse();

@@ -40,4 +40,7 @@ class Selection {
   bool by_filter_ = false;
 };
 
+// Goes on after a refusal for one job, and returns the worst exit code.
+int for_each_id(const Words& ids, const std::function<int(const std::string&)>& action);
+
 }  // namespace jobmill::cli

@@ -33,6 +33,7 @@ class Session {
   using Listener = std::function<void(const Message&)>;
 
   explicit Session(const CommandLine& line) : connection_(line.socket()) {}
+  explicit Session(client::Connection connection) : connection_(std::move(connection)) {}
 
   client::Connection& connection() { return connection_; }
 

@@ -195,6 +195,11 @@ std::string describe_restart(JsonView restart) {
   return text;
 }
 
+std::string describe_only_crashes(JsonView task) {
+  return task["name"].string() + ": every job has crashed since " + task["plugin"].string() +
+         " was loaded, " + amount(task["only_crashes"]) + " so far";
+}
+
 Lines summary_lines(JsonView stats, std::size_t width) {
   const JsonView store = stats["store"];
   Lines lines{
@@ -213,6 +218,10 @@ Lines summary_lines(JsonView stats, std::size_t width) {
                                  amount(stats["in_backoff"]) + " jobs in backoff, " +
                                  amount(stats["stored_failures"]) + " stored",
                              width));
+  }
+  for (const JsonView task : stats["tasks"].elements()) {
+    if (!task["only_crashes"]) continue;
+    lines.push_back(labelled("crashes", describe_only_crashes(task), width, Colour::kRed));
   }
   add_resources(stats, width, lines);
   add_full_shares(stats, width, lines);

@@ -39,4 +39,7 @@ class TopView {
 // What a restart is waiting for, from that member of the stats.
 std::string describe_restart(JsonView restart);
 
+// For a task, from `tasks` or `stats`, that has `only_crashes`.
+std::string describe_only_crashes(JsonView task);
+
 }  // namespace jobmill::cli

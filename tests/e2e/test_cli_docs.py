@@ -62,6 +62,9 @@ def test_try_needs_no_daemon(daemon: Daemon) -> None:
     ("list --state f", ["failed"]),
     ("list --task ec", ["echo"]),
     ("run echo sh", []),
+    ("run sha256 p", ["path="]),
+    ("submit --retries 3 sleep m", ["ms:="]),
+    ("run sha256 path = p", []),
 ])
 def test_bash_completion(daemon: Daemon, client: Connection, typed: str,
                          offered: list[str]) -> None:
@@ -74,7 +77,8 @@ def test_bash_completion(daemon: Daemon, client: Connection, typed: str,
 
 @pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh")
 @pytest.mark.parametrize("typed, completed", [
-    ("subm", "submit"), ("run --timeout 1s sha", "sha256"), ("list --error", "--error-kind")])
+    ("subm", "submit"), ("run --timeout 1s sha", "sha256"), ("list --error", "--error-kind"),
+    ("run sha256 pa", "path=")])
 def test_zsh_completion(daemon: Daemon, client: Connection, typed: str, completed: str) -> None:
     script = f"""zmodload zsh/zpty; zpty shell zsh -f
         zpty -w shell 'fpath+=completions; autoload compinit; compinit -u -D; echo rea""dy'
