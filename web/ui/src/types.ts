@@ -117,12 +117,22 @@ export interface Stats extends Counts {
   restart?: { state: string; waiting_for: number; error?: string };
 }
 
+export interface Parameter {
+  name: string;
+  type?: string;
+  required?: boolean;
+  default?: unknown;
+}
+
 export interface Task {
   name: string;
   description: string;
   plugin: string;
   granted?: boolean;
   paused?: boolean;
+  parameters?: Parameter[];
+  only_crashes?: number;
+  outdated?: boolean;
 }
 
 export interface Keys {

@@ -180,7 +180,7 @@ scene("a job shows its run as it goes, and its history", {}, async (site) => {
 
   await page.getByRole("link", { name: crashed }).click();
   await page.getByLabel("Backtrace").getByText("write_through_null").waitFor();
-  await page.getByRole("group", { name: "Failed attempts" }).waitFor();
+  await page.getByRole("group", { name: "Attempts that did not succeed" }).waitFor();
   await assertUsable(page);
 });
 
@@ -215,6 +215,32 @@ scene("a task is run with the keyboard alone", {}, async (site) => {
   await page.keyboard.type("}");
   await tabTo("Submit");
   await page.getByLabel("Value").getByText("9007199254740993").waitFor();
+});
+
+const TYPED = `
+import jobmill
+
+@jobmill.task
+def typed(name: str, data: bytes, sizes: list[int], is_loud: bool = False, level: int = 3):
+    return f"{name} {data!r} {sizes} {is_loud} {level}"
+`;
+
+scene("the form has a field for each parameter", { files: { "typed.py": TYPED } }, async (site) => {
+  const page = await site.logIn();
+  await visit(page, "Tasks");
+  await press(page, "Run typed");
+  await page.getByLabel("name (string)").fill("12");
+  const file = { name: "data.bin", mimeType: "text/plain", buffer: Buffer.from([255, 0]) };
+  await page.getByLabel("data (bytes)").setInputFiles(file);
+  await page.getByLabel("sizes (array)").fill("[1,");
+  await page.getByLabel("is_loud (boolean, optional)").selectOption("true");
+  assert.equal(await page.getByLabel("level").getAttribute("placeholder"), "3");
+  await press(page, "Submit");
+  await shows(page, "sizes is not JSON");
+  await assertUsable(page);
+  await page.getByLabel("sizes (array)").fill("[1, 2]");
+  await press(page, "Submit");
+  await shows(page, String.raw`12 b'\\xff\\x00' [1, 2] True 3`);
 });
 
 scene("each role sees only what it may do", {}, async (site) => {

@@ -119,9 +119,9 @@ function Attempts({ attempts }: { attempts: Attempt[] }) {
   const length = ({ started_at, finished_at }: Attempt) =>
     started_at && finished_at && duration(secondsBetween(started_at, finished_at));
   return (
-    <Card title="Failed attempts">
+    <Card title="Attempts that did not succeed">
       <Table
-        label="Failed attempts"
+        label="Attempts that did not succeed"
         rows={attempts.toReversed()}
         keyOf={(each) => String(each.attempt)}
         columns={[

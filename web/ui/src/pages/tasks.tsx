@@ -1,69 +1,18 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 
-import { call, messageOf, parseJson } from "../api";
 import { compact, count, duration, visible } from "../format";
 import { useLive } from "../live";
 import { Action } from "../parts/action";
 import { Badge, Card, Empty, Heading, Loaded } from "../parts/basics";
-import { Dialog } from "../parts/dialog";
+import { RunForm } from "../parts/run_form";
 import { type Column, Table } from "../parts/table";
 import { whyTheyWait } from "../reasons";
-import { link, linkToJob } from "../route";
+import { link } from "../route";
 import { may, useSession } from "../session";
 import type { Task, TaskStats } from "../types";
 
 type Row = Task & { figures?: TaskStats };
-
-function argumentsIn(text: string): unknown {
-  try {
-    return parseJson(text.trim() || "{}");
-  } catch (error) {
-    throw new Error(`The arguments are not JSON: ${messageOf(error)}`, { cause: error });
-  }
-}
-
-function RunForm({ task, onClose }: { task: Task; onClose: () => void }) {
-  const { me } = useSession();
-  async function submit(form: FormData) {
-    const { args = "", tag, ...numbers } = Object.fromEntries(form) as Record<string, string>;
-    const given = Object.entries(numbers).filter(([, text]) => text);
-    const { request_id } = await call<{ request_id: string }>("submit", {
-      task: task.name,
-      args: argumentsIn(args),
-      tag: tag || undefined,
-      ...Object.fromEntries(given.map(([name, text]) => [name, Number(text)])),
-    });
-    location.hash = linkToJob(request_id, me.user);
-  }
-  return (
-    <Dialog title={`Run ${task.name}`} verb="Submit" act={submit} onClose={onClose}>
-      {task.description && <p class="muted">{visible(task.description)}</p>}
-      <label>
-        Arguments, as JSON
-        <textarea name="args" rows={6} placeholder="{}" spellcheck={false} />
-      </label>
-      <div class="fields">
-        <label>
-          Tag
-          <input name="tag" />
-        </label>
-        <label>
-          Priority
-          <input name="priority" type="number" />
-        </label>
-        <label>
-          Retries
-          <input name="retries" type="number" min={0} />
-        </label>
-        <label>
-          Delay, in seconds
-          <input name="delay" type="number" min={0} step="any" />
-        </label>
-      </div>
-    </Dialog>
-  );
-}
 
 function figure(title: string, show: (figures: TaskStats) => string): Column<Row> {
   return { title, kind: "minor number", cell: (row) => row.figures && show(row.figures) };
@@ -75,8 +24,10 @@ export function Tasks(): JSX.Element {
   const [chosen, choose] = useState<Task>();
   const canRun = (task: Task) => task.granted !== false && may(me, "submit");
 
-  function status({ paused, figures }: Row) {
+  function status({ paused, figures, only_crashes, outdated }: Row) {
+    if (only_crashes) return <Badge tone="failed">Every job crashes</Badge>;
     if (paused) return <Badge tone="failed">Paused</Badge>;
+    if (outdated) return <Badge tone="queued">An older build serves</Badge>;
     return figures?.held_by && <Badge tone="queued">{whyTheyWait(figures, stats).label}</Badge>;
   }
 
