@@ -16,6 +16,11 @@ def blocks(page: str, language: str, heading: str = "") -> list[str]:
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
+def reads_as(shown: str, printed: str) -> bool:
+    """In the docs, … stands for what differs from run to run."""
+    return bool(re.fullmatch(re.escape(shown).replace("…", ".+"), printed))
+
+
 def recipe(daemon: Daemon, heading: str, language: str) -> list[str]:
     return [
         text.replace("/srv", str(daemon.folder))

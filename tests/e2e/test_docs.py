@@ -13,7 +13,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from doc_support import blocks, recipe, shell
+from doc_support import blocks, reads_as, recipe, shell
 from harness import BUILD, DEADLINE, ROOT, Connection, Daemon, until
 from nats_servers import Nats
 
@@ -45,12 +45,28 @@ def test_the_readme(daemon: Daemon) -> None:
 
 
 def test_socat_and_python_run_a_job(daemon: Daemon, client: Connection) -> None:
-    assert json.loads(shell(daemon, *blocks("docs/protocol.md", "sh")))["result"]["value"] == "hi"
+    [reply] = blocks("docs/protocol.md", "text")
+    assert reads_as(reply, shell(daemon, *blocks("docs/protocol.md", "sh")))
     [program] = blocks("docs/protocol.md", "python")
     assert (
         subprocess.check_output(["/usr/bin/python3", "-c", program], env=daemon.environment)
         == b"hi\n"
     )
+
+
+def test_the_protocols_replies_are_as_shown(client: Connection) -> None:
+    lines = "".join(blocks("docs/protocol.md", "transcript")).splitlines(keepends=True)
+    assert len(lines) > 10
+    for line in lines:
+        if line.startswith("> "):
+            client.socket.sendall(line[2:].encode())
+        else:
+            assert reads_as(line[2:], reply := client.lines.readline().decode()), reply
+
+
+def test_the_first_settings_work(daemon: Daemon) -> None:
+    daemon.start(blocks("docs/settings.md", "yaml")[0].replace("/var/log", str(daemon.folder)))
+    shell(daemon, "touch big.log; jobmill run compress path=big.log; test -f big.log.gz")
 
 
 @pytest.mark.unsanitized
@@ -123,6 +139,17 @@ def test_the_large_tree_recipe(daemon: Daemon, folder: Path) -> None:
         json.loads(line)[0] for line in shell(daemon, rerun).splitlines() if line.startswith("[")
     ]
     assert sorted(digests) == sorted(hashlib.sha256(name).hexdigest() for name in names)
+
+
+def test_the_csv_row_recipe(daemon: Daemon, folder: Path) -> None:
+    heading = "A job for each CSV row"
+    (folder / "people.csv").write_bytes(
+        '\ufeffname,email\r\n"Zoë,\n""Z""",z@example.org\r\n\r\nAda,a@example.org'.encode())
+    daemon.start(*recipe(daemon, heading, "yaml"))
+    assert shell(daemon, *recipe(daemon, heading, "sh")) == (
+        "2 jobs: 2 succeeded, 0 failed, 0 cancelled\n"
+        'Dear Zoë,\n"Z", we will write to z@example.org\n'
+        "Dear Ada, we will write to a@example.org\n")
 
 
 def test_the_mail_recipe(daemon: Daemon) -> None:
