@@ -13,7 +13,7 @@ function(bench_driver name)
 endfunction()
 
 file(GLOB speakers CONFIGURE_DEPENDS speakers/*.cpp)
-bench_driver(load SOURCES ${speakers})
+bench_driver(load SOURCES ${speakers} LIBRARIES jobmill_client)
 bench_driver(pools LIBRARIES jobmill_pool Boost::headers TBB::tbb)
 bench_driver(client LIBRARIES jobmill_client)
 bench_driver(phases)

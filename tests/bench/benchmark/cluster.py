@@ -43,3 +43,5 @@ def cluster(session: Session) -> None:
         "Bare JetStream": partial(load_fresh, nats, stream=1, milliseconds=1000)})
     session.table("Small cluster jobs", ["System", "Jobs/s"],
                   [[name, series.show("rate")] for name, series in small.items()])
+    session.goal("Small cluster jobs against bare JetStream",
+                 small["Jobmill, one daemon"]["rate"] / small["Bare JetStream"]["rate"], least=0.5)

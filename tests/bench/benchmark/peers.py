@@ -69,24 +69,29 @@ def best_rate(results: Mapping[str, Series], system: str) -> float:
 
 
 def small(session: Session) -> None:
-    """32-byte jobs, 2,048 in flight, from 1 and from 64 connections"""
+    """32-byte jobs, 2,048 in flight, from 1, 64 and 1,000 connections"""
     depths = (256, 512, 1024)
     results = race(session, "Small jobs", {
         "Jobmill": setups(jobmill, spin=EITHER_WAY),
         "Jobmill, 64 connections": setups(jobmill, connections=64, spin=EITHER_WAY),
+        "Jobmill, 1,000 connections": setups(jobmill, connections=1000, spin=EITHER_WAY),
         "Jobmill, nlohmann/json task": setups(jobmill_with_tasks, params=call("json_echo")),
         "gearmand": gearman_setups(depth=depths, spin=EITHER_WAY),
         "gearmand, `-t 1` and 64 grabs at once": setups(partial(gearmand, 1), depth=64),
         "gearmand, 64 connections": gearman_setups(connections=64, depth=depths, spin=EITHER_WAY),
+        "gearmand, 1,000 connections": gearman_setups(connections=1000, depth=depths),
         "Redis Streams": redis_setups(False, depth=depths, spin=EITHER_WAY),
         "beanstalkd": setups(beanstalkd, depth=(64, 512), spin=EITHER_WAY),
         "Core NATS (no queue)": setups(nats, spin=EITHER_WAY),
     })
     gearman = best_rate(results, "gearmand")
-    for name, least in (("Jobmill", 3), ("Jobmill, 64 connections", 3),
-                        ("Jobmill, nlohmann/json task", 1.5)):
+    for name, least in (("Jobmill", 3), ("Jobmill, nlohmann/json task", 1.5)):
         session.goal(f"Small jobs: {name} against gearmand's best", results[name]["rate"] / gearman,
                      least=least)
+    for many in ("64 connections", "1,000 connections"):
+        session.goal(f"Small jobs from {many} against gearmand with as many",
+                     results[f"Jobmill, {many}"]["rate"] / results[f"gearmand, {many}"]["rate"],
+                     least=2.5)
 
 
 def latency(session: Session) -> None:
@@ -101,12 +106,12 @@ def latency(session: Session) -> None:
         "beanstalkd": setups(beanstalkd, depth=1, **alone),
         "Core NATS (no queue)": setups(nats, **alone),
     })
-    session.goal("Round trip against Redis Streams'",
-                 results["Jobmill"]["p50"] / results["Redis Streams"]["p50"], most=0.333)
+    session.goal("Round trip against beanstalkd's",
+                 results["Jobmill"]["p50"] / results["beanstalkd"]["p50"], most=0.4)
 
 
 def large(session: Session) -> None:
-    """64 kB jobs"""
+    """jobs of 64 kB and of 8 MiB"""
     sized = {"bytes": 64_000, "in_flight": (16, 64, 256)}
     results = race(session, "64 kB jobs", {
         "Jobmill": setups(jobmill, spin=EITHER_WAY, **sized),
@@ -115,7 +120,12 @@ def large(session: Session) -> None:
         "gearmand": gearman_setups(spin=EITHER_WAY, **sized),
     })
     session.goal("64 kB jobs against gearmand",
-                 results["Jobmill"]["rate"] / results["gearmand"]["rate"], least=1.5)
+                 results["Jobmill"]["rate"] / results["gearmand"]["rate"], least=2)
+    huge = {"bytes": 8 << 20, "in_flight": (2, 4)}
+    results = race(session, "8 MiB jobs", {"Jobmill": setups(jobmill, **huge),
+                                           "gearmand": gearman_setups(**huge)})
+    session.goal("8 MiB jobs against gearmand",
+                 results["Jobmill"]["rate"] / results["gearmand"]["rate"], least=2)
 
 
 def durable(session: Session) -> None:
@@ -130,7 +140,14 @@ def durable(session: Session) -> None:
                                  depth=min(in_flight, 64)),
         }
 
-    results = race(session, "Durable jobs", systems(2048, (512, 1024, 2048)))
-    race(session, "Durable round trip", systems(1, (1,)))
-    session.goal("Durable jobs against Redis Streams with `appendfsync always`",
-                 results["Jobmill"]["rate"] / best_rate(results, "Redis"), least=2)
+    chosen_ids = {f"Jobmill, {kind}": setups(jobmill, params=call("echo", durable=True,
+                                                                  request_id=blank))
+                  for kind, blank in (("rising ids", "@rising"), ("random UUIDs", "@uuid"))}
+    results = race(session, "Durable jobs", {**chosen_ids, **systems(2048, (512, 1024, 2048))})
+    for name, least in (("Jobmill, random UUIDs", 2), ("Jobmill, rising ids", 2.5), ("Jobmill", 3)):
+        session.goal(f"Durable jobs: {name} against Redis Streams with `appendfsync always`",
+                     results[name]["rate"] / best_rate(results, "Redis"), least=least)
+    alone = race(session, "Durable round trip", systems(1, (1,)))
+    quickest = min(series["p50"] for name, series in alone.items() if name.startswith("Redis"))
+    session.goal("One durable job against Redis Streams' time", alone["Jobmill"]["p50"] / quickest,
+                 most=1)

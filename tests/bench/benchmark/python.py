@@ -156,16 +156,18 @@ def report_workers(session: Session) -> None:
 
 
 def report_callers(session: Session) -> None:
-    rows = []
+    rows, enqueued = [], 0.0
     for threads, least in ((1, 1), (16, 3)):
         title = f"`submit` from {threads} thread" + "s" * (threads > 1)
         results = session.compare(title, {"Jobmill": partial(call_jobmill, threads, 8000),
                                           "Celery": partial(call_celery, threads, 8000)})
         rows.append([title, *(series.show("rate") for series in results.values())])
         session.goal(title, results["Jobmill"]["rate"] / results["Celery"]["rate"], least=least)
+        enqueued = max(enqueued, results["Celery"]["rate"])
     mapped = session.compare("map", {"Jobmill": partial(call_jobmill, "map", 300_000)})["Jobmill"]
     rows.append(["`Client.map` of durable `a + b`, to the last value", mapped.show("rate"), ""])
-    session.goal("`Client.map` of durable `a + b`", mapped["rate"], least=80_000, unit="/s")
+    session.goal("`Client.map` of durable `a + b` against Celery's enqueue rate",
+                 mapped["rate"] / enqueued, least=20)
     session.table("Callers, jobs a second", ["Work", "Jobmill", "Celery"], rows)
 
 

@@ -43,15 +43,20 @@ def dependent(prerequisite: str, root_finished: bool) -> Sample:
             server.control.run("echo", request_id="job-0", durable=True)
         else:
             server.control.submit("echo", request_id="job-0", delay=0.02)
-        return load(server, milliseconds=MILLISECONDS, in_flight=256, params=call(
+        return load(server, milliseconds=MILLISECONDS, params=call(
             "echo", request_id="job-@number", after=[prerequisite], durable=True))
 
 
-def show(session: Session, title: str, heading: str, cases: Mapping[str, Contender]) -> None:
+def show(session: Session, title: str, heading: str, cases: Mapping[str, Contender],
+         goals: Mapping[str, float] | None = None) -> None:
+    """A goal is the least share of the rate of the case "None"."""
     results = session.compare(title, cases)
     session.table(title, [heading, "A second", "CPU each"], [
         [name, series.show("rate"), duration(series["cpu_each"])]
         for name, series in results.items()])
+    for name, least in (goals or {}).items():
+        session.goal(f"{title}: {name} against none",
+                     results[name]["rate"] / results["None"]["rate"], least=least)
 
 
 def sweep(session: Session) -> None:
@@ -89,7 +94,7 @@ def features(session: Session) -> None:
         "100,000 jobs in a `resume_after` of 0.2 s": run(
             params=call("steps", {"steps": 2, "pause_us": 200_000}), in_flight=100_000,
             jobs=100_000),
-    })
+    }, {f"{PLUGINS} plugins in turn": 0.8})
     show(session, "Durable jobs by feature", "Feature", {
         "None": run(params=call("echo", durable=True)),
         "`submit` alone": run(method="submit", params=call("echo"), expect='"result"'),
@@ -100,4 +105,4 @@ def features(session: Session) -> None:
         "`after` one finished job": partial(dependent, "job-0", True),
         "`after` the job before": partial(dependent, "job-@previous", False),
         "Pieces of stored output": partial(streamed, 1000, durable=True),
-    })
+    }, {"`on_success` (parents)": 0.4, "`after` one finished job": 0.5})

@@ -1,6 +1,8 @@
 // Calls `method` with `params`, a JSON text in which these stand for something new in each call:
-// @payload, @number, @previous (number), @digit (0 to 7, in turn) and @random.
+// @payload, @number, @previous (number), @digit (0 to 7, in turn), @random, @uuid (random) and
+// @rising (an id of the client library).
 // A result must hold the payload if the call did, and `expect` in any case.
+#include <jobmill/connection.hpp>
 #include <random>
 
 #include "speaker.hpp"
@@ -16,11 +18,10 @@ class JobmillClient final : public Speaker {
     const std::string call =
         R"(,"method":")" + options.text("method", "run") + R"(","params":)" + params + "}\n";
     echoes_ = params.find("@payload") != kNowhere && options.text("expect").empty();
-    const std::map<std::string_view, Blank> blanks{{"@payload", Blank::kPayload},
-                                                   {"@number", Blank::kNumber},
-                                                   {"@previous", Blank::kPrevious},
-                                                   {"@digit", Blank::kDigit},
-                                                   {"@random", Blank::kRandom}};
+    const std::map<std::string_view, Blank> blanks{
+        {"@payload", Blank::kPayload}, {"@number", Blank::kNumber}, {"@previous", Blank::kPrevious},
+        {"@digit", Blank::kDigit},     {"@random", Blank::kRandom}, {"@uuid", Blank::kUuid},
+        {"@rising", Blank::kRising}};
     std::size_t begin = 0;
     for (std::size_t at = call.find('@'); at != kNowhere; at = call.find('@', begin)) {
       const std::size_t end = call.find_first_not_of("abcdefghijklmnopqrstuvwxyz", at + 1);
@@ -48,7 +49,7 @@ class JobmillClient final : public Speaker {
   }
 
  private:
-  enum class Blank { kPayload, kNumber, kPrevious, kDigit, kRandom };
+  enum class Blank { kPayload, kNumber, kPrevious, kDigit, kRandom, kUuid, kRising };
 
   void fill(Blank blank, std::size_t number) {
     switch (blank) {
@@ -62,7 +63,27 @@ class JobmillClient final : public Speaker {
         return say(number % 8);
       case Blank::kRandom:
         return say(std::size_t{random_()});
+      case Blank::kUuid:
+        return say_uuid();
+      case Blank::kRising:
+        return say(std::string_view(ids_.next()));
     }
+  }
+
+  void say_uuid() {
+    std::string uuid = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx";
+    std::uint64_t bits = 0;
+    int digits_left = 0;
+    for (char& digit : uuid) {
+      if (digit != 'x') continue;
+      if (digits_left-- == 0) {
+        bits = random_();
+        digits_left = 15;
+      }
+      digit = "0123456789abcdef"[bits % 16];
+      bits /= 16;
+    }
+    say(std::string_view(uuid));
   }
 
   // Results are much alike, so the place where the text was last found is tried first.
@@ -91,6 +112,7 @@ class JobmillClient final : public Speaker {
   std::size_t expected_at_ = 0;
   std::size_t searched_ = 0;
   bool echoes_ = false;
+  jobmill::client::RequestIds ids_;
   std::mt19937_64 random_{std::random_device()()};
 };
 
