@@ -65,7 +65,7 @@ settings::Python resolve(settings::Python python) {
   return python;
 }
 
-std::shared_ptr<const Image> read_image(Source source, const fs::path& copies) {
+std::shared_ptr<const Image> read_image(Source source) {
   const std::string content = source.is_application() ? "" : read_trusted(source.path);
   std::string identity = content;
   if (source.python) {
@@ -79,7 +79,7 @@ std::shared_ptr<const Image> read_image(Source source, const fs::path& copies) {
 
   const std::string name = fs::path(source.path).filename();
   return std::shared_ptr<const Image>(
-      new Image{.copy = {source.python ? "" : copies, name, content},
+      new Image{.copy = {name, content, !source.python},
                 .build = fmt::format("{:016x}", std::hash<std::string>()(identity)),
                 .build_id = source.python ? "" : build_id_in(content),
                 .source = source});
@@ -106,12 +106,11 @@ std::string fingerprint(const Source& source) {
 
 }  // namespace
 
-Reading read_if_changed(const Source& source, const std::string& known_fingerprint,
-                        const fs::path& copies) {
+Reading read_if_changed(const Source& source, const std::string& known_fingerprint) {
   Reading reading{source, fingerprint(source)};
   if (reading.fingerprint == known_fingerprint) return reading;
   try {
-    reading.image = read_image(source, copies);
+    reading.image = read_image(source);
   } catch (const std::runtime_error& error) {
     reading.error = error.what();
   }

@@ -37,8 +37,7 @@ struct Reading {
   bool is_news() const { return image != nullptr || !error.empty(); }
 };
 
-// It may have to ask the name service, so it is an errand. `copies` is the folder for the copy.
-Reading read_if_changed(const Source& source, const std::string& known_fingerprint,
-                        const std::filesystem::path& copies);
+// It may have to ask the name service, so it is an errand.
+Reading read_if_changed(const Source& source, const std::string& known_fingerprint);
 
 }  // namespace jobmill::supervisor

@@ -1,6 +1,6 @@
 // The bytes of a plugin, where nothing changes them under a runner. perf and gdb find symbols by
-// the path of what a process has mapped, so the copy is a file where one can be had: in a folder of
-// its own, which goes with it. Otherwise it is in sealed memory, which serves as well.
+// the path of what a process has mapped, so a library's copy is a file in /dev/shm, in a folder of
+// its own that goes with it. Where that will not do it is in sealed memory, which has no path.
 #pragma once
 
 #include <filesystem>
@@ -12,9 +12,11 @@ namespace jobmill::supervisor {
 
 class PrivateCopy {
  public:
-  // With no `parent` it is in memory. Throws std::system_error.
-  PrivateCopy(const std::filesystem::path& parent, const std::string& name,
-              std::string_view content);
+  // Removes those that this user's dead daemons have left.
+  static void remove_leftovers();
+
+  // Throws std::system_error.
+  PrivateCopy(const std::string& name, std::string_view content, bool is_library);
   PrivateCopy(const PrivateCopy&) = delete;
   PrivateCopy& operator=(const PrivateCopy&) = delete;
   ~PrivateCopy() { remove_folder(); }
@@ -22,11 +24,12 @@ class PrivateCopy {
   int descriptor() const { return file_.get(); }
 
  private:
-  bool write_file(const std::filesystem::path& parent, const std::string& name,
-                  std::string_view content);
+  bool make_folder();
+  bool write_file(const std::string& name, std::string_view content);
   void remove_folder();
 
   std::filesystem::path folder_;
+  Descriptor lock_;  // on the folder, to show that it is no leftover
   Descriptor file_;
 };
 

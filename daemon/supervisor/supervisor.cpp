@@ -22,11 +22,9 @@ bool is_on_first_try(const PluginRunners& plugin) {
 Supervisor::Supervisor(api::Service& service)
     : context_{service.loop, service.engine, service.settings, service},
       errands_(service.errands),
-      copies_(std::filesystem::path(service.settings.state_dir) / "loaded-plugins"),
       folders_(service.loop, [this] { ask_for_scan(Scan::kChanged); }),
       report_deadline_(service.loop, [] {}) {
-  std::error_code does_no_harm;
-  std::filesystem::remove_all(copies_, does_no_harm);  // those of a daemon that died
+  PrivateCopy::remove_leftovers();
 }
 
 void Supervisor::reload(std::function<void(const Changes&)> done) {
@@ -57,10 +55,8 @@ void Supervisor::start_scan() {
   wanted_scan_ = Scan::kNone;
   names_were_freed_ = false;
   is_scanning_ = true;
-  errands_.run([this, files, copies = copies_]() mutable -> io::Handler {
-    for (auto& [name, file] : files) {
-      file = read_if_changed(file.source, file.fingerprint, copies);
-    }
+  errands_.run([this, files]() mutable -> io::Handler {
+    for (auto& [name, file] : files) file = read_if_changed(file.source, file.fingerprint);
     return [this, files = std::move(files)] {
       is_scanning_ = false;
       if (!stopping_) finish_scan(files);

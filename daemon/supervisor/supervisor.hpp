@@ -84,7 +84,6 @@ class Supervisor {
 
   Context context_;
   io::Errands& errands_;
-  const std::filesystem::path copies_;  // of plugins
   Scan wanted_scan_ = Scan::kNone;
   bool is_scanning_ = false;
   Orphans orphans_;

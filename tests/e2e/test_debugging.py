@@ -1,9 +1,11 @@
 """What a plugin's author is told of a crash or a bad build, and what debuggers find."""
 
+import os
 import re
 import shutil
 import signal
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,11 @@ PROBES = BUILD / "test-plugins/probes.so"
 
 def build_id(plugin: Path) -> str:
     return re.findall(r"Build ID: (\w+)", subprocess.getoutput(f"readelf -n {plugin}"))[0]
+
+
+def has_room_for_programs(path: str) -> bool:
+    volume = os.statvfs(path)
+    return not volume.f_flag & os.ST_NOEXEC and volume.f_bavail * volume.f_frsize > 100 << 20
 
 
 def listing(client: Connection, name: str) -> dict:
@@ -77,28 +84,37 @@ def test_gdb_attaches_and_finds_the_plugins_symbols(client: Connection) -> None:
     assert "Hold::run" in done.stdout
 
 
-def test_the_copy_that_runs_is_a_file_for_as_long_as_it_serves(daemon: Daemon,
-                                                               client: Connection) -> None:
+def test_the_copy_that_runs_is_a_file_for_as_long_as_it_serves(
+        daemon: Daemon, client: Connection, folder: Path) -> None:
     """perf opens a mapping by its path."""
     copy = Path(mapped_copy(client, "hold", "probes.so"))
-    assert copy.is_relative_to(daemon.state) and copy.read_bytes() == PROBES.read_bytes()
+    if str(copy).startswith("/memfd:") and not has_room_for_programs("/dev/shm"):
+        pytest.skip("/dev/shm will not do here")
+    assert copy.read_bytes() == PROBES.read_bytes()
     daemon.stop(signal.SIGKILL)
     client = daemon.start()
-    assert not copy.exists()
+    until(lambda: not copy.parent.exists())
+
+    copy = Path(mapped_copy(client, "hold", "probes.so"))
+    (folder / "other").mkdir()
+    with closing(Daemon(folder / "other")) as other:
+        other.start()
     client.call("reload")
-    assert len(list(daemon.state.rglob("probes.so"))) == 1
+    assert copy.exists()
     (daemon.plugins / "probes.so").unlink()
-    until(lambda: not list(daemon.state.glob("loaded-plugins/*/probes.so")))
+    until(lambda: not copy.parent.exists())
 
 
 @pytest.mark.parametrize("options", ["size=48m", "size=1g,noexec"])
-def test_it_is_in_memory_where_a_file_will_not_do(daemon: Daemon, small_disk: Path,
-                                                  options: str) -> None:
-    subprocess.run(["mount", "-o", f"remount,{options}", small_disk], check=True)
+def test_it_has_no_path_where_a_file_will_not_do(daemon: Daemon, options: str) -> None:
+    mount = f'mount -t tmpfs -o {options} none /dev/shm && exec "$@"'
+    daemon.wrapper = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    if subprocess.run([*daemon.wrapper, "true"]).returncode != 0:
+        pytest.skip("mounting needs root")
     client = daemon.start()
     assert client.run("echo", 1)["value"] == 1
     assert mapped_copy(client, "echo", "echo.so").startswith("/memfd:")
-    assert not list(daemon.state.rglob("*.so"))
+    assert not list(Path(f"/proc/{daemon.pid}/root/dev/shm").iterdir())
 
 
 def test_a_build_that_only_crashes_is_flagged(daemon: Daemon, client: Connection) -> None:

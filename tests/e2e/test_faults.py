@@ -16,7 +16,7 @@ QUICK_RETRY = {"retries": 1, "backoff": {"initial": 0.01}}
         ("segfault", signal.SIGSEGV, "write_through_null"),
         ("overflow", signal.SIGSEGV, "recurse"),
         ("abort", signal.SIGABRT, "Fail::run"),
-        ("destructor", signal.SIGABRT, "plugin+"),
+        ("destructor", signal.SIGABRT, "probes.so+"),
         ("exit", None, "Fail::run"),
         ("thread", signal.SIGSEGV, "write_through_null"),
         ("_exit", None, ""),
@@ -42,7 +42,7 @@ def test_the_job_at_fault_fails_and_bystanders_finish(
         **QUICK_RETRY,
         args={"how": how, "trace": str(folder / "runs")},
     )
-    until(lambda: "fail 'bad': attempt 1 failed" in daemon.log())
+    until(lambda: "fail 'bad': attempt 1 " in daemon.log())
     (folder / "go").touch()
     outcome = client.result(bad)
     assert outcome["error"]["kind"] == "crash" and outcome["error"].get("signal") == signal_number

@@ -15,8 +15,9 @@ OPERATOR = {"operator"}
 
 # Written from docs/http.md, and not from the daemon's table. The client has a task granted.
 WHO_MAY = {
-    **dict.fromkeys(["get", "wait", "logs", "list", "watch", "tasks", "keys", "plugins", "stats",
-                     "schedules", "whoami", "tokens.redeem", "tokens.logout", "authenticate"], ALL),
+    **dict.fromkeys(["get", "wait", "logs", "list", "count", "watch", "tasks", "keys", "plugins",
+                     "stats", "schedules", "whoami", "tokens.redeem", "tokens.logout",
+                     "authenticate"], ALL),
     **dict.fromkeys(["run", "submit", "delete", "input", "schedules.set", "schedules.remove",
                      "schedules.run"], WITH_WORK),
     **dict.fromkeys(["cancel", "retry", "update"], WITH_WORK | {"support"}),

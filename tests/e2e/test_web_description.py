@@ -69,7 +69,8 @@ def test_real_replies_match_the_description(daemon: Daemon, web: Web) -> None:
     call("wait", tag="t")
     call("submit", task="echo", request_id="later", delay=3600, key="k", unique_key="u")
     call("update", request_id="later", priority=2)
-    for method in ("list", "tasks", "keys", "stats", "configure", "whoami", "tokens", "pause"):
+    for method in ("list", "count", "tasks", "keys", "stats", "configure", "whoami", "tokens",
+                   "pause"):
         call(method)
     call("submit", task="echo", key="k")
     call("stats")

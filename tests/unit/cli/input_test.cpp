@@ -62,8 +62,9 @@ TEST(MapJobs, MakeArgumentsFromALine) {
   const ObjectText constants = parse_pairs(Words{"a:=1", "b:=2"});
   EXPECT_EQ(arguments_for(from_json_lines(constants), R"( {"b": 3} )"), R"({"a":1,"b":3})");
   EXPECT_EQ(arguments_for(from_plain_lines("c", constants), "\""), R"({"a":1,"b":2,"c":"\""})");
-  EXPECT_EQ(arguments_for(from_program({"cp", "{}{}"}), "{}x"), R"({"argv":["cp","{}x{}x"]})");
-  EXPECT_EQ(arguments_for(from_program({"rm"}), "a b"), R"({"argv":["rm","a b"]})");
+  EXPECT_EQ(arguments_for(from_program({{"cp", "{}{}"}, false}), "{}x"),
+            R"({"argv":["cp","{}x{}x"]})");
+  EXPECT_EQ(arguments_for(from_program({{"rm"}, false}), "a b"), R"({"argv":["rm","a b"]})");
 }
 
 TEST(MapJobs, DeriveTheSameIdInEveryRelease) {
