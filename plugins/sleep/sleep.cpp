@@ -5,13 +5,10 @@ namespace {
 
 class Sleep : public jobmill::Task {
  public:
-  explicit Sleep(const nlohmann::json& args) {
-    const nlohmann::json ms = args.is_object() ? args.value("ms", nlohmann::json()) : nullptr;
-    if (!ms.is_number() || ms < 0) {
-      throw jobmill::PermanentError(R"(sleep takes {"ms": N}, where N is a number of 0 or more)" +
-                                    jobmill::detail::advice_for_text("ms", ms));
+  explicit Sleep(const nlohmann::json& args) : length_(jobmill::checked<double>(args, "ms", -1)) {
+    if (length_.count() < 0) {
+      throw jobmill::PermanentError(R"(sleep takes {"ms": N}, where N is a number of 0 or more)");
     }
-    length_ = Milliseconds(ms.get<double>());
   }
 
   bool run() override {
@@ -27,7 +24,7 @@ class Sleep : public jobmill::Task {
   using Milliseconds = std::chrono::duration<double, std::milli>;
   static constexpr Milliseconds kCancelCheck{50};
 
-  Milliseconds length_{};
+  Milliseconds length_;
 };
 
 }  // namespace

@@ -33,6 +33,7 @@ def parameters(client: Connection) -> dict:
     ("crop", {"name": "a"}, {"width": 64, "name": "a", "mask": as_bytes(b"")}),
     ("crop", {"width": 1, "mask": "m"}, {"width": 1, "name": "", "mask": as_bytes(b"m")}),
     ("crop", [{"width": 2}], {"width": 2, "name": "", "mask": as_bytes(b"")}),
+    ("first_point", {"points": [4]}, 4),
     ("where", {}, "-"),
     ("where", {"path": "a"}, "/srv/a"),
 ])

@@ -129,6 +129,32 @@ inline std::string advice_for_text(const std::string& key, const nlohmann::json&
   return "; on the command line, write " + key + ":=" + (needs_quotes ? "'JSON'" : text);
 }
 
+// The error does not name the member, so this tries which of the texts must be JSON: one, or all.
+template <typename Struct>
+std::string advice_for_members(const nlohmann::json& object) {
+  constexpr std::size_t kMostMembers = 100;
+  const auto fits = [](const nlohmann::json& changed) {
+    try {
+      read_checked<Struct>(changed);
+      return true;
+    } catch (const std::exception&) {
+      return false;
+    }
+  };
+  if (object.size() > kMostMembers) return "";
+  nlohmann::json all_changed = object;
+  std::string for_all;
+  for (const auto& [key, value] : object.get_ref<const nlohmann::json::object_t&>()) {
+    std::string advice = advice_for_text(key, value);
+    if (advice.empty()) continue;
+    nlohmann::json changed = object;
+    all_changed[key] = changed[key] = nlohmann::json::parse(value.get_ref<const std::string&>());
+    if (fits(changed)) return advice;
+    for_all += advice;
+  }
+  return !for_all.empty() && fits(all_changed) ? for_all : "";
+}
+
 template <typename Type>
 Type read_member(const nlohmann::json& value, const std::string& key, const std::string& what) {
   try {

@@ -43,19 +43,16 @@ class FunctionTask final : public Task {
     return all;
   }
 
-  static std::optional<std::vector<Parameter>> listed() {
-    if (named()) return parameters();
-    if constexpr (kCount == 1) return members_of<std::tuple_element_t<0, Tuple>>();
-    return std::nullopt;
-  }
-
   explicit FunctionTask(const nlohmann::json& args) : args_(args) {}
 
   bool run() override {
     if constexpr (kCount == 1) {
-      if (!named() && args_.is_object() && could_be_object()) {
-        call(Tuple{whole_object<std::tuple_element_t<0, Tuple>>()});
-        return true;
+      using Only = std::tuple_element_t<0, Tuple>;
+      if constexpr (std::is_class_v<Only> && !kIsOptional<Only>) {
+        if (!named() && args_.is_object() && could_be_object()) {
+          call(Tuple{whole_object<Only>()});
+          return true;
+        }
       }
     }
     check_shape();
@@ -98,13 +95,7 @@ class FunctionTask final : public Task {
     try {
       return read<Struct>(args_, "", "the arguments");
     } catch (const PermanentError& error) {
-      std::string message = error.what();
-      for (const Parameter& member : listed().value_or(std::vector<Parameter>())) {
-        const bool takes_text = member.type == "string" || member.type == "bytes";
-        if (takes_text || !args_.contains(member.name)) continue;
-        message += advice_for_text(member.name, args_[member.name]);
-      }
-      throw PermanentError(message);
+      throw PermanentError(error.what() + advice_for_members<Struct>(args_));
     }
   }
 
@@ -183,7 +174,9 @@ bool register_function(Use /*use*/, const char* name, Names... parameter_names) 
     using Made = FunctionTask<kFunction, Use>;
     give_names(Made::parameters(), {Parameter(parameter_names)...});
     register_task<Made>(name);
-    registry().parameter_listers[name] = Made::listed;
+    if (sizeof...(Names) == Made::kCount) {
+      registry().parameter_listers.try_emplace(name, Made::parameters);
+    }
   }
   return true;
 }

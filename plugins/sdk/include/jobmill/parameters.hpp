@@ -58,20 +58,16 @@ inline const char* type_name_of(const nlohmann::json& sample) {
 // A struct has no list of its members, but its to_json() shows them.
 template <typename Struct>
 std::optional<std::vector<Parameter>> members_of() {
-  if constexpr (std::is_aggregate_v<Struct> && std::is_default_constructible_v<Struct> &&
-                std::is_constructible_v<nlohmann::json, const Struct&>) {
-    try {
-      const nlohmann::json sample = Struct();
-      std::vector<Parameter> members;
-      for (const auto& [name, value] : sample.get_ref<const nlohmann::json::object_t&>()) {
-        members.emplace_back(name).type = type_name_of(value);
-      }
-      return members;
-    } catch (const std::exception&) {
-      return std::nullopt;  // it is not written as an object, or not while it is empty
+  try {
+    const nlohmann::json sample = Struct();
+    std::vector<Parameter> members;
+    for (const auto& [name, value] : sample.get_ref<const nlohmann::json::object_t&>()) {
+      members.emplace_back(name).type = type_name_of(value);
     }
+    return members;
+  } catch (const std::exception&) {
+    return std::nullopt;  // it is not written as an object, or not while it is empty
   }
-  return std::nullopt;
 }
 
 inline std::string parameters_json(const std::vector<Parameter>& parameters) {

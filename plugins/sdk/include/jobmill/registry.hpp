@@ -168,6 +168,12 @@ bool declare_parameters(const char* task, Each... each) {
   return true;
 }
 
+template <typename Struct>
+bool declare_members(const char* task) {
+  registry().parameter_listers[task] = members_of<Struct>;
+  return true;
+}
+
 inline void list_parameters() {
   Registry& plugin = registry();
   for (abi::Task& task : plugin.tasks) {

@@ -28,6 +28,10 @@
 #define JOBMILL_PARAMETERS(...) \
   JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::declare_parameters(__VA_ARGS__)
 
+// The same from the members of a struct. It calls to_json() on a Struct() when the plugin loads.
+#define JOBMILL_MEMBERS(name, Struct) \
+  JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::declare_members<Struct>(name)
+
 // One object for all the plugin's tasks to share, through jobmill::plugin_state<State>().
 #define JOBMILL_PLUGIN(State) \
   JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::register_state<State>()
