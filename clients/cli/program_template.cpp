@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <span>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace jobmill::cli {
@@ -89,32 +91,50 @@ ProgramTemplate::Pieces ProgramTemplate::parse(std::string_view word) {
   return pieces;
 }
 
-// Quoting starts afresh inside $( ), so there is a level for each parenthesis that is open.
+// Reads what starts at `at`, and gives its length. Quoting starts afresh inside $( ), so there is a
+// level for each parenthesis that is open.
+std::size_t ProgramTemplate::follow_quotes(std::string_view text, std::size_t at,
+                                           std::vector<Quotes>& levels) {
+  const std::string_view rest = text.substr(at);
+  const char next = rest.front();
+  Quotes& open = levels.back();
+  if (open == Quotes::kSingle || open == Quotes::kComment) {
+    if (next == (open == Quotes::kSingle ? '\'' : '\n')) open = Quotes::kNone;
+  } else if (next == '\\' || rest.starts_with("$$")) {
+    return 2;
+  } else if (next == '"') {
+    open = open == Quotes::kDouble ? Quotes::kNone : Quotes::kDouble;
+  } else if (rest.starts_with("$(")) {
+    levels.push_back(Quotes::kNone);
+    return 2;
+  } else if (open == Quotes::kDouble) {
+    return 1;
+  } else if (next == '\'') {
+    open = Quotes::kSingle;
+  } else if (next == '#' && at > 0 && std::string_view(" \t\n;&|").contains(text[at - 1])) {
+    open = Quotes::kComment;
+  } else if (next == '(') {
+    levels.push_back(Quotes::kNone);
+  } else if (next == ')' && levels.size() > 1) {
+    levels.pop_back();
+  } else if (rest.starts_with("<<") && rest.contains('\n')) {
+    throw Error("--shell cannot quote after a here-document; put the script into a file");
+  }
+  return 1;
+}
+
 void ProgramTemplate::find_quotes(Pieces& line) {
   std::vector<Quotes> levels{Quotes::kNone};
-  for (Piece& piece : line) {
-    const std::string_view text = piece.literal;
-    for (std::size_t at = 0; at < text.size(); ++at) {
-      Quotes& open = levels.back();
-      if (open == Quotes::kSingle) {
-        if (text[at] == '\'') open = Quotes::kNone;
-      } else if (text[at] == '\\') {
-        ++at;
-      } else if (text[at] == '"') {
-        open = open == Quotes::kDouble ? Quotes::kNone : Quotes::kDouble;
-      } else if (open == Quotes::kDouble) {
-        if (!text.substr(at).starts_with("$(")) continue;
-        levels.push_back(Quotes::kNone);
-        ++at;
-      } else if (text[at] == '\'') {
-        open = Quotes::kSingle;
-      } else if (text[at] == '(') {
-        levels.push_back(Quotes::kNone);
-      } else if (text[at] == ')' && levels.size() > 1) {
-        levels.pop_back();
-      }
-    }
+  if (line.front().literal.starts_with('#')) levels.back() = Quotes::kComment;
+  for (Piece& piece : std::span(line).first(line.size() - 1)) {
+    std::string& text = piece.literal;
+    std::size_t last = 0;
+    for (std::size_t at = 0; at < text.size(); at += follow_quotes(text, at, levels)) last = at;
     piece.quotes = levels.back();
+    if (piece.quotes == Quotes::kComment) piece.placeholder = {};
+    // A $ or a backslash that is left over would act on the value's quoting.
+    const bool is_left_over = text.substr(last) == "$" || text.substr(last) == "\\";
+    if (is_left_over && piece.quotes != Quotes::kSingle) text.insert(last, 1, '\\');
   }
 }
 

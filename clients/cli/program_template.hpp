@@ -26,7 +26,7 @@ class ProgramTemplate {
   std::string typed(std::string_view input, std::size_t number) const;
 
  private:
-  enum class Quotes : std::uint8_t { kNone, kSingle, kDouble };
+  enum class Quotes : std::uint8_t { kNone, kSingle, kDouble, kComment };
 
   struct Piece {
     std::string literal;
@@ -37,6 +37,8 @@ class ProgramTemplate {
 
   static Pieces parse(std::string_view word);
   static void find_quotes(Pieces& line);
+  static std::size_t follow_quotes(std::string_view text, std::size_t at,
+                                   std::vector<Quotes>& levels);
   void write_script();
 
   std::vector<Pieces> words_;

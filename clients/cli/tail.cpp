@@ -42,8 +42,9 @@ std::vector<std::string> Tail::take() {
       kept.push_back(std::move(piece.text));
     } else if (excess > piece.line_ends || by_pieces_) {
       excess -= piece.line_ends;
-    } else if (auto rest = without_first_lines(JsonView(piece.text), std::exchange(excess, 0))) {
-      kept.push_back(std::move(*rest));
+    } else {
+      if (auto rest = without_first_lines(JsonView(piece.text), excess)) kept.push_back(*rest);
+      excess = 0;
     }
   }
   return kept;

@@ -70,7 +70,9 @@ def test_numbers_and_escapes(daemon: Daemon, client: Connection) -> None:
 @pytest.mark.parametrize("command", [
     "printf '[%s]'", "printf '[%s]' {}", 'printf %s "[{}]"', "printf %s '[{}]'",
     "printf '[%s]' \"$(printf %s {})\" | cat", "printf '[%s]' \"$(printf %s '{}')\"",
-    "true \"it's\" \\'; printf '[%s]' {.}.txt", "f() { printf '[%s]' {}; }; f other"])
+    "true \"it's\" \\'; printf '[%s]' {.}.txt", "f() { printf '[%s]' {}; }; f other",
+    "# it's {} note\nprintf '[%s]' {}", "x=\"${}\"; printf '[%s]' \"${x#?}\"",
+    "x=\\{}; printf '[%s]' \"${x#?}\""])
 def test_a_shell_gets_the_input_as_one_word(daemon: Daemon, client: Connection,
                                             command: str) -> None:
     run = {"input": ODD.encode(), "cwd": daemon.folder}
@@ -78,6 +80,11 @@ def test_a_shell_gets_the_input_as_one_word(daemon: Daemon, client: Connection,
     typed = output_of(daemon, "map", "--shell", "--dry-run", "--", command, **run)
     assert subprocess.check_output(typed, shell=True, cwd=daemon.folder, text=True) == f"[{ODD}]"
     assert not (daemon.folder / "injected").exists()
+
+
+def test_a_here_document_is_refused(daemon: Daemon) -> None:
+    done = daemon.cli("map", "--shell", "--", "cat <<END\nit's {}\nEND")
+    assert done.returncode == 2 and b"here-document" in done.stderr
 
 
 def test_a_dry_run_needs_no_daemon(daemon: Daemon) -> None:
