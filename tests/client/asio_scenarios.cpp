@@ -98,7 +98,8 @@ TEST(Asio, FinishesItsSubmitsWhenDestroyed) {
   };
   {
     AsyncClient client(context.get_executor());
-    client.async_run(held_job(), note);
+    const auto too_late = [](double, const std::string&) { ADD_FAILURE() << "a listener ran"; };
+    client.async_run(held_job(), {.on_progress = too_late}, note);
     client.async_submit({.task = "echo", .options = Options{.delay = std::chrono::hours(1)}}, note);
   }
   context.run();

@@ -21,8 +21,8 @@ class AsyncClient {
     return *this;
   }
 
-  // Submits go on to their results for as long as the executor runs. The connection then closes,
-  // and other operations end as "disconnected".
+  // Other operations than submits end as "disconnected", and no listener is called again. Submits
+  // go on to their results for as long as the executor runs, and then the connection closes.
   ~AsyncClient() {
     if (session_) session_->close();
   }
@@ -38,29 +38,25 @@ class AsyncClient {
 
   template <typename Token>
   auto async_run(Job job, Listeners listeners, Token&& token) {
-    return start({"run", std::move(job), std::move(listeners)}, std::forward<Token>(token));
+    return start(detail::Run{std::move(job), std::move(listeners)}, std::forward<Token>(token));
   }
 
   template <typename Token>
   auto async_submit(Job job, Token&& token) {
-    return start({"submit", std::move(job), {}}, std::forward<Token>(token));
+    return start(detail::Submit{std::move(job)}, std::forward<Token>(token));
   }
 
   template <typename Token>
   auto async_follow(std::string request_id, Token&& token) {
-    detail::Request request{"wait", {}, {}};
-    request.job.args["request_id"] = request.job.request_id = std::move(request_id);
-    request.is_job = false;
-    return start(std::move(request), std::forward<Token>(token));
+    detail::Call wait{"wait", {{"request_id", request_id}}, std::move(request_id)};
+    return start(std::move(wait), std::forward<Token>(token));
   }
 
   // Any other method. It completes with void(std::exception_ptr, nlohmann::json), so a coroutine
   // or a future gets the result, or throws Refusal or ConnectionError.
   template <typename Token>
   auto async_call(std::string method, nlohmann::json params, Token&& token) {
-    detail::Request request{std::move(method), {}, {}};
-    request.job.args = std::move(params);
-    request.is_job = false;
+    detail::Request request = detail::Call{std::move(method), std::move(params)};
     const auto initiate = [session = session_](auto handler, detail::Request given) {
       session->start(std::move(given), std::move(handler), detail::as_reply);
     };

@@ -14,6 +14,7 @@
 #include <functional>
 #include <jobmill/job.hpp>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace jobmill::client {
 
@@ -25,12 +26,19 @@ struct Listeners {
 
 namespace detail {
 
-struct Request {
-  std::string method;
-  Job job;  // unless `is_job`, its `args` are the method's parameters
+struct Run {
+  Job job;
   Listeners listeners;
-  bool is_job = true;
 };
+struct Submit {
+  Job job;
+};
+struct Call {
+  std::string method;
+  nlohmann::json params;
+  std::string request_id{};  // if it is about a job
+};
+using Request = std::variant<Run, Submit, Call>;
 
 // How a call has ended: with its result, or else with an error and the same as an outcome.
 struct Ending {
@@ -72,28 +80,29 @@ class AsioSession : public std::enable_shared_from_this<AsioSession> {
     }
     std::unique_ptr<Operation> operation =
         std::make_unique<OperationOf<Handler, Shape>>(std::move(handler), shape, executor());
-    operation->request = std::move(request);
-    boost::asio::post(
-        strand_, [self = shared_from_this(), call, operation = std::move(operation)]() mutable {
-          self->send(call, std::move(operation));
-        });
+    auto work = [self = shared_from_this(), call, request = std::move(request),
+                 operation = std::move(operation)]() mutable {
+      self->open_.emplace(call, std::move(operation));
+      self->begin(call, request);
+    };
+    boost::asio::post(strand_, std::move(work));
   }
 
   void close() {
-    boost::asio::post(strand_, [self = shared_from_this()] {
-      self->is_closing_ = true;
-      self->watch();
-    });
+    is_deaf_ = true;
+    boost::asio::post(strand_, [self = shared_from_this()] { self->keep_only_submits(); });
   }
 
  private:
   using Socket = boost::asio::posix::stream_descriptor;
+  static constexpr const char* kDestroyed = "the client was destroyed";
 
   struct Operation {
     virtual ~Operation() = default;
     virtual void complete(Ending end) = 0;
 
-    Request request;
+    std::string request_id;
+    std::optional<Listeners> listeners;  // a run has them
   };
 
   template <typename Handler, typename Shape>
@@ -120,39 +129,62 @@ class AsioSession : public std::enable_shared_from_this<AsioSession> {
     Shape shape_;
   };
 
-  void send(CallId call, std::unique_ptr<Operation> operation) {
-    Request& request = operation->request;
-    Job& job = request.job;
-    if (request.is_job && job.request_id.empty()) job.request_id = ids_.next();
-    if (request.method == "submit") ++open_submits_;
-    open_.emplace(call, std::move(operation));
-    if (!connection_) return abandon(call, "disconnected", ConnectionError(lost_));
+  void begin(CallId call, Request& request) {
+    Operation& operation = *open_.at(call);
     try {
-      if (request.is_job) {
-        send_job(*connection_, call, request.method, job, job.request_id, scratch_);
-      } else {
-        connection_->send(call, request.method, {job.args.is_null() ? "{}" : dump_exact(job.args)});
-      }
+      std::visit([&](auto& each) { send(call, each, operation); }, request);
     } catch (const std::invalid_argument& error) {
-      return end(call, refused_outcome("invalid", error.what()), std::current_exception());
+      end(call, refused_outcome("invalid", error.what()), std::current_exception());
+    } catch (const ConnectionError& error) {
+      abandon(call, "disconnected", error);
     }
-    job.args = nullptr;
-    job.args_text = std::string();
     watch();
+  }
+
+  void send(CallId call, Run& run, Operation& operation) {
+    operation.listeners = std::move(run.listeners);
+    operation.request_id = run.job.request_id.empty() ? ids_.next() : run.job.request_id;
+    send_job(connection(), call, "run", run.job, operation.request_id, scratch_);
+  }
+
+  void send(CallId call, const Submit& submit, Operation& operation) {
+    open_submits_.insert(call);
+    operation.request_id = submit.job.request_id.empty() ? ids_.next() : submit.job.request_id;
+    send_job(connection(), call, "submit", submit.job, operation.request_id, scratch_);
+  }
+
+  void send(CallId call, const Call& other, Operation& operation) {
+    operation.request_id = other.request_id;
+    connection().send(call, other.method,
+                      {other.params.is_null() ? "{}" : dump_exact(other.params)});
+  }
+
+  Connection& connection() {
+    if (!connection_) throw ConnectionError(lost_);
+    return *connection_;
   }
 
   void cancel(CallId call) {
     const auto found = open_.find(call);
     if (found == open_.end()) return;
-    const Request& request = found->second->request;
-    if (request.method == "run" && request.is_job) {
+    if (const bool is_run = found->second->listeners.has_value(); is_run) {
       const CallId cancelling = ++last_call_;
-      const std::string id = json_string(request.job.request_id);
-      connection_->send(cancelling, "cancel", {R"({"request_id":)", id, "}"});
+      const std::string id = json_string(found->second->request_id);
+      connection().send(cancelling, "cancel", {R"({"request_id":)", id, "}"});
       cancels_.emplace(cancelling, call);
     } else {
       abandon(call, "aborted", aborted());
     }
+    watch();
+  }
+
+  void keep_only_submits() {
+    is_closing_ = true;
+    std::vector<CallId> others;
+    for (const auto& [call, operation] : open_) {
+      if (!open_submits_.contains(call)) others.push_back(call);
+    }
+    for (const CallId call : others) abandon(call, "disconnected", ConnectionError(kDestroyed));
     watch();
   }
 
@@ -168,13 +200,12 @@ class AsioSession : public std::enable_shared_from_this<AsioSession> {
   void end(CallId call, std::string text, std::exception_ptr error) {
     const auto node = open_.extract(call);
     if (!node) return;
-    Request& request = node.mapped()->request;
-    if (request.method == "submit") --open_submits_;
-    node.mapped()->complete({std::move(request.job.request_id), std::move(text), std::move(error)});
+    open_submits_.erase(call);
+    node.mapped()->complete({node.mapped()->request_id, std::move(text), std::move(error)});
   }
 
   void watch() {
-    if (connection_ && is_closing_ && open_submits_ == 0) disconnect("the client was destroyed");
+    if (connection_ && is_closing_ && open_submits_.empty()) disconnect(kDestroyed);
     if (!connection_) return;
     if (connection_->unsent_bytes() > 0) wait(Socket::wait_write, awaits_writing_);
     if (!open_.empty()) {
@@ -185,7 +216,8 @@ class AsioSession : public std::enable_shared_from_this<AsioSession> {
   }
 
   void wait(Socket::wait_type type, bool& is_waiting) {
-    if (std::exchange(is_waiting, true)) return;
+    if (is_waiting) return;
+    is_waiting = true;
     const auto on_ready = [self = shared_from_this(), &is_waiting](boost::system::error_code) {
       is_waiting = false;
       self->exchange();
@@ -222,8 +254,10 @@ class AsioSession : public std::enable_shared_from_this<AsioSession> {
 
   void notify(const Message& message) {
     const auto found = open_.find(message.call);
-    if (found == open_.end()) return;
-    const Listeners& listeners = found->second->request.listeners;
+    if (is_deaf_ || found == open_.end()) return;
+    const std::optional<Listeners>& given = found->second->listeners;
+    if (!given) return;
+    const Listeners& listeners = *given;
     try {
       if (message.method == "output" && listeners.on_output) {
         listeners.on_output(message.body["data"]);
@@ -251,12 +285,13 @@ class AsioSession : public std::enable_shared_from_this<AsioSession> {
   std::atomic<CallId> last_call_ = 0;
   std::unordered_map<CallId, std::unique_ptr<Operation>> open_;
   std::unordered_map<CallId, CallId> cancels_;  // each with the call of its job
-  std::size_t open_submits_ = 0;
+  std::unordered_set<CallId> open_submits_;
   RequestIds ids_;
   std::string scratch_;
   bool awaits_reading_ = false;
   bool awaits_writing_ = false;
   bool is_closing_ = false;
+  std::atomic<bool> is_deaf_ = false;  // the client is gone, and perhaps what its listeners use
 };
 
 }  // namespace detail
