@@ -33,7 +33,7 @@ std::string_view folder_for(const commands::Command& command, engine::JobView jo
 std::string first_message(const std::string& plugin_name, const Build& build) {
   const Source& source = build.image->source;
   JsonObject message;
-  message.scalar("version", 1).text("plugin", plugin_name).raw("path", json_bytes(source.path));
+  message.scalar("version", 2).text("plugin", plugin_name).raw("path", json_bytes(source.path));
   message.scalar("stack_size", build.stack_size);
   return message.text("module", source.python->module).raw("settings", build.settings).close();
 }

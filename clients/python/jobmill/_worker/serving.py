@@ -19,7 +19,7 @@ from .loop import LOOP, JobLoop
 from .runs import Board
 from .threads import JobThread
 
-VERSION = 1
+VERSION = 2
 
 _SOURCE_DESCRIPTOR = 4
 _FAULTS_DESCRIPTOR = 5
