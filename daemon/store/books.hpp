@@ -23,14 +23,15 @@ struct Books {
       database.transaction([&] {
         work();
         families.write_counts();
-        names.settle();
         usage.write();
       });
     } catch (...) {
+      names.note_rolled_back();
       output.forget_all();
       families.forget_counts();
       throw;
     }
+    names.note_committed();
     usage_is_stale_ = false;
   }
 

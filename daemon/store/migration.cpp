@@ -76,6 +76,11 @@ class Migration {
     std::vector<std::pair<engine::Serial, std::size_t>> resized;
     const auto visit = [&](const FinishedRow& job) {
       ++jobs;
+      if (job.has_name) {
+        database_.run("INSERT INTO named SELECT serial, user, name FROM finished WHERE serial = ?",
+                      job.serial);
+        slice.count(kBytesForRow);
+      }
       const std::size_t output = job.has_history ? count_output(job.facts.user, job.serial) : 0;
       if (output == 0) {
         books_.usage.count_job(job.facts, job.bytes, +1);
@@ -128,6 +133,7 @@ void begin_migration(Connection& database, const char* new_tables) {
     database.execute(new_tables);
     database.execute(
         "INSERT INTO daemon SELECT identity, running, 0 FROM old_daemon; DROP TABLE old_daemon;"
+        "DROP TABLE names; DROP TABLE name_changes;"
         "CREATE TABLE migration (counted_until INTEGER); INSERT INTO migration VALUES (0);"
         "PRAGMA user_version = 2");
   });

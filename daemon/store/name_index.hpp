@@ -1,40 +1,34 @@
-// Finds finished jobs by the request_ids that callers chose. Such ids are often random, and a plain
-// index would then have a page written for each job. So changes gather in a small table, and move
-// to the large one a range of names at a time. All of it happens in the caller's transaction.
+// Finds finished jobs by the request_ids that callers chose. Such ids are often random, so an index
+// on disk would have a page written for each job. The disk has them in order of serial instead, in
+// the table `named`, and the index is made from that in memory.
+//
+// The index has every job of `named`. It may have more, such as those of a commit that failed.
 #pragma once
 
-#include "engine/record.hpp"
+#include <map>
+
+#include "store/name_table.hpp"
 #include "store/sqlite.hpp"
 
 namespace jobmill::store {
 
-// The index as (name, user, serial). It may still have a job that is gone, and may have one twice.
-inline constexpr std::string_view kIndexedNames =
-    "(SELECT name, user, serial FROM names UNION ALL "
-    "SELECT name, user, serial FROM name_changes WHERE present)";
-
 class NameIndex {
  public:
-  explicit NameIndex(Connection& database, std::int64_t most_changes = 24'000)
-      : database_(database), most_changes_(most_changes) {}
+  explicit NameIndex(Connection& database);
 
-  void add(const engine::Record& record);
-  void remove(engine::Serial serial);  // while the job is still there
+  // Any thread may read it.
+  const NameTable& table() const { return table_; }
 
-  // For a job that comes back, since it may have been removed while it was being read.
-  void restore(const engine::Record& record);
-
-  // After a round of the above.
-  void settle();
+  // These two are for inside a transaction, and the next two for after it.
+  void note_inserted(const engine::Record& record);  // into `named`
+  void remove(engine::Serial serial);
+  void note_committed();
+  void note_rolled_back() { leaving_.clear(); }
 
  private:
-  void move_next(std::int64_t count);
-
   Connection& database_;
-  const std::int64_t most_changes_;
-  bool has_changed_ = false;
-  std::string last_stem_;
-  std::string moved_until_;
+  NameTable table_;
+  std::map<engine::Serial, std::string> leaving_;
 };
 
 }  // namespace jobmill::store

@@ -6,7 +6,6 @@
 #include "base/units.hpp"
 #include "protocol/records.hpp"
 #include "store/codec.hpp"
-#include "store/name_index.hpp"
 
 namespace jobmill::store {
 namespace {
@@ -29,14 +28,6 @@ enum Column {
 };
 
 constexpr std::size_t kOutputInStep = kMiB;
-
-// ?1 is the id, and ?2 the serial that it spells out, if any.
-std::string with_request_id() {
-  return fmt::format(
-      "serial IN (SELECT serial FROM {} WHERE name = ?1 UNION ALL SELECT ?2) AND ifnull(name, ?1) "
-      "= ?1",
-      kIndexedNames);
-}
 
 // Takes the next job of the search, which goes in order of serial. False if there is none.
 bool advance(DependentSearch& search) {
@@ -332,36 +323,29 @@ std::vector<engine::ScheduleMark> Reader::schedule_marks() {
   return marks;
 }
 
-std::size_t Reader::name_count() {
-  return database_.number("SELECT count(*) FROM names") +
-         database_.number("SELECT count(*) FROM name_changes");
-}
-
-// Names move from one table to the other between steps, so each step reads a range from both.
-bool Reader::add_names(NameFilter& filter, std::string& after) {
-  constexpr int kNamesInStep = 8192;
-  std::optional<std::string> until;
-  if (Query last =
-          database_.query("SELECT name FROM names WHERE name > ? ORDER BY name LIMIT 1 OFFSET ?",
-                          after, kNamesInStep);
-      last.step()) {
-    until = last.text(0);
+// An id is a job's name, or else spells out its serial.
+std::vector<NameTable::Job> Reader::jobs_called(std::string_view request_id,
+                                                std::optional<engine::UserId> user) {
+  std::vector<NameTable::Job> jobs;
+  const auto check = [&](engine::Serial serial) {
+    Query row =
+        database_.query("SELECT user FROM finished WHERE serial = ?1 AND ifnull(name, ?2) = ?2",
+                        serial, request_id);
+    if (!row.step()) return;
+    const auto owner = static_cast<engine::UserId>(row.integer(0));
+    if (user.value_or(owner) == owner) jobs.push_back({owner, serial});
+  };
+  for (const NameTable::Job& job : names_.candidates(request_id)) {
+    if (user.value_or(job.user) == job.user) check(job.serial);
   }
-  // A blob sorts after any text.
-  static const std::string kSql = fmt::format(
-      "SELECT user, name FROM {} WHERE name > ? AND name <= ifnull(?, x'00')", kIndexedNames);
-  for (Query rows = database_.query(kSql, after, until); rows.step();) {
-    filter.add(rows.integer(0), rows.text(1));
-  }
-  after = until.value_or("");
-  return until.has_value();
+  if (const auto serial = engine::GeneratedId::parse(request_id)) check(*serial);
+  return jobs;
 }
 
 std::optional<engine::Serial> Reader::serial_of(engine::UserId user, std::string_view request_id) {
-  static const std::string kSql = "SELECT serial FROM finished WHERE " + with_request_id() +
-                                  " AND user = ?3 ORDER BY serial DESC";
-  Query row = database_.query(kSql, request_id, engine::GeneratedId::parse(request_id), user);
-  return row.step() ? std::optional<engine::Serial>(row.integer(0)) : std::nullopt;
+  const std::vector<NameTable::Job> jobs = jobs_called(request_id, user);
+  if (jobs.empty()) return std::nullopt;
+  return std::ranges::max(jobs, {}, &NameTable::Job::serial).serial;
 }
 
 std::optional<engine::Record> Reader::find(engine::UserId user, std::string_view request_id) {
@@ -370,10 +354,8 @@ std::optional<engine::Record> Reader::find(engine::UserId user, std::string_view
 }
 
 std::set<engine::UserId> Reader::users_of(std::string_view request_id) {
-  static const std::string kSql = "SELECT user FROM finished WHERE " + with_request_id();
   std::set<engine::UserId> users;
-  Query rows = database_.query(kSql, request_id, engine::GeneratedId::parse(request_id));
-  while (rows.step()) users.insert(rows.integer(0));
+  for (const NameTable::Job& job : jobs_called(request_id, std::nullopt)) users.insert(job.user);
   return users;
 }
 

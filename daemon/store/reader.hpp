@@ -11,7 +11,7 @@
 #include "engine/run.hpp"
 #include "protocol/json_text.hpp"
 #include "store/finished_rows.hpp"
-#include "store/name_filter.hpp"
+#include "store/name_table.hpp"
 
 namespace jobmill::store {
 
@@ -44,7 +44,7 @@ struct DependentSearch {
 
 class Reader {
  public:
-  explicit Reader(Connection& database) : database_(database) {}
+  Reader(Connection& database, const NameTable& names) : database_(database), names_(names) {}
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
@@ -56,10 +56,6 @@ class Reader {
   std::vector<engine::TaskMark> task_marks();
   std::vector<engine::TokenMark> token_marks();  // tokens before sessions
   void for_each_key_mark(const std::function<void(const engine::KeyMark&)>& visit);
-
-  // Adds the names after `after`, and moves that on. False at the end.
-  bool add_names(NameFilter& filter, std::string& after);
-  std::size_t name_count();
 
   // ---- For any job
   // Adds the errors that are in rows, its tree's counts, and the arguments unless they are longer
@@ -95,6 +91,8 @@ class Reader {
   std::optional<engine::StoredJob> load_unsuccessful(engine::Serial serial);
 
  private:
+  std::vector<NameTable::Job> jobs_called(std::string_view request_id,
+                                          std::optional<engine::UserId> user);
   engine::Record read_record(const Query& row);
   engine::Record read_finished(engine::Serial serial, std::size_t longest_text);
   void add_errors(engine::Record& record);
@@ -107,6 +105,7 @@ class Reader {
   std::uint64_t last_seq(engine::Serial serial);
 
   Connection& database_;
+  const NameTable& names_;
   protocol::JsonReader json_;
   std::string last_options_text_;
   engine::SharedOptions last_options_ = boost::make_shared<engine::Options>();

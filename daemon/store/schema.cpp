@@ -26,11 +26,6 @@ CREATE TABLE finished (
   serial INTEGER PRIMARY KEY, user INTEGER, task TEXT, name TEXT, state INTEGER, attempts INTEGER,
   created INTEGER, started INTEGER, finished INTEGER, error_kind INTEGER, tag TEXT, bytes INTEGER,
   options TEXT, history TEXT, args TEXT, value TEXT);
-CREATE TABLE names (
-  name TEXT, user INTEGER, serial INTEGER, PRIMARY KEY (name, user, serial)) WITHOUT ROWID;
-CREATE TABLE name_changes (
-  name TEXT, user INTEGER, serial INTEGER, present INTEGER,
-  PRIMARY KEY (name, user, serial)) WITHOUT ROWID;
 CREATE INDEX finished_by_tag ON finished (tag) WHERE tag IS NOT NULL;
 CREATE INDEX unsuccessful ON finished (serial) WHERE state > 3;
 CREATE TABLE output (job INTEGER, seq INTEGER, attempt INTEGER, data TEXT);
@@ -48,6 +43,7 @@ constexpr const char* kTablesSinceFormat2 = R"(
 CREATE TABLE unfinished (
   serial INTEGER PRIMARY KEY, user INTEGER, task TEXT, name TEXT, state INTEGER, attempts INTEGER,
   created INTEGER, started INTEGER, options TEXT, history TEXT, args TEXT, args_size INTEGER);
+CREATE TABLE named (serial INTEGER PRIMARY KEY, user INTEGER, name TEXT);
 CREATE TABLE arguments (job INTEGER PRIMARY KEY, args TEXT);
 CREATE TABLE errors (
   job INTEGER, attempt INTEGER, kind INTEGER, started INTEGER, finished INTEGER, message TEXT,

@@ -16,7 +16,6 @@
 namespace jobmill::store {
 namespace {
 
-constexpr Party kOwnParty = UINT64_MAX;
 constexpr std::size_t kMostOutForParty = 16;
 constexpr Duration kBetweenReports = std::chrono::minutes(1);
 
@@ -57,9 +56,6 @@ Store::Store(std::string folder, std::function<void(Work)> to_main_thread,
   opening_.task_marks = database_->reader.task_marks();
   opening_.token_marks = database_->reader.token_marks();
   uses_ = database_->writer.books().usage.take_news();
-  names_ = NameFilter(database_->reader.name_count());
-  std::string after;
-  while (database_->reader.add_names(names_, after)) continue;
 }
 
 Store::~Store() {
@@ -77,6 +73,7 @@ void Store::open(const OnProgress& on_migration) {
   database_.emplace(open_database(file_, opening_.identity, TappedVfs::standard(), on_migration),
                     files);
   database_->set_limits(limits_);
+  names_ = &database_->writer.books().names.table();
 }
 
 void Store::start(const std::function<void(const engine::StoredJob&)>& recover) {
@@ -98,9 +95,8 @@ void Store::commit(engine::Batch batch,
                    std::function<void(engine::Batch, const std::string&)> done) {
   queue_.add_urgent([this, batch = std::move(batch), done = std::move(done)]() mutable {
     std::string error = write(batch);
-    answer([this, batch = std::make_shared<engine::Batch>(std::move(batch)), done = std::move(done),
+    answer([batch = std::make_shared<engine::Batch>(std::move(batch)), done = std::move(done),
             error = std::move(error)] {
-      if (error.empty()) note_names(*batch);
       done(std::move(*batch), error);
     });
   });
@@ -128,43 +124,6 @@ std::string Store::write(engine::Batch& batch) {
   database_->retention.store_changed();
   finished_any_ |= std::ranges::any_of(batch.changes, is_finish);
   return {};
-}
-
-void Store::note_names(const engine::Batch& batch) {
-  for (const engine::Change& change : batch.changes) {
-    const engine::Record& record = change.record;
-    if (is_finished(record.state) && record.durable && !record.name.empty()) {
-      names_.add(record.user, record.name);
-      if (names_during_rebuild_) names_during_rebuild_->emplace_back(record.user, record.name);
-    }
-  }
-  if (!names_.is_full() || names_during_rebuild_) return;
-  names_during_rebuild_.emplace();
-  rebuild_names(std::make_shared<NameRebuild>());
-}
-
-// The first pass only counts the names.
-void Store::rebuild_names(const std::shared_ptr<NameRebuild>& rebuild) {
-  const auto step = [rebuild](Reader& reader) {
-    rebuild->has_more = reader.add_names(rebuild->filter, rebuild->after);
-  };
-  read(kOwnParty, step, [this, rebuild](const std::string& error) {
-    if (!error.empty()) {
-      names_during_rebuild_.reset();
-      return;
-    }
-    for (const auto& [user, name] : *names_during_rebuild_) rebuild->filter.add(user, name);
-    names_during_rebuild_->clear();
-    if (!rebuild->has_more && !rebuild->has_its_size) {
-      *rebuild = {.filter = NameFilter(rebuild->filter.count()), .has_its_size = true};
-    }
-    if (rebuild->has_more) {
-      rebuild_names(rebuild);
-      return;
-    }
-    names_ = std::move(rebuild->filter);
-    names_during_rebuild_.reset();
-  });
 }
 
 void Store::read(Party party, Read read, AfterRead done) {
@@ -225,7 +184,9 @@ void Store::answer(Work work) {
 }
 
 bool Store::may_have(engine::UserId user, std::string_view request_id) const {
-  return names_.may_have(user, request_id) || engine::GeneratedId::parse(request_id);
+  const NameTable* const names = names_;
+  if (names != nullptr && names->may_have(user, request_id)) return true;
+  return engine::GeneratedId::parse(request_id).has_value();
 }
 
 void Store::set_retention(const RetentionLimits& limits) {

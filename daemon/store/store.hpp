@@ -83,8 +83,8 @@ class Store {
 
     std::unique_ptr<Connection> connection;
     Witness witness;
-    Reader reader{*connection};
     Writer writer{*connection};
+    Reader reader{*connection, writer.books().names.table()};
     Retention retention;
     bool marked_running = false;
   };
@@ -95,17 +95,8 @@ class Store {
     std::size_t out = 0;
   };
 
-  struct NameRebuild {
-    NameFilter filter;
-    std::string after;
-    bool has_more = true;
-    bool has_its_size = false;
-  };
-
   void open(const OnProgress& on_migration = {});
   std::string write(engine::Batch& batch);
-  void note_names(const engine::Batch& batch);
-  void rebuild_names(const std::shared_ptr<NameRebuild>& rebuild);
   void take_turn(Party party, Work work, AfterRead done);
   void start_reads(Party party);
   void answer(Work work);
@@ -118,9 +109,9 @@ class Store {
   const std::function<void(Work)> to_main_thread_;
   Opening opening_;
 
+  std::atomic<const NameTable*> names_ = nullptr;  // once there is a database
+
   // The main thread's.
-  NameFilter names_;
-  std::optional<std::vector<std::pair<engine::UserId, std::string>>> names_during_rebuild_;
   std::map<Party, Reads> reads_;
   Uses uses_;
 

@@ -15,6 +15,7 @@ constexpr std::size_t kBytesPerRow = 64;
 constexpr std::size_t kRowsInStatement = 32;
 constexpr std::size_t kUnfinishedColumns = 12;
 constexpr std::size_t kFinishedColumns = 16;
+constexpr std::size_t kNamedColumns = 3;
 
 TextOrNull args_in_row(const engine::Record& record) {
   return {record.args_apart_size > 0 ? std::string_view() : record.args};
@@ -121,7 +122,8 @@ void Writer::apply(const engine::Batch& batch) {
   delete_unfinished(finished);
   insert("unfinished", kUnfinishedColumns, accepted, &Writer::bind_unfinished);
   insert("finished", kFinishedColumns, finished, &Writer::bind_finished);
-  for (const engine::Record* record : finished) books_.names.add(*record);
+  std::erase_if(finished, [](const engine::Record* record) { return record->name.empty(); });
+  insert("named", kNamedColumns, finished, &Writer::bind_named);
   write_marks(batch);
   write_key_marks(batch.key_marks);
   forget_texts();
@@ -186,7 +188,7 @@ void Writer::take_out_of_finished(const engine::Record& record) {
     if (record.options->lineage) books_.families.note_reopened(record, state, bytes);
   }
   database_.run("DELETE FROM finished WHERE serial = ?", record.serial);
-  books_.names.restore(record);
+  books_.names.remove(record.serial);
   if (record.args_apart_size == 0) {
     database_.run("DELETE FROM arguments WHERE job = ?", record.serial);
   }
@@ -234,7 +236,7 @@ void Writer::bind_unfinished(Query& query, const engine::Record& record) {
 void Writer::bind_finished(Query& query, const engine::Record& record) {
   const TextOrNull history = history_text(record);
   const TextOrNull options = options_text(record.options);
-  // A name and a tag are in an index too.
+  // A name and a tag are each in a second place too.
   const std::size_t indexed = 2 * record.name.size() + 2 * record.options->tag.size();
   std::size_t bytes = kBytesPerRow + record.task.size() + indexed + options.text.size() +
                       history.text.size() + args_in_row(record).text.size() + record.value.size();
@@ -252,6 +254,11 @@ void Writer::bind_finished(Query& query, const engine::Record& record) {
              failure != nullptr ? std::optional(failure->kind) : std::nullopt,
              TextOrNull{record.options->tag}, bytes, options, history, args_in_row(record),
              TextOrNull{record.value});
+}
+
+void Writer::bind_named(Query& query, const engine::Record& record) {
+  books_.names.note_inserted(record);
+  query.bind(record.serial, record.user, record.name);
 }
 
 // Jobs mostly finish in the order they came, and a range is much cheaper than its rows one by one.

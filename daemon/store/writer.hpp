@@ -38,6 +38,7 @@ class Writer {
               void (Writer::*bind_row)(Query&, const engine::Record&));
   void bind_unfinished(Query& query, const engine::Record& record);
   void bind_finished(Query& query, const engine::Record& record);
+  void bind_named(Query& query, const engine::Record& record);
   void delete_unfinished(const Records& sorted);
   TextOrNull options_text(const engine::SharedOptions& options);
   TextOrNull history_text(const engine::Record& record);
@@ -45,7 +46,7 @@ class Writer {
 
   Connection& database_;
   Books books_;
-  Reader reader_{database_};
+  Reader reader_{database_, books_.names.table()};
 
   // Of the commit in progress.
   std::deque<std::string> texts_;

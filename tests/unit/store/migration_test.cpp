@@ -34,12 +34,16 @@ void make_format_1(FaultyDisk& disk) {
 
 // All that a user can see of it, and how much it counts for.
 std::string everything_in(Connection& database) {
-  Reader reader(database);
+  const NameIndex names(database);
+  Reader reader(database, names.table());
   std::vector<engine::Record> records = reader.list({}, kAboveAll, 1000).records;
   reader.for_each_unfinished([&](const engine::StoredJob& job) { records.push_back(job.record); });
   std::string text = std::to_string(Books(database).usage.bytes());
   for (engine::Record& record : records) {
     if (!is_finished(record.state)) reader.complete(record);
+    if (is_finished(record.state)) {
+      EXPECT_EQ(reader.serial_of(record.user, record.request_id()), record.serial);
+    }
     text += '\n' + protocol::record_json(record);
     for (const engine::StoredOutput& piece : reader.output(record.serial, 0)) text += piece.data;
   }
@@ -60,7 +64,8 @@ TEST(Migration, MovesLongArgumentsAndErrorsOutOfTheRowsAndKeepsThem) {
                              "AND history = '{\"failures\":2}'"),
             kJobsAdded);
   engine::Record job;
-  Reader reader(*database);
+  const NameTable names;
+  Reader reader(*database, names);
   reader.for_each_unfinished([&job](const engine::StoredJob& each) {
     if (each.record.serial == 3) job = each.record;
   });

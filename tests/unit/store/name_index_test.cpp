@@ -1,48 +1,83 @@
-#include "store/name_index.hpp"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <map>
+#include <random>
 
-#include "store/reader.hpp"
 #include "store/schema.hpp"
+#include "store/writer.hpp"
 
 namespace jobmill::store {
 namespace {
 
+TEST(NameTable, AgreesWithAMapWhileItGrowsAndShrinks) {
+  constexpr std::size_t kNames = 40'000;
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it is to repeat
+  NameTable table;
+  std::vector<bool> is_there(kNames);
+  const auto name_of = [](std::size_t job) { return "job-" + std::to_string(job); };
+  for (const unsigned percent_added : {90, 50, 2, 70}) {
+    for (std::size_t step = 0; step < 3 * kNames; ++step) {
+      const std::size_t job = random() % kNames;
+      is_there[job] = random() % 100 < percent_added;
+      if (is_there[job]) {
+        table.add(name_of(job), {7, job + 1});
+      } else {
+        table.remove(name_of(job), job + 1);
+      }
+    }
+    std::size_t mistaken = 0;
+    for (std::size_t job = 0; job < kNames; ++job) {
+      const auto found = table.candidates(name_of(job));
+      ASSERT_EQ(std::ranges::count(found, job + 1, &NameTable::Job::serial), is_there[job] ? 1 : 0);
+      ASSERT_FALSE(table.may_have(8, name_of(job)));
+      mistaken += table.may_have(7, name_of(job)) != is_there[job] ? 1 : 0;
+    }
+    EXPECT_LT(mistaken, 4U);  // one has a chance of about 1 in 5,000
+  }
+}
+
 RC_GTEST_PROP(NameIndex, FindsExactlyTheJobsThatAreThere,
               (const std::vector<std::uint8_t>& steps)) {
-  constexpr std::int64_t kMostChanges = 5;
   const auto database = open_database(":memory:", "id", nullptr);
-  NameIndex index(*database, kMostChanges);
-  Reader reader(*database);
-  std::map<std::string, engine::Serial> stored;
-  std::map<std::string, engine::Serial> removed;
+  Writer writer(*database);
+  Books& books = writer.books();
+  Reader reader(*database, books.names.table());
+  std::map<std::pair<engine::UserId, std::string>, engine::Serial> stored;
   engine::Serial last_serial = 0;
   for (const std::uint8_t step : steps) {
-    const std::string name = std::to_string(step % 4) + "-00" + std::to_string(step % 3);
-    if (const auto job = stored.extract(name)) {
-      index.remove(removed[name] = job.mapped());
-      database->run("DELETE FROM finished WHERE serial = ?", job.mapped());
+    const std::pair key(engine::UserId{step % 2U}, "job-" + std::to_string(step % 5));
+    const auto erase = [&] {
+      books.names.remove(stored.at(key));
+      database->run("DELETE FROM finished WHERE serial = ?", stored.at(key));
+    };
+    if (!stored.contains(key)) {
+      engine::Batch batch;
+      batch.changes.push_back({engine::Change::Type::kFinish,
+                               {.serial = stored[key] = ++last_serial,
+                                .user = key.first,
+                                .state = engine::State::kSucceeded,
+                                .name = key.second,
+                                .options = boost::make_shared<engine::Options>()}});
+      writer.commit(batch);
+    } else if (step % 3 == 0) {
+      const auto erase_and_fail = [&] {
+        erase();
+        throw std::runtime_error("the disk is full");
+      };
+      RC_ASSERT_THROWS(books.transaction(erase_and_fail));
     } else {
-      const bool comes_back = step % 2 == 0 && removed.contains(name);
-      const engine::Record record{.serial = comes_back ? removed[name] : ++last_serial,
-                                  .name = name};
-      if (comes_back) index.restore(record);
-      database->run("INSERT INTO finished (serial, user, name) VALUES (?, 0, ?)", record.serial,
-                    name);
-      index.add(record);
-      stored[name] = record.serial;
+      books.transaction(erase);
+      stored.erase(key);
     }
-    index.settle();
-    RC_ASSERT(database->number("SELECT count(*) FROM name_changes") <= kMostChanges);
-    RC_ASSERT(reader.find(0, name).has_value() == stored.contains(name));
+    RC_ASSERT(reader.serial_of(key.first, key.second).has_value() == stored.contains(key));
+    RC_ASSERT(books.names.table().may_have(key.first, key.second) == stored.contains(key));
   }
-  for (const auto& [name, serial] : stored) {
-    RC_ASSERT(reader.find(0, name).value().serial == serial);
+  const NameIndex after_restart(*database);
+  for (const auto& [key, serial] : stored) {
+    RC_ASSERT(Reader(*database, after_restart.table()).serial_of(key.first, key.second) ==
+              std::optional(serial));
   }
-  RC_ASSERT(database->number("SELECT count(*) FROM names") <= std::ssize(stored) + kMostChanges);
 }
 
 }  // namespace

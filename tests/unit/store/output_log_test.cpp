@@ -46,7 +46,7 @@ RC_GTEST_PROP(OutputLog, KeepsTheStartAndTheEndWithOneGap, ()) {
   }
 
   std::vector<std::uint64_t> stored;
-  for (const engine::StoredOutput& piece : Reader(*database).output(7, 0)) {
+  for (const engine::StoredOutput& piece : Reader(*database, NameTable()).output(7, 0)) {
     stored.push_back(piece.data.empty() ? 0 : piece.seq);
   }
   RC_ASSERT(stored == both_ends(all, limit));

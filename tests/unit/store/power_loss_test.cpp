@@ -68,7 +68,8 @@ class Workload {
   // What is wrong with the database after a restart, or nothing.
   std::string check() const {
     auto database = open_database("/jobs.db", "id", FaultyDisk::kName);
-    Reader reader(*database);
+    const NameTable names;
+    Reader reader(*database, names);
     std::set<engine::Serial> unfinished;
     reader.for_each_unfinished(
         [&](const engine::StoredJob& job) { unfinished.insert(job.record.serial); });
