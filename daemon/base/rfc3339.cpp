@@ -1,7 +1,6 @@
 #include "base/rfc3339.hpp"
 
-#include <array>
-#include <cstdio>
+#include <algorithm>
 
 namespace jobmill {
 namespace {
@@ -73,13 +72,21 @@ std::string format_rfc3339(WallTime time, TimeDigits digits) {
   const chrono::hh_mm_ss clock(time - midnight);
   auto fraction = static_cast<int>(clock.subseconds().count());
   if (digits == TimeDigits::kMilliseconds) fraction /= 1000;
-  std::array<char, 96> text{};
-  std::snprintf(text.data(), text.size(), "%04d-%02u-%02uT%02d:%02d:%02d.%0*dZ",
-                static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
-                static_cast<unsigned>(date.day()), static_cast<int>(clock.hours().count()),
-                static_cast<int>(clock.minutes().count()),
-                static_cast<int>(clock.seconds().count()), static_cast<int>(digits), fraction);
-  return text.data();
+  // A record has three of these, and snprintf() would take a tenth of a callback's time.
+  std::string text;
+  text.reserve(sizeof "2030-01-31T12:00:00.000000Z");
+  const auto put = [&text](long number, std::size_t width, char after) {
+    const std::string written = std::to_string(number);
+    text.append(width - std::min(width, written.size()), '0').append(written) += after;
+  };
+  put(static_cast<int>(date.year()), 4, '-');
+  put(static_cast<unsigned>(date.month()), 2, '-');
+  put(static_cast<unsigned>(date.day()), 2, 'T');
+  put(clock.hours().count(), 2, ':');
+  put(clock.minutes().count(), 2, ':');
+  put(clock.seconds().count(), 2, '.');
+  put(fraction, static_cast<std::size_t>(digits), 'Z');
+  return text;
 }
 
 std::optional<WallTime> parse_rfc3339(std::string_view text) {
