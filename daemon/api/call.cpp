@@ -70,11 +70,12 @@ void Call::resume(std::coroutine_handle<> waiter) {
   (persists_ ? service_.persistent_calls : caller().calls()).erase(self);
 }
 
-void Call::read_store(store::Store::Read read, store::Store::AfterRead done) {
+void Call::read_store(store::Store::Read read, store::Store::AfterRead done,
+                      store::Store::Weight weight) {
   if (persists_) {
-    service_.store.read(user_, std::move(read), std::move(done));
+    service_.store.read(user_, std::move(read), std::move(done), weight);
   } else {
-    caller().read_store(std::move(read), std::move(done));
+    caller().read_store(std::move(read), std::move(done), weight);
   }
 }
 

@@ -61,7 +61,8 @@ class Call : public std::enable_shared_from_this<Call> {
 
   // For what it waits on. Never from inside the engine.
   void resume(std::coroutine_handle<> waiter);
-  void read_store(store::Store::Read read, store::Store::AfterRead done);
+  void read_store(store::Store::Read read, store::Store::AfterRead done,
+                  store::Store::Weight weight);
 
  private:
   static void check_may_open(const Caller& caller);

@@ -7,7 +7,7 @@
 namespace jobmill::api {
 namespace {
 
-constexpr std::size_t kMostReadsOut = 8;
+constexpr std::size_t kMostReadsOut = std::size_t{8} * store::Store::kUsual;  // by weight
 
 }  // namespace
 
@@ -45,24 +45,26 @@ void Caller::say_waiting(std::string_view call_id, std::string_view request_id,
          params.text("reason", "queue_full").text("message", lack_of_room.what()).close());
 }
 
-void Caller::read_store(store::Store::Read read, store::Store::AfterRead done) {
-  waiting_reads_.push_back({std::move(read), std::move(done)});
+void Caller::read_store(store::Store::Read read, store::Store::AfterRead done,
+                        store::Store::Weight weight) {
+  waiting_reads_.push_back({std::move(read), std::move(done), weight});
   start_reads();
 }
 
 void Caller::start_reads() {
   while (has_waiting_reads() && reads_out_ < kMostReadsOut && !is_backed_up()) {
-    ++reads_out_;
     Read next = std::move(waiting_reads_.front());
     waiting_reads_.pop_front();
-    auto after = [line = lifeline(), done = std::move(next.done)](const std::string& error) {
+    reads_out_ += next.weight;
+    auto after = [line = lifeline(), weight = next.weight,
+                  done = std::move(next.done)](const std::string& error) {
       if (const auto caller = line.lock()) {
-        --(*caller)->reads_out_;
+        (*caller)->reads_out_ -= weight;
         (*caller)->on_wait_over();
       }
       done(error);
     };
-    service_.store.read(identity_.user(), std::move(next.read), std::move(after));
+    service_.store.read(identity_.user(), std::move(next.read), std::move(after), next.weight);
   }
 }
 

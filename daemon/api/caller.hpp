@@ -49,7 +49,8 @@ class Caller {
                    const Error& lack_of_room);
 
   // Reads from the store, a few at a time and only while the replies are being taken.
-  void read_store(store::Store::Read read, store::Store::AfterRead done);
+  void read_store(store::Store::Read read, store::Store::AfterRead done,
+                  store::Store::Weight weight);
 
   // While one of these lasts, the caller's later calls wait, so that they cannot overtake.
   class Precedence {
@@ -116,6 +117,7 @@ class Caller {
   struct Read {
     store::Store::Read read;
     store::Store::AfterRead done;
+    store::Store::Weight weight;
   };
 
   void start_reads();

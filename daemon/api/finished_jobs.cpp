@@ -38,6 +38,18 @@ Step ask_some(store::Reader& reader, engine::UserId user,
   return step;
 }
 
+// It is light if its answer can have no arguments and no values.
+store::Store::Weight weight_of(const Question& question, Call& call) {
+  const std::string& id = question.own_id;
+  if (question.wants_values || question.joined != 0) return store::Store::kUsual;
+  if (question.other_ids.size() > kIdsInOneRead) return store::Store::kUsual;
+  if (id.empty()) return store::Store::kLight;
+  const bool is_known = call.service().store.may_have(call.user(), id) ||
+                        call.engine().find(call.user(), id) ||
+                        call.caller().ids_in_lookup.contains(id);
+  return is_known ? store::Store::kUsual : store::Store::kLight;
+}
+
 // While it lasts, later calls that name the id wait their turn behind this one.
 class LookupNote {
  public:
@@ -104,13 +116,14 @@ Routine<FinishedJobs> look_up(Call& call, Question question) {
   const auto asked = std::make_shared<const Question>(std::move(question));
   const std::vector<std::string>& ids = asked->other_ids;
 
+  const store::Store::Weight weight = weight_of(*asked, call);
   const LookupNote note(call.caller(), asked->own_id);
   std::optional<Caller::Precedence> precedence;
   if (ids.size() > kIdsInOneRead) precedence.emplace(call.caller());
   Gathering gathering(call, asked->wants_values);
   std::size_t next = 0;
   do {
-    Step step = co_await read_store(call, &ask_some, call.user(), asked, next);
+    Step step = co_await read_store(call, weight, &ask_some, call.user(), asked, next);
     gathering.add(std::move(step.found));
     const bool is_last = step.next == ids.size();
     for (; next < step.next; ++next) {

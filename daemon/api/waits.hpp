@@ -12,10 +12,10 @@ template <typename Value>
 class StoreRead {
  public:
   template <typename Read>
-  StoreRead(Call& call, Read read) : done_(call) {
+  StoreRead(Call& call, Read read, store::Store::Weight weight) : done_(call) {
     call.read_store(
         [found = found_, read = std::move(read)](store::Reader& reader) { *found = read(reader); },
-        done_.giver());
+        done_.giver(), weight);
   }
 
   bool await_ready() const { return done_.await_ready(); }
@@ -35,10 +35,16 @@ class StoreRead {
 // Runs `read(reader, values...)` on the store's thread, with copies of the values. It sees exactly
 // the commits that the engine has heard of when the call goes on.
 template <typename Read, typename... Values>
-auto read_store(Call& call, Read read, const Values&... values) {
+auto read_store(Call& call, store::Store::Weight weight, Read read, const Values&... values) {
   using Value = std::invoke_result_t<Read, store::Reader&, const Values&...>;
   return StoreRead<Value>(
-      call, [=](store::Reader& reader) { return std::invoke(read, reader, values...); });
+      call, [=](store::Reader& reader) { return std::invoke(read, reader, values...); }, weight);
+}
+
+template <typename Read, typename... Values>
+  requires std::invocable<Read, store::Reader&, const Values&...>
+auto read_store(Call& call, Read read, const Values&... values) {
+  return read_store(call, store::Store::kUsual, read, values...);
 }
 
 // Waits behind the caller's earlier reads. It is for work that one caller must not pile up.

@@ -16,7 +16,7 @@
 namespace jobmill::store {
 namespace {
 
-constexpr std::size_t kMostOutForParty = 16;
+constexpr std::size_t kMostOutForParty = std::size_t{16} * Store::kUsual;
 constexpr Duration kBetweenReports = std::chrono::minutes(1);
 
 bool is_full_disk(const std::system_error& error) {
@@ -96,9 +96,7 @@ void Store::commit(engine::Batch batch,
   queue_.add_urgent([this, batch = std::move(batch), done = std::move(done)]() mutable {
     std::string error = write(batch);
     answer([batch = std::make_shared<engine::Batch>(std::move(batch)), done = std::move(done),
-            error = std::move(error)] {
-      done(std::move(*batch), error);
-    });
+            error = std::move(error)] { done(std::move(*batch), error); });
   });
 }
 
@@ -126,8 +124,9 @@ std::string Store::write(engine::Batch& batch) {
   return {};
 }
 
-void Store::read(Party party, Read read, AfterRead done) {
-  take_turn(party, [this, read = std::move(read)] { read(database_->reader); }, std::move(done));
+void Store::read(Party party, Read read, AfterRead done, Weight weight) {
+  take_turn(
+      party, [this, read = std::move(read)] { read(database_->reader); }, std::move(done), weight);
 }
 
 void Store::erase(Party party, std::function<void(Eraser&)> erase, AfterRead done) {
@@ -137,11 +136,11 @@ void Store::erase(Party party, std::function<void(Eraser&)> erase, AfterRead don
     books.transaction([&] { erase(eraser); });
     database_->retention.store_changed();
   };
-  take_turn(party, std::move(work), std::move(done));
+  take_turn(party, std::move(work), std::move(done), kUsual);
 }
 
-void Store::take_turn(Party party, Work work, AfterRead done) {
-  auto whole = [this, party, work = std::move(work), done = std::move(done)]() mutable {
+void Store::take_turn(Party party, Work work, AfterRead done, Weight weight) {
+  auto whole = [this, party, weight, work = std::move(work), done = std::move(done)]() mutable {
     std::string error;
     try {
       if (database_) work();
@@ -149,23 +148,24 @@ void Store::take_turn(Party party, Work work, AfterRead done) {
       error = fmt::format("cannot use {}: {}", file_, failure.what());
     }
     work = nullptr;
-    answer([this, party, done = std::move(done), error = std::move(error)] {
-      --reads_[party].out;
+    answer([this, party, weight, done = std::move(done), error = std::move(error)] {
+      reads_[party].out -= weight;
       start_reads(party);
       static log::Throttle throttle(10, 0.1);
       if (!error.empty()) throttle.write(log::Level::kError, error);
       done(error);
     });
   };
-  reads_[party].waiting.emplace_back(std::move(whole));
+  reads_[party].waiting.emplace_back(std::move(whole), weight);
   start_reads(party);
 }
 
 void Store::start_reads(Party party) {
   Reads& reads = reads_[party];
   while (!reads.waiting.empty() && reads.out < kMostOutForParty) {
-    ++reads.out;
-    queue_.add_read(party, std::move(reads.waiting.front()));
+    auto& [work, weight] = reads.waiting.front();
+    reads.out += weight;
+    queue_.add_read(party, std::move(work));
     reads.waiting.pop_front();
   }
 }

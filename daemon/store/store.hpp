@@ -22,6 +22,10 @@ class Store {
   using Read = std::function<void(Reader&)>;
   using AfterRead = std::function<void(const std::string& error)>;
 
+  // How much of a caller's allowance a read takes while it is out. A light one is quick, and its
+  // answer is small. The allowance comes back once for each commit, so it bounds the rate of reads.
+  enum Weight : std::uint8_t { kLight = 1, kUsual = 128 };
+
   // What the start needs to know.
   struct Opening {
     std::string identity;  // random, and lasts as long as the database
@@ -55,7 +59,7 @@ class Store {
   void commit(engine::Batch batch, std::function<void(engine::Batch, const std::string&)> done);
 
   // `read` runs on the store's thread, unless there is no database yet. `done` gets why it failed.
-  void read(Party party, Read read, AfterRead done);
+  void read(Party party, Read read, AfterRead done, Weight weight = kUsual);
   // The same for one step of deleting, which is on disk when it is answered.
   void erase(Party party, std::function<void(Eraser&)> erase, AfterRead done);
 
@@ -91,13 +95,13 @@ class Store {
 
   // A party has only so many out, since their answers may all come in one round.
   struct Reads {
-    std::deque<Work> waiting;
-    std::size_t out = 0;
+    std::deque<std::pair<Work, Weight>> waiting;
+    std::size_t out = 0;  // by weight
   };
 
   void open(const OnProgress& on_migration = {});
   std::string write(engine::Batch& batch);
-  void take_turn(Party party, Work work, AfterRead done);
+  void take_turn(Party party, Work work, AfterRead done, Weight weight);
   void start_reads(Party party);
   void answer(Work work);
   void serve();

@@ -372,3 +372,14 @@ def test_a_long_chain_of_commands_does_not_grow(client: Connection) -> None:
     assert client.call("wait", tag="t")["succeeded"] == 200
     last = client.call("list", limit=1)["jobs"][0]["request_id"]
     assert len(str(client.call("get", request_id=last))) < 32_000
+
+
+def test_many_lookups_at_once_keep_their_order_and_make_each_job_once(client: Connection) -> None:
+    client.run("echo", request_id="done", durable=True)
+    lines = [client.line("submit", task="echo", request_id=f"job-{number}", tag="many",
+                         after=["done", f"job-{number - 1}"] if number % 50 else ["done"])
+             for number in range(3000) for _ in range(2 if number % 7 == 0 else 1)]
+    calls = range(client.last_id - len(lines) + 1, client.last_id + 1)
+    client.socket.sendall(b"".join(lines))
+    assert sum("joined" not in client.result(call) for call in calls) == 3000
+    assert client.call("wait", tag="many")["succeeded"] == 3000
