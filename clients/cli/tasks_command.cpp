@@ -28,7 +28,7 @@ std::string usage_of(JsonView parameters) {
     for (char& letter : value)
       letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
     const std::string opening = opening_of(parameter);
-    if (parameter["default"] && !opening.ends_with("@=")) {
+    if (!parameter["default"].string().empty() && !opening.ends_with("@=")) {
       value = shortened(printable(parameter["default"].string()), kLongestDefault);
     }
     const bool is_optional = parameter["required"].text() == "false";

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 import python_support
@@ -56,7 +57,7 @@ def test_arguments_that_fit(client: Connection, task: str, args: object, value: 
 def test_arguments_that_do_not(client: Connection, task: str, args: object, complaint: str) -> None:
     outcome = client.run(task, args, retries=2)
     assert outcome["attempts"] == 1 and complaint in outcome["error"]["message"]
-    assert "name:=" not in outcome["error"]["message"]
+    assert not re.search("name:=|json.exception", outcome["error"]["message"])
 
 
 def test_bytes_take_the_same_room_whatever_they_hold(daemon: Daemon, client: Connection) -> None:
@@ -70,8 +71,11 @@ def test_tasks_lists_the_parameters(daemon: Daemon, client: Connection) -> None:
         {"name": "data", "type": "bytes", "required": True},
         {"name": "level", "type": "integer", "required": False, "default": 3},
         {"name": "note", "type": "string", "required": False}]
-    assert listed["crop"] == [{"name": "mask", "type": "bytes"}, {"name": "name", "type": "string"},
-                              {"name": "width", "type": "integer"}]
+    assert listed["crop"] == [
+        {"name": "mask", "type": "bytes", "required": False, "default": as_bytes(b"")},
+        {"name": "name", "type": "string", "required": False, "default": ""},
+        {"name": "width", "type": "integer", "required": False, "default": 64}]
+    assert listed["area"] == [{"name": name, "type": "number", "required": True} for name in "xy"]
     assert listed["sha256"] == [{"name": "path", "type": "path", "required": True}]
     assert listed["twice"] is None and listed["echo"] is None
 

@@ -19,6 +19,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Crop, width, name, mask)
 
 Crop crop(Crop given) { return given; }
 
+struct Size {
+  double x;
+  double y;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Size, x, y)
+
+double area(Size size) { return size.x * size.y; }
+
 // Its to_json() would crash on an empty one, so nothing may make one while the plugin loads.
 struct Line {
   std::vector<int> points;
@@ -46,6 +54,8 @@ JOBMILL_FUNCTION(pack, "pack", "data", jobmill::parameter("level", 3), "note");
 JOBMILL_FUNCTION(pack, "pack_hard", "data", jobmill::parameter("level", 19), "note");
 JOBMILL_FUNCTION(crop, "crop");
 JOBMILL_MEMBERS("crop", Crop);
+JOBMILL_FUNCTION(area, "area");
+JOBMILL_MEMBERS("area", Size);
 JOBMILL_FUNCTION(first_point, "first_point");
 JOBMILL_FUNCTION(where, "where", "path");
 JOBMILL_FUNCTION(zeros, "zeros", "count");

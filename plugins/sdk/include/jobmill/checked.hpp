@@ -118,6 +118,12 @@ Type read_checked(const nlohmann::json& value) {
   }
 }
 
+// nlohmann/json's messages start with a code, which says nothing to a caller.
+inline std::string cause_in(const std::exception& error) {
+  const std::string text = error.what();
+  return text.starts_with("[json.exception.") ? text.substr(text.find("] ") + 2) : text;
+}
+
 // The command line's `level=3` is text. Nothing unless `value` reads as such a slip.
 inline std::string advice_for_text(const std::string& key, const nlohmann::json& value) {
   constexpr std::size_t kLongestShown = 40;
@@ -160,7 +166,7 @@ Type read_member(const nlohmann::json& value, const std::string& key, const std:
   try {
     return read_checked<Type>(value);
   } catch (const std::exception& error) {
-    throw PermanentError(what + ": " + error.what() + advice_for_text(key, value));
+    throw PermanentError(what + ": " + cause_in(error) + advice_for_text(key, value));
   }
 }
 
@@ -173,7 +179,7 @@ Type checked_value(const nlohmann::json& value, const std::string& what) {
   try {
     return detail::read_checked<Type>(value);
   } catch (const std::exception& error) {
-    throw PermanentError(what + ": " + error.what());
+    throw PermanentError(what + ": " + detail::cause_in(error));
   }
 }
 

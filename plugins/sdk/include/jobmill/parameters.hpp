@@ -55,6 +55,21 @@ inline const char* type_name_of(const nlohmann::json& sample) {
   return sample.is_object() && holds_bytes(sample) ? "bytes" : sample.type_name();
 }
 
+// Learns whether the member may be left out, and what it then is, by leaving it out.
+template <typename Struct>
+void find_default(nlohmann::json sample, Parameter& member) {
+  try {
+    sample.erase(member.name);
+    const nlohmann::json completed = sample.get<Struct>();
+    member.is_required = false;
+    member.default_value.emplace(completed.at(member.name));
+  } catch (const nlohmann::json::out_of_range&) {
+    member.is_required = member.is_required.value_or(true);
+  } catch (const std::exception&) {
+    return;  // its from_json() refuses the sample for some other reason
+  }
+}
+
 // A struct has no list of its members, but its to_json() shows them.
 template <typename Struct>
 std::optional<std::vector<Parameter>> members_of() {
@@ -63,6 +78,7 @@ std::optional<std::vector<Parameter>> members_of() {
     std::vector<Parameter> members;
     for (const auto& [name, value] : sample.get_ref<const nlohmann::json::object_t&>()) {
       members.emplace_back(name).type = type_name_of(value);
+      find_default<Struct>(sample, members.back());
     }
     return members;
   } catch (const std::exception&) {

@@ -28,7 +28,8 @@
 #define JOBMILL_PARAMETERS(...) \
   JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::declare_parameters(__VA_ARGS__)
 
-// The same from the members of a struct. It calls to_json() on a Struct() when the plugin loads.
+// The same from the members of a struct. When the plugin loads, it writes a Struct() as JSON, and
+// reads that back without each member in turn.
 #define JOBMILL_MEMBERS(name, Struct) \
   JOBMILL_DETAIL_ON_LOAD(__COUNTER__) = ::jobmill::detail::declare_members<Struct>(name)
 
