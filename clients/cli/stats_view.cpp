@@ -76,6 +76,16 @@ void add_full_shares(JsonView stats, std::size_t width, Lines& lines) {
   }
 }
 
+void add_troubled_tasks(JsonView stats, std::size_t width, Lines& lines) {
+  std::string paused;
+  for (const JsonView task : stats["tasks"].elements()) {
+    if (task["paused"]) paused.append(paused.empty() ? "" : ", ").append(task["name"].string());
+    if (!task["only_crashes"]) continue;
+    lines.push_back(labelled("crashes", describe_only_crashes(task), width, Colour::kRed));
+  }
+  if (!paused.empty()) lines.push_back(labelled("paused", paused, width, Colour::kYellow));
+}
+
 // Cores and memory that nobody has set or asked for would only be noise.
 void add_resources(JsonView stats, std::size_t width, Lines& lines) {
   if (!stats["resources"]) return;
@@ -219,10 +229,7 @@ Lines summary_lines(JsonView stats, std::size_t width) {
                                  amount(stats["stored_failures"]) + " stored",
                              width));
   }
-  for (const JsonView task : stats["tasks"].elements()) {
-    if (!task["only_crashes"]) continue;
-    lines.push_back(labelled("crashes", describe_only_crashes(task), width, Colour::kRed));
-  }
+  add_troubled_tasks(stats, width, lines);
   add_resources(stats, width, lines);
   add_full_shares(stats, width, lines);
   if (store["error"]) {

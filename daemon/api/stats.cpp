@@ -138,6 +138,7 @@ std::string task_json(const TaskStats& task) {
   object.scalar("rate", task.recent.rate).scalar("failure_rate", task.recent.failure_rate);
   object.raw("latency", latency.close()).scalar("oldest_wait", task.oldest_wait);
   object.raw("uses", uses_json(task.seen));
+  if (task.is_paused) object.scalar("paused", true);
   if (task.only_crashes > 0) object.scalar("only_crashes", task.only_crashes);
   return object.raw("last_error", text_or_null(task.last_error))
       .raw("held_by", text_or_null(task.held_by))
@@ -245,6 +246,7 @@ Stats gather_stats(Service& service, const Identity& viewer) {
   }
   for (auto& [name, task] : shown) {
     task.seen = seen_of(task, stats.pools);
+    task.is_paused = service.engine.find_task(name) != nullptr && service.engine.is_paused(name);
     stats.tasks.push_back(std::move(task));
   }
   std::erase_if(stats.pools, [&](const PoolStats& pool) {

@@ -11,6 +11,7 @@ struct TaskStats {
   engine::StateCounts counts;
   std::uint64_t failed_attempts = 0;
   std::uint32_t only_crashes = 0;
+  bool is_paused = false;
   std::size_t in_backoff = 0;
   std::size_t stored_failures = 0;
   engine::Meter::Reading recent;

@@ -17,6 +17,7 @@ def test_tasks(daemon: Daemon, client: Connection) -> None:
 
 def test_stats_say_what_holds_a_queue_up(daemon: Daemon, client: Connection) -> None:
     assert output_of(daemon, "pause", "echo", "sleep") == "paused: echo, sleep"
+    assert "\npaused   echo, sleep\n" in output_of(daemon, "stats")
     job = client.submit("echo")
     for command in ("stats", "top"):
         assert "echo has 1 queued: it is paused" in output_of(daemon, command)
