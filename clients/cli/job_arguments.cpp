@@ -87,7 +87,12 @@ std::string json_option(const std::string& value) {
   return std::string(trimmed(text));
 }
 
-std::string read_whole_stdin() { return read_whole(STDIN_FILENO, "stdin"); }
+std::string read_whole_stdin() {
+  static bool has_been_read = false;
+  if (has_been_read) throw Error("stdin can be read only once; put the other in a file");
+  has_been_read = true;
+  return read_whole(STDIN_FILENO, "stdin");
+}
 
 JobArguments::JobArguments(CommandLine& line) {
   line.option("--args", "JSON", "The arguments as JSON; - reads stdin",

@@ -27,6 +27,11 @@ std::size_t result_places(Session& session) {
   }
 }
 
+bool looks_like_a_shell_line(const Words& program) {
+  const std::string& name = program.front();
+  return program.size() == 1 && name.contains(' ') && ::access(name.c_str(), F_OK) != 0;
+}
+
 struct MapInput {
   explicit MapInput(CommandLine& line) {
     line.option("--lines", "KEY", "Plain lines, each the value of this argument", key);
@@ -45,6 +50,10 @@ struct MapInput {
     if (words.empty() == program.empty()) throw Error("name a task, or a program after --");
     if (!program.empty()) {
       if (!key.empty()) throw Error("--lines is for tasks; a program gets each line as {}");
+      if (!uses_shell && looks_like_a_shell_line(program)) {
+        say("taking " + quoted_name(program.front()) +
+            " as one program's name; for a command line, add --shell");
+      }
       const ProgramTemplate pattern(program, uses_shell);
       return is_dry_run ? as_typed(pattern) : from_program(pattern);
     }

@@ -13,6 +13,7 @@
 #include "cli/commands.hpp"
 #include "cli/formats.hpp"
 #include "cli/job_arguments.hpp"
+#include "cli/job_display.hpp"
 #include "cli/output.hpp"
 #include "cli/project_files.hpp"
 
@@ -90,6 +91,8 @@ int new_command(CommandLine& line) {
 
 int try_command(CommandLine& line) {
   JobArguments arguments(line);
+  bool is_raw = false;
+  offer_raw(line, is_raw);
   std::string settings = "{}";
   line.option("--settings", "JSON", "The plugin's settings",
               [&](const std::string& value) { settings = json_option(value); });
@@ -104,7 +107,8 @@ int try_command(CommandLine& line) {
   const std::string args = path_of_text(arguments.text(std::span(words).subspan(2)));
   Words command =
       file.ends_with(".py") ? Words{python, python_script_path()} : Words{runner_program_path()};
-  command.insert(command.end(), {"--try", file, words[1], args, path_of_text(settings)});
+  command.insert(command.end(), {"--try", file, words[1], args, path_of_text(settings),
+                                 is_raw && !is_terminal(Stream::kOut) ? "raw" : "json"});
   become(std::move(command));
 }
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <csignal>
@@ -30,7 +31,7 @@ constexpr std::size_t kLongestSymbol = 500;
 link::CrashNote* crash_note = nullptr;
 pid_t runner_pid = 0;  // a task's forked child inherits the handlers, and must leave no note
 std::atomic<pid_t> dying_thread = 0;
-void (*after_note)() = nullptr;
+void (*after_note)(int signal) = nullptr;
 const char* plugin_path = "";
 std::span<const char> plugin_file;
 
@@ -80,9 +81,16 @@ void note_frame(std::span<char>& room, const void* address) {
 }
 
 struct Fault {
+  int signal = 0;
   const void* instruction = nullptr;
   bool is_stack_overflow = false;
 };
+
+// The frames before it are those of the signal's delivery.
+std::span<void*> from_fault(std::span<void*> frames, Fault fault) {
+  const auto first = std::ranges::find(frames, fault.instruction);
+  return first != frames.end() ? std::span(first, frames.end()) : frames;
+}
 
 void leave_note(Fault fault) {
   if (crash_note == nullptr || ::getpid() != runner_pid) return;
@@ -99,11 +107,11 @@ void leave_note(Fault fault) {
   std::span<char> room(crash_note->backtrace);
   // A return address may lie just past its function, so step back into the call. The address
   // of the fault itself is exact, and may be a function's first.
-  for (const void* frame : std::span(frames).first(count)) {
+  for (const void* frame : from_fault(std::span(frames).first(count), fault)) {
     const auto* address = static_cast<const char*>(frame);
     note_frame(room, address == fault.instruction ? address : address - 1);
   }
-  if (after_note != nullptr) after_note();
+  if (after_note != nullptr) after_note(fault.signal);
 }
 
 struct Registers {
@@ -145,7 +153,7 @@ void on_fault(int signal, siginfo_t* information, void* context) {
   const bool from_outside = information->si_code <= 0 && information->si_pid != ::getpid();
   const Registers registers = registers_in(static_cast<ucontext_t*>(context)->uc_mcontext);
   if (!from_outside) {
-    leave_note({std::bit_cast<const void*>(registers.instruction),
+    leave_note({signal, std::bit_cast<const void*>(registers.instruction),
                 is_stack_overflow(*information, registers)});
   }
   ::signal(signal, SIG_DFL);
@@ -154,7 +162,7 @@ void on_fault(int signal, siginfo_t* information, void* context) {
 
 }  // namespace
 
-void catch_crashes(link::CrashNote& note, void (*then)()) {
+void catch_crashes(link::CrashNote& note, void (*then)(int signal)) {
   after_note = then;
   crash_note = &note;
   runner_pid = ::getpid();

@@ -9,8 +9,8 @@
 
 namespace jobmill::runner {
 
-// `then` is called once the note is written, inside the signal handler.
-void catch_crashes(link::CrashNote& note, void (*then)() = nullptr);
+// `then` is called once the note is written, inside the signal handler. For exit() it gets 0.
+void catch_crashes(link::CrashNote& note, void (*then)(int signal) = nullptr);
 
 // The name that the plugin is about to be opened by, so that its frames can be told and named.
 void note_plugin(const std::string& path);

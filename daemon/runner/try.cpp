@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <iostream>
+#include <jobmill/json.hpp>
 #include <jobmill/local_job.hpp>
 #include <thread>
 
@@ -17,7 +18,23 @@ namespace jobmill::runner {
 namespace {
 
 class PrintedJob final : public LocalJob {
-  void on_output(std::string_view json) override { std::cout << json << '\n' << std::flush; }
+ public:
+  explicit PrintedJob(bool is_raw) : is_raw_(is_raw) {}
+
+  void print_value() const {
+    const nlohmann::json parsed = nlohmann::json::parse(value, nullptr, false);
+    if (is_raw_ && holds_bytes(parsed)) {
+      std::cout << bytes_from_json(parsed);
+    } else if (!is_raw_ || !parsed.is_null()) {
+      std::cout << value << '\n';
+    }
+    std::cout.flush();
+  }
+
+ private:
+  void on_output(std::string_view json) override {
+    (is_raw_ ? std::cerr : std::cout) << json << '\n' << std::flush;
+  }
   void on_progress(double fraction, std::string_view note) override {
     std::cerr << static_cast<int>(fraction * 100) << "% " << printable(note) << '\n';
   }
@@ -25,6 +42,8 @@ class PrintedJob final : public LocalJob {
   void on_resume_after(double seconds) override {
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   }
+
+  const bool is_raw_;
 };
 
 int complain(int exit_code, std::string_view message) {
@@ -36,11 +55,12 @@ link::CrashNote own_note;
 const char* tried_file = "";
 
 // Another process prints it, since this one may have crashed inside malloc().
-void have_crash_printed() {
+void have_crash_printed(int signal) {
+  const char* cause = signal == 0 ? "a call of exit()" : ::sigdescr_np(signal);
+  if (own_note.overflowed_stack != 0) cause = "a stack overflow; here `ulimit -s` sets the size";
   const pid_t printer = ::_Fork();
   if (printer == 0) {
-    ::execl("/proc/self/exe", "jobmill-runner",
-            own_note.overflowed_stack != 0 ? "--overflowed" : "--crashed", tried_file,
+    ::execl("/proc/self/exe", "jobmill-runner", "--crashed", tried_file, cause,
             own_note.backtrace.data(), nullptr);
     ::_exit(kFailure);
   }
@@ -50,10 +70,8 @@ void have_crash_printed() {
 
 }  // namespace
 
-int print_crash(const std::string& file, const std::string& noted, bool is_stack_overflow) {
-  complain(kFailure, is_stack_overflow
-                         ? "the task crashed by a stack overflow; here `ulimit -s` sets the size"
-                         : "the task crashed, or called exit()");
+int print_crash(const std::string& file, const std::string& cause, const std::string& noted) {
+  complain(kFailure, "the task crashed: " + cause);
   const std::string backtrace =
       readable_backtrace(noted, file, build_id_in(read_file(file).value_or("")));
   for (const std::string_view line : split(backtrace, '\n')) {
@@ -63,7 +81,7 @@ int print_crash(const std::string& file, const std::string& noted, bool is_stack
 }
 
 int try_task(const std::string& file, const std::string& task_name, const std::string& args,
-             const std::string& settings) {
+             const std::string& settings, bool is_raw) {
   Plugin plugin;
   std::error_code folder_is_gone;
   const std::string cwd = std::filesystem::current_path(folder_is_gone);
@@ -84,13 +102,13 @@ int try_task(const std::string& file, const std::string& task_name, const std::s
     if (const char* error = plugin.start(abi::text(settings))) {
       return complain(kFailure, file + " did not start: " + error);
     }
-    PrintedJob job;
+    PrintedJob job(is_raw);
     job.cwd = cwd;
     job.tasks = plugin.tasks;
     const bool succeeded = job.run(task, args);
     plugin.stop();
     if (!succeeded) return complain(kFailure, task_name + " failed: " + job.error);
-    std::cout << job.value << '\n' << std::flush;
+    job.print_value();
     return std::cout ? kSuccess : complain(kFailure, "cannot write the output");
   }
   return complain(kWrongUsage,

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import DEADLINE, Connection, Daemon, alive, until
+from harness import BUILD, DEADLINE, Connection, Daemon, alive, until
 from test_cli_support import json_lines, on_terminal, output_of, started
 
 ODD = "a b'\"$(touch injected)`touch injected`*\\.txt"
@@ -27,6 +27,7 @@ def test_a_file_is_an_argument(daemon: Daemon, client: Connection, content: byte
 
 def test_a_file_that_will_not_do_is_named(daemon: Daemon, client: Connection) -> None:
     assert output_of(daemon, "run", "echo", "a@=-", input=b"piped") == '{"a":"piped"}'
+    assert b"only once" in daemon.cli("run", "echo", "a@=-", "b@=-").stderr
     for path, cause in (("/no/such", b"No such file"), ("/tmp", b"folder"), ("/dev/zero", b"16MiB")):
         done = daemon.cli("run", "echo", f"a@={path}")
         assert done.returncode != 0 and cause in done.stderr and path.encode() in done.stderr
@@ -39,6 +40,11 @@ def test_raw_prints_a_values_bytes(daemon: Daemon, client: Connection, value: st
     assert daemon.cli("run", "echo", "--args", value, "--raw").stdout == printed
     job = output_of(daemon, "submit", "echo", "--args", value)
     assert daemon.cli("wait", job, "--raw").stdout == printed
+
+    mirror = daemon.folder / "mirror.py"
+    mirror.write_text("import jobmill\n@jobmill.task\ndef echo(value):\n    return value\n")
+    for plugin, args in ((BUILD / "plugins/echo.so", value), (mirror, f"[{value}]")):
+        assert daemon.cli("try", plugin, "echo", "--args", args, "--raw").stdout == printed
 
 
 def test_raw_keeps_output_apart_and_a_terminal_safe(daemon: Daemon, client: Connection) -> None:

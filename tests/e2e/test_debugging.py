@@ -65,7 +65,7 @@ def test_a_stack_overflow_says_so_and_the_size_is_a_setting(daemon: Daemon) -> N
 def test_try_prints_a_backtrace(daemon: Daemon) -> None:
     done = daemon.cli("try", PROBES, "fail", "how=segfault")
     assert done.returncode == -signal.SIGSEGV
-    assert b"write_through_null() probes.so+0x" in done.stderr
+    assert b"crashed: Segmentation fault\n    write_through_null() probes.so+0x" in done.stderr
     assert build_id(PROBES).encode() in done.stderr and b"overflow" not in done.stderr
     done = daemon.cli("try", BUILD / "test-plugins/signatures.so", "descend", "levels:=100000000")
     assert b"a stack overflow" in done.stderr

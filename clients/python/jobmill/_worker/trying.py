@@ -6,6 +6,7 @@ import difflib
 import logging
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,15 +26,16 @@ def _complain(code: int, message: str) -> NoReturn:
     sys.exit(code)
 
 
-def _show(kind: str, data: Any) -> None:
+def _show(is_raw: bool, kind: str, data: Any) -> None:
     if kind == "output":
-        print(_json.encode(data), flush=True)
+        print(_json.encode(data), flush=True, file=sys.stderr if is_raw else sys.stdout)
     else:
         print(f"{data[0]:.0%} {ascii(data[1])[1:-1]}", file=sys.stderr)
 
 
 def main(words: list[str]) -> None:
-    file, name, args_file, settings_file = words
+    file, name, args_file, settings_file, form = words
+    is_raw = form == "raw"
     loading.prepare(_json.decode(Path(settings_file).read_text("utf-8").strip()))
     try:
         sys.path.insert(0, os.getcwd())
@@ -50,9 +52,12 @@ def main(words: list[str]) -> None:
 
     args = _json.decode(Path(args_file).read_text("utf-8").strip())
     with LocalDaemon() as daemon:
-        job = LocalJob(daemon, name, args, {"cwd": os.getcwd()}, listener=_show)
+        job = LocalJob(daemon, name, args, {"cwd": os.getcwd()}, listener=partial(_show, is_raw))
         job.run()
     if job.error:
         cause = f"{job.error['message']}\n{job.error['backtrace']}".strip()
         _complain(_FAILURE, f"{name} failed: {cause}")
-    print(_json.encode(job.value))
+    if is_raw and isinstance(job.value, (str, bytes)):
+        sys.stdout.buffer.write(job.value.encode() if isinstance(job.value, str) else job.value)
+    elif not is_raw or job.value is not None:
+        print(_json.encode(job.value))
