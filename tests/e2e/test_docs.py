@@ -151,6 +151,14 @@ def test_the_csv_row_recipe(daemon: Daemon, folder: Path) -> None:
         'Dear Zoë,\n"Z", we will write to z@example.org\n'
         "Dear Ada, we will write to a@example.org\n")
 
+    for broken in (b'new,n@x\n"open,o@x\n', b"new,n@x\na,b,c\n", b"new,n@x\nZo\xeb,z@x\n"):
+        (folder / "people.csv").write_bytes(b"name,email\n" + broken)
+        with pytest.raises(subprocess.CalledProcessError) as refused:
+            shell(daemon, *recipe(daemon, heading, "sh"), stderr=subprocess.PIPE)
+        assert "people.csv, near line" in refused.value.stderr
+    assert daemon.connect().call("count")["count"] == 2
+    assert b"missing; the job has 'Name'" in daemon.cli("run", "greet", "Name=x").stderr
+
 
 def test_the_mail_recipe(daemon: Daemon) -> None:
     with socket.create_server(("127.0.0.1", 0)) as server:

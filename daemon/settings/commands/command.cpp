@@ -60,6 +60,17 @@ class Filler {
   }
 
  private:
+  std::string names_given() const {
+    constexpr std::size_t kLongest = 200;
+    std::string names;
+    if (!args_.is_object()) return names;
+    args_.for_each_member([&](std::string_view name, JsonValue /*value*/) {
+      if (names.size() > kLongest) return;
+      names.append(names.empty() ? "; the job has " : ", ").append(quoted_name(name));
+    });
+    return names;
+  }
+
   std::string value_of(const std::string& name) const {
     if (!not_yet_.empty() && name.starts_with(not_yet_)) return "later";
     JsonValue value = args_;
@@ -70,7 +81,9 @@ class Filler {
       path.remove_prefix(kAfter.size());
     }
     for (const std::string_view part : split(path, '.')) value = step_into(value, part);
-    if (value.is_null()) throw Error(fmt::format("the argument '{}' is missing", name));
+    if (value.is_null()) {
+      throw Error(fmt::format("the argument '{}' is missing{}", name, names_given()));
+    }
     if (value.is_number() || value.is_boolean()) return std::string(value.raw());
     std::string bytes = protocol::Param{name, value}.bytes();
     if (bytes.contains('\0')) {
