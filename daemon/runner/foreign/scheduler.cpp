@@ -16,6 +16,8 @@ constexpr std::uint32_t kSpareWithConnections = 4;
 // A coroutine's time includes the way there and back, and must not pass for light work.
 constexpr Duration kLeastForCoroutine = std::chrono::microseconds(50);
 
+constexpr Duration kBatchTime = std::chrono::milliseconds(25);
+
 }  // namespace
 
 Scheduler::Scheduler(const pool::Settings& settings, const pool::Machine& machine,
@@ -117,7 +119,6 @@ void Scheduler::dispatch(Instant now) {
 // A way there and back takes as long as a hundred small jobs, so batches are longer than in a pool
 // of our own threads. None takes so much of what waits that another core would have nothing.
 std::size_t Scheduler::batch_size(const pool::Line& line, Way way) {
-  constexpr Duration kBatchTime = std::chrono::milliseconds(15);
   constexpr std::size_t kLargestBatch = 512;
   constexpr std::size_t kMostBytes = 256 * kKiB;
   constexpr double kComputing = 0.9;
@@ -126,7 +127,7 @@ std::size_t Scheduler::batch_size(const pool::Line& line, Way way) {
   std::size_t most = settings_.batch;
   if (most == 0 && profile.is_known() && profile.runnable_share() >= kComputing) {
     const std::size_t in_time = kBatchTime / profile.wall_time();
-    const bool is_brief = profile.wall_time() * line.queue.size() < kBatchTime / 20;
+    const bool is_brief = profile.wall_time() * line.queue.size() < kBatchTime / 32;
     most =
         std::min({in_time, kLargestBatch, line.queue.size() / (is_brief ? 1 : 2 * books_.cores())});
   }
@@ -169,8 +170,10 @@ void Scheduler::start(pool::Line& line, pool::Ground ground) {
   staff_.seat(*place, *stint);
   has_had_claims_ |= !stint->claim.is_light;
   const bool is_batch = stint->jobs.size() > 1;
-  next_look_ =
-      std::min(next_look_, now_ + (is_batch ? pool::kWatchInterval : pool::kAttentiveInterval));
+  // A batch cannot be slow before its time is up.
+  const Duration until_look = is_batch ? stint->expected : pool::kAttentiveInterval;
+  next_look_ = std::min(
+      next_look_, now_ + std::clamp(until_look, pool::kWatchInterval, pool::kAttentiveInterval));
   Job& first = *stint->jobs.front();
   stints_.push_back(std::move(stint));
   send_after_go(first, now_);
@@ -265,7 +268,10 @@ void Scheduler::set_excused(Stint& stint, bool is_excused) {
 std::size_t Scheduler::lookahead() const {
   const std::uint32_t ceiling = pool::ceiling_of(settings_);
   const double workers = std::min(std::max(busy(), books_.cores()), ceiling);
-  return ahead_.jobs_for(workers, std::min(memory_.width, ceiling), settings_.batch);
+  const std::size_t usual =
+      ahead_.jobs_for(workers, std::min(memory_.width, ceiling), settings_.batch);
+  // A batch takes only half of a core's share of what waits, so two must wait for each core.
+  return std::max(usual, ahead_.jobs_in(2 * kBatchTime, books_.cores()));
 }
 
 }  // namespace jobmill::foreign
