@@ -59,8 +59,9 @@ int replay(Session& session, ObjectText params, const Replay& how) {
     Tail tail(*how.tail, json);
     const auto keep = [&](const Message& message) { tail.add(message.body); };
     const Reply end = session.call("logs", params, keep);
-    for (const std::string& piece : tail.take())
+    for (const std::string& piece : tail.take()) {
       show({.method = "output", .body = JsonView(piece)});
+    }
     params.json("after_seq", end["last_seq"].text());
   }
   if (how.follows) {

@@ -25,8 +25,9 @@ std::string usage_of(JsonView parameters) {
     std::string value = parameter["type"].string();
     if (value == "bytes") value = "file";
     if (value.empty()) value = "any";
-    for (char& letter : value)
+    for (char& letter : value) {
       letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+    }
     const std::string opening = opening_of(parameter);
     if (!parameter["default"].string().empty() && !opening.ends_with("@=")) {
       value = shortened(printable(parameter["default"].string()), kLongestDefault);
@@ -93,8 +94,9 @@ int tasks_command(CommandLine& line) {
     for (const JsonView task : tasks) print_line(printable(task["name"].string()));
   } else if (parameters_only) {
     for (const JsonView task : tasks) {
-      for (const JsonView each : task["parameters"].elements())
+      for (const JsonView each : task["parameters"].elements()) {
         print_line(printable(opening_of(each)));
+      }
     }
   } else {
     print_table(tasks);

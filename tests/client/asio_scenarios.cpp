@@ -20,8 +20,10 @@ Job held_job() { return {.task = "hold", .args = {{"gate", "/no/such/gate"}, {"n
 TEST(Asio, GivesFuturesToManyThreads) {
   asio::thread_pool pool(2);
   AsyncClient client(pool.get_executor());
+  constexpr int kThreads = 4;
   std::vector<std::jthread> callers;
-  for (int thread = 0; thread < 4; ++thread) {
+  callers.reserve(kThreads);
+  for (int thread = 0; thread < kThreads; ++thread) {
     callers.emplace_back([&client, thread] {
       for (int job = 0; job < 50; ++job) {
         const nlohmann::json args{thread, job};

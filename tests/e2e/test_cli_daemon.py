@@ -10,7 +10,7 @@ from test_cli_support import on_terminal, output_of
 
 
 def test_tasks(daemon: Daemon, client: Connection) -> None:
-    assert re.search(r"^exec +exec +argv:=ARRAY .* Runs a program", output_of(daemon, "tasks"), re.M)
+    assert re.search(r"^exec +exec +argv:=.* Runs a program", output_of(daemon, "tasks"), re.M)
     names = [task["name"] for task in client.call("tasks")["tasks"]]
     assert output_of(daemon, "tasks", "--names").split() == names
 

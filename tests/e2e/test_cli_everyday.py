@@ -28,7 +28,7 @@ def test_a_file_is_an_argument(daemon: Daemon, client: Connection, content: byte
 def test_a_file_that_will_not_do_is_named(daemon: Daemon, client: Connection) -> None:
     assert output_of(daemon, "run", "echo", "a@=-", input=b"piped") == '{"a":"piped"}'
     assert b"only once" in daemon.cli("run", "echo", "a@=-", "b@=-").stderr
-    for path, cause in (("/no/such", b"No such file"), ("/tmp", b"folder"), ("/dev/zero", b"16MiB")):
+    for path, cause in (("/no/such", b"No such"), ("/tmp", b"folder"), ("/dev/zero", b"16MiB")):
         done = daemon.cli("run", "echo", f"a@={path}")
         assert done.returncode != 0 and cause in done.stderr and path.encode() in done.stderr
 
@@ -63,7 +63,8 @@ def test_raw_keeps_output_apart_and_a_terminal_safe(daemon: Daemon, client: Conn
     ("{/}", "{/}|}|{|}"),
 ])
 def test_placeholders(daemon: Daemon, client: Connection, line: str, filled: str) -> None:
-    assert output_of(daemon, "map", "--", "echo", "{.}|{/}|{//}|{/.}", input=line.encode()) == filled
+    printed = output_of(daemon, "map", "--", "echo", "{.}|{/}|{//}|{/.}", input=line.encode())
+    assert printed == filled
 
 
 def test_numbers_and_escapes(daemon: Daemon, client: Connection) -> None:

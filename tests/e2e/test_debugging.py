@@ -76,8 +76,9 @@ def test_try_prints_a_backtrace(daemon: Daemon) -> None:
 def test_gdb_attaches_and_finds_the_plugins_symbols(client: Connection) -> None:
     client.send("run", task="hold", args={"gate": "/no/such/gate", "say": "here"})
     client.notification()
+    runner = str(client.runner_pid("hold"))
     done = subprocess.run(
-        ["gdb", "-nx", "-batch", "-p", str(client.runner_pid("hold")), "-ex", "thread apply all bt"],
+        ["gdb", "-nx", "-batch", "-p", runner, "-ex", "thread apply all bt"],
         stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=DEADLINE)
     if "ptrace: Operation not permitted" in done.stderr:
         pytest.skip("this user may not attach")

@@ -52,7 +52,7 @@ inline std::tuple<Result> as_result(Ending end) {
   return Result(std::move(end.request_id), std::move(end.text));
 }
 
-inline std::tuple<std::exception_ptr, nlohmann::json> as_reply(Ending end) {
+inline std::tuple<std::exception_ptr, nlohmann::json> as_reply(const Ending& end) {
   return {end.error, end.error ? nlohmann::json() : JsonView(end.text).parse()};
 }
 
@@ -228,8 +228,9 @@ class AsioSession : public std::enable_shared_from_this<AsioSession> {
   void exchange() {
     try {
       if (connection_) connection_->exchange(kAtOnce);
-      while (const auto message = connection_ ? connection_->next() : std::nullopt)
+      while (const auto message = connection_ ? connection_->next() : std::nullopt) {
         handle(*message);
+      }
     } catch (const ConnectionError& error) {
       disconnect(error.what());
     }

@@ -111,8 +111,9 @@ class FunctionTask final : public Task {
     const std::string what = "argument '" + (named() ? name : std::to_string(index + 1)) + "'";
     if (args_.is_array() && index < args_.size()) return read<Type>(args_[index], "", what);
     if (args_.is_object() && args_.contains(name)) return read<Type>(args_[name], name, what);
-    if (declared.default_value)
+    if (declared.default_value) {
       return read<Type>(*declared.default_value, "", "the default of " + what);
+    }
     if constexpr (kIsOptional<Type>) return std::nullopt;
     throw PermanentError("missing " + what);
   }
@@ -172,7 +173,7 @@ bool register_function(Use /*use*/, const char* name, Names... parameter_names) 
   static_assert(Traits::kWritable, "JOBMILL_FUNCTION: the result cannot be written as JSON");
   if constexpr (names_fit && Traits::kReadable && Traits::kWritable) {
     using Made = FunctionTask<kFunction, Use>;
-    give_names(Made::parameters(), {Parameter(parameter_names)...});
+    give_names(Made::parameters(), {Parameter(std::move(parameter_names))...});
     register_task<Made>(name);
     if (sizeof...(Names) == Made::kCount) {
       registry().parameter_listers.try_emplace(name, Made::parameters);

@@ -162,9 +162,8 @@ inline bool describe(std::string_view name, const char* description) {
 
 template <typename... Each>
 bool declare_parameters(const char* task, Each... each) {
-  registry().parameter_listers[task] = [all = std::vector<Parameter>{Parameter(each)...}] {
-    return all;
-  };
+  registry().parameter_listers[task] =
+      [all = std::vector<Parameter>{Parameter(std::move(each))...}] { return all; };
   return true;
 }
 
