@@ -144,7 +144,7 @@ def test_the_large_tree_recipe(daemon: Daemon, folder: Path) -> None:
 def test_the_csv_row_recipe(daemon: Daemon, folder: Path) -> None:
     heading = "A job for each CSV row"
     (folder / "people.csv").write_bytes(
-        '\ufeffname,email\r\n"Zoë,\n""Z""",z@example.org\r\n\r\nAda,a@example.org'.encode())
+        '\ufeffname,email\r\n"Zoë,\n""Z""",z@example.org\r\n,\r\n \r\nAda,a@example.org'.encode())
     daemon.start(*recipe(daemon, heading, "yaml"))
     assert shell(daemon, *recipe(daemon, heading, "sh")) == (
         "2 jobs: 2 succeeded, 0 failed, 0 cancelled\n"
