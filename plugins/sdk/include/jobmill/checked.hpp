@@ -47,7 +47,7 @@ inline nlohmann::json sorted(nlohmann::json list) {
 
 struct Misfit {
   nlohmann::json given;
-  std::string place;  // as a JSON pointer
+  std::string place{};  // as a JSON pointer
   bool is_unknown = false;
 };
 
