@@ -44,7 +44,7 @@ Routine<> list_tasks(Call& call, protocol::Params params) {
     object.text("plugin", plugin->name).text("build", plugin->build);
     object.raw("pid", plugin->pid ? std::to_string(*plugin->pid) : "null");
     if (!task.parameters.empty()) object.raw("parameters", task.parameters);
-    if (task.crashes > 0) object.scalar("only_crashes", task.crashes);
+    if (task.only_crashes > 0) object.scalar("only_crashes", task.only_crashes);
     if (plugin->is_outdated) object.scalar("outdated", true);
     if (!may_run) object.scalar("granted", false);
     if (service.engine.is_paused(name)) object.scalar("paused", true);

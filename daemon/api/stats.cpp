@@ -231,7 +231,7 @@ Stats gather_stats(Service& service, const Identity& viewer) {
   };
   for (const auto& [name, listing] : served) {
     if (sees_all || viewer.may_run(service.settings, name)) {
-      show(name).only_crashes = listing.crashes;
+      show(name).only_crashes = listing.only_crashes;
     }
   }
   for (const engine::LaneFigures& lane : service.engine.lane_figures()) {

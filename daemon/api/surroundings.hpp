@@ -19,8 +19,8 @@ namespace jobmill::api {
 struct TaskListing {
   std::string description;
   std::string plugin;
-  std::string parameters;     // JSON, or empty if they are not known
-  std::uint32_t crashes = 0;  // of this build, if its jobs have ended in no other way
+  std::string parameters;          // JSON, or empty if they are not known
+  std::uint32_t only_crashes = 0;  // of this build, if its jobs have ended in no other way
 };
 
 // What a pool has seen of one task, or under `exec` of one program.

@@ -188,7 +188,7 @@ std::map<std::string, api::TaskListing> Daemon::tasks() const {
   std::map<std::string, api::TaskListing> listed;
   for (const auto& [name, task] : supervisor_.tasks()) {
     listed[name] = {task.description, task.plugin->name(), task.parameters,
-                    task.plugin->constant_crashes(task.entry)};
+                    task.plugin->only_crashes(task.entry)};
   }
   return listed;
 }

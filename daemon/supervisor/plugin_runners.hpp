@@ -39,8 +39,8 @@ class PluginRunners {
   // Those of the build in service, which outlast a crash.
   const std::vector<TaskEntry>& tasks() const { return tasks_; }
   std::string build_hash() const { return build_ ? build_->image->build : ""; }
-  std::uint32_t constant_crashes(std::uint32_t task) const {
-    return build_ ? build_->track_record->constant_crashes(task) : 0;
+  std::uint32_t only_crashes(std::uint32_t task) const {
+    return build_ ? build_->track_record->only_crashes(task) : 0;
   }
   bool is_outdated() const { return build_ && build_on_disk_ != build_hash(); }
   std::uint64_t builds_promoted() const { return builds_promoted_; }

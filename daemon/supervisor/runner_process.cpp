@@ -151,8 +151,10 @@ void RunnerProcess::note_crash(const engine::Loss& loss) {
   for (std::uint32_t slot = 0; slot < uses_.size(); ++slot) {
     if (!slots_.in_use(slot)) continue;
     const bool ran_alone = slots_in_use() == 1 && table_[slot].started(uses_[slot].ticket);
+    if (slot != loss.culprit && !ran_alone) continue;
     const std::uint32_t task = uses_[slot].task;
-    if ((slot != loss.culprit && !ran_alone) || !build_.track_record->note_crash(task)) continue;
+    const bool is_news = build_.track_record->note_crash(task);
+    if (!is_news) continue;
     log::error("plugin {}: build {} has crashed on every job of {} so far; put back one that works",
                plugin_name_, build_.image->build, quoted_name(tasks_.at(task).name));
   }

@@ -12,14 +12,14 @@ class TrackRecord {
   // A job has succeeded or thrown.
   void note_orderly_end(std::uint32_t task) { entry(task).has_ended_in_order = true; }
 
-  // True if this is the crash from which constant_crashes() reports the task.
+  // True if this is the crash from which only_crashes() reports the task.
   bool note_crash(std::uint32_t task) {
     ++entry(task).crashes;
-    return constant_crashes(task) == kEnoughCrashes;
+    return only_crashes(task) == kEnoughCrashes;
   }
 
   // Zero unless several of its attempts have crashed, and none has ended in order.
-  std::uint32_t constant_crashes(std::uint32_t task) const {
+  std::uint32_t only_crashes(std::uint32_t task) const {
     if (task >= tasks_.size() || tasks_[task].has_ended_in_order) return 0;
     return tasks_[task].crashes >= kEnoughCrashes ? tasks_[task].crashes : 0;
   }
