@@ -1,7 +1,7 @@
 #include "base/json_scan.hpp"
 
 #ifdef __SSE2__
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
 
 #include <array>
@@ -52,6 +52,31 @@ int code_unit_at(const char* digits) {
   }
   return unit;
 }
+
+#ifdef __SSE2__
+// Scanner::skip_plain() for a long text, with one test for each stretch. It stops at the start of
+// the stretch that has what is looked for.
+[[gnu::target("avx2")]] const char* skip_plain_stretches(const char* at, const char* end,
+                                                         bool& may_hold_non_ascii) {
+  constexpr std::ptrdiff_t kBlock = sizeof(__m256i);
+  constexpr std::ptrdiff_t kStretch = 4 * kBlock;
+  __m256i bits = _mm256_setzero_si256();
+  for (; end - at >= kStretch; at += kStretch) {
+    __m256i least = _mm256_set1_epi8(-1);
+    __m256i backslashes = _mm256_setzero_si256();
+    for (std::ptrdiff_t offset = 0; offset < kStretch; offset += kBlock) {
+      const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at + offset));
+      least = _mm256_min_epu8(least, block ^ _mm256_set1_epi8('"' ^ ' '));
+      backslashes |= _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\\'));
+      bits |= block;
+    }
+    const __m256i lows = _mm256_cmpeq_epi8(least, _mm256_min_epu8(least, _mm256_set1_epi8(' ')));
+    if (_mm256_movemask_epi8(lows | backslashes) != 0) break;
+  }
+  if (_mm256_movemask_epi8(bits) != 0) may_hold_non_ascii = true;
+  return at;
+}
+#endif
 
 // Descends through the text. Each method takes the place where its part starts, and gives the
 // place after it. With kKeepsTokens false it only validates.
@@ -190,13 +215,17 @@ class Scanner {
   [[gnu::always_inline]] const char* skip_plain(const char* at) {
 #ifdef __SSE2__
     constexpr std::ptrdiff_t kBlock = sizeof(__m128i);
-    for (; end_ - at >= kBlock; at += kBlock) {
+    constexpr std::ptrdiff_t kLongText = 16 * kBlock;
+    for (const char* const start = at; end_ - at >= kBlock; at += kBlock) {
+      if (at - start == kLongText && __builtin_cpu_supports("avx2")) {
+        at = skip_plain_stretches(at, end_ - kBlock, may_hold_non_ascii_);
+      }
       const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
-      const __m128i quotes = _mm_cmpeq_epi8(block, _mm_set1_epi8('"'));
+      // With one bit flipped, the quote and the control characters are the least bytes.
+      const __m128i flipped = _mm_xor_si128(block, _mm_set1_epi8('"' ^ ' '));
+      const __m128i lows = _mm_cmpeq_epi8(flipped, _mm_min_epu8(flipped, _mm_set1_epi8(' ')));
       const __m128i backslashes = _mm_cmpeq_epi8(block, _mm_set1_epi8('\\'));
-      const __m128i controls = _mm_cmpeq_epi8(block, _mm_min_epu8(block, _mm_set1_epi8(' ' - 1)));
-      const unsigned stops =
-          _mm_movemask_epi8(_mm_or_si128(_mm_or_si128(quotes, backslashes), controls));
+      const unsigned stops = _mm_movemask_epi8(_mm_or_si128(lows, backslashes));
       if (_mm_movemask_epi8(block) != 0) may_hold_non_ascii_ = true;
       if (stops != 0) return at + std::countr_zero(stops);
     }

@@ -127,6 +127,19 @@ TEST(JsonReader, AgreesWithNlohmannJson) {
   EXPECT_LT(valid, kSeeds * 3 / 4);
 }
 
+TEST(JsonReader, FindsASpecialByteAnywhereInALongString) {
+  constexpr std::size_t kLength = 700;
+  for (const std::string_view special :
+       {"\"", "\\n", "\\q", "\x02", "\x1f", " ", "!", "é", "\xff"}) {
+    for (std::size_t at = 0; at <= kLength; ++at) {
+      const std::string text = '"' + std::string(kLength, 'x').insert(at, special) + '"';
+      SCOPED_TRACE(printable(special) + " at " + std::to_string(at));
+      ASSERT_EQ(complaint_about(text).empty(), json::accept(text));
+      ASSERT_NE(complaint_about(text.substr(0, at + 1)), "");
+    }
+  }
+}
+
 TEST(JsonReader, KeepsNumbersOfAnySize) {
   const std::string number = "-" + std::string(400, '9') + ".5e99999";
   EXPECT_EQ(JsonReader().read(R"({"n": )" + number + " }")["n"].raw(), number);
