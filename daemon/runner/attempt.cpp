@@ -28,17 +28,24 @@ abi::Reply hand_over(const Questions::Answer& answer, abi::TakeAnswer take, void
 }  // namespace
 
 Attempt* Attempt::create(Workshop& workshop, link::Frame& frame) {
-  void* memory = workshop.memory.take(frame.slot, sizeof(Attempt) + frame.rest.size());
+  const bool is_large = LargeTexts::is_large(frame.rest.size());
+  const std::size_t bytes = sizeof(Attempt) + (is_large ? 0 : frame.rest.size());
+  void* memory = workshop.memory.take(frame.slot, bytes);
+  if (is_large) {
+    std::string copy = workshop.large_texts.copy_of(frame.rest);
+    return ::new (memory) Attempt(workshop, frame, bytes, std::move(copy));
+  }
   char* tail = static_cast<char*>(memory) + sizeof(Attempt);
   frame.rest = {tail, frame.rest.copy(tail, frame.rest.size())};
-  return ::new (memory) Attempt(workshop, frame);
+  return ::new (memory) Attempt(workshop, frame, bytes, {});
 }
 
-Attempt::Attempt(Workshop& workshop, link::Frame& frame)
+Attempt::Attempt(Workshop& workshop, link::Frame frame, std::size_t bytes, std::string large_frame)
     : workshop_(workshop),
       slot_(frame.slot),
-      order_(frame),
-      end_of_frame_(frame.rest.end()),
+      bytes_(bytes),
+      large_frame_(std::move(large_frame)),
+      order_(large_frame_.empty() ? frame : link::Frame{frame.type, frame.slot, large_frame_}),
       wait_clock_(slot().waits, order_.terms.timeout) {
   order_.describe(*this);
 }
@@ -144,9 +151,10 @@ void Attempt::end(abi::Step step) {
   if (has_waited_) workshop_.waiting_room.leave(slot_);
 
   Outbox& outbox = workshop_.outbox;
+  LargeTexts& large_texts = workshop_.large_texts;
   const std::uint32_t ended_slot = slot_;
   const auto failure = failure_;
-  const std::string result = std::move(result_);
+  std::string result = std::move(result_);
   const bool start_was_stored = order_.fields.awaits_go != 0;
   destroy();
   if (failure) {
@@ -159,12 +167,14 @@ void Attempt::end(abi::Step step) {
   }
   // If it was worth a sync to start, its end must not be lost with a neighbour's crash.
   if (start_was_stored && outbox.has_frames()) outbox.flush();
+  if (LargeTexts::is_large(result.capacity())) large_texts.give_back(std::move(result));
 }
 
 void Attempt::destroy() {
   Workshop& workshop = workshop_;
   const std::uint32_t ended_slot = slot_;
-  const std::size_t bytes = end_of_frame_ - reinterpret_cast<const char*>(this);
+  const std::size_t bytes = bytes_;
+  if (!large_frame_.empty()) workshop.large_texts.give_back(std::move(large_frame_));
   this->~Attempt();
   AttemptMemory::give_back(this, ended_slot, bytes);
   ++workshop.ended;
@@ -201,6 +211,16 @@ Questions::Answer Attempt::ask(abi::Question question, std::string_view params) 
     return {abi::Reply::kDone, std::string(order_.token)};
   }
   return questions().ask(workshop_, slot_, question, params);
+}
+
+void Attempt::set_result(std::string_view json) {
+  if (failure_ || refuse_if_too_large(json, "the result")) return;
+  // In a forked child, another thread may have left the lock of the large texts taken.
+  if (LargeTexts::is_large(json.size()) && !is_forked_child) {
+    result_ = workshop_.large_texts.copy_of(json);
+  } else {
+    result_ = json;
+  }
 }
 
 void Attempt::fail(link::FailureFields fields, std::string_view message) {
@@ -247,10 +267,7 @@ const abi::Host& Attempt::host() {
   using abi::Text;
   static constexpr auto of = [](Job* job) -> Attempt& { return *reinterpret_cast<Attempt*>(job); };
   static constexpr abi::Host kHost{
-      [](Job* job, Text json) {
-        if (of(job).failure_ || of(job).refuse_if_too_large(view(json), "the result")) return;
-        of(job).result_ = view(json);
-      },
+      [](Job* job, Text json) { of(job).set_result(view(json)); },
       [](Job* job, const abi::Failure* theirs) {
         const auto failure = copy_from_plugin<abi::Failure>(theirs, of(job).workshop_.failure_size);
         const auto cause = failure.is_exit ? link::Cause::kExit : link::Cause::kException;

@@ -11,6 +11,7 @@
 #include "link/table.hpp"
 #include "pool/pool.hpp"
 #include "runner/attempt_memory.hpp"
+#include "runner/large_texts.hpp"
 #include "runner/order.hpp"
 #include "runner/outbox.hpp"
 #include "runner/questions.hpp"
@@ -32,6 +33,7 @@ struct Workshop {
   std::atomic<std::uint64_t> taken = 0;  // jobs started or dropped
   std::atomic<std::uint64_t> ended = 0;
   AttemptMemory memory;
+  LargeTexts large_texts;
 };
 
 class Attempt final : public pool::Work {
@@ -45,7 +47,7 @@ class Attempt final : public pool::Work {
   void drop();
 
  private:
-  Attempt(Workshop& workshop, link::Frame& frame);
+  Attempt(Workshop& workshop, link::Frame frame, std::size_t bytes, std::string large_frame);
 
   link::Slot& slot() const { return workshop_.table[slot_]; }
   bool ordered(std::uint32_t orders) const { return (slot().orders.load() & orders) != 0; }
@@ -62,6 +64,7 @@ class Attempt final : public pool::Work {
   void emit(std::string_view json);
   Questions& questions();
   Questions::Answer ask(abi::Question question, std::string_view params);
+  void set_result(std::string_view json);
   void fail(link::FailureFields fields, std::string_view message);
   bool refuse_if_too_large(std::string_view json, std::string_view what);
   abi::Input read_input(abi::Text& bytes);
@@ -69,8 +72,9 @@ class Attempt final : public pool::Work {
 
   Workshop& workshop_;
   const std::uint32_t slot_;
+  const std::uint32_t bytes_;  // of this object, and of the frame if that lies behind it
+  std::string large_frame_;    // or else
   const Order order_;
-  const char* const end_of_frame_;
   WaitClock wait_clock_;
 
   void* task_ = nullptr;

@@ -216,6 +216,7 @@ void Runner::tidy() {
   const std::scoped_lock lock(read_mutex_);
   reader_.shrink();
   if (workshop_.ended == received_) workshop_.memory.clear();
+  workshop_.large_texts.clear();
   release_freed_memory();
   if (ready_) workshop_.pool->measure_again();
 }

@@ -3,7 +3,9 @@
 import glob
 import json
 import os
+import random
 import socket
+import string
 import subprocess
 from pathlib import Path
 
@@ -124,6 +126,14 @@ def test_lines_at_the_limits_are_served(client: Connection) -> None:
     assert client.exchange(echo_line(deep))["result"]["value"] == json.loads(deep)
     text = "x" * (16 * MIB - len(echo_line(b'""')))
     assert client.exchange(echo_line(json.dumps(text).encode()))["result"]["value"] == text
+
+
+def test_large_jobs_of_mixed_sizes_get_their_own_bytes_back(client: Connection) -> None:
+    sizes = random.Random(1).choices([100, MIB // 4 - 30, MIB // 4, MIB // 3, MIB, 2 * MIB], k=24)
+    texts = [letter * size for letter, size in zip(string.ascii_letters, sizes)]
+    for start in range(0, len(texts), 4):
+        calls = {client.send("run", task="echo", args=text): text for text in texts[start:][:4]}
+        assert all(client.result(call)["value"] == text for call, text in calls.items())
 
 
 def test_arguments_come_back_as_the_text_they_were(client: Connection) -> None:
