@@ -77,7 +77,8 @@ ForegroundEnd await_outcome(client::Connection& connection, const ForegroundJob&
         input.take_reply(*message);
       } else if (message->call != kCancelCall) {
         die_if_interrupted();
-        if (message->body["data"]["job_kept"].is_true()) {
+        const bool is_refusal = message->kind == Message::Kind::kRefusal;
+        if (is_refusal && message->body["data"]["job_kept"].is_true()) {
           throw client::ConnectionError("the daemon stopped before the job had ended");
         }
         throw_if_refusal(*message);

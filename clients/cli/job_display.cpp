@@ -11,6 +11,11 @@ namespace {
 
 bool is_bytes(JsonView value) { return value.is_string() || value["$bytes"].is_string(); }
 
+// A search is much quicker than finding where a large value ends.
+bool has_value(JsonView outcome, std::string_view json) {
+  return outcome.text().contains(json) && outcome["value"].text() == json;
+}
+
 }  // namespace
 
 std::optional<CommandOutput> as_command_output(JsonView data) {
@@ -137,11 +142,11 @@ int show_outcome(JsonView outcome, Format format, Shown shown) {
 }
 
 bool output_was_cut(JsonView outcome) {
-  return outcome["value"].text() == R"({"exit_code":0,"truncated":true})";
+  return has_value(outcome, R"({"exit_code":0,"truncated":true})");
 }
 
 bool looks_like_command_value(JsonView outcome) {
-  return outcome["value"].text() == R"({"exit_code":0})" || output_was_cut(outcome);
+  return has_value(outcome, R"({"exit_code":0})") || output_was_cut(outcome);
 }
 
 }  // namespace jobmill::cli

@@ -4,6 +4,8 @@
 #include <csignal>
 #include <utility>
 
+#include "base/memory.hpp"
+#include "base/units.hpp"
 #include "cli/commands.hpp"
 
 int main(int count, char** words) {
@@ -16,5 +18,6 @@ int main(int count, char** words) {
   }
   // A closed pipe ends the program quietly, and with it the attached jobs.
   std::signal(SIGPIPE, SIG_DFL);
+  jobmill::keep_freed_memory(2 * jobmill::kMaxLineBytes);
   return jobmill::cli::dispatch({words + 1, words + count});
 }

@@ -1,4 +1,4 @@
-// The daemon and the runners give memory back when traffic stops, and not in between.
+// Memory goes back to the system when traffic stops, and not in between.
 #pragma once
 
 #include <malloc.h>
