@@ -15,6 +15,7 @@ from .backlog import backlog
 from .cluster import cluster
 from .fairness import fairness
 from .flow import flow
+from .interfaces import interfaces
 from .loads import LOADS
 from .memory import idle, memory, stored
 from .peers import durable, large, latency, small
@@ -32,7 +33,7 @@ from .web import dashboard, http
 SUITES = {suite.__name__: suite for suite in (
     small, latency, large, durable, pool, classic, adaptation, shapes, memory, stored, idle,
     commands, lines, sweep, features, flow, recovery, cluster, backlog, fairness, python, http,
-    dashboard)}
+    dashboard, interfaces)}
 GOAL_COLUMNS = ("Goal", "Target", "Measured", "Verdict")
 
 
