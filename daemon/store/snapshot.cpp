@@ -90,7 +90,7 @@ void Snapshot::save(Tap& tap, std::int64_t page) {
                     format_size(most_saved_bytes_)));
   }
   if (!spill_) spill_ = make_unnamed_file(folder_);
-  write_at(spill_.get(), saved_bytes(), tap.read(page * page_size_, page_size_), kSpillName);
+  write_at(spill_.get(), saved_bytes(), tap.content(page * page_size_, page_size_), kSpillName);
   saved_.push_back(page);
   is_taken_[page] = true;
 }
@@ -120,7 +120,7 @@ std::vector<Snapshot::Piece> Snapshot::take_untouched(Tap& tap) {
     if (pieces.empty() || pieces.back().offset + std::ssize(pieces.back().bytes) != offset) {
       pieces.push_back({offset, {}});
     }
-    pieces.back().bytes += tap.read(offset, page_size_);
+    pieces.back().bytes += tap.content(offset, page_size_);
     is_taken_[first_untaken_] = true;
     bytes += page_size_;
   }

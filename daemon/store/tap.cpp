@@ -8,20 +8,20 @@ namespace {
 // SQLite allocates this, with room behind it for the file of the VFS underneath.
 struct TappedFile {
   sqlite3_file base;
-  Tap* tap;
+  GatheredFile* layer;  // a Tap for the main file
 };
 
-Tap& tap_in(sqlite3_file* file) { return *reinterpret_cast<TappedFile*>(file)->tap; }
+GatheredFile& layer_in(sqlite3_file* file) { return *reinterpret_cast<TappedFile*>(file)->layer; }
 
 template <auto kMethod, typename... Values>
 int pass_to_file(sqlite3_file* file, Values... values) {
-  sqlite3_file* under = tap_in(file).file();
+  sqlite3_file* under = layer_in(file).under();
   return (under->pMethods->*kMethod)(under, values...);
 }
 
 template <auto kMethod, typename... Values>
-int pass_to_tap(sqlite3_file* file, Values... values) {
-  return (tap_in(file).*kMethod)(values...);
+int pass_to_layer(sqlite3_file* file, Values... values) {
+  return (layer_in(file).*kMethod)(values...);
 }
 
 template <auto kMethod, typename... Values>
@@ -31,18 +31,18 @@ int pass_to_vfs(sqlite3_vfs* vfs, Values... values) {
 }
 
 int close_tapped(sqlite3_file* file) {
-  const std::unique_ptr<Tap> tap(&tap_in(file));
-  return tap->file()->pMethods->xClose(tap->file());
+  const std::unique_ptr<GatheredFile> layer(&layer_in(file));
+  return layer->close();
 }
 
 const sqlite3_io_methods kTappedMethods{
     .iVersion = 1,
     .xClose = close_tapped,
-    .xRead = pass_to_file<&sqlite3_io_methods::xRead>,
-    .xWrite = pass_to_tap<&Tap::write>,
-    .xTruncate = pass_to_tap<&Tap::truncate>,
-    .xSync = pass_to_tap<&Tap::sync>,
-    .xFileSize = pass_to_file<&sqlite3_io_methods::xFileSize>,
+    .xRead = pass_to_layer<&GatheredFile::read>,
+    .xWrite = pass_to_layer<&GatheredFile::write>,
+    .xTruncate = pass_to_layer<&GatheredFile::truncate>,
+    .xSync = pass_to_layer<&GatheredFile::sync>,
+    .xFileSize = pass_to_layer<&GatheredFile::size>,
     .xLock = pass_to_file<&sqlite3_io_methods::xLock>,
     .xUnlock = pass_to_file<&sqlite3_io_methods::xUnlock>,
     .xCheckReservedLock = pass_to_file<&sqlite3_io_methods::xCheckReservedLock>,
@@ -52,7 +52,7 @@ const sqlite3_io_methods kTappedMethods{
 
 int open_tapped(sqlite3_vfs* vfs, const char* name, sqlite3_file* file, int flags, int* flags_out) {
   constexpr auto kOpen = &sqlite3_vfs::xOpen;
-  if ((flags & SQLITE_OPEN_MAIN_DB) == 0) {
+  if ((flags & (SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_WAL)) == 0) {
     return pass_to_vfs<kOpen>(vfs, name, file, flags, flags_out);
   }
   auto* tapped = reinterpret_cast<TappedFile*>(file);
@@ -60,7 +60,9 @@ int open_tapped(sqlite3_vfs* vfs, const char* name, sqlite3_file* file, int flag
   const int status = pass_to_vfs<kOpen>(vfs, name, under, flags, flags_out);
   // SQLite closes a file that has methods, even if it could not be opened.
   *tapped = {};
-  if (under->pMethods != nullptr) *tapped = {{&kTappedMethods}, new Tap(under)};
+  if (under->pMethods == nullptr) return status;
+  const bool is_main = (flags & SQLITE_OPEN_MAIN_DB) != 0;
+  *tapped = {{&kTappedMethods}, is_main ? new Tap(under) : new GatheredFile(under)};
   return status;
 }
 
@@ -71,12 +73,12 @@ Tap& Tap::of(Connection& database) {
   sqlite3_file_control(database.handle(), "main", SQLITE_FCNTL_FILE_POINTER,
                        static_cast<void*>(&file));
   invariant(file != nullptr && file->pMethods == &kTappedMethods, "the store's file has a tap");
-  return tap_in(file);
+  return static_cast<Tap&>(layer_in(file));
 }
 
-std::string Tap::read(std::int64_t offset, std::int64_t count) {
+std::string Tap::content(std::int64_t offset, std::int64_t count) {
   std::string bytes(count, '\0');
-  const int status = file_->pMethods->xRead(file_, bytes.data(), static_cast<int>(count), offset);
+  const int status = read(bytes.data(), static_cast<int>(count), offset);
   if (status != SQLITE_OK) throw SqlError(status, sqlite3_errstr(status));
   return bytes;
 }
@@ -97,17 +99,17 @@ int Tap::write(const void* bytes, int count, sqlite3_int64 offset) {
   for (const std::weak_ptr<Follower>& entry : followers_) {
     if (const auto follower = entry.lock()) follower->before_write(*this, offset, count);
   }
-  return file_->pMethods->xWrite(file_, bytes, count, offset);
+  return GatheredFile::write(bytes, count, offset);
 }
 
 // SQLite goes by the size in the file's header, and ignores what lies beyond.
 int Tap::truncate(sqlite3_int64 size) {
-  return follower_count() > 0 ? SQLITE_OK : file_->pMethods->xTruncate(file_, size);
+  return follower_count() > 0 ? SQLITE_OK : GatheredFile::truncate(size);
 }
 
 // In WAL mode, SQLite syncs this file only once it has moved every frame of the log there.
 int Tap::sync(int flags) {
-  const int status = file_->pMethods->xSync(file_, flags);
+  const int status = GatheredFile::sync(flags);
   if (status != SQLITE_OK) return status;
   ++syncs_;
   set_checkpointing(false);

@@ -5,12 +5,13 @@
 #include <memory>
 #include <vector>
 
+#include "store/gathered_file.hpp"
 #include "store/sqlite.hpp"
 
 namespace jobmill::store {
 
 // Belongs to the thread of its connection.
-class Tap {
+class Tap final : public GatheredFile {
  public:
   // One who needs the file's content as it was.
   class Follower {
@@ -24,10 +25,10 @@ class Tap {
   // The connection must have been opened with a TappedVfs.
   static Tap& of(Connection& database);
 
-  explicit Tap(sqlite3_file* file) : file_(file) {}
+  using GatheredFile::GatheredFile;
 
   // Through SQLite's own descriptor, since closing another would drop its locks. Throws SqlError.
-  std::string read(std::int64_t offset, std::int64_t count);
+  std::string content(std::int64_t offset, std::int64_t count);
 
   // A follower leaves by being destroyed, on any thread. While there is one, the file does not
   // shrink; a later checkpoint sees to that.
@@ -42,22 +43,21 @@ class Tap {
   void on_checkpoint(std::function<void()> handler) { on_checkpoint_ = std::move(handler); }
 
   // For SQLite.
-  sqlite3_file* file() const { return file_; }
-  int write(const void* bytes, int count, sqlite3_int64 offset);
-  int truncate(sqlite3_int64 size);
-  int sync(int flags);
+  int write(const void* bytes, int count, sqlite3_int64 offset) override;
+  int truncate(sqlite3_int64 size) override;
+  int sync(int flags) override;
 
  private:
   void set_checkpointing(bool is_checkpointing);
 
-  sqlite3_file* file_;
   std::function<void()> on_checkpoint_;
   bool is_checkpointing_ = false;
   std::vector<std::weak_ptr<Follower>> followers_;
   std::uint64_t syncs_ = 0;
 };
 
-// Gives each database a Tap. It offers no shared memory, so WAL mode needs exclusive locking.
+// Gives each database a Tap, and gathers the writes to its log. It offers no shared memory, so WAL
+// mode needs exclusive locking.
 class TappedVfs {
  public:
   // The name of the one that lies over the system's.

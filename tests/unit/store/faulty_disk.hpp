@@ -36,7 +36,7 @@ class FaultyDisk {
   FaultyDisk& operator=(const FaultyDisk&) = delete;
   ~FaultyDisk() { sqlite3_vfs_unregister(&vfs_); }
 
-  // Each write since a file's last sync is kept with the given chance.
+  // Each sector of each write since a file's last sync is kept with the given chance.
   void lose_power(std::mt19937& random, double chance_to_keep) {
     for (auto& [name, file] : files_) {
       for (const auto& [offset, bytes] : std::exchange(file.unsynced, {})) {
@@ -58,6 +58,8 @@ class FaultyDisk {
   bool frozen = false;  // as if the process were dead
 
  private:
+  static constexpr int kSector = 4096;
+
   struct File {
     std::string cached;
     std::string synced;
@@ -94,9 +96,13 @@ class FaultyDisk {
   static int write(sqlite3_file* handle, const void* source, int count, sqlite3_int64 offset) {
     if (of(handle).disk->fails()) return SQLITE_FULL;
     File& file = *of(handle).file;
-    put(file.cached, offset,
-        file.unsynced.emplace_back(offset, std::string(static_cast<const char*>(source), count))
-            .second);
+    const std::string bytes(static_cast<const char*>(source), count);
+    put(file.cached, offset, bytes);
+    for (std::size_t done = 0; done < bytes.size();) {
+      const std::size_t in_sector = kSector - (offset + done) % kSector;
+      file.unsynced.emplace_back(offset + done, bytes.substr(done, in_sector));
+      done += in_sector;
+    }
     return SQLITE_OK;
   }
 
@@ -131,7 +137,7 @@ class FaultyDisk {
         [](sqlite3_file*, int) { return SQLITE_OK; },
         [](sqlite3_file*, int* reserved) { return *reserved = 0; },
         [](sqlite3_file*, int, void*) { return SQLITE_NOTFOUND; },
-        [](sqlite3_file*) { return 4096; },
+        [](sqlite3_file*) { return kSector; },
         [](sqlite3_file*) { return SQLITE_IOCAP_POWERSAFE_OVERWRITE; }};
     of(handle) = {{&kMethods}, &of(vfs), &of(vfs).files_[name]};
     if (flags_out != nullptr) *flags_out = flags;

@@ -15,7 +15,7 @@ namespace {
 
 using engine::Change;
 
-constexpr int kCommits = 8;
+constexpr int kCommits = 14;
 constexpr engine::Serial kCallbacks = 1000;  // added to the parent's serial
 
 constexpr const char* kRefused = "the start is refused";

@@ -34,7 +34,7 @@ class SnapshotTest : public testing::Test {
   }
 
   // Past the header, in which a backup differs.
-  std::string image() { return Tap::of(*database_).read(100, *size_of(file_) - 100); }
+  std::string image() { return Tap::of(*database_).content(100, *size_of(file_) - 100); }
 
   std::string image_in_backup() {
     const std::string file = folder_.write("backup", backup_);
