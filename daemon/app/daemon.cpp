@@ -153,7 +153,8 @@ void Daemon::apply_sizes() {
                       .longest_block = settings_.results.stall_timeout / 4,
                       .own_user = own_identity_.user(),
                       .batch_bytes = volume.for_batch(),
-                      .outcome_lull = std::chrono::milliseconds(20)});
+                      .outcome_lull = std::chrono::milliseconds(20),
+                      .pages = store_.opening().pages});
   supervisor_.configure_pools();
 }
 

@@ -27,6 +27,7 @@ void Engine::set_limits(const Limits& limits) {
   core_->parts.limits = limits;
   core_->parts.ledger.set_limits(limits.queue, limits.own_user);
   core_->parts.journal.set_limits(limits);
+  core_->parts.lanes.set_pages(limits.pages);
 }
 
 void Engine::set_policies(std::function<TaskPolicy(std::string_view)> policy_of) {

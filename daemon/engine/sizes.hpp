@@ -31,16 +31,21 @@ std::size_t heap_bytes(const std::vector<Item>& items) {
   return items.capacity() == 0 ? 0 : block_bytes(items.capacity() * sizeof(Item));
 }
 
-inline constexpr std::size_t kPageBytes = 16 * kKiB;
+// The pages of a store, whose size is fixed when it is made.
+struct Pages {
+  // A row that fits a page is never split, so one of just over half a page takes all of it. A
+  // longer one fills pages of its own, and at least an eighth of a page stays behind as such a row.
+  constexpr std::size_t row_bytes(std::size_t content) const {
+    constexpr std::size_t kForRow = 16;
+    const std::size_t usable = size - 32;
+    const std::size_t whole = content + kForRow;
+    if (whole <= usable) return size / (usable / whole);
+    const std::size_t rest = std::max(whole % usable, usable / 8);
+    return whole / usable * size + size / (usable / rest);
+  }
 
-// A row that fits a page is never split, so rows of 10 kB take a page each. A longer one fills
-// pages of its own, and at least an eighth of a page stays behind as such a row.
-constexpr std::size_t row_bytes(std::size_t content) {
-  constexpr std::size_t kForRow = 16;
-  constexpr std::size_t kUsable = kPageBytes - 32;
-  const std::size_t whole = content + kForRow;
-  const std::size_t rest = whole > kUsable ? std::max(whole % kUsable, kUsable / 8) : whole;
-  return whole / kUsable * kPageBytes + kPageBytes / (kUsable / rest);
-}
+  // A commit writes several whole pages, so small ones make it short. Release 0.1.0 had 16 KiB.
+  std::size_t size = 4 * kKiB;
+};
 
 }  // namespace jobmill::engine

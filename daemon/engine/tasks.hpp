@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "engine/meter.hpp"
 #include "engine/record.hpp"
+#include "engine/sizes.hpp"
 
 namespace jobmill::engine {
 
@@ -31,6 +32,7 @@ struct Limits {
   std::size_t steps_in_round = 1024;
 
   Duration outcome_lull{};  // how long an outcome that nobody waits for may stay off the disk
+  Pages pages;              // it must not change once there are jobs
 };
 
 // Memory and disk.

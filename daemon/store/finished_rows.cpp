@@ -62,12 +62,12 @@ class JsonFacts {
   std::string parent_;
 };
 
-void add_rest(const Query& row, FinishedRow& read) {
+void add_rest(const Query& row, engine::Pages pages, FinishedRow& read) {
   read.finished = row.time(7);
   read.has_name = row.integer(9) != 0;
   read.has_history = row.integer(10) != 0;
   read.has_args_apart = row.integer(11) != 0;
-  read.bytes = bytes_on_disk(row.integer(8), read.has_args_apart);
+  read.bytes = bytes_on_disk(row.integer(8), read.has_args_apart, pages);
 }
 
 }  // namespace
@@ -91,7 +91,7 @@ std::optional<engine::Serial> walk_finished(Connection& database, const engine::
     if (json_facts) json_facts->add(rows, filter, row.facts);
     Next next = Next::kGoOn;
     if (filter.matches(row.facts)) {
-      add_rest(rows, row);
+      add_rest(rows, database.pages(), row);
       next = visit(row);
     }
     if (next == Next::kStopBefore) break;

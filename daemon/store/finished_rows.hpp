@@ -35,8 +35,8 @@ std::optional<engine::Serial> walk_finished(Connection& database, const engine::
 
 // The column `bytes` has the length of a row's content. Where the arguments are a second row, it
 // has what both take of their pages.
-inline std::size_t bytes_on_disk(std::size_t column, bool has_args_apart) {
-  return has_args_apart ? column : engine::row_bytes(column);
+inline std::size_t bytes_on_disk(std::size_t column, bool has_args_apart, engine::Pages pages) {
+  return has_args_apart ? column : pages.row_bytes(column);
 }
 
 engine::State state_from(std::int64_t stored);

@@ -89,7 +89,7 @@ class Migration {
       const std::size_t with_output =
           database_.number("SELECT bytes FROM finished WHERE serial = ?", job.serial);
       const std::size_t bytes = with_output - std::min(with_output, output);
-      books_.usage.count_job(job.facts, bytes_on_disk(bytes, false), +1);
+      books_.usage.count_job(job.facts, bytes_on_disk(bytes, false, database_.pages()), +1);
       resized.emplace_back(job.serial, bytes);
       slice.count(with_output + kBytesForRow);
       return Next::kGoOn;

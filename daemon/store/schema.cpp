@@ -150,7 +150,10 @@ std::unique_ptr<Connection> open_database(const std::string& file, const std::st
     auto database = open_untouched(file, vfs);
     is_new = inspect(*database, file);
     sqlite3_db_config(database->handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
-    if (is_new) database->execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
+    if (is_new) {
+      database->execute(fmt::format("PRAGMA page_size = {}", engine::Pages().size).c_str());
+      database->execute("PRAGMA auto_vacuum = INCREMENTAL");
+    }
     database->execute(
         "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF;"
         "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -6144");

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "engine/sizes.hpp"
 #include "store/files.hpp"
 
 namespace jobmill::store {
@@ -14,14 +13,16 @@ std::size_t beyond(std::size_t bytes, std::size_t there) { return bytes - std::m
 std::size_t growth_by(const engine::Batch& batch) {
   return batch.bytes + std::min(batch.bytes / 2, 2 * kMiB);
 }
-std::size_t log_for(const engine::Batch& batch) {
-  return growth_by(batch) + batch.rewritten_bytes + 8 * engine::kPageBytes;
-}
 
 }  // namespace
 
-Space::Space(Connection& database, std::string file) : database_(database), file_(std::move(file)) {
+Space::Space(Connection& database, std::string file)
+    : database_(database), file_(std::move(file)), page_bytes_(database.pages().size) {
   measure();
+}
+
+std::size_t Space::log_for(const engine::Batch& batch) const {
+  return growth_by(batch) + batch.rewritten_bytes + 8 * page_bytes_;
 }
 
 void Space::measure() {
@@ -29,13 +30,12 @@ void Space::measure() {
   if (volume_.for_log() == log_bytes_) return;
   log_bytes_ = volume_.for_log();
   database_.execute(fmt::format("PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
-                                1 + log_bytes_ / engine::kPageBytes,
-                                log_bytes_ + 2 * volume_.for_batch())
+                                1 + log_bytes_ / page_bytes_, log_bytes_ + 2 * volume_.for_batch())
                         .c_str());
 }
 
 std::size_t Space::pages_bytes(const char* pragma) {
-  return database_.number(pragma) * engine::kPageBytes;
+  return database_.number(pragma) * page_bytes_;
 }
 
 std::int64_t Space::excess_after(const engine::Batch& batch) {
@@ -64,11 +64,11 @@ bool Space::has_much_unused() {
 
 // Each page that moves also changes its parent.
 std::size_t Space::bytes_in_step() const {
-  return std::clamp(volume_.reserve() / 2, engine::kPageBytes, kMiB);
+  return std::clamp(volume_.reserve() / 2, page_bytes_, kMiB);
 }
 
 void Space::give_some_back() {
-  const std::size_t pages = bytes_in_step() / engine::kPageBytes;
+  const std::size_t pages = bytes_in_step() / page_bytes_;
   database_.transaction([&] {
     database_.execute(fmt::format("PRAGMA incremental_vacuum({})", pages).c_str());
     database_.run("UPDATE daemon SET running = running");  // so that this commit gets a number

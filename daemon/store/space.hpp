@@ -33,11 +33,13 @@ class Space {
   void give_back(const engine::Batch& batch);
 
  private:
+  std::size_t log_for(const engine::Batch& batch) const;
   std::size_t bytes_in_step() const;
   std::size_t pages_bytes(const char* pragma);
 
   Connection& database_;
   const std::string file_;
+  const std::size_t page_bytes_;
   Volume volume_;
   std::size_t log_bytes_ = 0;  // that SQLite has been told
 };

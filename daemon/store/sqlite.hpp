@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/clock.hpp"
+#include "engine/sizes.hpp"
 
 namespace jobmill::store {
 
@@ -98,6 +99,12 @@ class Connection {
 
   // The length of a text that is there and is not NULL. SQL's length() would read all of it.
   std::size_t size_of(const char* table, const char* column, std::uint64_t row);
+  // The database must have been made.
+  engine::Pages pages() {
+    if (!pages_) pages_ = {static_cast<std::size_t>(number("PRAGMA page_size"))};
+    return *pages_;
+  }
+
   // How many rows the last statement changed.
   int changes() const { return sqlite3_changes(handle()); }
 
@@ -157,6 +164,7 @@ class Connection {
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
   Observer* observer_ = nullptr;
+  std::optional<engine::Pages> pages_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close};
   std::unordered_map<std::string, Statement, Hash, std::equal_to<>> statements_;
 };

@@ -18,6 +18,8 @@ namespace {
 
 constexpr std::size_t kMostOutForParty = std::size_t{16} * Store::kUsual;
 constexpr Duration kBetweenReports = std::chrono::minutes(1);
+// A check takes a tenth as long as a small commit.
+constexpr Duration kBetweenSizeChecks = std::chrono::milliseconds(5);
 
 bool is_full_disk(const std::system_error& error) {
   return error.code().value() == ENOSPC || error.code().value() == EDQUOT;
@@ -46,6 +48,7 @@ Store::Store(std::string folder, std::function<void(Work)> to_main_thread,
     opening_.identity = row.text(0);
     opening_.daemon_died = row.integer(1) != 0;
   }
+  opening_.pages = connection.pages();
   opening_.last_serial = std::max(connection.number("SELECT max(serial) FROM unfinished"),
                                   connection.number("SELECT max(serial) FROM finished"));
   if (Query row = connection.query("SELECT finished FROM finished ORDER BY serial DESC");
@@ -119,7 +122,7 @@ std::string Store::write(engine::Batch& batch) {
   const auto is_finish = [](const engine::Change& change) {
     return is_finished(change.record.state);
   };
-  database_->retention.store_changed();
+  has_grown_ = true;
   finished_any_ |= std::ranges::any_of(batch.changes, is_finish);
   return {};
 }
@@ -240,15 +243,21 @@ Instant Store::apply_retention(bool may_step) {
   const WallTime date = clock_.read(wall_now(), now);
   if (finished_any_) retention.jobs_finished(date);
   finished_any_ = false;
+  if (has_grown_ && now >= next_size_check_) {
+    retention.store_changed();
+    has_grown_ = false;
+    next_size_check_ = now + kBetweenSizeChecks;
+  }
   if (may_step && retention.due() <= date) {
     retention.step(date);
     answer(nullptr);
   }
-  const Instant report_at = report_trimming(now);
-  if (retention.due() == WallTime::max()) return report_at;
+  const Instant latest =
+      std::min(report_trimming(now), has_grown_ ? next_size_check_ : Instant::max());
+  if (retention.due() == WallTime::max()) return latest;
   const auto longest = std::chrono::floor<WallTime::duration>(kLongestDuration);
   const auto wait = std::clamp<WallTime::duration>(retention.due() - date, {}, longest);
-  return std::min({now + wait, clock_.next_leap(), report_at});
+  return std::min({now + wait, clock_.next_leap(), latest});
 }
 
 // Gives when there is more to say.

@@ -30,6 +30,7 @@ class Store {
   struct Opening {
     std::string identity;  // random, and lasts as long as the database
     bool daemon_died = false;
+    engine::Pages pages;
     engine::Serial last_serial = 0;
     std::vector<engine::ScheduleMark> marks;
     std::vector<engine::TaskMark> task_marks;
@@ -125,6 +126,8 @@ class Store {
   RetentionLimits limits_;
   WaryClock clock_{wall_now(), Clock::now()};
   bool finished_any_ = false;
+  bool has_grown_ = false;  // since retention was last told
+  Instant next_size_check_;
   Instant next_report_;
 
   WorkQueue queue_;

@@ -34,7 +34,8 @@ void Usage::count_job(const engine::Filter::Facts& job, std::size_t bytes_on_dis
 
 void Usage::count_trace(engine::UserId user, std::size_t length, int sign) {
   constexpr std::size_t kForKey = 32;
-  const std::int64_t change = sign * static_cast<std::int64_t>(engine::row_bytes(length) + kForKey);
+  const std::size_t bytes = database_.pages().row_bytes(length) + kForKey;
+  const std::int64_t change = sign * static_cast<std::int64_t>(bytes);
   changing(user, "").traces += change;
   bytes_ += change;
 }

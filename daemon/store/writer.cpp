@@ -183,7 +183,7 @@ void Writer::take_out_of_finished(const engine::Record& record) {
           record.serial);
       row.step()) {
     const engine::State state = state_from(row.integer(0));
-    const std::size_t bytes = bytes_on_disk(row.integer(1), row.integer(2) != 0);
+    const std::size_t bytes = bytes_on_disk(row.integer(1), row.integer(2) != 0, database_.pages());
     books_.usage.count_job({state, record.user, record.task}, bytes, -1);
     if (record.options->lineage) books_.families.note_reopened(record, state, bytes);
   }
@@ -216,9 +216,12 @@ void Writer::insert(std::string_view table, std::size_t columns,
                     void (Writer::*bind_row)(Query&, const engine::Record&)) {
   for (const std::size_t rows : {kRowsInStatement, std::size_t{1}}) {
     if (records.size() < rows) continue;
-    const std::string row = fmt::format("({})", fmt::join(std::vector(columns, '?'), ","));
-    sqlite3_stmt* statement = database_.prepare(fmt::format(
-        "INSERT OR FAIL INTO {} VALUES {}", table, fmt::join(std::vector(rows, row), ",")));
+    sqlite3_stmt*& statement = inserts_[{table, rows}];
+    if (statement == nullptr) {
+      const std::string row = fmt::format("({})", fmt::join(std::vector(columns, '?'), ","));
+      statement = database_.prepare(fmt::format("INSERT OR FAIL INTO {} VALUES {}", table,
+                                                fmt::join(std::vector(rows, row), ",")));
+    }
     for (; records.size() >= rows; records = records.subspan(rows)) {
       Query query(statement);
       for (const engine::Record* record : records.first(rows)) (this->*bind_row)(query, *record);
@@ -242,12 +245,11 @@ void Writer::bind_finished(Query& query, const engine::Record& record) {
                       history.text.size() + args_in_row(record).text.size() + record.value.size();
   if (record.history && !is_done_with_checkpoint(record)) bytes += record.history->checkpoint_bytes;
   const bool has_args_apart = record.args_apart_size > 0;
-  if (has_args_apart) bytes = engine::row_bytes(bytes) + engine::row_bytes(record.args_apart_size);
-  books_.usage.count_job({record.state, record.user, record.task},
-                         bytes_on_disk(bytes, has_args_apart), +1);
-  if (record.options->lineage) {
-    books_.families.note_finished(record, bytes_on_disk(bytes, has_args_apart));
-  }
+  const engine::Pages pages = database_.pages();
+  if (has_args_apart) bytes = pages.row_bytes(bytes) + pages.row_bytes(record.args_apart_size);
+  const std::size_t on_disk = bytes_on_disk(bytes, has_args_apart, pages);
+  books_.usage.count_job({record.state, record.user, record.task}, on_disk, +1);
+  if (record.options->lineage) books_.families.note_finished(record, on_disk);
   const engine::Failure* failure = record.outcome().failure;
   query.bind(record.serial, record.user, record.task, TextOrNull{record.name}, record.state,
              record.attempts, record.created, record.started, record.finished,

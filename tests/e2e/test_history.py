@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import Connection, Daemon, Json, Refused, fill, is_gone, until
+from harness import PAGE_BYTES, Connection, Daemon, Json, Refused, fill, is_gone, until
 
 MIB = 2**20
 
@@ -43,11 +43,12 @@ def test_delete_removes_finished_jobs_with_all_they_have(
 
 @pytest.mark.parametrize("task, args, count", [
     ("echo", "x" * 100, 60_000),
+    ("echo", "x" * 2100, 5000),
     ("echo", "x" * 4200, 3000),
     ("echo", "x" * 9000, 1500),
     ("stream", {"count": 10, "size": 8200}, 300),
     ("stream", {"count": 1000}, 500),
-], ids=["small", "4kB", "9kB", "long-pieces", "short-pieces"])
+], ids=["small", "2kB", "4kB", "9kB", "long-pieces", "short-pieces"])
 @pytest.mark.unsanitized
 def test_the_limit_on_history_is_one_on_real_disk_use(
     daemon: Daemon, task: str, args: Json, count: int
@@ -61,7 +62,7 @@ def test_the_limit_on_history_is_one_on_real_disk_use(
     assert daemon.cli("backup", copy).returncode == 0
     header = copy.read_bytes()[:40]
     pages, free_pages = int.from_bytes(header[28:32], "big"), int.from_bytes(header[36:40], "big")
-    assert 5 * MIB < (pages - free_pages) * 16384 < 11 * MIB
+    assert 5 * MIB < (pages - free_pages) * PAGE_BYTES < 11 * MIB
 
 
 def test_the_output_of_unfinished_jobs_counts_too(daemon: Daemon, folder: Path) -> None:

@@ -9,7 +9,8 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from harness import ROOT, Connection, Daemon, Json, fill, until
+import pytest
+from harness import PAGE_BYTES, ROOT, Connection, Daemon, Json, fill, until
 
 FIXTURES = ROOT / "tests/fixtures"
 FOR_EVER = {"retention": {"succeeded": "36000d", "failed": "36000d"}}
@@ -50,6 +51,20 @@ def test_a_database_of_format_1_opens_whole(daemon: Daemon) -> None:
     assert client.call("logs", request_id="streamed", user=0)["last_seq"] == 3
     resumed = client.call("wait", request_id="queued", user=0)
     assert resumed["value"]["prerequisites"][0]["value"] == {"text": "é"}
+
+
+@pytest.mark.parametrize("fixture, row", [(None, 2 * PAGE_BYTES + 1024), ("format-1.db", 16384)])
+def test_a_job_is_charged_by_the_pages_of_its_store(
+    daemon: Daemon, fixture: str | None, row: int
+) -> None:
+    daemon.state.mkdir()
+    if fixture:
+        shutil.copy(FIXTURES / fixture, daemon.state / "jobs.db")
+    client = daemon.start(FOR_EVER)
+    client.call("pause")
+    before = client.call("stats")["queue_disk"]
+    client.submit("echo", "x" * 9000)
+    assert row < client.call("stats")["queue_disk"] - before < row + 200
 
 
 def unpack_killed_store(daemon: Daemon) -> None:

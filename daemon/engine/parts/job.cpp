@@ -176,7 +176,9 @@ Amount Job::footprint() const {
   if (!is_durable()) return amount;
   const std::size_t row =
       kForNumbersOnDisk + lane->task.name.size() + name_size + kept.stored_bytes;
-  amount.disk = args_are_apart ? row_bytes(row) + row_bytes(args_size) : row_bytes(row + args_size);
+  const Pages& pages = lane->pages;
+  amount.disk = args_are_apart ? pages.row_bytes(row) + pages.row_bytes(args_size)
+                               : pages.row_bytes(row + args_size);
   if (story() != nullptr) amount.disk += story()->checkpoint_bytes;
   return amount;
 }

@@ -25,11 +25,11 @@ void move_behind(std::vector<Item>& items, std::vector<Item>& more) {
 std::size_t weight_of(const Batch& batch) { return batch.bytes + batch.rewritten_bytes; }
 
 // A job's errors lie together, so a new one has those before it written again.
-std::size_t earlier_errors_of(const Change& change) {
+std::size_t earlier_errors_of(const Change& change, Pages pages) {
   const auto& history = change.record.history;
   if (change.type != Change::Type::kUpdate || !history || history->errors.empty()) return 0;
   const std::size_t count = std::min<std::size_t>(change.record.attempts, kErrorsKept);
-  return std::min(count * row_bytes(history->errors.back().message.size()), 2 * kPageBytes);
+  return std::min(count * pages.row_bytes(history->errors.back().message.size()), 2 * pages.size);
 }
 
 void merge(Batch& batch, Batch& part) {
@@ -64,6 +64,7 @@ std::size_t memory_of(const Batch& batch) {
 
 void Journal::set_limits(const Limits& limits) {
   part_bytes_ = limits.batch_bytes;
+  pages_ = limits.pages;
   own_user_ = limits.own_user;
   tails_.limit = limits.max_output;
 }
@@ -88,13 +89,13 @@ Batch& Journal::start_part(Pending& pending) {
 }
 
 // Neighbours share their pages, so jobs that change in no order cost far more than their bytes.
-std::size_t Journal::rewritten_for(Pending& pending, Serial job) {
-  constexpr Serial kJobsOnPage = 128;
+std::size_t Journal::rewritten_for(Pending& pending, Serial job) const {
+  constexpr std::size_t kUsualRow = 128;
   constexpr std::size_t kTablesChanged = 2;
-  const Serial page = 1 + job / kJobsOnPage;
+  const Serial page = 1 + job / (pages_.size / kUsualRow);
   if (page == pending.last_page) return 0;
   pending.last_page = page;
-  return pending.pages.insert(page).second ? kTablesChanged * kPageBytes : 0;
+  return pending.pages.insert(page).second ? kTablesChanged * pages_.size : 0;
 }
 
 void Journal::count_result(UserId user, Pending& pending, std::size_t bytes) {
@@ -111,7 +112,7 @@ void Journal::add(Change change) {
   Batch& part = open_part(pending);
   const bool is_new = change.type == Change::Type::kAccept || change.type == Change::Type::kSpawn;
   const std::size_t rewritten =
-      is_new ? 0 : rewritten_for(pending, change.record.serial) + earlier_errors_of(change);
+      is_new ? 0 : rewritten_for(pending, change.record.serial) + earlier_errors_of(change, pages_);
   const std::size_t bytes = change.bytes();
   part.bytes += bytes;
   part.rewritten_bytes += rewritten;

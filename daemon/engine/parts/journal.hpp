@@ -78,10 +78,11 @@ class Journal {
   void add(StoredOutput piece);
   bool is_large(const Batch& batch) const;
   bool take_parts(Batch& batch, bool also_large);
-  static std::size_t rewritten_for(Pending& pending, Serial job);
+  std::size_t rewritten_for(Pending& pending, Serial job) const;
   void count_result(UserId user, Pending& pending, std::size_t bytes);
 
   std::size_t part_bytes_ = Limits().batch_bytes;
+  Pages pages_;
   UserId own_user_ = 0;
   std::map<UserId, Pending> pending_;
   UserId last_large_ = 0;

@@ -80,6 +80,7 @@ Lane& Lanes::lane(UserId id, Task& task, Route route) {
   if (known != nullptr) return *known;
   Lane& lane = lanes_.emplace_back(user(id, route), task, route);
   known = &lane;
+  lane.pages = pages_;
   attach(lane, route == Route::kRemote ? remote_ : task.group);
   return lane;
 }

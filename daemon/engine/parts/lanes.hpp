@@ -93,6 +93,7 @@ struct Lane {
   User& user;
   Task& task;
   const Route route;
+  Pages pages;      // by which its jobs are charged for the disk
   Account account;  // its jobs that have room, and their options
   Account ahead;    // the cargo of its queued jobs
   KeptOptions* last_options = nullptr;
@@ -147,6 +148,8 @@ class Lanes {
  public:
   explicit Lanes(Ledger& ledger) : ledger_(ledger) {}
 
+  void set_pages(Pages pages) { pages_ = pages; }
+
   Task& task(std::string_view name);
   Task* find_task(std::string_view name);
   Group& add_group() { return groups_.emplace_back(); }
@@ -181,6 +184,7 @@ class Lanes {
   static void attach(Lane& lane, Group* group);
 
   Ledger& ledger_;
+  Pages pages_;
   std::function<TaskPolicy(std::string_view)> policy_of_;
   std::map<std::string, Task, std::less<>> tasks_;
   Task* last_found_ = nullptr;
