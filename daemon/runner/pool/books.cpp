@@ -185,7 +185,8 @@ bool Books::correct(Claim& claim, const Sight& sight, Instant now) {
   if (claim.has_rhythm || claim.declared_load >= kWholeCore) {
     claim.is_hog |= now - claim.since >= kHogAge;
   } else if (runnable) {
-    claim.load = confirmed ? profile.load_when_runnable() : std::max(claim.load, profile.load());
+    claim.load = confirmed ? profile.load_when_runnable(now - claim.since)
+                           : std::max(claim.load, profile.load());
     claim.is_hog |= confirmed && now - claim.since >= kHogAge;
   } else if (confirmed || !profile.works_by_proxy()) {
     claim.load = claim.declared_load;

@@ -51,7 +51,7 @@ void Pool::State::monitor() {
   while (true) {
     if (!departed_.empty()) join_departed(lock);
     if (stopping_ && workers_.empty() && backlog_.empty()) return;
-    monitor_watching_ = pause && *pause <= kWatchInterval;
+    monitor_watching_ = pause && *pause <= kFullWatchInterval;
     monitor_attentive_ = pause && *pause <= kAttentiveInterval;
     dispatch_and_unlock(lock, kMostWoken, knows_work_waits && pause);
     monitor_bell_.wait(pause);
@@ -190,6 +190,8 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
       meter->store(meter->load() + worker->claim.waiting - had_waited);
     }
   }
+
+  seen.fills_cores = reading.runnable > books_.cores();
 
   std::vector<Claim*> claims;
   for (const auto& worker : workers_) {

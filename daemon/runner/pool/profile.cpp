@@ -51,6 +51,17 @@ std::size_t Profile::batch_size() const {
   return is_light() ? std::min<std::size_t>(kBatchTime / wall_time_, kLargestBatch) : 1;
 }
 
+// Each hand-over to a helper thread and back leaves a core idle for a moment, too briefly for the
+// monitor to fill it. Brief jobs have many of those, so three of them get two cores.
+Load Profile::load_when_runnable(Duration age) const {
+  constexpr Duration kBrief = std::chrono::milliseconds(30);
+  constexpr double kOftenHelped = 0.2;
+  const auto whole = static_cast<Load>(breadth_ * kWholeCore);
+  if (delegates_ || helped_share_ < kOftenHelped) return whole;
+  const bool is_brief = is_known() && std::max(wall_time_, age) < kBrief;
+  return is_brief ? whole - whole / 3 : whole;
+}
+
 Load Profile::load() const {
   if (works_by_proxy()) return load_when_runnable();
   // Work that sleeps wakes at random, so cores stay full only if some of it queues for them. With

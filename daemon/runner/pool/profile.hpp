@@ -45,7 +45,7 @@ class Profile {
 
   std::size_t batch_size() const;
   Load load() const;
-  Load load_when_runnable() const { return static_cast<Load>(breadth_ * kWholeCore); }
+  Load load_when_runnable(Duration age = {}) const;
 
  private:
   static constexpr Duration kLight = std::chrono::microseconds(25);

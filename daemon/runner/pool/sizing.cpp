@@ -76,9 +76,11 @@ Duration choose_interval(const Observation& seen, const Decision& decision, cons
     return std::min(longer, kLongestInterval);
   }
   const bool widened = decision.width > before.width && seen.busy >= before.width;
-  if (!before.is_urgent || decision.add > 0 || widened || seen.core_freed) return kShortestInterval;
+  if (!before.is_urgent || decision.add > 0 || widened) return kShortestInterval;
+  if (seen.core_freed && !seen.fills_cores) return kShortestInterval;
+  if (seen.completed == 0) return std::clamp(longer, kShortestInterval, kAttentiveInterval);
   return std::clamp(longer, kShortestInterval,
-                    seen.completed == 0 ? kAttentiveInterval : kWatchInterval);
+                    seen.fills_cores ? kFullWatchInterval : kWatchInterval);
 }
 
 std::optional<Duration> time_to_shrink(const Settings& settings, const Observation& seen,

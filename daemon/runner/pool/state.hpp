@@ -164,7 +164,7 @@ class Pool::State {
   bool work_waited_ = false;
   bool spinning_ = false;
   bool stopping_ = false;
-  bool monitor_watching_ = false;   // it will look within kWatchInterval
+  bool monitor_watching_ = false;   // it will look within kFullWatchInterval
   bool monitor_attentive_ = false;  // it will look within kAttentiveInterval
   bool monitor_called_ = false;
   bool has_had_claims_ = false;  // since it last looked, other than light ones

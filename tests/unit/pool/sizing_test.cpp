@@ -92,6 +92,17 @@ TEST(Sizing, ANewcomerGetsASpareThreadAboveTheDefaultCeilingOnly) {
   EXPECT_EQ(decide({}, seen, {}).add, 0);
 }
 
+TEST(Sizing, LooksLessOftenWhileTheCoresAreFull) {
+  const Memory memory{.width = 100, .interval = kFullWatchInterval, .is_urgent = true};
+  Observation seen = saturated(3, 0, 0);
+  seen.completed = 1;
+  EXPECT_EQ(decide(Settings(), seen, memory).next_look, kWatchInterval);
+  seen.core_freed = true;
+  EXPECT_LT(decide(Settings(), seen, memory).next_look, kWatchInterval);
+  seen.fills_cores = true;
+  EXPECT_EQ(decide(Settings(), seen, memory).next_look, kFullWatchInterval);
+}
+
 TEST(Sizing, ClaimsAreLookedAtSeldomUnlessAnotherPoolWaits) {
   Observation seen{.now = kNoon, .cores = 2, .threads = 2, .busy = 2, .has_claims = true};
   Decision decision;
