@@ -1,4 +1,4 @@
-// Memory goes back to the system when traffic stops, and not in between.
+// When freed memory goes back to the system.
 #pragma once
 
 #include <malloc.h>
@@ -11,6 +11,7 @@ inline void keep_freed_memory(int largest_block) {
   ::mallopt(M_TRIM_THRESHOLD, 2 * largest_block);
 }
 
+// The daemon and the runners call this when traffic stops.
 inline void release_freed_memory() { ::malloc_trim(0); }
 
 }  // namespace jobmill

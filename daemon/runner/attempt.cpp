@@ -31,21 +31,24 @@ Attempt* Attempt::create(Workshop& workshop, link::Frame& frame) {
   const bool is_large = LargeTexts::is_large(frame.rest.size());
   const std::size_t bytes = sizeof(Attempt) + (is_large ? 0 : frame.rest.size());
   void* memory = workshop.memory.take(frame.slot, bytes);
+  std::string large_frame;  // a move leaves so long a text where it is
   if (is_large) {
-    std::string copy = workshop.large_texts.copy_of(frame.rest);
-    return ::new (memory) Attempt(workshop, frame, bytes, std::move(copy));
+    large_frame = workshop.large_texts.copy_of(frame.rest);
+    frame.rest = large_frame;
+  } else {
+    char* tail = static_cast<char*>(memory) + sizeof(Attempt);
+    frame.rest = {tail, frame.rest.copy(tail, frame.rest.size())};
   }
-  char* tail = static_cast<char*>(memory) + sizeof(Attempt);
-  frame.rest = {tail, frame.rest.copy(tail, frame.rest.size())};
-  return ::new (memory) Attempt(workshop, frame, bytes, {});
+  return ::new (memory) Attempt(workshop, frame, bytes, std::move(large_frame));
 }
 
-Attempt::Attempt(Workshop& workshop, link::Frame frame, std::size_t bytes, std::string large_frame)
+Attempt::Attempt(Workshop& workshop, link::Frame& frame, std::size_t bytes,
+                 std::string&& large_frame)
     : workshop_(workshop),
       slot_(frame.slot),
       bytes_(bytes),
       large_frame_(std::move(large_frame)),
-      order_(large_frame_.empty() ? frame : link::Frame{frame.type, frame.slot, large_frame_}),
+      order_(frame),
       wait_clock_(slot().waits, order_.terms.timeout) {
   order_.describe(*this);
 }
@@ -167,14 +170,16 @@ void Attempt::end(abi::Step step) {
   }
   // If it was worth a sync to start, its end must not be lost with a neighbour's crash.
   if (start_was_stored && outbox.has_frames()) outbox.flush();
-  if (LargeTexts::is_large(result.capacity())) large_texts.give_back(std::move(result));
+  if (LargeTexts::is_large(result.capacity())) {
+    large_texts.give_back(std::move(result), Clock::now());
+  }
 }
 
 void Attempt::destroy() {
   Workshop& workshop = workshop_;
   const std::uint32_t ended_slot = slot_;
   const std::size_t bytes = bytes_;
-  if (!large_frame_.empty()) workshop.large_texts.give_back(std::move(large_frame_));
+  if (!large_frame_.empty()) workshop.large_texts.give_back(std::move(large_frame_), Clock::now());
   this->~Attempt();
   AttemptMemory::give_back(this, ended_slot, bytes);
   ++workshop.ended;

@@ -25,6 +25,7 @@ struct Workshop {
   link::Table& table;
   Outbox& outbox;
   WaitingRoom& waiting_room;
+  LargeTexts& large_texts;
   const std::function<void()> watch_link;  // for a worker that waits for a frame, and reads none
   pool::Pool* pool = nullptr;
   std::span<const abi::Task> tasks;
@@ -33,7 +34,6 @@ struct Workshop {
   std::atomic<std::uint64_t> taken = 0;  // jobs started or dropped
   std::atomic<std::uint64_t> ended = 0;
   AttemptMemory memory;
-  LargeTexts large_texts;
 };
 
 class Attempt final : public pool::Work {
@@ -47,7 +47,7 @@ class Attempt final : public pool::Work {
   void drop();
 
  private:
-  Attempt(Workshop& workshop, link::Frame frame, std::size_t bytes, std::string large_frame);
+  Attempt(Workshop& workshop, link::Frame& frame, std::size_t bytes, std::string&& large_frame);
 
   link::Slot& slot() const { return workshop_.table[slot_]; }
   bool ordered(std::uint32_t orders) const { return (slot().orders.load() & orders) != 0; }
@@ -73,7 +73,7 @@ class Attempt final : public pool::Work {
   Workshop& workshop_;
   const std::uint32_t slot_;
   const std::uint32_t bytes_;  // of this object, and of the frame if that lies behind it
-  std::string large_frame_;    // or else
+  std::string large_frame_;    // the frame, if it is too large to lie there
   const Order order_;
   WaitClock wait_clock_;
 

@@ -1,62 +1,47 @@
 // Memory for long arguments and values. The allocator would give each block back to the kernel, and
 // to fault the next one in takes several times as long as to fill it. Any thread may use this.
+//
+// Spare blocks are kept only briefly, and make way for new ones. So the runner does not grow beyond
+// what its jobs have lately needed at once.
 #pragma once
 
-#include <algorithm>
+#include <functional>
+#include <list>
 #include <mutex>
 #include <string>
-#include <vector>
 
+#include "base/clock.hpp"
 #include "base/units.hpp"
 
 namespace jobmill::runner {
 
 class LargeTexts {
  public:
-  static constexpr std::size_t kMostKept = 48 * kMiB;
+  static constexpr Duration kLifeOfSpare = std::chrono::milliseconds(250);
 
   static bool is_large(std::size_t bytes) { return bytes >= 256 * kKiB; }
 
-  std::string copy_of(std::string_view text) {
-    std::string copy = take_spare(text.size());
-    copy = text;
-    return copy;
-  }
+  // `on_first_spare` asks for a call of expire().
+  explicit LargeTexts(std::function<void()> on_first_spare)
+      : on_first_spare_(std::move(on_first_spare)) {}
 
-  // The oldest go, so that what is kept follows the sizes in use.
-  void give_back(std::string text) {
-    const std::scoped_lock lock(mutex_);
-    kept_bytes_ += text.capacity();
-    spare_.push_back(std::move(text));
-    while (kept_bytes_ > kMostKept) take(spare_.begin());
-  }
+  std::string copy_of(std::string_view text);
+  void give_back(std::string text, Instant now);
 
-  void clear() {
-    const std::scoped_lock lock(mutex_);
-    spare_.clear();
-    kept_bytes_ = 0;
-  }
+  // Frees the blocks that nobody has wanted. Gives when to call it again.
+  Instant expire(Instant now);
 
  private:
-  // A job may hold it for long, so it must not be much too large.
-  std::string take_spare(std::size_t bytes) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find_if(spare_, [bytes](const std::string& text) {
-      return bytes <= text.capacity() && text.capacity() <= 2 * bytes;
-    });
-    return found != spare_.end() ? take(found) : std::string();
-  }
+  struct Spare {
+    std::string text;
+    Instant expires;
+  };
 
-  std::string take(std::vector<std::string>::iterator place) {
-    std::string text = std::move(*place);
-    spare_.erase(place);
-    kept_bytes_ -= text.capacity();
-    return text;
-  }
+  std::string take_spare(std::size_t bytes);
 
-  std::mutex mutex_;  // guards all
-  std::vector<std::string> spare_;
-  std::size_t kept_bytes_ = 0;
+  const std::function<void()> on_first_spare_;
+  std::mutex mutex_;         // guards the spares
+  std::list<Spare> spares_;  // the oldest first
 };
 
 }  // namespace jobmill::runner

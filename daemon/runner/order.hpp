@@ -10,7 +10,7 @@
 namespace jobmill::runner {
 
 struct Order {
-  explicit Order(link::Frame frame)
+  explicit Order(link::Frame& frame)
       : fields(frame.take<link::JobFields>()),
         request_id(frame.take_text()),
         cwd(frame.take_text()),

@@ -31,7 +31,8 @@ Runner::Runner()
           table_.ring_to_daemon(),
           [this] { return ready_ ? workshop_.taken + workshop_.pool->lookahead() : 0; },
           [this] { wake_main_thread(); }),
-      waiting_room_([this] { wake_main_thread(); }) {
+      waiting_room_([this] { wake_main_thread(); }),
+      large_texts_([this] { wake_main_thread(); }) {
   become_runner();
   keep_freed_memory(2 * kMiB);  // only a little, since each worker may have a heap of its own
   ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
@@ -57,6 +58,7 @@ void Runner::serve() {
     if (!resumed.empty()) workshop_.pool->submit(resumed);
     resumed.clear();
     const Instant now = Clock::now();
+    deadline = std::min(deadline, large_texts_.expire(now));
     if (outbox_.tick() || hot) {
       deadline = std::min(deadline, now + kTick);
     } else {
@@ -216,7 +218,6 @@ void Runner::tidy() {
   const std::scoped_lock lock(read_mutex_);
   reader_.shrink();
   if (workshop_.ended == received_) workshop_.memory.clear();
-  workshop_.large_texts.clear();
   release_freed_memory();
   if (ready_) workshop_.pool->measure_again();
 }

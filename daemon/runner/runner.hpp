@@ -41,7 +41,8 @@ class Runner final : private pool::Hooks {
   pool::Board board_{link::kBoardDescriptor};
   Outbox outbox_;
   WaitingRoom waiting_room_;
-  Workshop workshop_{table_, outbox_, waiting_room_, [this] { parking(); }};
+  LargeTexts large_texts_;
+  Workshop workshop_{table_, outbox_, waiting_room_, large_texts_, [this] { parking(); }};
   Plugin plugin_;
   std::atomic<bool> ready_ = false;  // publishes plugin_ and the workshop's pool and tasks
   std::atomic<bool> worker_polled_ = false;
