@@ -5,7 +5,7 @@
 namespace jobmill::store {
 namespace {
 
-// That of the largest page, which any VFS must take at once.
+// SQLite's largest page is this long, so any VFS takes it at once.
 constexpr std::size_t kLongestWrite = 64 * kKiB;
 
 }  // namespace
@@ -26,8 +26,9 @@ int GatheredFile::sync(int flags) {
 }
 
 int GatheredFile::truncate(sqlite3_int64 size) {
-  const int status = flush();
-  return status != SQLITE_OK ? status : under_->pMethods->xTruncate(under_, size);
+  flush();
+  if (unreported_ != SQLITE_OK) return std::exchange(unreported_, SQLITE_OK);
+  return under_->pMethods->xTruncate(under_, size);
 }
 
 int GatheredFile::read(void* bytes, int count, sqlite3_int64 offset) {
@@ -45,7 +46,7 @@ int GatheredFile::close() {
   return under_->pMethods->xClose(under_);
 }
 
-// Whoever else hears of a failure might pass over it, so it is kept for a write or a sync.
+// SQLite might pass over a failure to read, so it is kept for the next call that changes the file.
 int GatheredFile::flush() {
   if (gathered_.empty()) return SQLITE_OK;
   const int count = static_cast<int>(gathered_.size());

@@ -1,6 +1,7 @@
 // SQLite writes one page at a time, and in the log each page's header apart. This joins the writes
-// that follow each other in a file, which saves most of their system calls. SQLite counts on no
-// write before it has synced, so a failure may show as late as that.
+// that follow each other in a file, which saves most of their system calls. A failure may show as
+// late as the next sync. That is safe only with exclusive locking and `synchronous = FULL`, where
+// each commit and each checkpoint ends in one.
 #pragma once
 
 #include <sqlite3.h>
@@ -32,7 +33,7 @@ class GatheredFile {
   sqlite3_file* const under_;
   ByteBuffer gathered_;
   sqlite3_int64 offset_ = 0;    // of what is gathered
-  int unreported_ = SQLITE_OK;  // a failure to write that no write() or sync() has given yet
+  int unreported_ = SQLITE_OK;  // a failure to write that only a reader has heard of
 };
 
 }  // namespace jobmill::store

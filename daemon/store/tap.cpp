@@ -1,6 +1,7 @@
 #include "store/tap.hpp"
 
 #include "base/invariant.hpp"
+#include "store/log_file.hpp"
 
 namespace jobmill::store {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 // SQLite allocates this, with room behind it for the file of the VFS underneath.
 struct TappedFile {
   sqlite3_file base;
-  GatheredFile* layer;  // a Tap for the main file
+  GatheredFile* layer;  // a Tap or a LogFile
 };
 
 GatheredFile& layer_in(sqlite3_file* file) { return *reinterpret_cast<TappedFile*>(file)->layer; }
@@ -61,8 +62,12 @@ int open_tapped(sqlite3_vfs* vfs, const char* name, sqlite3_file* file, int flag
   // SQLite closes a file that has methods, even if it could not be opened.
   *tapped = {};
   if (under->pMethods == nullptr) return status;
-  const bool is_main = (flags & SQLITE_OPEN_MAIN_DB) != 0;
-  *tapped = {{&kTappedMethods}, is_main ? new Tap(under) : new GatheredFile(under)};
+  tapped->base = {&kTappedMethods};
+  if ((flags & SQLITE_OPEN_MAIN_DB) != 0) {
+    tapped->layer = new Tap(under);
+  } else {
+    tapped->layer = new LogFile(under);
+  }
   return status;
 }
 

@@ -56,7 +56,7 @@ class Tap final : public GatheredFile {
   std::uint64_t syncs_ = 0;
 };
 
-// Gives each database a Tap, and gathers the writes to its log. It offers no shared memory, so WAL
+// Gives each database a Tap, and its log a LogFile. It offers no shared memory, so WAL
 // mode needs exclusive locking.
 class TappedVfs {
  public:

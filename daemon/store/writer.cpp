@@ -66,12 +66,6 @@ void Writer::commit(engine::Batch& batch) {
     books_.transaction([&] { apply(batch); });
   } catch (const SqlError&) {
     forget_texts();
-    // If only the sync failed, the transaction is whole in the log, and a restart would bring back
-    // jobs that were refused. The next one is written over it, even if its own sync fails too.
-    try {
-      database_.run("UPDATE daemon SET writes = writes + 1");
-    } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch)
-    }
     throw;
   }
 }

@@ -1,4 +1,5 @@
 // An SQLite VFS in memory that knows which writes were synced, and can fail the Nth operation.
+// A write that fails gets half way.
 #pragma once
 
 #include <sqlite3.h>
@@ -52,10 +53,11 @@ class FaultyDisk {
   const std::string& content(const std::string& name) { return files_[name].cached; }
   void remove(const std::string& name) { files_[name] = {}; }
 
-  long operations = 0;  // writes and syncs so far
-  long fail_from = -1;  // the first to fail
-  long failures = 1;    // how many fail from there
-  bool frozen = false;  // as if the process were dead
+  long operations = 0;         // writes and syncs so far
+  long fail_from = -1;         // the first to fail
+  long failures = 1;           // how many fail from there
+  bool spares_writes = false;  // only syncs count and fail
+  bool frozen = false;         // as if the process were dead
 
  private:
   static constexpr int kSector = 4096;
@@ -94,16 +96,18 @@ class FaultyDisk {
   }
 
   static int write(sqlite3_file* handle, const void* source, int count, sqlite3_int64 offset) {
-    if (of(handle).disk->fails()) return SQLITE_FULL;
+    FaultyDisk& disk = *of(handle).disk;
+    if (disk.frozen) return SQLITE_FULL;
+    const bool fails = !disk.spares_writes && disk.fails();
     File& file = *of(handle).file;
-    const std::string bytes(static_cast<const char*>(source), count);
+    const std::string bytes(static_cast<const char*>(source), fails ? count / 2 : count);
     put(file.cached, offset, bytes);
     for (std::size_t done = 0; done < bytes.size();) {
       const std::size_t in_sector = kSector - (offset + done) % kSector;
       file.unsynced.emplace_back(offset + done, bytes.substr(done, in_sector));
       done += in_sector;
     }
-    return SQLITE_OK;
+    return fails ? SQLITE_FULL : SQLITE_OK;
   }
 
   static int truncate(sqlite3_file* handle, sqlite3_int64 size) {

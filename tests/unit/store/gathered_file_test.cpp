@@ -76,5 +76,12 @@ TEST_F(GatheredFileTest, AWriteThatFailedBehindAReadFailsTheNextSync) {
   EXPECT_EQ(read_all(), "kept");
 }
 
+TEST_F(GatheredFileTest, AWriteThatFailedBehindATruncationIsReportedOnce) {
+  disk_.fail_from = 0;
+  write("lost", 0);
+  EXPECT_EQ(file_.truncate(4), SQLITE_FULL);
+  EXPECT_EQ(write("kept", 0), SQLITE_OK);
+}
+
 }  // namespace
 }  // namespace jobmill::store

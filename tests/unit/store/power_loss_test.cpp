@@ -27,6 +27,7 @@ struct Trial {
   double chance_to_keep = 0;      // of a write that was not synced; 1 is a kill -9
   const char* change = "";        // SQL, to spoil the store's settings
   bool loses_log = false;
+  bool spares_writes = false;
 };
 
 engine::Record record_of(engine::Serial serial, engine::State state) {
@@ -50,6 +51,7 @@ class Workload {
     disk.operations = 0;
     disk.fail_from = trial.fail_from;
     disk.failures = trial.failures;
+    disk.spares_writes = trial.spares_writes;
     Witness witness(*database, Files(folder_.path()).witness);
     Writer writer(*database);
     for (engine::Serial serial = 1; serial <= kCommits; ++serial) {
@@ -130,17 +132,24 @@ std::set<std::string> at_every_operation(Trial trial) {
     if (!fault.empty()) faults.insert(fault);
     if (!reached) break;
   }
-  EXPECT_GT(trial.fail_from, 50) << "too little was tried";
+  EXPECT_GT(trial.fail_from, trial.spares_writes ? kCommits : 50) << "too little was tried";
   return faults;
 }
 
 using Faults = std::set<std::string>;
 
+// As in a store of release 0.1.0, and as in a commit that does not fit the cache.
+constexpr const char* kLargePages =
+    "PRAGMA journal_mode = DELETE; PRAGMA page_size = 16384; VACUUM; PRAGMA journal_mode = WAL";
+constexpr const char* kSpills = "PRAGMA cache_size = 1";
+
 TEST(PowerLoss, KeepsWhatWasAcknowledgedOrShown) {
-  for (const double chance : {0.0, 0.7}) {
-    EXPECT_EQ(at_every_operation(
-                  {.failures = INT32_MAX, .stops_at_failure = true, .chance_to_keep = chance}),
-              Faults());
+  Trial trial{.failures = INT32_MAX, .stops_at_failure = true};
+  EXPECT_EQ(at_every_operation(trial), Faults());
+  trial.chance_to_keep = 0.7;
+  for (const char* change : {"", kLargePages, kSpills}) {
+    trial.change = change;
+    EXPECT_EQ(at_every_operation(trial), Faults()) << change;
   }
 }
 
@@ -160,6 +169,12 @@ TEST(FailedWriteOrSync, NeverBringsBackARefusedJob) {
   for (const double chance : {0.0, 0.7, 1.0}) {
     EXPECT_EQ(at_every_operation({.chance_to_keep = chance}), Faults());
   }
+  EXPECT_EQ(at_every_operation({.chance_to_keep = 1, .change = kSpills}), Faults());
+}
+
+TEST(SyncsThatKeepFailing, NeverBringBackARefusedJob) {
+  EXPECT_EQ(at_every_operation({.failures = INT32_MAX, .chance_to_keep = 1, .spares_writes = true}),
+            Faults());
 }
 
 }  // namespace
