@@ -46,8 +46,8 @@ CREATE TABLE unfinished (
 CREATE TABLE named (serial INTEGER PRIMARY KEY, user INTEGER, name TEXT);
 CREATE TABLE arguments (job INTEGER PRIMARY KEY, args TEXT);
 CREATE TABLE errors (
-  job INTEGER, attempt INTEGER, kind INTEGER, started INTEGER, finished INTEGER, message TEXT,
-  PRIMARY KEY (job, attempt)) WITHOUT ROWID;
+  job INTEGER, attempt INTEGER, kind INTEGER, started INTEGER, finished INTEGER, message TEXT);
+CREATE UNIQUE INDEX errors_by_job ON errors (job, attempt);
 CREATE TABLE usage (
   user INTEGER, task TEXT, successes INTEGER, failures INTEGER, traces INTEGER, failed_jobs INTEGER,
   PRIMARY KEY (user, task)) WITHOUT ROWID;

@@ -24,12 +24,11 @@ void move_behind(std::vector<Item>& items, std::vector<Item>& more) {
 
 std::size_t weight_of(const Batch& batch) { return batch.bytes + batch.rewritten_bytes; }
 
-// A job's errors lie together, so a new one has those before it written again.
-std::size_t earlier_errors_of(const Change& change, Pages pages) {
+// Only so many of a job's errors are kept, and the one that goes is far from the others.
+bool drops_an_error(const Change& change) {
   const auto& history = change.record.history;
-  if (change.type != Change::Type::kUpdate || !history || history->errors.empty()) return 0;
-  const std::size_t count = std::min<std::size_t>(change.record.attempts, kErrorsKept);
-  return std::min(count * pages.row_bytes(history->errors.back().message.size()), 2 * pages.size);
+  if (change.type != Change::Type::kUpdate || !history || history->errors.empty()) return false;
+  return change.record.attempts > kErrorsKept;
 }
 
 void merge(Batch& batch, Batch& part) {
@@ -111,8 +110,8 @@ void Journal::add(Change change) {
   Pending& pending = pending_[user];
   Batch& part = open_part(pending);
   const bool is_new = change.type == Change::Type::kAccept || change.type == Change::Type::kSpawn;
-  const std::size_t rewritten =
-      is_new ? 0 : rewritten_for(pending, change.record.serial) + earlier_errors_of(change, pages_);
+  std::size_t rewritten = is_new ? 0 : rewritten_for(pending, change.record.serial);
+  if (drops_an_error(change)) rewritten += pages_.size;
   const std::size_t bytes = change.bytes();
   part.bytes += bytes;
   part.rewritten_bytes += rewritten;
