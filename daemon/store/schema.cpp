@@ -156,7 +156,8 @@ std::unique_ptr<Connection> open_database(const std::string& file, const std::st
     }
     database->execute(
         "PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = OFF;"
-        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -6144");
+        "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -6144;"
+        "PRAGMA max_page_count = 4294967294");
     if (is_new) create_tables(*database, identity);
     upgrade(*database, file, on_progress);
     return database;

@@ -64,7 +64,8 @@ bool Space::has_much_unused() {
 
 // Each page that moves also changes its parent.
 std::size_t Space::bytes_in_step() const {
-  return std::clamp(volume_.reserve() / 2, page_bytes_, kMiB);
+  constexpr std::size_t kMostPages = 64;
+  return std::clamp(volume_.reserve() / 2, page_bytes_, kMostPages * page_bytes_);
 }
 
 void Space::give_some_back() {

@@ -122,7 +122,7 @@ std::string Store::write(engine::Batch& batch) {
   const auto is_finish = [](const engine::Change& change) {
     return is_finished(change.record.state);
   };
-  has_grown_ = true;
+  has_changed_ = true;
   finished_any_ |= std::ranges::any_of(batch.changes, is_finish);
   return {};
 }
@@ -243,9 +243,9 @@ Instant Store::apply_retention(bool may_step) {
   const WallTime date = clock_.read(wall_now(), now);
   if (finished_any_) retention.jobs_finished(date);
   finished_any_ = false;
-  if (has_grown_ && now >= next_size_check_) {
+  if (has_changed_ && now >= next_size_check_) {
     retention.store_changed();
-    has_grown_ = false;
+    has_changed_ = false;
     next_size_check_ = now + kBetweenSizeChecks;
   }
   if (may_step && retention.due() <= date) {
@@ -253,7 +253,7 @@ Instant Store::apply_retention(bool may_step) {
     answer(nullptr);
   }
   const Instant latest =
-      std::min(report_trimming(now), has_grown_ ? next_size_check_ : Instant::max());
+      std::min(report_trimming(now), has_changed_ ? next_size_check_ : Instant::max());
   if (retention.due() == WallTime::max()) return latest;
   const auto longest = std::chrono::floor<WallTime::duration>(kLongestDuration);
   const auto wait = std::clamp<WallTime::duration>(retention.due() - date, {}, longest);

@@ -126,7 +126,7 @@ class Store {
   RetentionLimits limits_;
   WaryClock clock_{wall_now(), Clock::now()};
   bool finished_any_ = false;
-  bool has_grown_ = false;  // since retention was last told
+  bool has_changed_ = false;  // since retention was last told
   Instant next_size_check_;
   Instant next_report_;
 

@@ -210,7 +210,7 @@ void Writer::insert(std::string_view table, std::size_t columns,
                     void (Writer::*bind_row)(Query&, const engine::Record&)) {
   for (const std::size_t rows : {kRowsInStatement, std::size_t{1}}) {
     if (records.size() < rows) continue;
-    sqlite3_stmt*& statement = inserts_[{table, rows}];
+    sqlite3_stmt*& statement = inserts_[{std::string(table), rows}];
     if (statement == nullptr) {
       const std::string row = fmt::format("({})", fmt::join(std::vector(columns, '?'), ","));
       statement = database_.prepare(fmt::format("INSERT OR FAIL INTO {} VALUES {}", table,

@@ -48,7 +48,7 @@ class Writer {
   Connection& database_;
   Books books_;
   Reader reader_{database_, books_.names.table()};
-  std::map<std::pair<std::string_view, std::size_t>, sqlite3_stmt*> inserts_;  // by table and rows
+  std::map<std::pair<std::string, std::size_t>, sqlite3_stmt*> inserts_;  // by table and rows
 
   // Of the commit in progress.
   std::deque<std::string> texts_;

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JOBMILL_BUILD", ROOT / "build")).resolve()
-PAGE_BYTES = 4096  # of a new store
+STORE_PAGE = 4096  # of a new store
 DEADLINE = float(os.environ.get("JOBMILL_TEST_DEADLINE", 60))
 
 Json = Any

@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import BUILD, DEADLINE, PAGE_BYTES, ROOT, Connection, Daemon, Refused, until
+from harness import BUILD, DEADLINE, STORE_PAGE, ROOT, Connection, Daemon, Refused, until
 from store_support import back_up, contents, jobmilld, set_aside, store_jobs, waiting
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
@@ -217,7 +217,7 @@ def test_a_bad_file_restores_nothing(daemon: Daemon, spoil: str, cause: str) -> 
     whole = (daemon.state / "jobs.db" if "copy" in spoil else file).read_bytes()
     file.write_bytes({
         "argument": whole.replace(b"xxxx", b"xxyx", 1), "cut": whole[:-512], "empty": b"",
-        "text": b"hello\n" * 1000, "cut copy": whole[:-PAGE_BYTES],
+        "text": b"hello\n" * 1000, "cut copy": whole[:-STORE_PAGE],
         "newer copy": whole[:60] + b"\0\0\0\x63" + whole[64:],
     }.get(spoil, whole))
     if spoil == "missing":
@@ -290,8 +290,8 @@ def test_a_backup_of_a_damaged_store_replaces_no_good_one(daemon: Daemon, folder
     with closing(sqlite3.connect(f"file:{file}?immutable=1", uri=True)) as database:
         [(page,)] = database.execute("SELECT max(pageno) FROM dbstat WHERE name = 'finished'")
     with (daemon.state / "jobs.db").open("r+b") as store:
-        store.seek((page - 1) * PAGE_BYTES)
-        store.write(b"\xa5" * PAGE_BYTES)
+        store.seek((page - 1) * STORE_PAGE)
+        store.write(b"\xa5" * STORE_PAGE)
     refused = daemon.cli("backup", file)
     assert refused.returncode == 1 and b"damaged" in refused.stderr
     assert file.read_bytes() == good

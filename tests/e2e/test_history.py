@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PAGE_BYTES, Connection, Daemon, Json, Refused, fill, is_gone, until
+from harness import STORE_PAGE, Connection, Daemon, Json, Refused, fill, is_gone, until
 
 MIB = 2**20
 
@@ -62,7 +62,7 @@ def test_the_limit_on_history_is_one_on_real_disk_use(
     assert daemon.cli("backup", copy).returncode == 0
     header = copy.read_bytes()[:40]
     pages, free_pages = int.from_bytes(header[28:32], "big"), int.from_bytes(header[36:40], "big")
-    assert 5 * MIB < (pages - free_pages) * PAGE_BYTES < 11 * MIB
+    assert 5 * MIB < (pages - free_pages) * STORE_PAGE < 11 * MIB
 
 
 def test_the_output_of_unfinished_jobs_counts_too(daemon: Daemon, folder: Path) -> None:

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import PAGE_BYTES, ROOT, Connection, Daemon, Json, fill, until
+from harness import STORE_PAGE, ROOT, Connection, Daemon, Json, fill, until
 
 FIXTURES = ROOT / "tests/fixtures"
 FOR_EVER = {"retention": {"succeeded": "36000d", "failed": "36000d"}}
@@ -53,7 +53,7 @@ def test_a_database_of_format_1_opens_whole(daemon: Daemon) -> None:
     assert resumed["value"]["prerequisites"][0]["value"] == {"text": "é"}
 
 
-@pytest.mark.parametrize("fixture, row", [(None, 2 * PAGE_BYTES + 1024), ("format-1.db", 16384)])
+@pytest.mark.parametrize("fixture, row", [(None, 2 * STORE_PAGE + 1024), ("format-1.db", 16384)])
 def test_a_job_is_charged_by_the_pages_of_its_store(
     daemon: Daemon, fixture: str | None, row: int
 ) -> None:
