@@ -13,6 +13,10 @@ constexpr std::size_t kMostUnstoredForUser = 24 * kMiB;
 constexpr std::size_t kMostUnstored = 96 * kMiB;
 constexpr std::size_t kUsualChanges = 2048;
 
+// What a change out of order is taken to rewrite in each table: the largest page of any store.
+// A smaller page takes nearly as long.
+constexpr std::size_t kPageBytes = 16 * kKiB;
+
 template <typename Item>
 void move_behind(std::vector<Item>& items, std::vector<Item>& more) {
   if (items.empty()) {
@@ -24,11 +28,12 @@ void move_behind(std::vector<Item>& items, std::vector<Item>& more) {
 
 std::size_t weight_of(const Batch& batch) { return batch.bytes + batch.rewritten_bytes; }
 
-// Only so many of a job's errors are kept, and the one that goes is far from the others.
-bool drops_an_error(const Change& change) {
+// A new error changes a page of their index, which it shares with a few jobs. Once the job has as
+// many as are kept, it also changes the page of the one that goes.
+std::size_t rewritten_for_errors(const Change& change) {
   const auto& history = change.record.history;
-  if (change.type != Change::Type::kUpdate || !history || history->errors.empty()) return false;
-  return change.record.attempts > kErrorsKept;
+  if (change.type != Change::Type::kUpdate || !history || history->errors.empty()) return 0;
+  return change.record.attempts > kErrorsKept ? kPageBytes : kPageBytes / 8;
 }
 
 void merge(Batch& batch, Batch& part) {
@@ -63,7 +68,6 @@ std::size_t memory_of(const Batch& batch) {
 
 void Journal::set_limits(const Limits& limits) {
   part_bytes_ = limits.batch_bytes;
-  pages_ = limits.pages;
   own_user_ = limits.own_user;
   tails_.limit = limits.max_output;
 }
@@ -88,13 +92,13 @@ Batch& Journal::start_part(Pending& pending) {
 }
 
 // Neighbours share their pages, so jobs that change in no order cost far more than their bytes.
-std::size_t Journal::rewritten_for(Pending& pending, Serial job) const {
-  constexpr std::size_t kUsualRow = 128;
+std::size_t Journal::rewritten_for(Pending& pending, Serial job) {
+  constexpr Serial kJobsOnPage = 128;
   constexpr std::size_t kTablesChanged = 2;
-  const Serial page = 1 + job / (pages_.size / kUsualRow);
+  const Serial page = 1 + job / kJobsOnPage;
   if (page == pending.last_page) return 0;
   pending.last_page = page;
-  return pending.pages.insert(page).second ? kTablesChanged * pages_.size : 0;
+  return pending.pages.insert(page).second ? kTablesChanged * kPageBytes : 0;
 }
 
 void Journal::count_result(UserId user, Pending& pending, std::size_t bytes) {
@@ -110,8 +114,8 @@ void Journal::add(Change change) {
   Pending& pending = pending_[user];
   Batch& part = open_part(pending);
   const bool is_new = change.type == Change::Type::kAccept || change.type == Change::Type::kSpawn;
-  std::size_t rewritten = is_new ? 0 : rewritten_for(pending, change.record.serial);
-  if (drops_an_error(change)) rewritten += pages_.size;
+  const std::size_t rewritten =
+      is_new ? 0 : rewritten_for(pending, change.record.serial) + rewritten_for_errors(change);
   const std::size_t bytes = change.bytes();
   part.bytes += bytes;
   part.rewritten_bytes += rewritten;

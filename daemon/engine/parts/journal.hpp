@@ -78,11 +78,10 @@ class Journal {
   void add(StoredOutput piece);
   bool is_large(const Batch& batch) const;
   bool take_parts(Batch& batch, bool also_large);
-  std::size_t rewritten_for(Pending& pending, Serial job) const;
+  static std::size_t rewritten_for(Pending& pending, Serial job);
   void count_result(UserId user, Pending& pending, std::size_t bytes);
 
   std::size_t part_bytes_ = Limits().batch_bytes;
-  Pages pages_;
   UserId own_user_ = 0;
   std::map<UserId, Pending> pending_;
   UserId last_large_ = 0;
