@@ -74,7 +74,7 @@ def by_cpp_client(server: Jobmill, case: Case) -> Sample:
 
 def by_python_client(server: Jobmill, case: Case) -> Sample:
     with Client(server.address) as client:
-        return repeat(case, lambda: client.call(case.method, **case.params), compact)
+        return repeat(case, partial(client.call, case.method, **case.params), compact)
 
 
 def by_http(web: Web, token: str, case: Case) -> Sample:
