@@ -22,11 +22,10 @@ Step ask_some(store::Reader& reader, engine::UserId user,
   for (; step.next < ids.size(); ++step.next) {
     if (slice.is_over() && ids.size() > kIdsInOneRead) return step;
     slice.count();
-    const auto serial = reader.serial_of(user, ids[step.next]);
-    if (!serial) continue;
-    const engine::Prerequisite job = reader.as_prerequisite(*serial, question->wants_values);
-    if (job.value) slice.count(job.value_size);
-    step.found.others.emplace(ids[step.next], job);
+    const auto job = reader.find_prerequisite(user, ids[step.next], question->wants_values);
+    if (!job) continue;
+    if (job->value) slice.count(job->value_size);
+    step.found.others.emplace(ids[step.next], *job);
   }
   if (auto own = question->own_id.empty() ? std::nullopt : reader.find(user, question->own_id)) {
     step.found.own = std::make_shared<const engine::Record>(std::move(*own));

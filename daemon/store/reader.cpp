@@ -353,6 +353,20 @@ std::optional<engine::Record> Reader::find(engine::UserId user, std::string_view
   return serial ? std::optional(read_finished(*serial, SIZE_MAX)) : std::nullopt;
 }
 
+std::optional<engine::Prerequisite> Reader::find_prerequisite(engine::UserId user,
+                                                              std::string_view request_id,
+                                                              bool with_value) {
+  LastPrerequisite& last = last_prerequisite_;
+  const bool is_last = last.user == user && last.request_id == request_id;
+  if (is_last && !with_value && last.total_changes == database_.total_changes()) return last.job;
+
+  const auto serial = serial_of(user, request_id);
+  if (!serial) return std::nullopt;
+  const engine::Prerequisite job = as_prerequisite(*serial, with_value);
+  if (!with_value) last = {user, std::string(request_id), database_.total_changes(), job};
+  return job;
+}
+
 std::set<engine::UserId> Reader::users_of(std::string_view request_id) {
   std::set<engine::UserId> users;
   for (const NameTable::Job& job : jobs_called(request_id, std::nullopt)) users.insert(job.user);

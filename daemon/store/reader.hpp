@@ -77,7 +77,9 @@ class Reader {
   // ---- For finished jobs
   std::optional<engine::Serial> serial_of(engine::UserId user, std::string_view request_id);
   std::optional<engine::Record> find(engine::UserId user, std::string_view request_id);
-  engine::Prerequisite as_prerequisite(engine::Serial serial, bool with_value);
+  std::optional<engine::Prerequisite> find_prerequisite(engine::UserId user,
+                                                        std::string_view request_id,
+                                                        bool with_value);
   // The users who have a job with this id.
   std::set<engine::UserId> users_of(std::string_view request_id);
   std::optional<engine::State> finished_state(engine::Serial serial);
@@ -91,6 +93,15 @@ class Reader {
   std::optional<engine::StoredJob> load_unsuccessful(engine::Serial serial);
 
  private:
+  // Many jobs in a row often wait for the same one. It holds until any row changes.
+  struct LastPrerequisite {
+    engine::UserId user = 0;
+    std::string request_id;
+    std::int64_t total_changes = -1;
+    engine::Prerequisite job;
+  };
+
+  engine::Prerequisite as_prerequisite(engine::Serial serial, bool with_value);
   std::vector<NameTable::Job> jobs_called(std::string_view request_id,
                                           std::optional<engine::UserId> user);
   engine::Record read_record(const Query& row);
@@ -109,6 +120,7 @@ class Reader {
   protocol::JsonReader json_;
   std::string last_options_text_;
   engine::SharedOptions last_options_ = boost::make_shared<engine::Options>();
+  LastPrerequisite last_prerequisite_;
 };
 
 }  // namespace jobmill::store

@@ -107,6 +107,8 @@ class Connection {
 
   // How many rows the last statement changed.
   int changes() const { return sqlite3_changes(handle()); }
+  // The same for all statements so far. A rollback does not lower it.
+  std::int64_t total_changes() const { return sqlite3_total_changes64(handle()); }
 
   // Statements are prepared once and kept.
   template <typename... Values>
@@ -131,12 +133,12 @@ class Connection {
   // Commits what `work` does, or rolls it back and throws.
   template <typename Work>
   void transaction(Work work) {
-    const auto changes_before = sqlite3_total_changes64(handle());
+    const auto changes_before = total_changes();
     Observer* observer = nullptr;
     try {
       run("BEGIN IMMEDIATE");
       work();
-      if (sqlite3_total_changes64(handle()) != changes_before) observer = observer_;
+      if (total_changes() != changes_before) observer = observer_;
       if (observer != nullptr) observer->before_commit();
       run("COMMIT");
     } catch (...) {
