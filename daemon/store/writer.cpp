@@ -62,8 +62,10 @@ void write_mark(Connection& database, const engine::TokenMark& mark) {
 
 void Writer::commit(engine::Batch& batch) {
   try {
-    make_callback_args(batch);
-    books_.transaction([&] { apply(batch); });
+    books_.transaction([&] {
+      make_callback_args(batch);
+      apply(batch);
+    });
   } catch (const SqlError&) {
     forget_texts();
     throw;
