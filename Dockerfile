@@ -21,6 +21,7 @@ RUN apt-get update \
  && ln -s /usr/local/lib/jobmill/python/jobmill /usr/lib/python3/dist-packages/
 COPY --from=build /opt/jobmill /usr/local
 COPY config/jobmill.yaml /etc/jobmill/
+RUN python3 -m compileall -q /usr/local/lib/jobmill/python
 
 ENV CONFIGURATION_DIRECTORY=/etc/jobmill STATE_DIRECTORY=/var/lib/jobmill
 USER 10001:10001
