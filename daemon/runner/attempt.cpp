@@ -307,6 +307,7 @@ const abi::Host& Attempt::host() {
       },
       [](Job* job, std::int32_t pid) {
         of(job).slot().process = awaited_process = pid;
+        static_assert(pool::Pool::kBusy == -1, "the SDK's kProcessToCome");
         pool::Pool::set_delegate(pid);
       },
       [](Job* job) { return to_seconds(of(job).workshop_.kill_grace); },

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import signal
 import statistics
 import sys
 from pathlib import Path
@@ -87,6 +88,22 @@ def test_a_short_command_passes_long_ones_that_fill_the_cores(
     assert client.run("exec", {"argv": ["true"]}, **options)["state"] == "succeeded"
     assert client.task_stats("exec")["running"] <= WITH_SPARES
     assert "Jobs that run 'sh' wait for a core" in why(client, "exec")
+
+
+def test_a_command_that_is_slow_to_start_holds_its_core(daemon: Daemon, folder: Path) -> None:
+    program = shutil.copy(shutil.which("true"), folder)
+    client = start(daemon)
+    with open(program, "rb") as leased:
+        # An exec waits for the lease to go. Its holder is told by a signal that does nothing.
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        jobs = client.send_many(10, "run", task="exec", args={"argv": [program]})
+        observer = daemon.connect()
+        until(lambda: fcntl.fcntl(leased, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+        # It passes only jobs that the monitor has seen keep their cores.
+        assert observer.run("exec", {"argv": ["false"]}, priority=100)["state"] == "failed"
+        assert observer.task_stats("exec")["running"] <= WITH_SPARES
+    values_of(client, jobs)
 
 
 @needs_root

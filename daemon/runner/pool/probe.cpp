@@ -28,6 +28,14 @@ bool has_any_child() {
   return ::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
+// The parent of a vfork is stopped while its child works towards exec.
+bool starts_process(long call) {
+#ifdef SYS_vfork
+  if (call == SYS_vfork) return true;
+#endif
+  return call == SYS_clone || call == SYS_clone3;
+}
+
 }  // namespace
 
 bool is_demoted(pid_t thread) {
@@ -103,8 +111,7 @@ Activity Probe::kind_of_wait(const std::string& thread_folder, Look& look) {
   if (text.starts_with("running")) return Activity::kRunnable;
   if (fields.size() <= kFutexTimeout) return Activity::kBlocked;
   const long call = std::strtol(text.c_str(), nullptr, 10);
-  // The parent of a vfork is stopped while its child works towards exec.
-  if (call == SYS_clone || call == SYS_clone3) return Activity::kRunnable;
+  if (starts_process(call)) return Activity::kRunnable;
   if (call == SYS_wait4) {  // for a kernel that does not list a thread's children
     const auto child = static_cast<pid_t>(std::strtoul(&fields[1].front(), nullptr, 16));
     const bool computes = child > 0 && families_.read(child, false).is_runnable;
