@@ -55,7 +55,8 @@ def test_it_builds_as_a_wheel_and_installs_from_a_git_url(folder):
 def test_a_tasks_types_reach_its_callers(folder):
     (folder / "uses.py").write_text(USES)
     checked = subprocess.run(
-        [sys.executable, "-m", "mypy", "--strict", "--config-file", ROOT / "setup.cfg", "uses.py"],
+        [sys.executable, "-m", "mypy", "--strict", "--config-file", ROOT / "setup.cfg",
+         "--follow-imports=silent", "uses.py"],  # as for an installed package
         cwd=folder, env={"MYPYPATH": str(ROOT / "clients/python")}, capture_output=True, text=True)
     revealed, mistake, _ = checked.stdout.replace("builtins.", "").splitlines()
     assert "[int, int, bytes, str]" in revealed and 'type "str"; expected "int"' in mistake
