@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness import Connection, Json
 
@@ -59,8 +60,16 @@ def job_cases() -> list[Case]:
     return cases
 
 
-def other_cases() -> list[Case]:
+def other_cases(folder: Path) -> list[Case]:
     return [
+        # It is first, since the others make the store grow.
+        Case("`backup` of 1,000 jobs", "backup", {}, ["backup", str(folder / "backup")], "bytes"),
+        Case("`run` with a `key`", "run", {"task": "echo", "args": [LAST_WORD], "key": "shop"},
+             ["run", "echo", "--key", "shop", "--args", "-"], LAST_WORD),
+        Case("`submit` with `debounce`", "submit",
+             {"task": "echo", "unique_key": "later", "debounce": 3600},
+             ["submit", "echo", "--unique-key", "by-hand", "--debounce", "1h"], "waiting"),
+        Case("`tokens`", "tokens", {}, ["tokens"], "bench"),
         Case("A C++ parent of 1,000", "run",
              {"task": "tree", "args": {"width": STORED, "depth": 1}},
              ["run", "tree", "--args", "-"], "1001"),

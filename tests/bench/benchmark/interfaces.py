@@ -93,7 +93,7 @@ def by_http(web: Web, token: str, case: Case) -> Sample:
 def interfaces(session: Session) -> None:
     """small and large calls through the socket, the command, both clients and HTTP"""
     rows = []
-    with jobmill_with_tasks() as server, web_for(server) as web:
+    with jobmill_with_tasks() as server, web_for(server) as web, scratch() as folder:
         (server.daemon.plugins / "python_tasks.py").write_bytes(PYTHON_TASKS)
         server.control.call("reload")
         store_jobs(server.control)
@@ -101,7 +101,7 @@ def interfaces(session: Session) -> None:
         ways = {"Socket": partial(by_socket, server), "Command": partial(by_command, server),
                 "C++": partial(by_cpp_client, server), "Python": partial(by_python_client, server),
                 "HTTP": partial(by_http, web, token)}
-        for case in (*other_cases(), *job_cases()):
+        for case in (*other_cases(folder), *job_cases()):
             by_socket(server, case)  # so that no column pays for a cold pool
             results = session.compare(case.title, {
                 name: partial(way, case) for name, way in ways.items()})
