@@ -30,9 +30,11 @@ def test_disk_use_follows_retention_and_not_history(daemon: Daemon) -> None:
     failed = client.run("fail", durable=True)["request_id"]
     for _ in range(20):
         jobs = client.send_many(2500, "run", task="echo", args="x" * 1000, durable=True)
-        last = [client.receive() for _ in jobs][-1]["result"]["request_id"]
+        replies = {reply["id"]: reply for reply in (client.receive() for _ in jobs)}
+    # History goes in the order of submission, and an older job may be the last to end.
+    newest = replies[jobs[-1]]["result"]["request_id"]
     until(lambda: len(client.call("list", limit=1000)["jobs"]) < 600)
-    assert not any(is_gone(client, name) for name in (next_year, failed, last))
+    assert [name for name in (next_year, failed, newest) if is_gone(client, name)] == []
     daemon.stop()
     assert (daemon.state / "jobs.db").stat().st_size < 4 * 2**20
 
