@@ -362,7 +362,7 @@ std::optional<engine::Prerequisite> Reader::find_prerequisite(engine::UserId use
 
   const auto serial = serial_of(user, request_id);
   if (!serial) return std::nullopt;
-  const engine::Prerequisite job = as_prerequisite(*serial, with_value);
+  engine::Prerequisite job = as_prerequisite(*serial, with_value);
   if (!with_value) last = {user, std::string(request_id), database_.total_changes(), job};
   return job;
 }
