@@ -259,9 +259,11 @@ bool Attempt::wait_for_room() {
   const auto cancelled = [this] { return ordered(link::kCancel); };
   const Instant now = Clock::now();
   const bool others_run = pool::Pool::set_lacking(true);
+  pool::Pool::set_delegate(0);  // it holds no core meanwhile, though a process is to come
   wait_clock_.begin_wait(now);
   waiting_room().block_until(slot_, now + kPause, cancelled);
   wait_clock_.end_wait();
+  pool::Pool::set_delegate(awaited_process);
   pool::Pool::set_lacking(false);
   lacks_alone_since_ = others_run ? Instant::max() : std::min(lacks_alone_since_, now);
   return !cancelled() && lacks_alone_since_ > now - kPatience;
@@ -307,7 +309,7 @@ const abi::Host& Attempt::host() {
       },
       [](Job* job, std::int32_t pid) {
         of(job).slot().process = awaited_process = pid;
-        static_assert(pool::Pool::kBusy == -1, "the SDK's kProcessToCome");
+        static_assert(pool::Pool::kBusy == abi::kProcessToCome);
         pool::Pool::set_delegate(pid);
       },
       [](Job* job) { return to_seconds(of(job).workshop_.kill_grace); },

@@ -77,7 +77,7 @@ class Exec : public Task {
     const std::string program = launch_.argv.front();
     open_wake_descriptor();
     wait_for_process(kProcessToCome);
-    Process process(std::move(launch_), [this] { return rest_until_room(); });
+    Process process(std::move(launch_), [this] { return wait_for_room(); });
     wait_for_process(process.pid());
     const bool knows_end = static_cast<bool>(process.ended);
     while ((knows_end ? process.ended : process.output) && !cancelled()) pump(process, -1);
@@ -147,14 +147,6 @@ class Exec : public Task {
         if (!wait_for_room()) throw;
       }
     }
-  }
-
-  // The job holds no core meanwhile.
-  bool rest_until_room() {
-    wait_for_process(0);
-    const bool goes_on = wait_for_room();
-    wait_for_process(kProcessToCome);
-    return goes_on;
   }
 
   // Waits for one round of events and moves what bytes it can. Gives how long it waited.

@@ -16,6 +16,9 @@ namespace jobmill::abi {
 inline constexpr std::uint32_t kVersion = 2;
 inline constexpr const char* kEntryPoint = "jobmill_plugin_entry";
 
+// For Host::wait_for_process(), in place of a child that is still to be started.
+inline constexpr std::int32_t kProcessToCome = -1;
+
 extern "C" {
 
 struct Text {

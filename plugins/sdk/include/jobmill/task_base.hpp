@@ -124,7 +124,7 @@ class Task {
 
   // Says that this step waits for a child, so that the pool counts the child's use of the CPU.
   // kProcessToCome counts the step as computing while it starts the child, and 0 undoes either.
-  static constexpr int kProcessToCome = -1;
+  static constexpr int kProcessToCome = abi::kProcessToCome;
   void wait_for_process(int pid) { host().wait_for_process(job(), pid); }
 
   // The job's share of a resource that it needs: the items of a listed one, such as "0,1", or else
