@@ -18,6 +18,7 @@ bench_driver(pools LIBRARIES jobmill_pool Boost::headers TBB::tbb)
 bench_driver(client LIBRARIES jobmill_client)
 bench_driver(calls LIBRARIES jobmill_client)
 bench_driver(phases)
+bench_driver(started)
 find_package(simdjson REQUIRED)
 bench_driver(json LIBRARIES jobmill_protocol simdjson::simdjson)
 

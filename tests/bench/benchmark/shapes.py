@@ -98,8 +98,8 @@ def time_short_jobs(shape: Shape, folder: Path, seconds: float) -> Sample:
     settings = own_settings(shape, None)
     if COMMANDS in shape.plugins:
         # Only a named command can be granted without granting every program.
-        settings["commands"] = {"nothing": {"argv": ["true"]}}
-        short = "nothing"
+        settings["commands"] = {"started": {"argv": [str(BUILD / "bench/started")]}}
+        short = "started"
     else:
         short = f"{shape.plugins[0]}_started"
     is_root = os.geteuid() == 0
@@ -189,7 +189,7 @@ def shapes(session: Session) -> None:
     size = "" if session.scale == 1 else f", at {session.scale:g} of their size"
     session.table(f"Shapes of work{size}", ["Shape", "Jobs", "Pool", "Time", "Failures",
                                             "Most at once", "Peak memory"], backlog_rows)
-    session.table("A short job beside each shape, until its start or a command's reply", [
+    session.table("A short job beside each shape, until its start", [
         "Shape", *(f"{kind.capitalize()}, {rank}" for kind in SHORT_JOBS for rank in ("p50", "p99"))
     ], short_rows)
     assert not broken, f"these shapes failed: {', '.join(broken)}"

@@ -28,6 +28,7 @@ class Caller:
     client: Connection
     job: Json
     sent_at: dict[int, float] = field(default_factory=dict)  # of the calls that have no reply yet
+    printed: dict[int, float] = field(default_factory=dict)  # by their commands
     waits: list[float] = field(default_factory=list)
     unread: bytes = b""
 
@@ -40,21 +41,22 @@ class Caller:
 
     def receive(self) -> None:
         data = self.client.socket.recv(1 << 16)
-        now = time.monotonic()
         if not data:
             raise ConnectionError("the daemon closed the connection")
         *lines, self.unread = (self.unread + data).split(b"\n")
         for reply in map(json.loads, lines):
-            if "method" in reply:
-                continue
-            sent_at = self.sent_at.pop(reply["id"])
-            outcome = reply.get("result", {})
-            if outcome.get("state") != "succeeded":
-                self.waits.append(PATIENCE)
-            elif isinstance(outcome["value"], float):  # a task says when it started
-                self.waits.append(outcome["value"] - sent_at)
-            else:
-                self.waits.append(now - sent_at)
+            if reply.get("method") == "output":
+                self.printed[reply["params"]["id"]] = float(reply["params"]["data"]["stdout"])
+            if "method" not in reply:
+                self.waits.append(self.wait_of(reply))
+
+    def wait_of(self, reply: Json) -> float:
+        """A task returns the time at which it started, and a command prints it."""
+        sent_at = self.sent_at.pop(reply["id"])
+        outcome = reply.get("result", {})
+        if outcome.get("state") != "succeeded":
+            return PATIENCE
+        return float(self.printed.pop(reply["id"], outcome["value"])) - sent_at
 
 
 def receive_for(seconds: float, callers: Sequence[Caller]) -> None:
