@@ -224,7 +224,7 @@ void Books::review(std::span<Claim* const> claims, const Backlog& backlog, const
     known.throttle.review({.now = now,
                            .busy = known.claims,
                            .work_waits = work_waits,
-                           .mostly_sleeps = known.profile.runnable_share() < 0.5,
+                           .blocked_share = 1 - known.profile.runnable_share(),
                            .blocked = std::exchange(known.seen_blocked, 0),
                            .locked = std::exchange(known.seen_locked, 0),
                            .narrowest_for_locks = cores_ + 2});

@@ -21,7 +21,7 @@ constexpr Duration kStallOfRetries = std::chrono::milliseconds(150);
 constexpr Duration kOverlap = std::chrono::milliseconds(1500);
 
 // A narrowing that proves wrong costs a few jobs' time. So it is tried at once for jobs that take
-// many times as long as they need, and for less only after the work of many.
+// many times as long as they need, and for less only after the work of many, and if it lasts.
 constexpr double kPlainSlowness = 8;
 constexpr double kLeastSlowness = 2.5;
 constexpr double kJobLengthsToAffordTrial = 50;
@@ -135,13 +135,18 @@ void Throttle::follow_locks(const Moment& moment) {
   }
 }
 
+bool Throttle::may_narrow(const Moment& moment) const {
+  return moment.now >= next_narrowing_ && moment.blocked_share > 0.5 &&
+         moment.busy >= kFewestInCrowd;
+}
+
 // It is too soon to judge. But a crowd forms in milliseconds, and takes far longer to get rid of.
 bool Throttle::looks_crowded(const Moment& moment) const {
-  if (moment.now < next_narrowing_ || !moment.mostly_sleeps) return false;
-  if (moment.busy < kFewestInCrowd || window_->endings.all == 0) return false;
+  if (!may_narrow(moment) || window_->endings.all == 0) return false;
   const Duration length = lengths_.usual();
   const bool keeps_ending = moment.now - last_ending_ <= std::max(4 * length, kBriefestLull);
-  if (length < kTooBriefToTell || !keeps_ending) return false;
+  // Jobs that started together end together, so less than one job's time gives no rate.
+  if (length < kTooBriefToTell || !keeps_ending || window_->length() < length) return false;
   return moment.busy >= kPlainSlowness * window_->success_rate() * to_seconds(length);
 }
 
@@ -152,19 +157,23 @@ void Throttle::consider_narrowing(const Moment& moment) {
     return;
   }
   const Window seen = *window_;
-  if (seen.endings.all >= 2UL * moment.busy) window_ = {moment.now, moment.now};
-  if (moment.now < next_narrowing_ || !moment.mostly_sleeps || *unhindered < kTooBriefToTell) {
-    return;
+  // A wait for a core is no sign of a queue elsewhere, and the claims see to it.
+  const double slowness = seen.job_length() * moment.blocked_share / to_seconds(*unhindered);
+  const bool stays_slow = was_slow_ && slowness >= kLeastSlowness;
+  if (seen.endings.all >= 2UL * moment.busy) {
+    window_ = {moment.now, moment.now};
+    was_slow_ = slowness >= kLeastSlowness;
   }
+  if (!may_narrow(moment) || *unhindered < kTooBriefToTell) return;
 
   const bool can_afford_doubt =
       to_seconds(moment.now - in_demand_since_) >= kJobLengthsToAffordTrial * seen.job_length();
-  const double enough = can_afford_doubt ? kLeastSlowness : kPlainSlowness;
-  const bool is_slow = seen.job_length() >= enough * to_seconds(*unhindered);
+  const bool is_slow = slowness >= kPlainSlowness || (can_afford_doubt && stays_slow);
   const bool fails =
       !lengths_.early_job_failed() && seen.endings.failure_share() >= kPlainFailureShare;
   const std::uint32_t width = width_with_margin(seen.success_rate() * to_seconds(*unhindered));
-  if (!(is_slow || fails) || moment.busy < kFewestInCrowd || width > moment.busy / 2) return;
+  if (!(is_slow || fails) || width > moment.busy / 2) return;
+  was_slow_ = false;
   narrowing_ = {.began = moment.now,
                 .width = width,
                 .width_before = moment.busy,

@@ -22,7 +22,7 @@ class Throttle {
     Instant now;
     std::uint32_t busy = 0;
     bool work_waits = false;
-    bool mostly_sleeps = true;
+    double blocked_share = 1;   // of its jobs' time; for the rest they run, or wait for a core
     std::uint32_t blocked = 0;  // of those that were looked at
     std::uint32_t locked = 0;
     std::uint32_t narrowest_for_locks = 1;
@@ -69,6 +69,7 @@ class Throttle {
   std::uint32_t width() const;
   double slowness() const;  // of the window, during a narrowing
   void follow_locks(const Moment& moment);
+  bool may_narrow(const Moment& moment) const;
   bool looks_crowded(const Moment& moment) const;
   void consider_narrowing(const Moment& moment);
   void judge_trial(const Moment& moment);
@@ -82,6 +83,7 @@ class Throttle {
   Instant in_demand_since_;
   double locked_share_ = 0;
 
+  bool was_slow_ = false;                   // in the last whole window
   std::optional<std::uint32_t> paused_at_;  // this width, until the next review
   std::optional<Narrowing> narrowing_;
   std::optional<Convoy> convoy_;  // without a narrowing, it is for locks
