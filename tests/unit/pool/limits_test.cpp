@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "pool/supply_meter.hpp"
+
 namespace jobmill::pool {
 namespace {
 
@@ -91,6 +93,25 @@ TEST(Cores, FollowAffinity) {
   ASSERT_EQ(::sched_setaffinity(0, sizeof one, &one), 0);
   EXPECT_EQ(usable_cores(), 1);
   ::sched_setaffinity(0, sizeof before, &before);
+}
+
+template <Stock Short>
+Supply supply_that_lacks() {
+  Supply supply;
+  supply.free[Short] = 100;
+  return supply;
+}
+
+TEST(SupplyMeter, CountsSoonerWhereLittleIsFree) {
+  const auto is_soon_due = [](Supply (*count_supply)()) {
+    SupplyMeter meter({.count_supply = count_supply});
+    const Instant now = Clock::now();
+    meter.count(now);
+    return meter.is_due(now + std::chrono::milliseconds(20));
+  };
+  EXPECT_FALSE(is_soon_due([] { return Supply(); }));
+  EXPECT_TRUE(is_soon_due(supply_that_lacks<kMemory>));
+  EXPECT_TRUE(is_soon_due(supply_that_lacks<kProcesses>));
 }
 
 }  // namespace
