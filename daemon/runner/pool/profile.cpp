@@ -69,7 +69,7 @@ Load Profile::load() const {
   constexpr double kComputing = 0.9;
   const double share = runnable_share_;
   if (share >= kComputing) return load_when_runnable();
-  return static_cast<Load>(kWholeCore * share * share * 0.75);
+  return static_cast<Load>(kWholeCore * share * share / 2);
 }
 
 }  // namespace jobmill::pool
