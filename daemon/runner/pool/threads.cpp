@@ -40,7 +40,8 @@ Usage thread_usage(bool with_waits) {
 }
 
 void set_prompt(bool is_prompt) {
-  constexpr std::uint64_t kShortestSlice = 100'000;  // nanoseconds
+  // In nanoseconds. It is below every default, and a far shorter one costs more switches.
+  constexpr std::uint64_t kShortSlice = 500'000;
   constexpr std::uint64_t kResetOnFork = 1;
   // As in sched_setattr(2). Older C libraries have neither this nor the calls.
   struct {
@@ -56,7 +57,7 @@ void set_prompt(bool is_prompt) {
   if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
   if (attributes.policy != SCHED_OTHER) return;
   attributes.flags &= kResetOnFork;
-  attributes.runtime = is_prompt ? kShortestSlice : 0;
+  attributes.runtime = is_prompt ? kShortSlice : 0;
   ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
