@@ -8,6 +8,9 @@
 namespace jobmill::pool {
 namespace {
 
+constexpr std::uint32_t kFewestForPrecedent = 32;
+constexpr Duration kLifeOfPrecedent = std::chrono::microseconds(200);
+
 // How much light work must wait for each worker before one more pays for its wake-up.
 Duration backlog_per_worker(Duration each, std::uint32_t cores) {
   // Making and delivering the tiniest jobs costs more than running them. On few cores a second
@@ -62,12 +65,44 @@ Opening Admission::find_opening(const Backlog& backlog, const Crew& crew, Instan
     if (count > 0) return {&first, count};
     if (backlog.lines().size() == 1) return {};
   }
+  if (const auto opening = follow_precedent(backlog, crew, now)) return *opening;
   judge_all(backlog, crew, now);
-  return choose();
+  const Opening opening = choose();
+  set_precedent(opening, crew, now);
+  return opening;
+}
+
+std::optional<Opening> Admission::follow_precedent(const Backlog& backlog, const Crew& crew,
+                                                   Instant now) const {
+  Line& line = *backlog.lines().front();
+  const bool is_same_case = &line == precedent_.line && backlog.lines().size() == 1 &&
+                            crew.width == precedent_.width && !line.first().has_needs() &&
+                            !is_newcomer(line);
+  if (!is_same_case || now >= precedent_.expiry) return std::nullopt;
+  if (crew.busy >= crew.width) return Opening{};
+  if (crew.busy >= precedent_.most_busy) return std::nullopt;
+  return Opening{&line, std::min(precedent_.most_busy - crew.busy, line.queue.size())};
+}
+
+void Admission::set_precedent(const Opening& opening, const Crew& crew, Instant now) {
+  precedent_ = {};
+  if (opening.count == 0 || contenders_.size() > 1 || crew.places != nullptr) return;
+  const Contender& only = contenders_.front();
+  const Work& work = opening.line->first();
+  // A job that has ended may not have given its memory back yet.
+  const bool is_plain = opening.ground == Ground::kBudget && !work.has_needs() &&
+                        !work.is_resumed && !only.job.has_rhythm &&
+                        only.job.amounts[kMemory] < std::int64_t{kMiB};
+  if (!is_plain || opening.line->running.size() < kFewestForPrecedent) return;
+  precedent_ = {opening.line, crew.width, crew.busy + opening.count, now + kLifeOfPrecedent};
 }
 
 Opening Admission::announce(const Backlog& backlog, const Crew& crew, Instant now) {
   const Opening opening = find_opening_worth_waking(backlog, crew, now);
+  const bool is_routine = contenders_.empty() && now < precedent_.expiry &&
+                          now < posted_at_ + kLifeOfPrecedent &&
+                          books_.heavy_claims() >= kFewestForPrecedent;
+  if (is_routine) return opening;
   if (has_news() || !contenders_.empty()) {
     if (contenders_.empty()) judge_all(backlog, crew, now);
     post(now);
@@ -96,8 +131,9 @@ std::optional<std::size_t> Admission::count_for_light_work(const Backlog& backlo
 
 std::size_t Admission::light_workers_missing(const Line& line, const Backlog& backlog) {
   const Duration each = books_.kind(line.kind).profile.wall_time();
-  const std::size_t wanted = 1 + each * backlog.size() / backlog_per_worker(each, books_.cores());
-  return wanted - std::min<std::size_t>(wanted, books_.light_claims());
+  const Duration for_one = backlog_per_worker(each, books_.cores());
+  const Duration left_over = each * std::ssize(backlog) - for_one * books_.light_claims();
+  return left_over < Duration::zero() ? 0 : 1 + left_over / for_one;
 }
 
 void Admission::observe(const Backlog& backlog, const Crew& crew, Observation& seen) {
@@ -143,6 +179,7 @@ std::vector<KindReport> Admission::report(const Backlog& backlog, const Crew& cr
 
 void Admission::review(std::span<Claim* const> claims, const Backlog& backlog,
                        const Reading& reading, Instant now) {
+  precedent_ = {};
   neighbours_.read(now);
   const double runnable =
       reading.runnable + static_cast<double>(neighbours_.use().runnable) / kWholeCore;
@@ -343,6 +380,7 @@ void Admission::post(Instant now) {
   const bool begins_to_bid = row.bid_count.exchange(count, std::memory_order_relaxed) == 0;
   row.use.store(books_.use());
   row.posted_at.store(now, std::memory_order_relaxed);
+  posted_at_ = now;
   has_posted_work_ = count > 0 || books_.heavy_claims() > 0;
 
   // Others' claims may be predictions that nobody has had cause to check.

@@ -107,6 +107,19 @@ class Admission {
     bool bids = true;
   };
 
+  // Where many jobs of one line run, one that starts in another's place changes little. So the
+  // last verdict stands for a moment, and the others need not hear of each change.
+  struct Precedent {
+    const Line* line = nullptr;
+    std::uint32_t width = 0;
+    std::size_t most_busy = 0;
+    Instant expiry;
+  };
+
+  std::optional<Opening> follow_precedent(const Backlog& backlog, const Crew& crew,
+                                          Instant now) const;
+  void set_precedent(const Opening& opening, const Crew& crew, Instant now);
+
   bool is_light(const Line& line) {
     return books_.kind(line.kind).is_light() && !line.first().has_needs();
   }
@@ -129,7 +142,9 @@ class Admission {
   Room room_{.allowance = Supply().limit};
   std::vector<Contender> contenders_;  // as last judged, by rank
   std::vector<const Contender*> bidders_;
+  Precedent precedent_;
   bool has_posted_work_ = false;
+  Instant posted_at_;
   Instant next_knock_;
 };
 

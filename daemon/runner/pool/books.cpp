@@ -67,6 +67,10 @@ Appetite::Bounds most_held_by(const Claim& claim, const Ending& ending) {
 
 }  // namespace
 
+void Books::add_kinds_up_to(std::uint32_t number) {
+  while (kinds_.size() <= number) kinds_.push_back(std::make_unique<Kind>());
+}
+
 Standing Books::standing_of(std::uint32_t seat) const {
   const Seat& user = seats_[seat];
   return {user.last_turn_at_machine, user.computing.size(), user.computing.top()};
@@ -218,7 +222,7 @@ void Books::review(std::span<Claim* const> claims, const Backlog& backlog, const
   use_.used[kProcesses] += reading.workers;
 
   for (const std::uint32_t number : active_kinds_) {
-    Kind& known = kinds_[number];
+    Kind& known = kind(number);
     if (known.profile.runnable_share() > 0.5) known.profile.learn_breadth(reading.breadth);
     const bool work_waits = now - known.waited_at < kGapInBacklog;
     known.throttle.review({.now = now,
@@ -230,11 +234,11 @@ void Books::review(std::span<Claim* const> claims, const Backlog& backlog, const
                            .narrowest_for_locks = cores_ + 2});
     known.is_active = known.heavy_claims > 0 || work_waits;
   }
-  std::erase_if(active_kinds_, [this](std::uint32_t number) { return !kinds_[number].is_active; });
+  std::erase_if(active_kinds_, [this](std::uint32_t number) { return !kind(number).is_active; });
 }
 
 void Books::activate(std::uint32_t number, Instant now) {
-  Kind& known = kinds_[number];
+  Kind& known = kind(number);
   note_demand(known, now);
   if (!known.is_active) active_kinds_.push_back(number);
   known.is_active = true;
@@ -258,7 +262,7 @@ void Books::take_census(std::span<Claim* const> claims, const Amounts& used, Ins
   std::map<std::uint32_t, Appetite::Census> censuses;
   use_.used = used;
   for (const Claim* claim : claims) {
-    const Profile& profile = kinds_[claim->line->kind].profile;
+    const Profile& profile = kind(claim->line->kind).profile;
     Appetite::Census& census = censuses[claim->line->kind];
     ++census.jobs;
     census.settled += has_settled(*claim, profile, now) ? 1 : 0;
@@ -274,9 +278,9 @@ void Books::take_census(std::span<Claim* const> claims, const Amounts& used, Ins
   const Amounts grown = grown_by_jobs(used, now);
   for (const Stock stock : kStocks) {
     double weights = 0;
-    for (const auto& [number, census] : censuses) weights += weight_for(stock, kinds_[number]);
+    for (const auto& [number, census] : censuses) weights += weight_for(stock, kind(number));
     for (auto& [number, census] : censuses) {
-      const Kind& known = kinds_[number];
+      const Kind& known = kind(number);
       double part = static_cast<double>(grown[stock]) * weight_for(stock, known) / weights;
       if (stock == kMemory) part = std::min(part, most_memory_of(known, grown[kProcesses] > 0));
       census.held[stock] += static_cast<std::int64_t>(part);
@@ -285,7 +289,7 @@ void Books::take_census(std::span<Claim* const> claims, const Amounts& used, Ins
 
   use_.held = {};
   for (const std::uint32_t number : active_kinds_) {
-    Kind& known = kinds_[number];
+    Kind& known = kind(number);
     known.appetite.learn(censuses[number]);
     update_promise(known);
     for (const Stock stock : kStocks) use_.held[stock] += known.appetite.held()[stock];
@@ -293,7 +297,7 @@ void Books::take_census(std::span<Claim* const> claims, const Amounts& used, Ins
 }
 
 void Books::count(const Claim& claim, int change) {
-  Kind& known = kinds_[claim.line->kind];
+  Kind& known = kind(claim.line->kind);
   Seat& seat = seats_[claim.seat];
   invariant(change > 0 || known.claims > 0, "only a claim that is in the books is taken out");
   known.claims += change;

@@ -2,8 +2,9 @@
 // measurements are passed in. Not thread-safe.
 #pragma once
 
-#include <deque>
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "pool/appetite.hpp"
 #include "pool/board.hpp"
@@ -76,8 +77,8 @@ class Books {
   Books(Row& row, std::uint32_t cores) : row_(row), cores_(cores) {}
 
   Kind& kind(std::uint32_t number) {
-    if (number >= kinds_.size()) kinds_.resize(number + 1);
-    return kinds_[number];
+    if (number >= kinds_.size()) add_kinds_up_to(number);
+    return *kinds_[number];
   }
   std::uint32_t kind_count() const { return kinds_.size(); }
 
@@ -132,6 +133,7 @@ class Books {
     Instant last_turn;
   };
 
+  void add_kinds_up_to(std::uint32_t number);
   void count(const Claim& claim, int change);
   void update_promise(Kind& kind);
   void activate(std::uint32_t kind, Instant now);
@@ -141,7 +143,7 @@ class Books {
 
   Row& row_;
   std::uint32_t cores_;
-  std::deque<Kind> kinds_;
+  std::vector<std::unique_ptr<Kind>> kinds_;
   std::vector<std::uint32_t> active_kinds_;  // that have had heavy work since the last review
   std::array<Seat, kSeats> seats_;
   Use use_;

@@ -85,6 +85,25 @@ class AdmissionTest : public testing::Test {
   std::deque<Job> jobs;
 };
 
+TEST_F(AdmissionTest, ManySleepersLetAnotherUserGoNextAtOnce) {
+  queue(ours, kSleepy, 100);
+  ASSERT_EQ(start_all(ours), 100);
+  queue(ours, kSleepy, 100);
+  queue(ours, kSleepy, 1, 1);
+  EXPECT_EQ(opening(ours).line->first().seat, 1);
+}
+
+TEST_F(AdmissionTest, ManySleepersSoonNoticeThatTheCoresAreTaken) {
+  for (int look = 0; look < 20; ++look) ours.profile(kSleepy).learn_state(true, false, 100);
+  queue(ours, kSleepy, 40);
+  ASSERT_EQ(start_all(ours), 40);
+  queue(ours, kSleepy, 100);
+  ASSERT_GT(opening(ours).count, 0);
+  fill_cores(theirs);
+  now += 1ms;
+  EXPECT_EQ(opening(ours).ground, Ground::kShort);
+}
+
 TEST_F(AdmissionTest, UnknownWorkIsTakenToCompute) {
   queue(ours, kNew, 100);
   EXPECT_EQ(start_all(ours), kCores);
