@@ -6,6 +6,8 @@
 #include <set>
 #include <string>
 
+#include "base/descriptor.hpp"
+
 namespace jobmill::pool {
 namespace {
 
@@ -24,6 +26,13 @@ bool has_runnable_thread(const std::optional<ProcessStatus>& status) {
     const auto its = read_process_status(folder + std::to_string(thread) + "/stat");
     return its && its->state == 'R';
   });
+}
+
+// The end of "0.1 0.2 0.3 1/230 4711": how many threads there are, and the last id given out. While
+// it stays the same, no process has come or gone.
+std::string census_of_processes() {
+  const std::string load = read_file("/proc/loadavg").value_or("");
+  return load.substr(std::min(load.find('/'), load.size()));
 }
 
 }  // namespace
@@ -54,9 +63,8 @@ std::vector<pid_t> Families::members_of(pid_t leader) {
   std::vector<pid_t> members{leader};
   std::set<pid_t> found{leader};
   for (std::size_t next = 0; next < members.size(); ++next) {
-    const auto [first, last] = dependents_.equal_range(members[next]);
-    for (auto member = first; member != last; ++member) {
-      if (found.insert(member->second).second) members.push_back(member->second);
+    for (const Tie& tie : std::ranges::equal_range(ties_, members[next], {}, &Tie::head)) {
+      if (found.insert(tie.dependent).second) members.push_back(tie.dependent);
     }
   }
   return members;
@@ -64,6 +72,11 @@ std::vector<pid_t> Families::members_of(pid_t leader) {
 
 // Not every kernel lists a process's children, so all are listed, and only the new ones are read.
 void Families::update_listing() {
+  is_listed_ = true;
+  std::string census = census_of_processes();
+  if (!census.empty() && census == census_) return;
+  census_ = std::move(census);
+
   std::vector<ProcessStatus> current;
   for (const pid_t pid : numbered_entries("/proc")) {
     const auto known = std::ranges::lower_bound(processes_, pid, {}, &ProcessStatus::pid);
@@ -75,12 +88,12 @@ void Families::update_listing() {
   }
   std::ranges::sort(current, {}, &ProcessStatus::pid);
   processes_ = std::move(current);
-  dependents_.clear();
+  ties_.clear();
   for (const ProcessStatus& process : processes_) {
-    dependents_.emplace(process.parent, process.pid);
-    if (process.session != process.pid) dependents_.emplace(process.session, process.pid);
+    ties_.push_back({process.parent, process.pid});
+    if (process.session != process.pid) ties_.push_back({process.session, process.pid});
   }
-  is_listed_ = true;
+  std::ranges::sort(ties_, {}, &Tie::head);
 }
 
 }  // namespace jobmill::pool

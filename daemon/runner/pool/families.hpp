@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/processes.hpp"
@@ -26,11 +26,17 @@ class Families {
   State read(pid_t leader, bool all);
 
  private:
+  struct Tie {
+    pid_t head;  // a parent or a session leader
+    pid_t dependent;
+  };
+
   std::vector<pid_t> members_of(pid_t leader);
   void update_listing();
 
-  std::vector<ProcessStatus> processes_;    // by pid, as each was when first seen
-  std::multimap<pid_t, pid_t> dependents_;  // of a parent or a session leader
+  std::vector<ProcessStatus> processes_;  // by pid, as each was when first seen
+  std::vector<Tie> ties_;                 // by head
+  std::string census_;                    // of the machine, before it was last listed
   bool is_listed_ = false;
 };
 

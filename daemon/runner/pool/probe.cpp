@@ -82,14 +82,11 @@ void Probe::look(Look& look) {
     if (family.is_runnable) return;
   }
   const std::string folder = folder_of_thread(look.thread, look.process);
-  // Where /proc cannot be read, too many threads do less harm than jobs that never start.
-  const auto status = read_process_status(folder + "/stat");
-  if (status && look.faults_before >= 0) sight.faults = status->faults - look.faults_before;
-  if (status && status->state == 'R') {
+  sight.activity = activity_of(folder, look);
+  if (sight.activity == Activity::kRunnable) {
     if (is_demoted(look.thread)) sight.activity = Activity::kBlocked;
     return;
   }
-  sight.activity = sight.has_delegate ? Activity::kBlocked : kind_of_wait(folder, look);
   if (sight.has_delegate || !has_children_) return;
 
   // As with system() or popen().
@@ -103,10 +100,23 @@ void Probe::look(Look& look) {
   }
 }
 
-// The file holds the number of the system call in progress, and then its arguments.
-Activity Probe::kind_of_wait(const std::string& thread_folder, Look& look) {
+// Either file tells whether a thread is runnable, so mostly one will do. Where /proc cannot be
+// read, too many threads do less harm than jobs that never start.
+Activity Probe::activity_of(const std::string& thread_folder, Look& look) {
+  const auto read_call = [&] { return read_file(thread_folder + "/syscall"); };
+  if (!look.sight.has_delegate && look.faults_before < 0) {
+    if (const auto call = read_call()) return kind_of_wait(*call, look);
+  }
+  const auto status = read_process_status(thread_folder + "/stat");
+  if (status && look.faults_before >= 0) look.sight.faults = status->faults - look.faults_before;
+  if (status && status->state == 'R') return Activity::kRunnable;
+  if (look.sight.has_delegate) return Activity::kBlocked;
+  return kind_of_wait(read_call().value_or(""), look);
+}
+
+// The text holds the number of the system call in progress, and then its arguments.
+Activity Probe::kind_of_wait(const std::string& text, Look& look) {
   constexpr std::size_t kFutexTimeout = 4;
-  const std::string text = read_file(thread_folder + "/syscall").value_or("");
   const auto fields = split(text, ' ');
   if (text.starts_with("running")) return Activity::kRunnable;
   if (fields.size() <= kFutexTimeout) return Activity::kBlocked;

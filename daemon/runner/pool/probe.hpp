@@ -47,7 +47,8 @@ class Probe {
 
  private:
   void look(Look& look);
-  Activity kind_of_wait(const std::string& thread_folder, Look& look);
+  Activity activity_of(const std::string& thread_folder, Look& look);
+  Activity kind_of_wait(const std::string& text, Look& look);
   double count_runnable_helpers(Staff& staff, std::size_t helpers);
   double credit_helpers(std::span<Look> looks, double helpers, std::uint32_t busy);
   std::int64_t count_descriptors(std::uint32_t busy) const;
