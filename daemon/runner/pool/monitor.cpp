@@ -18,7 +18,12 @@ constexpr Duration kThreadRetry = std::chrono::milliseconds(100);
 
 // Most programs are gone sooner, and not worth a listing of the machine's processes.
 constexpr Duration kAgeToMeasure = std::chrono::milliseconds(5);
-constexpr std::size_t kRandomLooks = 8;
+
+// The monitor's time comes out of its runner's share of the cores, so a long round delays the
+// runner's next start. A command takes several files to read, so fewer of those are looked at,
+// unless a timeout rests on what is seen.
+constexpr int kRandomLooks = 8;
+constexpr int kLooksForCommand = 3;
 
 const char* describe(Cause cause) {
   switch (cause) {
@@ -145,18 +150,29 @@ void Pool::State::count_supply(Lock& lock, Instant now) {
 // A few busy workers in rotation and, if they may hold work back, those that claim a whole core.
 Pool::State::Round Pool::State::choose_looks(Instant now) {
   constexpr std::size_t kStride = 7919;  // a prime, as neighbours tend to sleep and wake together
-  const std::size_t most = kRandomLooks + (admission_.is_full() ? 2 * books_.cores() : 0);
+  int random_left = kRandomLooks;
+  std::uint32_t computing_left = admission_.is_full() ? 2 * books_.cores() : 0;
   Round round;
   std::size_t position = next_sampled_;
-  for (std::size_t left = workers_.size(); left > 0 && round.looks.size() < most; --left) {
+  for (std::size_t left = workers_.size(); left > 0; --left) {
     Worker& worker = *workers_[position++ * kStride % workers_.size()];
     if (!worker.is_busy || worker.claim.is_light) continue;
-    const bool is_random = round.looks.size() < kRandomLooks;
-    if (is_random) next_sampled_ = position % workers_.size();
-    if (!is_random && worker.claim.load < kWholeCore) continue;
+    const pid_t delegate = worker.delegate.load(std::memory_order_relaxed);
+    const bool is_random = random_left > 0;
+    if (is_random) {
+      const bool has_timeout = worker.wait_meter.load(std::memory_order_relaxed) != nullptr;
+      random_left -= delegate > 0 && !has_timeout ? kLooksForCommand : 1;
+      next_sampled_ = position % workers_.size();
+    } else if (computing_left == 0) {
+      break;
+    } else if (worker.claim.load >= kWholeCore) {
+      --computing_left;
+    } else {
+      continue;
+    }
     round.turns.emplace_back(&worker, worker.turn);
     round.looks.push_back({.thread = worker.thread,
-                           .delegate = worker.delegate.load(std::memory_order_relaxed),
+                           .delegate = delegate,
                            .faults_before = worker.faults_before.load(std::memory_order_relaxed),
                            .is_random = is_random,
                            .wants_all_of_family = now - worker.since >= kAgeToMeasure});
@@ -178,6 +194,9 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
     const auto [worker, turn] = round.turns[index];
     // A worker that has parked since says nothing about its work.
     if (!worker->is_busy || worker->claim.is_light) continue;
+    // Nor does one that may have waited for the pool's own lock.
+    const bool has_ended = worker->turn != turn || worker->has_finished;
+    if (has_ended && look.sight.activity == Activity::kLocked) continue;
     if (look.is_random) {
       books_.learn_from_sample(worker->claim.line->kind, look.sight.activity);
       ++seen.sampled;
@@ -191,7 +210,7 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
     }
   }
 
-  seen.fills_cores = reading.runnable > books_.cores();
+  seen.fills_cores = reading.runnable >= books_.cores();
 
   std::vector<Claim*> claims;
   for (const auto& worker : workers_) {

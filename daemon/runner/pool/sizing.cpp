@@ -11,7 +11,10 @@ constexpr Duration kShortestInterval = std::chrono::microseconds(150);
 constexpr Duration kLongestInterval = std::chrono::milliseconds(250);
 
 // Making threads keeps the monitor from looking, so it makes only so many between two looks.
-constexpr std::uint32_t kLargestAutomaticStep = 32;
+constexpr std::uint32_t kLargestAutomaticStep = 64;
+
+// Each look goes through all claims under the pool's lock, and with this many that takes long.
+constexpr std::uint32_t kManyToCount = 128;
 
 std::uint32_t most_threads(const Settings& settings) {
   return ceiling_of(settings) + spare_threads_of(settings);
@@ -70,17 +73,17 @@ void choose_size(const Settings& settings, const Observation& seen, Decision& de
 
 // Short while looking changes something, and longer each time that it does not.
 Duration choose_interval(const Observation& seen, const Decision& decision, const Memory& before) {
-  const Duration longer = before.interval * 3 / 2;
   if (!seen.work_waited && !seen.is_awaited) {
     if (seen.completed > 0 || before.interval < kAttentiveInterval) return kAttentiveInterval;
-    return std::min(longer, kLongestInterval);
+    return std::min(before.interval * 3 / 2, kLongestInterval);
   }
   const bool widened = decision.width > before.width && seen.busy >= before.width;
   if (!before.is_urgent || decision.add > 0 || widened) return kShortestInterval;
   if (seen.core_freed && !seen.fills_cores) return kShortestInterval;
+  const Duration longer = seen.fills_cores ? before.interval * 4 : before.interval * 3 / 2;
   if (seen.completed == 0) return std::clamp(longer, kShortestInterval, kAttentiveInterval);
-  return std::clamp(longer, kShortestInterval,
-                    seen.fills_cores ? kFullWatchInterval : kWatchInterval);
+  const bool is_dear = seen.fills_cores || seen.busy >= kManyToCount;
+  return std::clamp(longer, kShortestInterval, is_dear ? kFullWatchInterval : kWatchInterval);
 }
 
 std::optional<Duration> time_to_shrink(const Settings& settings, const Observation& seen,

@@ -30,8 +30,8 @@ struct Observation {
   // A sample of the busy workers.
   std::uint32_t sampled = 0;
   std::uint32_t blocked = 0;
-  bool core_freed = false;   // a worker that was counted as computing turned out blocked
-  bool fills_cores = false;  // more of its jobs are runnable than there are cores
+  bool core_freed = false;    // a worker that was counted as computing turned out blocked
+  bool fills_cores = false;   // as many of its jobs are runnable as there are cores
 };
 
 // What the rule carries from one observation to the next.
@@ -56,7 +56,7 @@ struct Decision {
 // While work waits and jobs complete, the monitor looks at least this often.
 inline constexpr Duration kWatchInterval = std::chrono::milliseconds(2);
 
-// Or this often if they fill the cores, since looks then take their time and could start nothing.
+// Or this often if they fill the cores or are very many, since looks then take their time.
 inline constexpr Duration kFullWatchInterval = std::chrono::milliseconds(6);
 
 // While anything waits, or jobs come and go, it looks at least this often.

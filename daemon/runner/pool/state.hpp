@@ -35,7 +35,8 @@ class Pool::State {
     Semaphore wake_up;
     std::atomic<pid_t> delegate = 0;
     std::atomic<std::atomic<Duration>*> wait_meter = nullptr;
-    std::atomic<long> faults_before = -1;  // as in Look
+    std::atomic<long> faults_before = -1;    // as in Look
+    std::atomic<bool> has_finished = false;  // its batch, and waits for the lock to say so
 
     // The worker claims each piece of its batch by advancing `next`, with no lock. Under mutex_,
     // anyone may take the rest back by moving `next` to the end.
@@ -168,7 +169,7 @@ class Pool::State {
   bool monitor_attentive_ = false;  // it will look within kAttentiveInterval
   bool monitor_called_ = false;
   bool has_had_claims_ = false;  // since it last looked, other than light ones
-  std::uint32_t crowd_turns_ = 0;
+  std::uint32_t turns_of_many_ = 0;
   std::optional<Instant> retry_threads_at_;  // after one could not be made
   Memory memory_;
   Standstill standstill_;

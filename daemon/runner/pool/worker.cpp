@@ -11,7 +11,7 @@ namespace {
 // Only after work this brief is more likely to arrive within a spin.
 constexpr Duration kBriefTurn = std::chrono::microseconds(500);
 
-constexpr std::uint32_t kCrowd = 64;
+constexpr std::uint32_t kMany = 16;
 constexpr Duration kTinyTurn = std::chrono::microseconds(100);
 constexpr Duration kGathering = std::chrono::microseconds(20);
 
@@ -101,17 +101,20 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   // Usage takes system calls. Light work has no need of it, and of many jobs a sample is enough.
   // It is counted across workers, since those that started together have had equally few turns.
   const bool is_brief = profile.is_known() && profile.wall_time() < kSuspectTurn;
-  const bool is_one_of_many = is_brief && (busy_ >= kCrowd || profile.wall_time() < kTinyTurn);
-  const bool times_cpu = !is_light && (!is_one_of_many || ++crowd_turns_ % 8 == 0);
+  const bool is_one_of_many = ((is_brief || !profile.is_known()) && kind.claims >= kMany) ||
+                              (is_brief && profile.wall_time() < kTinyTurn);
+  const bool times_cpu = !is_light && (!is_one_of_many || ++turns_of_many_ % 8 == 0);
   const bool took_all = backlog_.empty();
   const bool times_waits =
       times_cpu && !is_classic() && (!profile.is_known() || profile.computes_long());
   self.has_submitted = false;
   self.has_delegated = false;
   self.result = Result::kDone;
-  // Brief work must not queue in the kernel behind a crowd, unless it is a crowd itself.
-  const bool is_prompt = !is_classic() && is_brief && !profile.computes_long() &&
-                         !profile.works_by_proxy() && kind.claims <= books_.cores();
+  // Brief work must not queue in the kernel behind a crowd, unless it is a crowd itself. A command
+  // inherits that.
+  const bool computes_little = !profile.computes_long() && !profile.works_by_proxy();
+  const bool is_prompt = !is_classic() && is_brief && (computes_little || profile.delegates()) &&
+                         kind.claims <= books_.cores();
   dispatch_and_unlock(lock);
   if (self.is_prompt != is_prompt) set_prompt(is_prompt);
   self.is_prompt = is_prompt;
@@ -127,7 +130,9 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   const bool is_fed = took_all && !self.has_submitted && has_backlog_.load();
   if (is_light && is_fed) pause_for(kGathering);
 
+  self.has_finished.store(true, std::memory_order_relaxed);
   lock.lock();
+  self.has_finished.store(false, std::memory_order_relaxed);
   if (self.batch.size() > 1) std::erase(batched_, &self);
   set_busy(self, false);
   Ending ending{end,

@@ -131,7 +131,7 @@ void Model::look(Runner& runner) {
   }
   seen.busy = runner.running.size();
   reading.runnable = 1.0 * seen.busy * (seen.sampled - seen.blocked) / std::max(seen.sampled, 1U);
-  seen.fills_cores = reading.runnable > hardware_.cores;
+  seen.fills_cores = reading.runnable >= hardware_.cores;
   runner.admission.review(claims, runner.backlog, reading, now_);
   Supply supply;
   supply.limit[kMemory] = hardware_.memory;

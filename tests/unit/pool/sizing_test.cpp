@@ -103,6 +103,13 @@ TEST(Sizing, LooksLessOftenWhileTheCoresAreFull) {
   EXPECT_EQ(decide(Settings(), seen, memory).next_look, kFullWatchInterval);
 }
 
+TEST(Sizing, LooksLessOftenAtHundredsOfJobs) {
+  const Memory memory{.width = 500, .interval = kFullWatchInterval, .is_urgent = true};
+  Observation seen = saturated(500, 500, 0);
+  seen.completed = 1;
+  EXPECT_EQ(decide(Settings(), seen, memory).next_look, kFullWatchInterval);
+}
+
 TEST(Sizing, ClaimsAreLookedAtSeldomUnlessAnotherPoolWaits) {
   Observation seen{.now = kNoon, .cores = 2, .threads = 2, .busy = 2, .has_claims = true};
   Decision decision;
