@@ -151,6 +151,7 @@ void Attempt::end(abi::Step step) {
     workshop_.tasks[order_.fields.task].destroy(task_);
   }
   current_job = 0;
+  pool::Pool::leave_crowd();
   if (has_waited_) workshop_.waiting_room.leave(slot_);
 
   Outbox& outbox = workshop_.outbox;

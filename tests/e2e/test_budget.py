@@ -141,6 +141,34 @@ def test_time_lost_to_our_own_crowd_extends_a_timeout(daemon: Daemon) -> None:
     values_of(client, jobs)
 
 
+def nice_values_in(client: Connection, task: str) -> set[int]:
+    tasks = client.call("tasks")["tasks"]
+    runner = next(each["pid"] for each in tasks if each["name"] == task)
+    stats = [path.read_text() for path in Path(f"/proc/{runner}/task").glob("*/stat")]
+    return {int(stat.rpartition(") ")[2].split()[16]) for stat in stats}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root is sure to get a priority back")
+def test_a_crowd_is_nicer_only_while_it_computes(daemon: Daemon, folder: Path) -> None:
+    client = start(daemon, {"cpus": 1})
+    usual = os.getpriority(os.PRIO_PROCESS, 0)
+    work = {"sleep_ms": 500, "compute_ms": 60, "gate": str(folder / "go")}
+    jobs = client.send_many(40, "run", task="habit", args=work)
+    until(lambda: max(nice_values_in(client, "habit")) > usual)
+    until(lambda: nice_values_in(client, "habit") == {usual})
+    (folder / "go").touch()
+    assert max(job["nice"] for job in values_of(client, jobs)) > usual
+
+
+def test_a_crowd_stays_as_it_is_if_it_could_not_get_its_priority_back(daemon: Daemon) -> None:
+    daemon.wrapper = ["prlimit", "--nice=0"]
+    if os.geteuid() == 0:
+        daemon.wrapper += ["setpriv", "--inh-caps=-sys_nice", "--bounding-set=-sys_nice"]
+    client = start(daemon, {"cpus": 1})
+    jobs = client.send_many(40, "run", task="habit", args={"sleep_ms": 500, "compute_ms": 40})
+    assert {job["nice"] for job in values_of(client, jobs)} == {os.getpriority(os.PRIO_PROCESS, 0)}
+
+
 def test_a_job_that_is_slow_by_itself_still_times_out_in_a_crowd(daemon: Daemon) -> None:
     client = start(daemon)
     daemon.connect().send_many(10, "run", task="exec", args=ENDLESS)

@@ -1,4 +1,6 @@
 // Tasks that use the machine in ways that a pool has to find out for itself.
+#include <sys/resource.h>
+
 #include <ctime>
 #include <mutex>
 #include <thread>
@@ -31,13 +33,17 @@ class Habit : public jobmill::Task {
     [[maybe_unused]] const std::string held(args_.value("hold_bytes", 0UL), 'x');
     std::this_thread::sleep_for(std::chrono::milliseconds(args_.value("sleep_ms", 0)));
     compute(args_.value("compute_ms", 0.0));
+    const int nice = ::getpriority(PRIO_PROCESS, 0);
     if (args_.contains("helper_ms")) std::thread(compute, args_["helper_ms"].get<double>()).join();
     if (args_.contains("locked_ms")) {
       const std::scoped_lock lock(shared);
       compute(args_["locked_ms"]);
     }
     pass_gate(args_, *this);
-    set_result({{"start", start}, {"end", seconds_on(CLOCK_MONOTONIC)}, {"gpu", resource("gpu")}});
+    set_result({{"start", start},
+                {"end", seconds_on(CLOCK_MONOTONIC)},
+                {"gpu", resource("gpu")},
+                {"nice", nice}});
     return true;
   }
 

@@ -269,6 +269,10 @@ bool Pool::set_lacking(bool lacking) {
   return self != nullptr && self->pool.set_lacking(*self, lacking);
 }
 
+void Pool::leave_crowd() {
+  if (State::Worker* const self = State::this_worker) self->pool.leave_crowd(*self);
+}
+
 void Pool::note_result(Result result) {
   if (State::Worker* const self = State::this_worker) self->result = result;
 }

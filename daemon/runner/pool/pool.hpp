@@ -103,6 +103,10 @@ class Pool {
   // starts meanwhile. Gives whether other jobs run, whose end may mend that.
   static bool set_lacking(bool lacking);
 
+  // It is about to take locks that others wait for. As one of a crowd it has been made nicer, and
+  // could lose its core for long while it holds them.
+  static void leave_crowd();
+
   // How its work has ended, if not well. A failure may come from crowding, and work that was void
   // teaches nothing.
   enum class Result : std::uint8_t { kDone, kFailed, kVoid };

@@ -30,6 +30,7 @@ struct Observation {
   // A sample of the busy workers.
   std::uint32_t sampled = 0;
   std::uint32_t blocked = 0;
+  std::uint32_t lasting = 0;  // runnable, in a job that has lasted
   bool core_freed = false;    // a worker that was counted as computing turned out blocked
   bool fills_cores = false;   // as many of its jobs are runnable as there are cores
 };

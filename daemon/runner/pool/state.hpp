@@ -16,7 +16,9 @@
 #include "base/spinner.hpp"
 #include "pool/admission.hpp"
 #include "pool/backlog.hpp"
+#include "pool/crowd.hpp"
 #include "pool/lookahead.hpp"
+#include "pool/niceness.hpp"
 #include "pool/pool.hpp"
 #include "pool/probe.hpp"
 #include "pool/sizing.hpp"
@@ -37,6 +39,7 @@ class Pool::State {
     std::atomic<std::atomic<Duration>*> wait_meter = nullptr;
     std::atomic<long> faults_before = -1;    // as in Look
     std::atomic<bool> has_finished = false;  // its batch, and waits for the lock to say so
+    std::atomic<int> niceness = 0;           // that it was given, as one of a crowd
 
     // The worker claims each piece of its batch by advancing `next`, with no lock. Under mutex_,
     // anyone may take the rest back by moving `next` to the end.
@@ -82,6 +85,10 @@ class Pool::State {
   void measure_again();
   void set_excused(Worker& self, bool excused);
   bool set_lacking(Worker& self, bool lacking);
+  void leave_crowd(Worker& worker) {
+    if (worker.niceness.load(std::memory_order_relaxed) == 0) return;
+    if (worker.niceness.exchange(0) != 0) niceness_.restore(worker.thread);
+  }
 
   static inline thread_local Worker* this_worker = nullptr;
 
@@ -129,6 +136,7 @@ class Pool::State {
   void count_supply(Lock& lock, Instant now);
   Round choose_looks(Instant now);
   void sample(Lock& lock, Observation& seen);
+  void follow_crowd(Lock& lock, const Observation& seen);
   void follow_holdups(Lock& lock, const Observation& seen);
   void add_workers(Lock& lock, std::uint32_t count, Cause cause);
   void dismiss_idle(std::uint32_t count, Cause cause);
@@ -177,6 +185,8 @@ class Pool::State {
 
   // The monitor's own.
   Probe probe_;
+  Crowd crowd_;
+  Niceness niceness_;
   std::size_t next_sampled_ = 0;
   SupplyMeter supply_meter_{machine_};
   std::thread monitor_;

@@ -135,6 +135,7 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   self.has_finished.store(false, std::memory_order_relaxed);
   if (self.batch.size() > 1) std::erase(batched_, &self);
   set_busy(self, false);
+  leave_crowd(self);  // if it was made one of them only now
   Ending ending{end,
                 end - start,
                 count,
@@ -161,6 +162,7 @@ std::size_t Pool::State::run_batch(Worker& self) {
     Work* const work = self.batch[done++].work;
     self.running = work;
     work->run();
+    leave_crowd(self);
     self.delegate.store(0, std::memory_order_relaxed);
     self.wait_meter.store(nullptr, std::memory_order_relaxed);
     if (self.excused) set_excused(self, false);
