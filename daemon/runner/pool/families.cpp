@@ -6,8 +6,6 @@
 #include <set>
 #include <string>
 
-#include "base/descriptor.hpp"
-
 namespace jobmill::pool {
 namespace {
 
@@ -26,13 +24,6 @@ bool has_runnable_thread(const std::optional<ProcessStatus>& status) {
     const auto its = read_process_status(folder + std::to_string(thread) + "/stat");
     return its && its->state == 'R';
   });
-}
-
-// The end of "0.1 0.2 0.3 1/230 4711": how many threads there are, and the last id given out. While
-// it stays the same, no process has come or gone.
-std::string census_of_processes() {
-  const std::string load = read_file("/proc/loadavg").value_or("");
-  return load.substr(std::min(load.find('/'), load.size()));
 }
 
 }  // namespace
@@ -73,10 +64,6 @@ std::vector<pid_t> Families::members_of(pid_t leader) {
 // Not every kernel lists a process's children, so all are listed, and only the new ones are read.
 void Families::update_listing() {
   is_listed_ = true;
-  std::string census = census_of_processes();
-  if (!census.empty() && census == census_) return;
-  census_ = std::move(census);
-
   std::vector<ProcessStatus> current;
   for (const pid_t pid : numbered_entries("/proc")) {
     const auto known = std::ranges::lower_bound(processes_, pid, {}, &ProcessStatus::pid);

@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "base/processes.hpp"
@@ -36,7 +35,6 @@ class Families {
 
   std::vector<ProcessStatus> processes_;  // by pid, as each was when first seen
   std::vector<Tie> ties_;                 // by head
-  std::string census_;                    // of the machine, before it was last listed
   bool is_listed_ = false;
 };
 
