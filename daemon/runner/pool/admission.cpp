@@ -78,7 +78,7 @@ std::optional<Opening> Admission::follow_precedent(const Backlog& backlog, const
   const bool is_same_case = &line == precedent_.line && backlog.lines().size() == 1 &&
                             crew.width == precedent_.width && !line.first().has_needs() &&
                             !is_newcomer(line);
-  if (!is_same_case || now >= precedent_.expiry) return std::nullopt;
+  if (!is_same_case || now >= precedent_.expiry || books_.lacking() > 0) return std::nullopt;
   if (crew.busy >= crew.width) return Opening{};
   if (crew.busy >= precedent_.most_busy) return std::nullopt;
   return Opening{&line, std::min(precedent_.most_busy - crew.busy, line.queue.size())};
@@ -99,7 +99,7 @@ void Admission::set_precedent(const Opening& opening, const Crew& crew, Instant 
 
 Opening Admission::announce(const Backlog& backlog, const Crew& crew, Instant now) {
   const Opening opening = find_opening_worth_waking(backlog, crew, now);
-  const bool is_routine = contenders_.empty() && now < precedent_.expiry &&
+  const bool is_routine = !backlog.empty() && contenders_.empty() && now < precedent_.expiry &&
                           now < posted_at_ + kLifeOfPrecedent &&
                           books_.heavy_claims() >= kFewestForPrecedent;
   if (is_routine) return opening;

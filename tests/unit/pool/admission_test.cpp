@@ -62,6 +62,7 @@ class AdmissionTest : public testing::Test {
       Books& books = side.admission.books();
       side.claims.push_back(books.open(*next.line, next.line->first(), next.ground, now));
       side.backlog.take(*next.line, 1, batch);
+      ++side.crew.busy;
     }
     return count;
   }
@@ -69,6 +70,7 @@ class AdmissionTest : public testing::Test {
   void finish_oldest(Side& side) {
     side.admission.books().remove(side.claims.front());
     side.claims.pop_front();
+    --side.crew.busy;
     opening(side);
   }
 
@@ -91,6 +93,18 @@ TEST_F(AdmissionTest, ManySleepersLetAnotherUserGoNextAtOnce) {
   queue(ours, kSleepy, 100);
   queue(ours, kSleepy, 1, 1);
   EXPECT_EQ(opening(ours).line->first().seat, 1);
+}
+
+TEST_F(AdmissionTest, ManySleepersStopAtTheWidthAndAtTheBudget) {
+  for (int look = 0; look < 20; ++look) ours.profile(kSleepy).learn_state(true, false, 100);
+  const Load each = ours.profile(kSleepy).load();
+  const auto in_budget = static_cast<int>((kCores * kWholeCore + each - 1) / each);
+  ASSERT_LT(in_budget, 400);
+  ours.crew.width = 40;
+  queue(ours, kSleepy, 400);
+  EXPECT_EQ(start_all(ours), 40);
+  ours.crew.width = 500;
+  EXPECT_EQ(start_all(ours), in_budget - 40);
 }
 
 TEST_F(AdmissionTest, ManySleepersSoonNoticeThatTheCoresAreTaken) {
