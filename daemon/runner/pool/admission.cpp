@@ -137,7 +137,12 @@ std::size_t Admission::light_workers_missing(const Line& line, const Backlog& ba
 }
 
 void Admission::observe(const Backlog& backlog, const Crew& crew, Observation& seen) {
+  const auto is_held_back = [](const Contender& contender) {
+    return contender.line != nullptr && contender.verdict.count == 0 &&
+           contender.verdict.holdup >= Holdup::kThroughput;
+  };
   seen.startable = find_opening_worth_waking(backlog, widest(crew), seen.now).count;
+  seen.is_held_back = !contenders_.empty() && std::ranges::all_of(contenders_, is_held_back);
   seen.has_newcomer = crew.busy >= crew.width && find_opening(backlog, crew, seen.now).count > 0;
   seen.is_awaited = books_.heavy_claims() > 0 && !neighbours_.bids().empty();
 }

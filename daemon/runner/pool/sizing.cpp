@@ -82,8 +82,8 @@ Duration choose_interval(const Observation& seen, const Decision& decision, cons
   if (seen.core_freed && !seen.fills_cores) return kShortestInterval;
   const Duration longer = seen.fills_cores ? before.interval * 4 : before.interval * 3 / 2;
   if (seen.completed == 0) return std::clamp(longer, kShortestInterval, kAttentiveInterval);
-  const bool is_dear = seen.fills_cores || seen.busy >= kManyToCount;
-  return std::clamp(longer, kShortestInterval, is_dear ? kFullWatchInterval : kWatchInterval);
+  const bool gains_little = seen.fills_cores || seen.is_held_back || seen.busy >= kManyToCount;
+  return std::clamp(longer, kShortestInterval, gains_little ? kFullWatchInterval : kWatchInterval);
 }
 
 std::optional<Duration> time_to_shrink(const Settings& settings, const Observation& seen,

@@ -22,6 +22,7 @@ struct Observation {
   bool work_waited = false;     // now, or at any time since the last observation
   std::size_t startable = 0;    // workers that the machine has room for, on queued work
   bool has_newcomer = false;    // some of that work may start beyond the width
+  bool is_held_back = false;    // all of it, by something other than cores or threads
   std::uint64_t completed = 0;  // since the last observation
 
   bool has_claims = false;  // on the board, now or since the last observation
@@ -57,7 +58,7 @@ struct Decision {
 // While work waits and jobs complete, the monitor looks at least this often.
 inline constexpr Duration kWatchInterval = std::chrono::milliseconds(2);
 
-// Or this often if they fill the cores or are very many, since looks then take their time.
+// Or this often if looks could start nothing, or the jobs are so many that looks take long.
 inline constexpr Duration kFullWatchInterval = std::chrono::milliseconds(6);
 
 // While anything waits, or jobs come and go, it looks at least this often.

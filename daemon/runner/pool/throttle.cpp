@@ -158,17 +158,17 @@ void Throttle::consider_narrowing(const Moment& moment) {
   }
   const Window seen = *window_;
   // A wait for a core is no sign of a queue elsewhere, and the claims see to it.
-  const double slowness = seen.job_length() * moment.blocked_share / to_seconds(*unhindered);
-  const bool stays_slow = was_slow_ && slowness >= kLeastSlowness;
+  const double times_blocked = seen.job_length() * moment.blocked_share / to_seconds(*unhindered);
+  const bool stays_slow = was_slow_ && times_blocked >= kLeastSlowness;
   if (seen.endings.all >= 2UL * moment.busy) {
     window_ = {moment.now, moment.now};
-    was_slow_ = slowness >= kLeastSlowness;
+    was_slow_ = times_blocked >= kLeastSlowness;
   }
   if (!may_narrow(moment) || *unhindered < kTooBriefToTell) return;
 
   const bool can_afford_doubt =
       to_seconds(moment.now - in_demand_since_) >= kJobLengthsToAffordTrial * seen.job_length();
-  const bool is_slow = slowness >= kPlainSlowness || (can_afford_doubt && stays_slow);
+  const bool is_slow = times_blocked >= kPlainSlowness || (can_afford_doubt && stays_slow);
   const bool fails =
       !lengths_.early_job_failed() && seen.endings.failure_share() >= kPlainFailureShare;
   const std::uint32_t width = width_with_margin(seen.success_rate() * to_seconds(*unhindered));

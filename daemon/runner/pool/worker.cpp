@@ -12,7 +12,7 @@ namespace {
 constexpr Duration kBriefTurn = std::chrono::microseconds(500);
 
 constexpr std::uint32_t kMany = 16;
-constexpr Duration kTinyTurn = std::chrono::microseconds(100);
+constexpr Duration kTinyTurn = std::chrono::microseconds(500);
 constexpr Duration kGathering = std::chrono::microseconds(20);
 
 // A thread is demoted for being stuck, which no shorter turn can have been.
@@ -101,8 +101,9 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   // Usage takes system calls. Light work has no need of it, and of many jobs a sample is enough.
   // It is counted across workers, since those that started together have had equally few turns.
   const bool is_brief = profile.is_known() && profile.wall_time() < kSuspectTurn;
-  const bool is_one_of_many = ((is_brief || !profile.is_known()) && kind.claims >= kMany) ||
-                              (is_brief && profile.wall_time() < kTinyTurn);
+  const bool is_tiny = is_brief && profile.wall_time() < kTinyTurn;
+  const bool may_be_brief = is_brief || !profile.is_known();
+  const bool is_one_of_many = is_tiny || (may_be_brief && kind.claims >= kMany);
   const bool times_cpu = !is_light && (!is_one_of_many || ++turns_of_many_ % 8 == 0);
   const bool took_all = backlog_.empty();
   const bool times_waits =

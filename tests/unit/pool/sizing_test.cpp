@@ -103,6 +103,14 @@ TEST(Sizing, LooksLessOftenWhileTheCoresAreFull) {
   EXPECT_EQ(decide(Settings(), seen, memory).next_look, kFullWatchInterval);
 }
 
+TEST(Sizing, LooksLessOftenAtWorkThatIsHeldBack) {
+  const Memory memory{.width = 100, .interval = kFullWatchInterval, .is_urgent = true};
+  Observation seen = saturated(3, 3, 0);
+  seen.completed = 1;
+  seen.is_held_back = true;
+  EXPECT_EQ(decide(Settings(), seen, memory).next_look, kFullWatchInterval);
+}
+
 TEST(Sizing, LooksLessOftenAtHundredsOfJobs) {
   const Memory memory{.width = 500, .interval = kFullWatchInterval, .is_urgent = true};
   Observation seen = saturated(500, 500, 0);
