@@ -260,6 +260,7 @@ bool Attempt::wait_for_room() {
   const auto cancelled = [this] { return ordered(link::kCancel); };
   const Instant now = Clock::now();
   const bool others_run = pool::Pool::set_lacking(true);
+  pool::Pool::leave_crowd();    // or its program would be nicer for good
   pool::Pool::set_delegate(0);  // it holds no core meanwhile, though a process is to come
   wait_clock_.begin_wait(now);
   waiting_room().block_until(slot_, now + kPause, cancelled);

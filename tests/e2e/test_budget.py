@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import statistics
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -141,21 +143,27 @@ def test_time_lost_to_our_own_crowd_extends_a_timeout(daemon: Daemon) -> None:
     values_of(client, jobs)
 
 
-def nice_values_in(client: Connection, task: str) -> set[int]:
-    tasks = client.call("tasks")["tasks"]
-    runner = next(each["pid"] for each in tasks if each["name"] == task)
-    stats = [path.read_text() for path in Path(f"/proc/{runner}/task").glob("*/stat")]
-    return {int(stat.rpartition(") ")[2].split()[16]) for stat in stats}
+def nice_values_in(runner: int) -> set[int]:
+    values = set()
+    for thread in os.listdir(f"/proc/{runner}/task"):
+        with suppress(ProcessLookupError):
+            values.add(os.getpriority(os.PRIO_PROCESS, int(thread)))
+    return values
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root is sure to get a priority back")
+def may_regain_priority() -> bool:
+    return not subprocess.run(["nice", "nice", "-n", "-1", "true"], capture_output=True).stderr
+
+
+@pytest.mark.skipif(not may_regain_priority(), reason="a thread could not get its priority back")
 def test_a_crowd_is_nicer_only_while_it_computes(daemon: Daemon, folder: Path) -> None:
     client = start(daemon, {"cpus": 1})
     usual = os.getpriority(os.PRIO_PROCESS, 0)
     work = {"sleep_ms": 500, "compute_ms": 60, "gate": str(folder / "go")}
     jobs = client.send_many(40, "run", task="habit", args=work)
-    until(lambda: max(nice_values_in(client, "habit")) > usual)
-    until(lambda: nice_values_in(client, "habit") == {usual})
+    runner = client.runner_pid("habit")
+    until(lambda: max(nice_values_in(runner)) > usual)
+    until(lambda: nice_values_in(runner) == {usual})
     (folder / "go").touch()
     assert max(job["nice"] for job in values_of(client, jobs)) > usual
 

@@ -12,6 +12,8 @@ constexpr double kWeightForCore = 2;  // in jobs
 // One or two may be chance, among hundreds that sleep.
 constexpr std::uint32_t kFewestSeen = 3;
 
+constexpr double kLooksRemembered = 4;
+
 // A change takes a system call for each member.
 constexpr int kLeastChange = 4;
 
@@ -28,7 +30,7 @@ void Crowd::review(const Sample& sample) {
   const double seen = 1.0 * sample.busy * sample.members / std::max(sample.looks, 1U);
   const bool is_plain = sample.members >= kFewestSeen && seen >= kFewestForCore * sample.cores;
   if (niceness_ == 0 && !is_plain) return;
-  size_ = niceness_ == 0 ? seen : size_ + (seen - size_) / 4;
+  size_ = niceness_ == 0 ? seen : size_ + (seen - size_) / kLooksRemembered;
   size_ = std::min<double>(is_plain ? std::max(size_, seen) : size_, sample.busy);
   const int wanted = niceness_for(size_, sample.cores);
   if (wanted == 0 || std::abs(wanted - niceness_) >= kLeastChange) niceness_ = wanted;

@@ -25,8 +25,6 @@ constexpr Duration kAgeToMeasure = std::chrono::milliseconds(5);
 constexpr int kRandomLooks = 8;
 constexpr int kLooksForCommand = 3;
 
-constexpr Duration kAgeInCrowd = std::chrono::milliseconds(100);
-
 const char* describe(Cause cause) {
   switch (cause) {
     case Cause::kFloor:
@@ -204,10 +202,8 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
       books_.learn_from_sample(worker->claim.line->kind, look.sight.activity);
       ++seen.sampled;
       seen.blocked += is_runnable(look.sight.activity) ? 0 : 1;
-      const bool has_lasted = seen.now - worker->since >= kAgeInCrowd;
-      seen.lasting +=
-          has_lasted && look.sight.activity == Activity::kRunnable && !look.sight.has_delegate ? 1
-                                                                                               : 0;
+      const bool computes = look.sight.activity == Activity::kRunnable;
+      seen.lasting += computes && is_of_crowd(*worker, seen.now) ? 1 : 0;
     }
     if (worker->turn != turn) continue;
     const Duration had_waited = worker->claim.waiting;
@@ -226,30 +222,6 @@ void Pool::State::sample(Lock& lock, Observation& seen) {
   admission_.review(claims, backlog_, reading, seen.now);
   admission_.set_has_suspended_work(has_suspended_work);
   if (excused_ == 0) backlog_.forget_idle_lines();  // their claims still point to lines
-}
-
-void Pool::State::follow_crowd(Lock& lock, const Observation& seen) {
-  const int before = crowd_.niceness();
-  crowd_.review({books_.cores(), is_classic() ? 0 : busy_, seen.sampled, seen.lasting});
-  const int niceness = crowd_.niceness();
-  if (niceness == 0 && before == 0) return;
-
-  std::vector<std::pair<Worker*, std::uint64_t>> turns;
-  for (const auto& worker : workers_) {
-    const bool is_member =
-        worker->is_busy && worker->delegate == 0 && seen.now - worker->since >= kAgeInCrowd;
-    if (niceness == 0) worker->niceness = 0;
-    if (is_member && worker->niceness != niceness) turns.emplace_back(worker.get(), worker->turn);
-  }
-  lock.unlock();
-  if (niceness == 0) niceness_.restore_all();
-  for (const auto& [worker, turn] : turns) {
-    if (niceness_.add(worker->thread, niceness)) worker->niceness = niceness;
-  }
-  lock.lock();
-  for (const auto& [worker, turn] : turns) {
-    if (!worker->is_busy || worker->turn != turn) leave_crowd(*worker);
-  }
 }
 
 void Pool::State::follow_holdups(Lock& lock, const Observation& seen) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <set>
+#include <vector>
 
 namespace jobmill::pool {
 
@@ -18,13 +19,18 @@ class Niceness {
   bool add(pid_t thread, int niceness);
   void restore(pid_t thread) const;
 
-  // Also those that were started meanwhile, and have inherited their value.
+  // Threads that are started after this may inherit a value, and restore_all() covers them too.
+  void watch_for_heirs();
   void restore_all();
 
  private:
   int usual_;
   bool is_reversible_;
-  std::set<int> given_;  // values, since all were last restored
+
+  // Since all were last restored.
+  std::set<int> values_;
+  std::set<pid_t> changed_;
+  std::vector<pid_t> elders_;  // in order; they were there before any heir
 };
 
 }  // namespace jobmill::pool

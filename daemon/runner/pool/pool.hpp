@@ -103,8 +103,8 @@ class Pool {
   // starts meanwhile. Gives whether other jobs run, whose end may mend that.
   static bool set_lacking(bool lacking);
 
-  // It is about to take locks that others wait for. As one of a crowd it has been made nicer, and
-  // could lose its core for long while it holds them.
+  // It must have its usual priority from here on, as when it takes locks that others wait for. In a
+  // crowd it is made nicer, and may lose its core for long.
   static void leave_crowd();
 
   // How its work has ended, if not well. A failure may come from crowding, and work that was void

@@ -1,5 +1,6 @@
 // The inside of a pool. pool.cpp has the owner's calls, worker.cpp the life of a worker, and
-// monitor.cpp the thread that watches workers and applies the sizing rule.
+// monitor.cpp the thread that watches workers and applies the sizing rule. In giving_way.cpp, that
+// thread makes a crowd of workers nicer.
 //
 // A worker is busy, excused, parked or searching. A searching worker always looks at the backlog
 // again before it parks, and whoever leaves work waiting calls dispatch(), so none is forgotten.
@@ -37,9 +38,10 @@ class Pool::State {
     Semaphore wake_up;
     std::atomic<pid_t> delegate = 0;
     std::atomic<std::atomic<Duration>*> wait_meter = nullptr;
-    std::atomic<long> faults_before = -1;    // as in Look
-    std::atomic<bool> has_finished = false;  // its batch, and waits for the lock to say so
-    std::atomic<int> niceness = 0;           // that it was given, as one of a crowd
+    std::atomic<long> faults_before = -1;       // as in Look
+    std::atomic<bool> has_finished = false;     // its batch, and waits for the lock to say so
+    std::atomic<bool> may_be_in_crowd = false;  // in this turn
+    std::atomic<int> niceness = 0;              // that it was given, as one of a crowd
 
     // The worker claims each piece of its batch by advancing `next`, with no lock. Under mutex_,
     // anyone may take the rest back by moving `next` to the end.
@@ -85,9 +87,9 @@ class Pool::State {
   void measure_again();
   void set_excused(Worker& self, bool excused);
   bool set_lacking(Worker& self, bool lacking);
-  void leave_crowd(Worker& worker) {
-    if (worker.niceness.load(std::memory_order_relaxed) == 0) return;
-    if (worker.niceness.exchange(0) != 0) niceness_.restore(worker.thread);
+  void leave_crowd(Worker& self) {
+    self.may_be_in_crowd.store(false, std::memory_order_relaxed);
+    if (self.niceness.load(std::memory_order_relaxed) != 0) restore_priority(self);
   }
 
   static inline thread_local Worker* this_worker = nullptr;
@@ -136,18 +138,25 @@ class Pool::State {
   void count_supply(Lock& lock, Instant now);
   Round choose_looks(Instant now);
   void sample(Lock& lock, Observation& seen);
-  void follow_crowd(Lock& lock, const Observation& seen);
   void follow_holdups(Lock& lock, const Observation& seen);
   void add_workers(Lock& lock, std::uint32_t count, Cause cause);
   void dismiss_idle(std::uint32_t count, Cause cause);
   void join_departed(Lock& lock);
   void note_change(std::uint32_t before, Cause cause);
 
+  // giving_way.cpp
+  static bool is_of_crowd(const Worker& worker, Instant now);
+  void follow_crowd(Lock& lock, const Observation& seen);
+  void make_crowd_nicer(Lock& lock, Instant now);
+  void end_crowd(Lock& lock);
+  void restore_priority(Worker& worker);
+
   Hooks& hooks_;
   const Machine machine_;
   std::atomic<bool> has_backlog_ = false;  // for the spinning worker to read with no lock
   std::atomic<std::size_t> lookahead_ = 0;
-  Spinner spinner_;  // for the worker that set spinning_
+  Spinner spinner_;    // for the worker that set spinning_
+  Niceness niceness_;  // the monitor's, but a worker restores its own
   std::atomic<bool> is_held_ = false;
   std::atomic<bool> is_stalled_ = false;
   const std::unique_ptr<Board> own_board_;  // if it shares with nobody
@@ -186,7 +195,6 @@ class Pool::State {
   // The monitor's own.
   Probe probe_;
   Crowd crowd_;
-  Niceness niceness_;
   std::size_t next_sampled_ = 0;
   SupplyMeter supply_meter_{machine_};
   std::thread monitor_;

@@ -84,6 +84,7 @@ bool Pool::State::take(Worker& self, Instant now) {
   self.since = now;
   self.seen_next = 0;
   self.faults_before.store(-1, std::memory_order_relaxed);
+  self.may_be_in_crowd.store(true, std::memory_order_relaxed);
   ++self.turn;
   set_busy(self, true);
   if (!self.claim.is_light && !is_classic()) {
@@ -136,7 +137,6 @@ Instant Pool::State::run(Worker& self, Lock& lock, Instant start) {
   self.has_finished.store(false, std::memory_order_relaxed);
   if (self.batch.size() > 1) std::erase(batched_, &self);
   set_busy(self, false);
-  leave_crowd(self);  // if it was made one of them only now
   Ending ending{end,
                 end - start,
                 count,

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "pool/niceness.hpp"
+#include "support.hpp"
 
 namespace jobmill::pool {
 namespace {
@@ -54,13 +55,13 @@ TEST(Crowd, EndsWithItsJobs) {
   EXPECT_EQ(crowd.niceness(), 0);
 }
 
+int own_value() { return ::getpriority(PRIO_PROCESS, 0); }
+
 class NicenessTest : public testing::Test {
  protected:
   void SetUp() override {
     if (!niceness.is_reversible()) GTEST_SKIP() << "a thread could not get its priority back";
   }
-
-  static int own_value() { return ::getpriority(PRIO_PROCESS, 0); }
 
   const int usual = own_value();
   Niceness niceness;
@@ -69,6 +70,7 @@ class NicenessTest : public testing::Test {
 TEST_F(NicenessTest, AThreadThatHasInheritedItIsRestoredToo) {
   std::jthread([this] {
     EXPECT_TRUE(niceness.add(::gettid(), 3));
+    niceness.watch_for_heirs();
     std::jthread([this] {
       EXPECT_EQ(own_value(), usual + 3);
       niceness.restore_all();
@@ -80,11 +82,45 @@ TEST_F(NicenessTest, AThreadThatHasInheritedItIsRestoredToo) {
 
 TEST_F(NicenessTest, AThreadKeepsAValueOfItsOwn) {
   std::jthread([this] {
-    ::setpriority(PRIO_PROCESS, 0, usual + 1);
+    ::setpriority(PRIO_PROCESS, 0, usual + 3);
+    EXPECT_TRUE(niceness.add(::getpid(), 3));
     EXPECT_FALSE(niceness.add(::gettid(), 3));
+    niceness.watch_for_heirs();
     niceness.restore_all();
-    EXPECT_EQ(own_value(), usual + 1);
+    EXPECT_EQ(own_value(), usual + 3);
   }).join();
+}
+
+class CrowdInPoolTest : public PoolTest {
+ protected:
+  void SetUp() override {
+    if (!Niceness().is_reversible()) GTEST_SKIP() << "a thread could not get its priority back";
+  }
+
+  void TearDown() override {
+    is_over = true;
+    all_asleep.open();
+    PoolTest::TearDown();
+  }
+
+  const int usual = own_value();
+  Gate all_asleep;
+  std::atomic<pid_t> first_to_end = 0;
+  std::atomic<bool> is_over = false;
+};
+
+TEST_F(CrowdInPoolTest, AWorkerGetsItsPriorityBackWhileTheRestGoOn) {
+  constexpr int kJobs = 24;
+  start();
+  submit(kJobs, [this] {
+    all_asleep.block();
+    while (own_value() == usual && first_to_end == 0 && !is_over) continue;
+    if (pid_t none = 0; !first_to_end.compare_exchange_strong(none, ::gettid())) gate.compute();
+  });
+  ASSERT_TRUE(eventually([this] { return all_asleep.arrived() == kJobs; }));
+  all_asleep.open();
+  ASSERT_TRUE(eventually([this] { return done == 1; }));
+  EXPECT_TRUE(eventually([this] { return ::getpriority(PRIO_PROCESS, first_to_end) == usual; }));
 }
 
 }  // namespace
