@@ -54,17 +54,19 @@ int code_unit_at(const char* digits) {
 }
 
 #ifdef __SSE2__
+constexpr std::ptrdiff_t kBlock = sizeof(__m128i);
+
 // Scanner::skip_plain() for a long text, with one test for each stretch. It stops at the start of
 // the stretch that has what is looked for.
 [[gnu::target("avx2")]] const char* skip_plain_stretches(const char* at, const char* end,
-                                                         bool& may_hold_non_ascii) {
-  constexpr std::ptrdiff_t kBlock = sizeof(__m256i);
-  constexpr std::ptrdiff_t kStretch = 4 * kBlock;
+                                                         int& high_bits) {
+  constexpr std::ptrdiff_t kWideBlock = sizeof(__m256i);
+  constexpr std::ptrdiff_t kStretch = 4 * kWideBlock;
   __m256i bits = _mm256_setzero_si256();
   for (; end - at >= kStretch; at += kStretch) {
     __m256i least = _mm256_set1_epi8(-1);
     __m256i backslashes = _mm256_setzero_si256();
-    for (std::ptrdiff_t offset = 0; offset < kStretch; offset += kBlock) {
+    for (std::ptrdiff_t offset = 0; offset < kStretch; offset += kWideBlock) {
       const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at + offset));
       least = _mm256_min_epu8(least, block ^ _mm256_set1_epi8('"' ^ ' '));
       backslashes |= _mm256_cmpeq_epi8(block, _mm256_set1_epi8('\\'));
@@ -73,7 +75,7 @@ int code_unit_at(const char* digits) {
     const __m256i lows = _mm256_cmpeq_epi8(least, _mm256_min_epu8(least, _mm256_set1_epi8(' ')));
     if (_mm256_movemask_epi8(lows | backslashes) != 0) break;
   }
-  if (_mm256_movemask_epi8(bits) != 0) may_hold_non_ascii = true;
+  high_bits |= _mm256_movemask_epi8(bits);
   return at;
 }
 #endif
@@ -84,14 +86,16 @@ template <bool kKeepsTokens>
 class Scanner {
  public:
   Scanner(std::string_view text, std::vector<Token>* tokens)
-      : begin_(text.data()), end_(text.data() + text.size()), tokens_(tokens) {}
+      : begin_(text.data()), end_(text.data() + text.size()), tokens_(tokens) {
+    if constexpr (kKeepsTokens) use_tokens_from(0);
+  }
 
   void run(Rules rules) {
     const std::string_view text(begin_, end_);
     if (text.size() > std::numeric_limits<std::uint32_t>::max()) fail(Fault::kTooLong, begin_);
-    const char* at = skip_space(value(skip_space(begin_), rules.max_depth));
+    const char* at = skip_space(value(begin_, rules.max_depth));
     if (at != end_) fail(Fault::kTrailingText, at);
-    if (may_hold_non_ascii_ && !rules.is_utf8(text)) {
+    if (high_bits_ != 0 && !rules.is_utf8(text)) {
       fail(Fault::kNotUtf8, begin_ + utf8_prefix_length(text));
     }
   }
@@ -109,10 +113,32 @@ class Scanner {
     return at;
   }
 
+  // Whether `symbol` is next, after any spaces. Most texts have none.
+  [[gnu::always_inline]] bool comes(char symbol, const char*& at) const {
+    if (peek(at) == symbol) [[likely]] {
+      return true;
+    }
+    at = skip_space(at);
+    return peek(at) == symbol;
+  }
+
+  void use_tokens_from(std::size_t count) {
+    next_token_ = tokens_->data() + count;
+    end_of_tokens_ = tokens_->data() + tokens_->size();
+  }
+
+  std::size_t token_count() const { return next_token_ - tokens_->data(); }
+
+  [[gnu::cold, gnu::noinline]] void add_room_for_tokens() {
+    const std::size_t count = token_count();
+    tokens_->resize(count + kTokensAddedAtOnce);
+    use_tokens_from(count);
+  }
+
   [[gnu::always_inline]] void add_token(const char* first, const char* last, bool has_escape) {
     if constexpr (kKeepsTokens) {
-      if (count_ == tokens_->size()) tokens_->resize(count_ + kTokensAddedAtOnce);
-      Token& token = (*tokens_)[count_++];
+      if (next_token_ == end_of_tokens_) add_room_for_tokens();
+      Token& token = *next_token_++;
       token.begin = first - begin_;
       token.end = last - begin_;
       token.count = 1;
@@ -120,9 +146,12 @@ class Scanner {
     }
   }
 
+  // Unlike the other parts, it may start with spaces.
   [[gnu::always_inline]] const char* value(const char* at, int levels_left) {
+    if (peek(at) == '"') return string(at);
+    at = skip_space(at);
     const char first = peek(at);
-    if (first == '"') return string(at);
+    if (first == '"') return unusual_string(at);
     if (first == '{' || first == '[') return container(at, levels_left);
     const char* after = is_digit(first) || first == '-' ? number(at) : word(at);
     add_token(at, after, false);
@@ -131,13 +160,13 @@ class Scanner {
 
   const char* container(const char* at, int levels_left) {
     if (levels_left <= 0) fail(Fault::kTooDeep, at + 1);
-    const std::size_t index = count_;
+    const std::size_t index = kKeepsTokens ? token_count() : 0;
     add_token(at, at, false);
     at = *at == '{' ? members(at, levels_left - 1) : elements(at, levels_left - 1);
     if constexpr (kKeepsTokens) {
       Token& token = (*tokens_)[index];
       token.end = at - begin_;
-      token.count = count_ - index;
+      token.count = next_token_ - &token;
     }
     return at;
   }
@@ -145,13 +174,12 @@ class Scanner {
   [[gnu::always_inline]] const char* members(const char* at, int levels_left) {
     at = skip_space(at + 1);
     if (peek(at) == '}') return at + 1;
-    while (true) {
-      if (peek(at) != '"') fail(Fault::kNoName, at);
-      at = skip_space(string(at));
-      if (peek(at) != ':') fail(Fault::kNoColon, at);
-      at = skip_space(value(skip_space(at + 1), levels_left));
-      if (peek(at) != ',') break;
-      at = skip_space(at + 1);
+    for (;; ++at) {
+      if (!comes('"', at)) fail(Fault::kNoName, at);
+      at = string(at);
+      if (!comes(':', at)) fail(Fault::kNoColon, at);
+      at = value(at + 1, levels_left);
+      if (!comes(',', at)) break;
     }
     if (peek(at) != '}') fail(Fault::kOpenObject, at);
     return at + 1;
@@ -160,10 +188,9 @@ class Scanner {
   [[gnu::always_inline]] const char* elements(const char* at, int levels_left) {
     at = skip_space(at + 1);
     if (peek(at) == ']') return at + 1;
-    while (true) {
-      at = skip_space(value(at, levels_left));
-      if (peek(at) != ',') break;
-      at = skip_space(at + 1);
+    for (;; ++at) {
+      at = value(at, levels_left);
+      if (!comes(',', at)) break;
     }
     if (peek(at) != ']') fail(Fault::kOpenArray, at);
     return at + 1;
@@ -194,6 +221,21 @@ class Scanner {
   }
 
   [[gnu::always_inline]] const char* string(const char* opening) {
+#ifdef __SSE2__
+    if (end_ - opening > kBlock) {
+      const unsigned stops = stops_in_block(opening + 1);
+      const char* const stop = opening + 1 + std::countr_zero(stops);
+      if (stops != 0 && *stop == '"') [[likely]] {
+        add_token(opening, stop + 1, false);
+        return stop + 1;
+      }
+    }
+#endif
+    return unusual_string(opening);
+  }
+
+  // It is long, has an escape, or lies near the end.
+  [[gnu::noinline]] const char* unusual_string(const char* opening) {
     const char* at = skip_plain(opening + 1);
     const bool has_escape = peek(at) != '"';
     if (has_escape) at = closing_quote(at);
@@ -211,29 +253,39 @@ class Scanner {
     return at;
   }
 
+#ifdef __SSE2__
+  // A bit for each quote, backslash and control character.
+  [[gnu::always_inline]] unsigned stops_in_block(const char* at) {
+    const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    // With one bit flipped, the quote and the control characters are the least bytes.
+    const __m128i flipped = _mm_xor_si128(block, _mm_set1_epi8('"' ^ ' '));
+    const __m128i lows = _mm_cmpeq_epi8(flipped, _mm_min_epu8(flipped, _mm_set1_epi8(' ')));
+    const __m128i backslashes = _mm_cmpeq_epi8(block, _mm_set1_epi8('\\'));
+    high_bits_ |= _mm_movemask_epi8(block);
+    return _mm_movemask_epi8(_mm_or_si128(lows, backslashes));
+  }
+#endif
+
   // Finds the next quote, backslash or control character, or else the end.
   [[gnu::always_inline]] const char* skip_plain(const char* at) {
 #ifdef __SSE2__
-    constexpr std::ptrdiff_t kBlock = sizeof(__m128i);
     constexpr std::ptrdiff_t kLongText = 16 * kBlock;
     for (const char* const start = at; end_ - at >= kBlock; at += kBlock) {
       if (at - start == kLongText && __builtin_cpu_supports("avx2")) {
-        at = skip_plain_stretches(at, end_ - kBlock, may_hold_non_ascii_);
+        at = skip_plain_stretches(at, end_ - kBlock, high_bits_);
       }
-      const __m128i block = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
-      // With one bit flipped, the quote and the control characters are the least bytes.
-      const __m128i flipped = _mm_xor_si128(block, _mm_set1_epi8('"' ^ ' '));
-      const __m128i lows = _mm_cmpeq_epi8(flipped, _mm_min_epu8(flipped, _mm_set1_epi8(' ')));
-      const __m128i backslashes = _mm_cmpeq_epi8(block, _mm_set1_epi8('\\'));
-      const unsigned stops = _mm_movemask_epi8(_mm_or_si128(lows, backslashes));
-      if (_mm_movemask_epi8(block) != 0) may_hold_non_ascii_ = true;
-      if (stops != 0) return at + std::countr_zero(stops);
+      if (const unsigned stops = stops_in_block(at)) return at + std::countr_zero(stops);
+    }
+    if (end_ - begin_ >= kBlock) {
+      const char* const last_block = end_ - kBlock;
+      const unsigned stops = stops_in_block(last_block) >> (at - last_block);
+      return stops != 0 ? at + std::countr_zero(stops) : end_;
     }
 #else
     at += plain_prefix_length({at, end_});
 #endif
     for (; at < end_ && *at != '"' && *at != '\\' && byte_at(at) >= ' '; ++at) {
-      if (byte_at(at) >= 0x80) may_hold_non_ascii_ = true;
+      high_bits_ |= byte_at(at) & 0x80;
     }
     return at;
   }
@@ -262,8 +314,9 @@ class Scanner {
   const char* const begin_;
   const char* const end_;
   std::vector<Token>* const tokens_;
-  std::size_t count_ = 0;  // of those that are in use
-  bool may_hold_non_ascii_ = false;
+  Token* next_token_ = nullptr;
+  Token* end_of_tokens_ = nullptr;
+  int high_bits_ = 0;  // zero while all strings are known to be ASCII
 };
 
 void append_utf8(std::string& out, int code_point) {

@@ -140,6 +140,23 @@ TEST(JsonReader, FindsASpecialByteAnywhereInALongString) {
   }
 }
 
+// Strings are read in blocks of 16 bytes, of which the last may start before the string does.
+TEST(JsonReader, ReadsAShortStringWhereverItLiesInABlock) {
+  constexpr std::size_t kLongest = 36;
+  for (const std::string_view ending : {"", "\"", "\\\\", "\\", "\x1f", "é", "\xff"}) {
+    for (std::size_t before = 0; before < kLongest; ++before) {
+      for (std::size_t length = 0; length < kLongest; ++length) {
+        std::string text = "[\"" + std::string(before, 'x') + "\", \"";
+        text.append(length, 'y').append(ending).append("\"]");
+        SCOPED_TRACE(printable(text));
+        ASSERT_EQ(complaint_about(text).empty(), json::accept(text));
+        if (!json::accept(text)) continue;
+        ASSERT_EQ(rebuilt(JsonReader().read(text)), json::parse(text));
+      }
+    }
+  }
+}
+
 TEST(JsonReader, KeepsNumbersOfAnySize) {
   const std::string number = "-" + std::string(400, '9') + ".5e99999";
   EXPECT_EQ(JsonReader().read(R"({"n": )" + number + " }")["n"].raw(), number);
