@@ -22,6 +22,8 @@ constexpr std::array kMoves{
     /* kGone      */ any_of(),
 };
 
+bool has_room(Phase phase) { return phase > Phase::kParked && phase < Phase::kGone; }
+
 }  // namespace
 
 bool Phases::is_allowed(Phase from, Phase to) {
@@ -33,20 +35,24 @@ void Phases::transition(Job& job, Phase to, JobQueue* queue) {
   invariant((queue != nullptr) == (to == Phase::kParked || to == Phase::kQueued),
             "exactly the parked and the queued jobs are in a queue");
 
+  Key* const key = job.key();
   count<-1>(job);
+  if (key != nullptr) count_in_key<-1>(job, *key);
+  if (has_room(job.phase) != has_room(to)) count_room(job, has_room(to) ? +1 : -1);
   if (job.queue != nullptr) job.queue->remove(job);
   timers_.clear(job);
   if (job.phase == Phase::kQueued && to == Phase::kWaiting) job.lane->lines.withdraw_share(job);
 
   if (to == Phase::kWaiting && !job.is_accepted()) ++job.lane->counts[job.state];
   job.phase = to;
-  Key* const key = job.key();
   if (key != nullptr && queue == &key->waiting) job.round = 0;  // it gets a new one as it leaves
   if (queue != nullptr) queue->push(job);
   if (to == Phase::kQueued) job.lane->note_busy();
   count<+1>(job);
   if (to == Phase::kQueued && job.can_expire()) timers_.set_expiry(job);
-  if (key != nullptr) keys_.note_change(*key);
+  if (key == nullptr) return;
+  count_in_key<+1>(job, *key);
+  keys_.note_change(*key);
 }
 
 void Phases::set_state(Job& job, State state) {
@@ -77,32 +83,41 @@ void Phases::set_watched(std::optional<UserId> user, bool is_watched) {
 
 // Adds the job to the counters of its phase, or takes it off them.
 template <int kChange>
-void Phases::count(const Job& job) {
+inline void Phases::count(const Job& job) {
   Lane& lane = *job.lane;
-  if (job.phase == Phase::kNew || job.phase == Phase::kGone) return;
-  if (!job.is_accepted() && job.requester != nullptr) job.requester->count_unaccepted(job, kChange);
-  if (Key* key = job.key()) count_in_key<kChange>(job, *key);
-  if (job.phase == Phase::kParked) {
-    lane.parked_count += kChange;
-    return;
+  switch (job.phase) {
+    case Phase::kParked:
+      lane.parked_count += kChange;
+      [[fallthrough]];
+    case Phase::kStoring:
+      if (job.requester != nullptr) job.requester->count_unaccepted(job, kChange);
+      break;
+    case Phase::kQueued:
+      lane.queued += kChange;
+      if (job.requester != nullptr && job.queue == &job.requester->held) lane.held += kChange;
+      break;
+    case Phase::kSent:
+      lane.sent += kChange;
+      if (!counts_against_limits(job)) break;
+      sent_here_ += kChange;
+      lane.task.sent += kChange;
+      if (job.state != State::kRunning) lane.task.unstarted += kChange;
+      break;
+    default:
+      break;
   }
-  lane.jobs += kChange;
-  lane.user.jobs += kChange;
-  if (job.rare && is_consumer(job)) lane.user.consumers += kChange;
-  if (job.phase == Phase::kQueued) {
-    lane.queued += kChange;
-    if (job.requester != nullptr && job.queue == &job.requester->held) lane.held += kChange;
-  } else if (job.phase == Phase::kSent) {
-    lane.sent += kChange;
-    if (!counts_against_limits(job)) return;
-    sent_here_ += kChange;
-    lane.task.sent += kChange;
-    if (job.state != State::kRunning) lane.task.unstarted += kChange;
-  }
+}
+
+void Phases::count_room(const Job& job, int change) {
+  Lane& lane = *job.lane;
+  lane.jobs += change;
+  lane.user.jobs += change;
+  if (job.rare && is_consumer(job)) lane.user.consumers += change;
 }
 
 template <int kChange>
 void Phases::count_in_key(const Job& job, Key& key) {
+  if (job.phase == Phase::kNew || job.phase == Phase::kGone) return;
   if (job.phase == Phase::kParked) {
     key.parked += kChange;
     return;

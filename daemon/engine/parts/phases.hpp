@@ -40,9 +40,10 @@ class Phases {
 
  private:
   template <int kChange>
-  void count(const Job& job);
+  [[gnu::always_inline]] void count(const Job& job);
+  static void count_room(const Job& job, int change);
   template <int kChange>
-  static void count_in_key(const Job& job, Key& key);
+  [[gnu::noinline]] static void count_in_key(const Job& job, Key& key);
   bool counts_against_limits(const Job& job) const;
 
   Observer& observer_;
