@@ -84,11 +84,12 @@ bool Dispatch::send_to(Station& station, Credit credit) {
     if (const Job* job = next_for(station, *lane, credit)) rota_.add(*job);
   }
   rota_.start();
+  Job* next = nullptr;  // of the lane that had the last turn
   while (can_take_more(station, credit)) {
     Lane* lane = rota_.take();
     if (lane == nullptr) break;
     // Another user's job may have taken its task's last place meanwhile.
-    Job* job = next_for(station, *lane, credit);
+    Job* job = next != nullptr && next->lane == lane ? next : next_for(station, *lane, credit);
     JobQueue* holder = job != nullptr ? holder_of(parts_, *job) : nullptr;
     if (holder != nullptr) {
       keep_back(parts_, *job, *holder);
@@ -101,7 +102,8 @@ bool Dispatch::send_to(Station& station, Credit credit) {
       if (lane->lines.has_more_to_grant && lane->lines.grants().empty()) break;
     }
     const bool must_stop = holder != nullptr && steps_left_ == 0;
-    rota_.pass_on(must_stop ? nullptr : next_for(station, *lane, credit));
+    next = must_stop ? nullptr : next_for(station, *lane, credit);
+    rota_.pass_on(next);
   }
   rota_.clear();
   return has_sent;
