@@ -180,33 +180,45 @@ std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
   if (++use.ticket == 0) use.ticket = 1;  // zero is what a fresh slot holds
   if (use.orders_given != 0) table_[sending.slot].orders = 0;
   use.orders_given = 0;
+  use.task = job.task().entry;
 
-  const engine::TaskInfo& task = job.task();
-  use.task = task.entry;
+  if (job.task().policy.is_command) return send_command(job, sending);
   const std::string prerequisites = job.prerequisites_json();
-  std::string_view cwd = job.options().cwd;
-  std::string_view args = job.args();
+  write_job(job, sending, {job.options().cwd, prerequisites, job.args()});
+  return std::nullopt;
+}
+
+std::optional<engine::Failure> RunnerProcess::send_command(engine::JobView job,
+                                                           const engine::Sending& sending) {
+  const std::string prerequisites = job.prerequisites_json();
+  JobTexts texts{job.options().cwd, prerequisites, job.args()};
   std::string filled;
   std::string token;
   try {
-    if (task.policy.is_command && task.name != kExecTask) {
-      const commands::Command& command = context_.settings.commands.at(task.name);
-      cwd = folder_for(command, job);
+    if (job.task().name != kExecTask) {
+      const commands::Command& command = context_.settings.commands.at(job.task().name);
+      texts.cwd = folder_for(command, job);
       // Admission has tried this already, but without the values of a parent or of prerequisites.
-      filled = commands::fill(command, {args, prerequisites});
-      args = filled;
+      filled = commands::fill(command, {texts.args, prerequisites});
+      texts.args = filled;
     }
-    if (task.policy.is_command) {
-      token = make_token({job.serial(), sending.run_number}, sending.slot);
-    }
+    token = make_token({job.serial(), sending.run_number}, sending.slot);
+    texts.token = token;
   } catch (const Error& error) {
     return engine::Failure{engine::Kind::kException, error.what(), true};
   }
+  write_job(job, sending, texts);
+  return std::nullopt;
+}
+
+void RunnerProcess::write_job(engine::JobView job, const engine::Sending& sending,
+                              const JobTexts& texts) {
+  const auto& [cwd, prerequisites, args, token] = texts;
   const engine::GeneratedId generated(job.serial());
   const std::string_view request_id = job.name().empty() ? generated.view() : job.name();
   const engine::Options& options = job.options();
-  const link::JobFields fields{.ticket = use.ticket,
-                               .task = task.entry,
+  const link::JobFields fields{.ticket = uses_[sending.slot].ticket,
+                               .task = job.task().entry,
                                .kind = kinds_.of(job, context_.json),
                                .attempt = job.next_attempt(),
                                .priority = options.priority.value_or(0),
@@ -225,7 +237,6 @@ std::optional<engine::Failure> RunnerProcess::send(engine::JobView job,
                 sending.shares, token);
   }
   ++sent_;
-  return std::nullopt;
 }
 
 // Every command wants one, so it goes along and saves a round trip.

@@ -138,6 +138,16 @@ class RunnerProcess final : private engine::Executor,
   void on_question(std::uint32_t slot, abi::Question question, std::string_view params) override;
   void on_slot_ended(std::uint32_t slot, bool has_run) override;
   api::JobCaller& caller_in(std::uint32_t slot);
+
+  struct JobTexts {
+    std::string_view cwd;
+    std::string_view prerequisites;
+    std::string_view args;
+    std::string_view token;
+  };
+
+  std::optional<engine::Failure> send_command(engine::JobView job, const engine::Sending& sending);
+  void write_job(engine::JobView job, const engine::Sending& sending, const JobTexts& texts);
   std::string make_token(engine::RunId run, std::uint32_t slot);
 
   void on_left_stopped() override;
