@@ -24,6 +24,14 @@ std::size_t Lineage::bytes() const {
   return node_bytes(sizeof *this) + heap_bytes(ancestors) + heap_bytes(parent_id);
 }
 
+bool Options::empty() const {
+  bool has_any = lineage != nullptr;
+  for_each_job_option([&](const JobOption& /*option*/, auto /*form*/, auto member) {
+    has_any |= is_given(*member(*this));
+  });
+  return !has_any;
+}
+
 void Options::fill_from(const Options& defaults) {
   if (!defaults.needs.empty()) needs.fill_from(defaults.needs);
   for_each_job_option([&](const JobOption& option, auto /*form*/, auto member) {

@@ -67,6 +67,8 @@ struct Options {
   std::shared_ptr<const Lineage> lineage;  // null unless the job is a child
 
   bool operator==(const Options&) const = default;
+  // The same as being equal to Options(), and quicker.
+  bool empty() const;
 
   // Takes from a task's defaults what the caller left out.
   void fill_from(const Options& defaults);

@@ -274,7 +274,7 @@ TextOrNull Writer::options_text(const engine::SharedOptions& options) {
   if (options != last_options_) {
     last_options_ = options;
     last_options_text_ = {};
-    if (*options != engine::Options()) {
+    if (!options->empty()) {
       last_options_text_ = {texts_.emplace_back(protocol::options_json(*options))};
     }
   }

@@ -40,6 +40,7 @@ std::size_t bytes_in_indexes_with(const Options& options) {
 
 KeptOptions::KeptOptions(const Options& options, KeptOptions*& latest)
     : shared(boost::make_shared<const Options>(options)),
+      are_empty(options.empty()),
       stored_bytes(options.stored_bytes()),
       bytes_to_come(bytes_to_come_with(options)),
       bytes_in_indexes(bytes_in_indexes_with(options)),

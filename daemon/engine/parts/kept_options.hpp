@@ -23,7 +23,10 @@ struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_uns
   KeptOptions& operator=(const KeptOptions&) = delete;
   ~KeptOptions();
 
+  bool equal(const Options& other) const { return are_empty ? other.empty() : *shared == other; }
+
   const SharedOptions shared;
+  const bool are_empty;
   // What they add to each job's footprint.
   const std::size_t stored_bytes;
   const std::size_t bytes_to_come;
@@ -39,7 +42,7 @@ struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_uns
 class OptionsPointer {
  public:
   OptionsPointer(const Options& options, KeptOptions*& latest) {
-    const bool is_same = latest != nullptr && *latest->shared == options;
+    const bool is_same = latest != nullptr && latest->equal(options);
     kept_ = is_same ? latest : new KeptOptions(options, latest);
   }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/job_options.hpp"
+#include "base/json_object.hpp"
 #include "protocol/records.hpp"
 #include "protocol/requests.hpp"
 
@@ -26,6 +27,14 @@ TEST(Codec, EveryOptionComesBackAsItWasWritten) {
   });
   EXPECT_EQ(protocol::options_json(decode_options(stored)), text);
   EXPECT_EQ(protocol::options_json(protocol::read_options(stored)), text);
+
+  // A job with any one of them must not be taken for one with none, whose options it would share.
+  EXPECT_TRUE(engine::Options().empty());
+  EXPECT_FALSE(engine::Options{.lineage = std::make_shared<engine::Lineage>()}.empty());
+  stored.for_each_member([](std::string_view name, protocol::JsonValue value) {
+    const std::string alone = '{' + json_string(name) + ':' + std::string(value.raw()) + '}';
+    EXPECT_FALSE(protocol::read_options(protocol::JsonReader().read(alone)).empty()) << name;
+  });
 }
 
 TEST(Codec, WhatAClientMayNotSendStillOpens) {
