@@ -66,14 +66,15 @@ void write_request_id(ByteBuffer& out, const JobName& job) {
   out.append(quoted);
 }
 
-void start_job_result(ByteBuffer& out, std::string_view id, const JobName& job,
-                      engine::State state) {
+[[gnu::always_inline]] inline void start_job_result(ByteBuffer& out, std::string_view id,
+                                                    const JobName& job, engine::State state) {
   out.append(kReplyStart, id, R"(,"result":{"request_id":)"sv);
   write_request_id(out, job);
   out.append(R"(,"state":")"sv, name_of(state));
 }
 
-void write_number(ByteBuffer& out, std::string_view before, std::uint64_t number) {
+[[gnu::always_inline]] inline void write_number(ByteBuffer& out, std::string_view before,
+                                                std::uint64_t number) {
   constexpr std::size_t kMostDigits = 20;
   out.append(before);
   char* const digits = out.prepare(kMostDigits);
