@@ -42,6 +42,7 @@ class Attempt final : public pool::Work {
   static Attempt* create(Workshop& workshop, link::Frame& frame);
 
   void run() noexcept override;
+  pool::Needs needs() const override { return order_.needs(); }
 
   bool recalled() const { return slot().recalled(order_.fields.ticket); }
   void drop();

@@ -24,9 +24,11 @@ struct Order {
     work.kind = fields.kind;
     work.priority = fields.priority;
     work.seat = fields.seat;
-    if (fields.has_terms == 0) return;
-    work.needs_cores = static_cast<pool::Load>(std::ceil(terms.cores * pool::kWholeCore));
-    work.needs_memory = terms.memory;
+  }
+
+  pool::Needs needs() const {
+    if (fields.has_terms == 0) return {};
+    return {static_cast<pool::Load>(std::ceil(terms.cores * pool::kWholeCore)), terms.memory};
   }
 
   link::JobFields fields;

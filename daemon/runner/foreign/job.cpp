@@ -24,8 +24,7 @@ void Job::renew(link::Table& table, link::Frame& frame) {
   invariant(frame.slot >> kSlotBits == 0, "a job's number has room for its slot");
   const runner::Order order(frame);
   is_resumed = false;
-  needs_cores = 0;
-  needs_memory = 0;
+  needs_ = order.needs();
   order.describe(*this);
   is_present = true;
   slot_number = frame.slot;

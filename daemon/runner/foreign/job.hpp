@@ -25,6 +25,7 @@ class Job final : public pool::Work {
   // It takes the place of the slot's last job, whose memory it keeps if that is little.
   void renew(link::Table& table, link::Frame& frame);
   void run() noexcept override {}  // an interpreter does
+  pool::Needs needs() const override { return needs_; }
 
   // Unlike the slot's number, it is never used again, so a late message cannot reach another job.
   std::int64_t number() const { return std::int64_t{fields.ticket} << kSlotBits | slot_number; }
@@ -35,7 +36,7 @@ class Job final : public pool::Work {
   runner::WaitClock wait_clock() const { return {slot->waits, timeout}; }
 
   // A batch's jobs count as started before they have, so a crash would interrupt them all.
-  bool may_be_batched() const { return fields.awaits_go == 0 && !runs_once && !has_needs(); }
+  bool may_be_batched() const { return fields.awaits_go == 0 && !runs_once && needs_.empty(); }
 
   bool is_present = false;
   std::uint32_t slot_number = 0;
@@ -53,6 +54,8 @@ class Job final : public pool::Work {
 
  private:
   static constexpr int kSlotBits = 24;
+
+  pool::Needs needs_;
 };
 
 struct Stint {

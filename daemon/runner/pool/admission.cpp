@@ -76,7 +76,7 @@ std::optional<Opening> Admission::follow_precedent(const Backlog& backlog, const
                                                    Instant now) const {
   Line& line = *backlog.lines().front();
   const bool is_same_case = &line == precedent_.line && backlog.lines().size() == 1 &&
-                            crew.width == precedent_.width && !line.first().has_needs() &&
+                            crew.width == precedent_.width && line.first().needs().empty() &&
                             !is_newcomer(line);
   if (!is_same_case || now >= precedent_.expiry || books_.lacking() > 0) return std::nullopt;
   if (crew.busy >= crew.width) return Opening{};
@@ -90,7 +90,7 @@ void Admission::set_precedent(const Opening& opening, const Crew& crew, Instant 
   const Contender& only = contenders_.front();
   const Work& work = opening.line->first();
   // A job that has ended may not have given its memory back yet.
-  const bool is_plain = opening.ground == Ground::kBudget && !work.has_needs() &&
+  const bool is_plain = opening.ground == Ground::kBudget && work.needs().empty() &&
                         !work.is_resumed && !only.job.has_rhythm &&
                         only.job.amounts[kMemory] < std::int64_t{kMiB};
   if (!is_plain || opening.line->running.size() < kFewestForPrecedent) return;
@@ -262,10 +262,11 @@ Standing Admission::standing_of(std::uint32_t seat) const {
 Candidate Admission::describe(const Line& line, const Standing& standing) {
   const Work& work = line.first();
   const Kind& kind = books_.kind(line.kind);
+  const Needs needs = work.needs();
   Candidate job{.load = books_.predict(work),
                 .amounts = books_.predict_amounts(work),
-                .has_declared_load = work.needs_cores != 0,
-                .has_declared_memory = work.needs_memory != 0,
+                .has_declared_load = needs.cores != 0,
+                .has_declared_memory = needs.memory != 0,
                 .may_differ = kind.profile.delegates(),
                 .has_rhythm = kind.rhythm.is_known(),
                 .running_of_kind = kind.claims,

@@ -78,14 +78,15 @@ Standing Books::standing_of(std::uint32_t seat) const {
 
 Load Books::predict(const Work& work) {
   const Kind& known = kind(work.kind);
-  if (work.needs_cores != 0) return std::min(work.needs_cores, cores_ * kWholeCore);
+  if (const Load declared = work.needs().cores) return std::min(declared, cores_ * kWholeCore);
   return known.rhythm.is_known() ? known.rhythm.load(cores_) : known.profile.load();
 }
 
 Amounts Books::predict_amounts(const Work& work) {
   if (work.is_resumed) return {};
   const Appetite& appetite = kind(work.kind).appetite;
-  return {work.needs_memory != 0 ? work.needs_memory : appetite.each(kMemory),
+  const std::int64_t declared = work.needs().memory;
+  return {declared != 0 ? declared : appetite.each(kMemory),
           appetite.each(kProcesses) + 1,  // with its worker
           appetite.each(kDescriptors)};
 }
@@ -96,14 +97,15 @@ Claim Books::open(Line& line, const Work& work, Ground ground, Instant now) {
   seats_[work.seat].last_turn = now;
   claim.load = predict(work);
   claim.seen_at = now;
-  claim.is_light = known.is_light() && !work.has_needs();
+  const Needs needs = work.needs();
+  claim.is_light = known.is_light() && needs.empty();
   if (!claim.is_light) {
     activate(line.kind, now);
     claim.ground = ground;
     claim.is_early = known.throttle.note_start();
-    claim.declared_load = work.needs_cores != 0 ? claim.load : 0;
-    claim.declared_memory = work.needs_memory;
-    claim.has_rhythm = known.rhythm.is_known() && work.needs_cores == 0;
+    claim.declared_load = needs.cores != 0 ? claim.load : 0;
+    claim.declared_memory = needs.memory;
+    claim.has_rhythm = known.rhythm.is_known() && needs.cores == 0;
     claim.is_hog = claim.has_rhythm || (claim.load >= kWholeCore && known.profile.computes_long());
     if (claim.has_rhythm) {
       if (known.claims < cores_) known.next_start = std::min(known.next_start, now);

@@ -10,12 +10,19 @@ namespace jobmill::pool {
 // Users take turns by seat. Beyond this many, some share one.
 inline constexpr std::uint32_t kSeats = 128;
 
+// What a job was declared to need, or zero.
+struct Needs {
+  Load cores = 0;
+  std::int64_t memory = 0;
+
+  bool empty() const { return cores == 0 && memory == 0; }
+};
+
 // One step of a job. The pool does not own it, and never touches it once run() has been called.
 class Work {
  public:
   virtual void run() noexcept = 0;
-
-  bool has_needs() const { return needs_cores != 0 || needs_memory != 0; }
+  virtual Needs needs() const { return {}; }
 
   // A small index. The pool learns how each kind behaves; in a runner it stands for a task, a
   // command or a program.
@@ -23,10 +30,6 @@ class Work {
   std::int32_t priority = 0;  // among the work of one seat
   std::uint8_t seat = 0;
   bool is_resumed = false;  // an earlier step has run, so it has its memory already
-
-  // What it was declared to need, or zero.
-  Load needs_cores = 0;
-  std::int64_t needs_memory = 0;
 
  protected:
   ~Work() = default;

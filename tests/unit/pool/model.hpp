@@ -22,7 +22,9 @@ struct Phase {
 
 struct ModelJob final : Work {
   void run() noexcept override {}
+  Needs needs() const override { return declared; }
 
+  Needs declared;
   std::vector<Phase> phases;
   Instant arrival;
   std::optional<Instant> start;

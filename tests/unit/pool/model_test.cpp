@@ -137,7 +137,7 @@ TEST_P(ModelTest, DeclaredMemoryIsKeptFreeFromTheStart) {
     for (int job = 0; job < 20; ++job) {
       ModelJob& added =
           machine.add(0, 0, {{kSleep, around(2s, chance)}, {kTake, 2ms, 200 * kMiB}, {kSleep, 1s}});
-      added.needs_memory = 200 * kMiB;
+      added.declared.memory = 200 * kMiB;
     }
   };
   run(fill);
@@ -221,7 +221,7 @@ TEST_P(ModelTest, JobsWithLongPhasesAreNotPacedBesideAnIdleCore) {
 TEST_P(ModelTest, JobsThatDeclareTooLittleOfACoreCountForWhatTheyUse) {
   run([](Model& machine, std::mt19937& chance) {
     for (int job = 0; job < 100; ++job) {
-      machine.add(0, 0, {{kCompute, around(50ms, chance)}}).needs_cores = kWholeCore / 1000;
+      machine.add(0, 0, {{kCompute, around(50ms, chance)}}).declared.cores = kWholeCore / 1000;
     }
   });
   EXPECT_LE(usual(model->runnable_by_tick), hardware.cores + spare_cores(hardware.cores));
@@ -240,7 +240,7 @@ TEST_P(ModelTest, AJobThatNeedsAllCoresIsNotStarved) {
   hardware.cores = 4;
   run([](Model& machine, std::mt19937& chance) {
     for (int job = 0; job < 400; ++job) machine.add(0, 0, {{kCompute, around(20ms, chance)}});
-    machine.add(1, 0, {{kCompute, 20ms}}, 200ms).needs_cores = 4 * kWholeCore;
+    machine.add(1, 0, {{kCompute, 20ms}}, 200ms).declared.cores = 4 * kWholeCore;
   });
   EXPECT_LT(model->jobs().back().wait(), 100ms);
 }
