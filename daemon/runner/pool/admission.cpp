@@ -136,10 +136,15 @@ std::size_t Admission::light_workers_missing(const Line& line, const Backlog& ba
   return left_over < Duration::zero() ? 0 : 1 + left_over / for_one;
 }
 
+std::size_t Admission::light_backlog_in_hand(const Line& line) {
+  const Duration each = books_.kind(line.kind).profile.wall_time();
+  return backlog_per_worker(each, books_.cores()) * books_.light_claims() / each;
+}
+
 void Admission::observe(const Backlog& backlog, const Crew& crew, Observation& seen) {
   const auto is_held_back = [](const Contender& contender) {
     return contender.line != nullptr && contender.verdict.count == 0 &&
-           contender.verdict.holdup >= Holdup::kThroughput;
+           lasts(contender.verdict.holdup);
   };
   seen.startable = find_opening_worth_waking(backlog, widest(crew), seen.now).count;
   seen.is_held_back = !contenders_.empty() && std::ranges::all_of(contenders_, is_held_back);

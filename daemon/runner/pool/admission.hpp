@@ -60,6 +60,9 @@ class Admission {
   // It spares the caller a look at the clock, which costs as much as such a job.
   std::optional<std::size_t> count_for_light_work(const Backlog& backlog, const Crew& crew);
 
+  // After that has given zero: how long the backlog may grow before it would give more.
+  std::size_t light_backlog_in_hand(const Line& line);
+
   bool has_news() const { return has_posted_work_ || books_.heavy_claims() > 0; }
 
   // Fills in what could start, and whether another pool waits.

@@ -45,6 +45,7 @@ void Pool::State::submit(std::span<Work* const> work) {
   has_backlog_.store(true, std::memory_order_relaxed);
   if (self) self->has_submitted = true;
   if (self && self->polling) return;  // it takes the work itself, and dispatches what it leaves
+  if (backlog_.size() < in_hand_ && backlog_.lines().size() == 1) return;
   const bool is_next_step = self && work.size() == 1 && work.front() == self->running;
   dispatch_and_unlock(lock, is_next_step ? 0 : 2);
 }
@@ -174,10 +175,14 @@ void Pool::State::dispatch_and_unlock(Lock& lock, std::size_t most_woken, bool m
   std::array<Worker*, kMostWoken> woken{};
   bool needs_monitor = false;
   std::size_t wanted = 0;
+  in_hand_ = 0;
   if (is_classic()) {
     wanted = std::min<std::size_t>(startable_by_classic_rule(), width_ - std::min(width_, busy_));
   } else if (const auto count = admission_.count_for_light_work(backlog_, crew())) {
     wanted = *count;
+    if (wanted == 0 && !backlog_.empty()) {
+      in_hand_ = admission_.light_backlog_in_hand(*backlog_.lines().front());
+    }
   } else {
     wanted = admission_.announce(backlog_, crew(), Clock::now()).count;
   }

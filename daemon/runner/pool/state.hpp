@@ -166,6 +166,7 @@ class Pool::State {
   BriefMutex mutex_;  // guards all from here to the monitor's own
   Settings settings_;
   Backlog backlog_;
+  std::size_t in_hand_ = 0;  // until its one line is this long, a dispatch would change nothing
   Admission admission_;
   Books& books_ = admission_.books();
   std::vector<std::unique_ptr<Worker>> workers_;

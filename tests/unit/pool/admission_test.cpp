@@ -191,6 +191,17 @@ TEST_F(AdmissionTest, LightWorkWakesOneWorker) {
   EXPECT_EQ(start_all(ours), 1);
 }
 
+TEST_F(AdmissionTest, LightWorkIsInHandUntilItIsWorthAnotherWorker) {
+  queue(ours, kLight, 2);
+  EXPECT_EQ(ours.admission.light_backlog_in_hand(*ours.backlog.lines().front()), 0);
+  ASSERT_EQ(start_all(ours), 1);
+  const std::size_t in_hand = ours.admission.light_backlog_in_hand(*ours.backlog.lines().front());
+  queue(ours, kLight, static_cast<int>(in_hand - 1 - ours.backlog.size()));
+  EXPECT_EQ(ours.admission.count_for_light_work(ours.backlog, ours.crew), 0);
+  queue(ours, kLight, 1);
+  EXPECT_EQ(ours.admission.count_for_light_work(ours.backlog, ours.crew), 1);
+}
+
 TEST_F(AdmissionTest, BatchesAreSizedByTimeAndOneSlowOneChangesLittle) {
   EXPECT_EQ(ours.profile(kNew).batch_size(), 1);
   EXPECT_EQ(ours.profile(kSleepy).batch_size(), 1);

@@ -143,6 +143,14 @@ TEST_F(PoolTest, AStuckJobStrandsNoneOfItsBatch) {
   }
 }
 
+TEST_F(PoolTest, LightWorkThatComesPieceByPieceGetsPastAStuckJob) {
+  start();
+  teach_light_work();
+  submit_blocking(1);
+  for (int piece = 0; piece < 5000; ++piece) submit(1, [] {}, piece % 1000 == 999 ? 1 : 0);
+  EXPECT_TRUE(eventually([this] { return done == made - 1; }));
+}
+
 TEST_F(PoolTest, WithdrawsFromTheQueueAndFromBatches) {
   start({.max_threads = 1, .batch = 4});
   const std::vector<Work*> work = make(10, [&] { gate.block(); });
