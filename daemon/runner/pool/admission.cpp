@@ -31,6 +31,13 @@ std::int64_t reserve_of(Stock stock, std::int64_t limit) {
   return std::clamp(limit / kParts[stock], kLeast[stock], kMost[stock]);
 }
 
+// A free core or worker would not mend it.
+bool lasts(Holdup holdup) {
+  using enum Holdup;
+  return holdup == kThroughput || holdup == kMemory || holdup == kProcesses ||
+         holdup == kDescriptors;
+}
+
 Crew widest(Crew crew) {
   crew.width = crew.ceiling;
   return crew;
