@@ -8,9 +8,6 @@
 namespace jobmill::pool {
 namespace {
 
-constexpr std::uint32_t kFewestForPrecedent = 32;
-constexpr Duration kLifeOfPrecedent = std::chrono::microseconds(200);
-
 // How much light work must wait for each worker before one more pays for its wake-up.
 Duration backlog_per_worker(Duration each, std::uint32_t cores) {
   // Making and delivering the tiniest jobs costs more than running them. On few cores a second
@@ -82,13 +79,10 @@ Opening Admission::find_opening(const Backlog& backlog, const Crew& crew, Instan
 std::optional<Opening> Admission::follow_precedent(const Backlog& backlog, const Crew& crew,
                                                    Instant now) const {
   Line& line = *backlog.lines().front();
-  const bool is_same_case = &line == precedent_.line && backlog.lines().size() == 1 &&
-                            crew.width == precedent_.width && line.first().needs().empty() &&
-                            !is_newcomer(line);
-  if (!is_same_case || now >= precedent_.expiry || books_.lacking() > 0) return std::nullopt;
-  if (crew.busy >= crew.width) return Opening{};
-  if (crew.busy >= precedent_.most_busy) return std::nullopt;
-  return Opening{&line, std::min(precedent_.most_busy - crew.busy, line.queue.size())};
+  if (backlog.lines().size() > 1 || books_.lacking() > 0) return std::nullopt;
+  const auto count = precedent_.count(line, crew.busy, crew.width, now);
+  if (!count || !line.first().needs().empty() || is_newcomer(line)) return std::nullopt;
+  return Opening{.line = &line, .count = *count, .follows_precedent = true};
 }
 
 void Admission::set_precedent(const Opening& opening, const Crew& crew, Instant now) {
@@ -100,16 +94,17 @@ void Admission::set_precedent(const Opening& opening, const Crew& crew, Instant 
   const bool is_plain = opening.ground == Ground::kBudget && work.needs().empty() &&
                         !work.is_resumed && !only.job.has_rhythm &&
                         only.job.amounts[kMemory] < std::int64_t{kMiB};
-  if (!is_plain || opening.line->running.size() < kFewestForPrecedent) return;
-  precedent_ = {opening.line, crew.width, crew.busy + opening.count, now + kLifeOfPrecedent};
+  if (!is_plain || opening.line->running.size() < Precedent::kFewestRunning) return;
+  precedent_ = {*opening.line, crew.width, crew.busy + opening.count, now};
 }
 
 Opening Admission::announce(const Backlog& backlog, const Crew& crew, Instant now) {
   const Opening opening = find_opening_worth_waking(backlog, crew, now);
-  const bool is_routine = !backlog.empty() && contenders_.empty() && now < precedent_.expiry &&
-                          now < posted_at_ + kLifeOfPrecedent &&
-                          books_.heavy_claims() >= kFewestForPrecedent;
-  if (is_routine) return opening;
+  // The others need not hear of each such change.
+  if (opening.follows_precedent && books_.heavy_claims() >= Precedent::kFewestRunning) {
+    const Instant posted_at = neighbours_.own().posted_at.load(std::memory_order_relaxed);
+    if (now < posted_at + Precedent::kLife) return opening;
+  }
   if (has_news() || !contenders_.empty()) {
     if (contenders_.empty()) judge_all(backlog, crew, now);
     post(now);
@@ -398,7 +393,6 @@ void Admission::post(Instant now) {
   const bool begins_to_bid = row.bid_count.exchange(count, std::memory_order_relaxed) == 0;
   row.use.store(books_.use());
   row.posted_at.store(now, std::memory_order_relaxed);
-  posted_at_ = now;
   has_posted_work_ = count > 0 || books_.heavy_claims() > 0;
 
   // Others' claims may be predictions that nobody has had cause to check.

@@ -7,6 +7,7 @@
 
 #include "pool/books.hpp"
 #include "pool/neighbours.hpp"
+#include "pool/precedent.hpp"
 #include "pool/rule.hpp"
 #include "pool/sizing.hpp"
 
@@ -36,6 +37,7 @@ struct Opening {
   Line* line = nullptr;
   std::size_t count = 0;
   Ground ground = Ground::kBudget;
+  bool follows_precedent = false;
 };
 
 class Admission {
@@ -110,15 +112,6 @@ class Admission {
     bool bids = true;
   };
 
-  // Where many jobs of one line run, one that starts in another's place changes little. So the
-  // last verdict stands for a moment, and the others need not hear of each change.
-  struct Precedent {
-    const Line* line = nullptr;
-    std::uint32_t width = 0;
-    std::size_t most_busy = 0;
-    Instant expiry;
-  };
-
   std::optional<Opening> follow_precedent(const Backlog& backlog, const Crew& crew,
                                           Instant now) const;
   void set_precedent(const Opening& opening, const Crew& crew, Instant now);
@@ -147,7 +140,6 @@ class Admission {
   std::vector<const Contender*> bidders_;
   Precedent precedent_;
   bool has_posted_work_ = false;
-  Instant posted_at_;
   Instant next_knock_;
 };
 
