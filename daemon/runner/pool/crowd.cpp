@@ -29,9 +29,13 @@ int niceness_for(double size, std::uint32_t cores) {
 void Crowd::review(const Sample& sample) {
   const double seen = 1.0 * sample.busy * sample.members / std::max(sample.looks, 1U);
   const bool is_plain = sample.members >= kFewestSeen && seen >= kFewestForCore * sample.cores;
-  if (niceness_ == 0 && !is_plain) return;
-  size_ = niceness_ == 0 ? seen : size_ + (seen - size_) / kLooksRemembered;
-  size_ = std::min<double>(is_plain ? std::max(size_, seen) : size_, sample.busy);
+  if (niceness_ == 0) {
+    if (!is_plain) return;
+    size_ = 0;
+  }
+  size_ += (seen - size_) / kLooksRemembered;
+  if (is_plain) size_ = std::max(size_, seen);
+  size_ = std::min<double>(size_, sample.busy);
   const int wanted = niceness_for(size_, sample.cores);
   if (wanted == 0 || std::abs(wanted - niceness_) >= kLeastChange) niceness_ = wanted;
 }
