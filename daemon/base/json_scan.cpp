@@ -148,10 +148,8 @@ class Scanner {
 
   // Unlike the other parts, it may start with spaces.
   [[gnu::always_inline]] const char* value(const char* at, int levels_left) {
-    if (peek(at) == '"') return string(at);
-    at = skip_space(at);
+    if (comes('"', at)) return string(at);
     const char first = peek(at);
-    if (first == '"') return unusual_string(at);
     if (first == '{' || first == '[') return container(at, levels_left);
     const char* after = is_digit(first) || first == '-' ? number(at) : word(at);
     add_token(at, after, false);
@@ -224,10 +222,10 @@ class Scanner {
 #ifdef __SSE2__
     if (end_ - opening > kBlock) {
       const unsigned stops = stops_in_block(opening + 1);
-      const char* const stop = opening + 1 + std::countr_zero(stops);
-      if (stops != 0 && *stop == '"') [[likely]] {
-        add_token(opening, stop + 1, false);
-        return stop + 1;
+      const int stop = 1 + std::countr_zero(stops);
+      if (stops != 0 && opening[stop] == '"') [[likely]] {
+        add_token(opening, opening + stop + 1, false);
+        return opening + stop + 1;
       }
     }
 #endif
