@@ -22,7 +22,9 @@ constexpr std::array kMoves{
     /* kGone      */ any_of(),
 };
 
-bool has_room(Phase phase) { return phase > Phase::kParked && phase < Phase::kGone; }
+bool has_room(Phase phase) {
+  return (any_of(phase) & any_of(Phase::kNew, Phase::kParked, Phase::kGone)) == 0;
+}
 
 }  // namespace
 
