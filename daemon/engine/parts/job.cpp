@@ -36,12 +36,18 @@ std::size_t bytes_in_indexes_with(const Options& options) {
          (options.has_callbacks() ? kForEntry * options.callback_ids().size() : 0);
 }
 
+// A job that comes alone finds no copy in its lane, and mostly has no options.
+const SharedOptions& no_options() {
+  static const SharedOptions none = boost::make_shared<const Options>();
+  return none;
+}
+
 }  // namespace
 
 KeptOptions::KeptOptions(const Options& options, KeptOptions*& latest)
-    : shared(boost::make_shared<const Options>(options)),
-      are_empty(options.empty()),
-      stored_bytes(options.stored_bytes()),
+    : are_empty(options.empty()),
+      shared(are_empty ? no_options() : boost::make_shared<const Options>(options)),
+      stored_bytes(are_empty ? 0 : options.stored_bytes()),
       bytes_to_come(bytes_to_come_with(options)),
       bytes_in_indexes(bytes_in_indexes_with(options)),
       charge({block_bytes(sizeof *this) + node_bytes(sizeof options) + shared->bytes() +

@@ -25,8 +25,8 @@ struct KeptOptions : boost::intrusive_ref_counter<KeptOptions, boost::thread_uns
 
   bool equal(const Options& other) const { return are_empty ? other.empty() : *shared == other; }
 
-  const SharedOptions shared;
   const bool are_empty;
+  const SharedOptions shared;
   // What they add to each job's footprint.
   const std::size_t stored_bytes;
   const std::size_t bytes_to_come;
