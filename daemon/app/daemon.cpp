@@ -333,7 +333,12 @@ void Daemon::end_round() {
   engine_.set_time(Clock::now(), wall_now());
   schedule_owners_.start_due();
   engine_.settle();
-  bool more_to_do = supervisor_.review();
+  // Others wait for these, so they go before the reviews as well as after.
+  bool more_to_do = supervisor_.flush();
+  committer_->pump();
+  more_to_do |= server_.flush();
+
+  more_to_do |= supervisor_.review();
   restart_.advance();
   if (shutdown_) shutdown_->advance();
   more_to_do |= supervisor_.flush();
