@@ -175,6 +175,7 @@ void PluginRunners::review_serving() {
 void PluginRunners::review_quarantine() {
   const Instant now = context_.engine.now();
   const bool suspects_wait = build_ && group_.has_suspects();
+  if (!suspects_wait && quarantine_.empty()) return;
   for (RunnerProcess* runner : quarantine_.remove_spent(suspects_wait)) {
     if (runner->has_failed() && !runner->ever_ran_job()) back_off();
     retire(runner);
@@ -229,11 +230,10 @@ std::size_t PluginRunners::resident_bytes() const {
 
 // Looks only while there is work, so that an idle daemon stays asleep.
 void PluginRunners::check_memory(Process& process) {
-  const std::size_t limit = context_.settings.plugin(name_).memory_limit;
   RunnerProcess& runner = *process.runner;
-  if (limit == 0 || (runner.job_count() == 0 && runner.jobs_sent() == process.jobs_at_check)) {
-    return;
-  }
+  if (runner.job_count() == 0 && runner.jobs_sent() == process.jobs_at_check) return;
+  const std::size_t limit = context_.settings.plugin(name_).memory_limit;
+  if (limit == 0) return;
   if (context_.engine.now() >= process.next_memory_check) {
     process.next_memory_check = context_.engine.now() + kMemoryCheckInterval;
     if (runner.job_count() == 0) process.jobs_at_check = runner.jobs_sent();

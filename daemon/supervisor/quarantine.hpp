@@ -12,6 +12,7 @@ namespace jobmill::supervisor {
 class Quarantine {
  public:
   void add(RunnerProcess& runner);
+  bool empty() const { return members_.empty(); }
   bool contains(const RunnerProcess* runner) const;
 
   // Those that have failed or are stuck, and the idle ones if no suspect waits.

@@ -26,9 +26,10 @@ struct Loop::State {
 
   void end_round() {
     round_is_open = false;
-    before_event();
     for (Source* source : sources) {
-      if (source->has_work()) source->work();
+      if (!source->has_work()) continue;
+      before_event();
+      source->work();
     }
     after_events();
   }
