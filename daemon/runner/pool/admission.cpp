@@ -81,7 +81,7 @@ std::optional<Opening> Admission::follow_precedent(const Backlog& backlog, const
   Line& line = *backlog.lines().front();
   if (backlog.lines().size() > 1 || books_.lacking() > 0) return std::nullopt;
   const auto count = precedent_.count(line, crew.busy, crew.width, now);
-  if (!count || !line.first().needs().empty() || is_newcomer(line)) return std::nullopt;
+  if (!count || line.first_has_needs() || is_newcomer(line)) return std::nullopt;
   return Opening{.line = &line, .count = *count, .follows_precedent = true};
 }
 

@@ -117,7 +117,7 @@ class Admission {
   void set_precedent(const Opening& opening, const Crew& crew, Instant now);
 
   bool is_light(const Line& line) {
-    return books_.kind(line.kind).is_light() && line.first().needs().empty();
+    return books_.kind(line.kind).is_light() && !line.first_has_needs();
   }
   std::size_t light_workers_missing(const Line& line, const Backlog& backlog);
   Verdict judge_light(const Line& line, const Crew& crew);

@@ -12,8 +12,14 @@ void Backlog::take(Line& line, std::size_t most, std::vector<Entry>& batch) {
     const std::uint64_t rival = waiting_[1]->queue.front().ticket;
     end = std::ranges::lower_bound(queue.begin(), end, rival, {}, &Entry::ticket);
   }
+  if (line.has_had_needs) {
+    const auto has_needs = [](const Entry& entry) { return !entry.work->needs().empty(); };
+    end = std::max(std::find_if(queue.begin(), end, has_needs), queue.begin() + 1);
+  }
   batch.assign(queue.begin(), end);
   queue.erase(queue.begin(), end);
+  // The next is looked at soon, under the pool's lock, and was last touched long ago.
+  if (queue.size() > 1) __builtin_prefetch(queue[1].work);
   size_ -= batch.size();
   rank(line);
 }

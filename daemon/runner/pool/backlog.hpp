@@ -22,9 +22,11 @@ struct Entry {
 
 struct Line {
   const Work& first() const { return *queue.front().work; }
+  bool first_has_needs() const { return has_had_needs && !first().needs().empty(); }
 
   std::uint32_t kind = 0;
   std::deque<Entry> queue;
+  bool has_had_needs = false;  // among its work; it spares the other lines a search
 
   // Of the work that was taken from it. Books keeps these.
   Priorities running;
@@ -48,12 +50,13 @@ class Backlog {
     const Key key{work.kind, seat};
     if (last_pushed_ == nullptr || key != last_key_) find_line(key);
     if (last_pushed_->queue.empty()) waiting_.push_back(last_pushed_);
+    if (!work.needs().empty()) last_pushed_->has_had_needs = true;
     last_pushed_->queue.push_back({&work, next_ticket_++});
     ++size_;
   }
 
   // Replaces `batch` with at most `most` pieces of one of lines(). The first line stops short of
-  // passing any other.
+  // passing any other. A piece that has needs goes alone, since a batch is judged by its first.
   void take(Line& line, std::size_t most, std::vector<Entry>& batch);
 
   // Returns the unstarted end of a batch to its old place.

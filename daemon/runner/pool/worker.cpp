@@ -75,7 +75,7 @@ bool Pool::State::take(Worker& self, Instant now) {
   Line& line = *opening.line;
   const Work& first = line.first();
   std::size_t most = settings_.batch;
-  if (most == 0) most = first.needs().empty() ? books_.kind(line.kind).profile.batch_size() : 1;
+  if (most == 0) most = books_.kind(line.kind).profile.batch_size();
   self.claim = books_.open(line, first, opening.ground, now);
   backlog_.take(line, most, self.batch);
   has_backlog_.store(!backlog_.empty(), std::memory_order_relaxed);

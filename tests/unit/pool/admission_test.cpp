@@ -210,6 +210,19 @@ TEST_F(AdmissionTest, BatchesAreSizedByTimeAndOneSlowOneChangesLittle) {
   EXPECT_TRUE(ours.profile(kLight).is_light());
 }
 
+TEST(Backlog, GivesWorkThatHasNeedsAlone) {
+  std::deque<Job> jobs(8);
+  jobs[3].declared.memory = 1;
+  jobs[4].declared.cores = 1;
+  Backlog backlog;
+  for (Job& job : jobs) backlog.push(job, 0);
+  std::vector<std::size_t> sizes;
+  for (std::vector<Entry> batch; !backlog.empty(); sizes.push_back(batch.size())) {
+    backlog.take(*backlog.lines().front(), 100, batch);
+  }
+  EXPECT_EQ(sizes, (std::vector<std::size_t>{3, 1, 1, 3}));
+}
+
 RC_GTEST_PROP(Backlog, GivesWorkInOrderWhateverIsPutBack, ()) {
   const auto kinds = *rc::gen::container<std::vector<std::uint32_t>>(rc::gen::inRange(0U, 3U));
   std::deque<Job> jobs;

@@ -34,6 +34,9 @@ class Job final : public Work {
     kind = of_kind;
   }
   void run() noexcept override { body_(); }
+  Needs needs() const override { return declared; }
+
+  Needs declared;
 
  private:
   std::function<void()> body_;
