@@ -23,9 +23,8 @@ class Precedent {
   std::optional<std::size_t> count(const Line& line, std::uint32_t busy, std::uint32_t width,
                                    Instant now) const {
     if (&line != line_ || width != width_ || now >= expiry_) return std::nullopt;
-    if (busy >= width) return 0;
-    if (busy >= most_busy_) return std::nullopt;
-    return std::min(most_busy_ - busy, line.queue.size());
+    const std::size_t most_busy = std::min<std::size_t>(most_busy_, width);
+    return std::min(most_busy - std::min<std::size_t>(most_busy, busy), line.queue.size());
   }
 
  private:

@@ -210,6 +210,19 @@ TEST_F(AdmissionTest, BatchesAreSizedByTimeAndOneSlowOneChangesLittle) {
   EXPECT_TRUE(ours.profile(kLight).is_light());
 }
 
+TEST(Precedent, LetsAJobTakeThePlaceOfAnotherForAMoment) {
+  Line line;
+  line.queue.resize(100);
+  const Instant start;
+  const Precedent precedent(line, 500, 40, start);
+  EXPECT_EQ(precedent.count(line, 39, 500, start), 1);
+  EXPECT_EQ(precedent.count(line, 40, 500, start), 0);
+  EXPECT_EQ(precedent.count(line, 41, 500, start), 0);
+  EXPECT_EQ(precedent.count(line, 39, 500, start + Precedent::kLife), std::nullopt);
+  EXPECT_EQ(precedent.count(line, 39, 499, start), std::nullopt);
+  EXPECT_EQ(precedent.count(Line(), 39, 500, start), std::nullopt);
+}
+
 TEST(Backlog, GivesWorkThatHasNeedsAlone) {
   std::deque<Job> jobs(8);
   jobs[3].declared.memory = 1;
