@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/invariant.hpp"
 #include "pool/state.hpp"
 
 namespace jobmill::pool {
@@ -38,6 +39,7 @@ void Pool::State::submit(std::span<Work* const> work) {
   if (work.empty()) return;
   Worker* const self = this_worker && &this_worker->pool == this ? this_worker : nullptr;
   Lock lock(mutex_);
+  invariant(in_hand_ == 0 || !backlog_.empty(), "whoever takes from the backlog dispatches");
   for (Work* const piece : work) {
     const bool goes_in_batches = is_classic() || books_.kind(piece->kind).profile.is_light();
     backlog_.push(*piece, goes_in_batches ? Backlog::kAnyone : piece->seat);

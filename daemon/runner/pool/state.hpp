@@ -4,6 +4,8 @@
 //
 // A worker is busy, excused, parked or searching. A searching worker always looks at the backlog
 // again before it parks, and whoever leaves work waiting calls dispatch(), so none is forgotten.
+// Only submit() may leave that out: for work that joins a line which the last dispatch left
+// waiting, and so left to the monitor's watch, and which has not grown worth another worker since.
 #pragma once
 
 #include <atomic>

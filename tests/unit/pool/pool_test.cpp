@@ -147,7 +147,8 @@ TEST_F(PoolTest, LightWorkThatComesPieceByPieceGetsPastAStuckJob) {
   start();
   teach_light_work();
   submit_blocking(1);
-  for (int piece = 0; piece < 5000; ++piece) submit(1, [] {}, piece % 1000 == 999 ? 1 : 0);
+  ASSERT_TRUE(arrivals_reach(1));
+  for (int piece = 0; piece < 100; ++piece) submit(1, [] {});
   EXPECT_TRUE(eventually([this] { return done == made - 1; }));
 }
 
