@@ -28,8 +28,7 @@ std::int64_t reserve_of(Stock stock, std::int64_t limit) {
   return std::clamp(limit / kParts[stock], kLeast[stock], kMost[stock]);
 }
 
-// A free core or worker would not mend it.
-bool lasts(Holdup holdup) {
+bool outlasts_free_worker(Holdup holdup) {
   using enum Holdup;
   return holdup == kThroughput || holdup == kMemory || holdup == kProcesses ||
          holdup == kDescriptors;
@@ -146,7 +145,7 @@ std::size_t Admission::light_backlog_in_hand(const Line& line) {
 void Admission::observe(const Backlog& backlog, const Crew& crew, Observation& seen) {
   const auto is_held_back = [](const Contender& contender) {
     return contender.line != nullptr && contender.verdict.count == 0 &&
-           lasts(contender.verdict.holdup);
+           outlasts_free_worker(contender.verdict.holdup);
   };
   seen.startable = find_opening_worth_waking(backlog, widest(crew), seen.now).count;
   seen.is_held_back = !contenders_.empty() && std::ranges::all_of(contenders_, is_held_back);
