@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import signal
 import statistics
@@ -199,6 +200,9 @@ def test_as_many_start_as_fit_in_memory(daemon: Daemon, folder: Path, task: str)
     stats = until_held(client, task, "memory")
     assert stats["running"] <= 12
     assert stats["uses"]["memory"] >= 0.8 * each
+    plugin = next(listed["plugin"] for listed in client.call("tasks")["tasks"]
+                  if listed["name"] == task)
+    assert re.search(r"Each has been seen to use .*\dMiB", why(client, plugin))
     assert client.run("echo")["state"] == "succeeded"
     gate.touch()
     values_of(client, jobs)
