@@ -94,7 +94,7 @@ void Admission::set_precedent(const Opening& opening, const Crew& crew, Instant 
                         !work.is_resumed && !only.job.has_rhythm &&
                         only.job.amounts[kMemory] < std::int64_t{kMiB};
   if (!is_plain || opening.line->running.size() < Precedent::kFewestRunning) return;
-  precedent_ = {*opening.line, crew.width, crew.busy + opening.count, now};
+  precedent_ = {*opening.line, crew.busy, crew.width, opening.count, now};
 }
 
 Opening Admission::announce(const Backlog& backlog, const Crew& crew, Instant now) {

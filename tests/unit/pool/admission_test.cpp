@@ -210,11 +210,21 @@ TEST_F(AdmissionTest, BatchesAreSizedByTimeAndOneSlowOneChangesLittle) {
   EXPECT_TRUE(ours.profile(kLight).is_light());
 }
 
+TEST_F(AdmissionTest, AJobThatCameAloneSetsNoLimitForThoseBehindIt) {
+  queue(ours, kSleepy, 40);
+  ASSERT_EQ(start_all(ours), 40);
+  now += Precedent::kLife;
+  queue(ours, kSleepy, 1);
+  ASSERT_EQ(start_all(ours), 1);
+  queue(ours, kSleepy, 5);
+  EXPECT_EQ(start_all(ours), 5);
+}
+
 TEST(Precedent, LetsAJobTakeThePlaceOfAnotherForAMoment) {
   Line line;
   line.queue.resize(100);
   const Instant start;
-  const Precedent precedent(line, 500, 40, start);
+  const Precedent precedent(line, 39, 500, 1, start);
   EXPECT_EQ(precedent.count(line, 39, 500, start), 1);
   EXPECT_EQ(precedent.count(line, 40, 500, start), 0);
   EXPECT_EQ(precedent.count(line, 41, 500, start), 0);
