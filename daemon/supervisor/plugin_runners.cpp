@@ -233,7 +233,10 @@ void PluginRunners::check_memory(Process& process) {
   RunnerProcess& runner = *process.runner;
   if (runner.job_count() == 0 && runner.jobs_sent() == process.jobs_at_check) return;
   const std::size_t limit = context_.settings.plugin(name_).memory_limit;
-  if (limit == 0) return;
+  if (limit == 0) {
+    process.jobs_at_check = runner.jobs_sent();
+    return;
+  }
   if (context_.engine.now() >= process.next_memory_check) {
     process.next_memory_check = context_.engine.now() + kMemoryCheckInterval;
     if (runner.job_count() == 0) process.jobs_at_check = runner.jobs_sent();
