@@ -333,7 +333,7 @@ void Daemon::end_round() {
   engine_.set_time(Clock::now(), wall_now());
   schedule_owners_.start_due();
   engine_.settle();
-  // Others wait for these, so they go before the reviews as well as after.
+  // Runners, the disk and clients wait for these writes, so they also go before the reviews.
   bool more_to_do = supervisor_.flush();
   committer_->pump();
   more_to_do |= server_.flush();

@@ -18,7 +18,7 @@ void Backlog::take(Line& line, std::size_t most, std::vector<Entry>& batch) {
   }
   batch.assign(queue.begin(), end);
   queue.erase(queue.begin(), end);
-  // The next is looked at soon, under the pool's lock, and was last touched long ago.
+  // It will be first after the next start, and is then read under the pool's lock.
   if (queue.size() > 1) __builtin_prefetch(queue[1].work);
   size_ -= batch.size();
   rank(line);

@@ -26,7 +26,7 @@ struct Line {
 
   std::uint32_t kind = 0;
   std::deque<Entry> queue;
-  bool has_had_needs = false;  // among its work; it spares the other lines a search
+  bool has_had_needs = false;  // if none of its work ever had any, take() need not search
 
   // Of the work that was taken from it. Books keeps these.
   Priorities running;
